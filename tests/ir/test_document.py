@@ -1,0 +1,64 @@
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from random_models import SHAPES, random_model, random_rows
+
+import tree2code
+from tree2code.ir.counting import count_rows
+from tree2code.ir.document import from_document, to_json
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_saved_model_comes_back_whole(shape, tmp_path):
+    model = random_model(1, shape, trees=3, splits=30)
+    rows = random_rows(0, model)
+    counted = replace(model.trees[0], counts=count_rows(model, rows, np.zeros(len(rows), int)))
+    model = replace(model, trees=(counted, *model.trees[1:]), record={"seed": 1})
+    model.save(tmp_path / "model.json")
+    loaded = tree2code.load(tmp_path / "model.json")
+    assert loaded.features == model.features
+    assert np.array_equal(loaded.predict_raw(rows), model.predict_raw(rows))
+    assert np.array_equal(loaded.predict(rows), model.predict(rows))
+    assert to_json(loaded) == to_json(model)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda d: d.update(version=99), "version 99.*Upgrade"),
+        (lambda d: d.pop("base"), "lacks 'base'"),
+        (lambda d: d["trees"][0]["left"].__setitem__(0, 0), "cycle"),
+        (lambda d: d["trees"][0]["left"].__setitem__(0, 1.5), "wrong kind"),
+        (lambda d: d["trees"][0]["threshold"].__setitem__(0, None), "wrong kind"),
+        (lambda d: d["trees"][0]["feature"].__setitem__(0, 50), "input that it does not have"),
+        (lambda d: d["trees"][0]["value"].pop(), "different lengths"),
+    ],
+)
+def test_damage_is_named(damage, message):
+    document = json.loads(to_json(random_model(0)))
+    damage(document)
+    with pytest.raises(tree2code.Tree2CodeError, match=f"m.json.*{message}"):
+        from_document(document, "m.json")
+
+
+def test_a_mangled_document_is_refused_or_still_scores():
+    rng = random.Random(0)
+    model = random_model(0, "logistic", trees=2, splits=4)
+    rows, refused = random_rows(0, model, 20), 0
+    for _ in range(1500):
+        holder = document = json.loads(to_json(model))
+        key = rng.choice([*document, "trees", "trees", "features"])
+        while isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.85:
+            holder = holder[key]
+            key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        holder[key] = rng.choice([None, -1, 0, 2**40, 1e300, 0.5, "x", "", [], [[1]], {}, True])
+        try:
+            loaded = from_document(document, "m.json")
+        except tree2code.Tree2CodeError:
+            refused += 1
+        else:
+            assert len(loaded.predictions(loaded.raw_scores(rows))) == 20
+    assert 700 < refused < 1500

@@ -1,0 +1,122 @@
+"""Seeded random models that use every part of the IR, and a one-row evaluator to judge by."""
+
+import math
+
+import numpy as np
+
+from tree2code.ir import LEAF, Cutoff, Feature, Link, Model, Tree
+
+FEATURES = (
+    Feature("income"),
+    Feature("Debt ratio (%)", spellings={"NA": None}),
+    Feature("arrears", whole=True, seen_range=(0.0, 9.0)),
+    Feature("balance", missing_between=(-1e-35, 1e-35)),
+    Feature("opened", "date"),
+    Feature(
+        "job", "category", ("Manager", "Office", "Sales", "O'Neil", "Köln"), {" Sales": "Sales", "?": None}
+    ),
+    Feature("branch", "code", (30, -2, 7, 2.5)),
+    Feature("region", "code", tuple(range(70)), rounding="toward_zero"),
+    Feature("product", "code", (0, 1, 2, 3), rounding="float32_down"),
+)
+
+# name: (classes, raw scores, leaf width, link)
+SHAPES = {
+    "regression": ((), 1, 1, Link()),
+    "poisson": ((), 1, 1, Link("exp")),
+    "squared": ((), 1, 1, Link("signed_square")),
+    "shares": ((0, 1), 2, 2, Link()),
+    "many shares": (("a", "b", "c"), 3, 3, Link()),
+    "logistic": (("bad", "good"), 1, 1, Link("sigmoid", 0.7)),
+    "softmax": ((1, 2, 5), 3, 1, Link("softmax")),
+    "one against all": ((1, 2, 5), 3, 1, Link("sigmoid")),
+}
+
+
+def random_threshold(rng, feature):
+    if rng.random() < 0.07:
+        return math.inf
+    if feature.kind == "date":
+        return 19000 + int(rng.integers(400)) + rng.choice([0, 0.5])
+    if feature.whole:
+        return int(rng.integers(9)) + rng.choice([0, 0.5])
+    return rng.choice([rng.normal(), round(rng.normal(), 1), 0.0], p=[0.6, 0.35, 0.05])
+
+
+def random_tree(rng, features, splits, width=1, first_score=0, shares=False, chain=False):
+    size = 2 * splits + 1
+    feature, left, right = (np.full(size, LEAF) for _ in range(3))
+    threshold, members, leaves = np.zeros(size), {}, [0]
+    for child in range(1, size, 2):
+        node = leaves.pop(-1 if chain else rng.integers(len(leaves)))
+        feature[node], left[node], right[node] = rng.integers(len(features)), child, child + 1
+        tested = features[feature[node]]
+        if tested.is_categorical:
+            members[node] = frozenset(np.flatnonzero(rng.random(len(tested.categories)) < 0.5).tolist())
+        else:
+            threshold[node] = child if chain else random_threshold(rng, tested)
+        leaves += [child, child + 1]
+    value = rng.dirichlet(np.ones(width), size) if shares else rng.normal(size=(size, width))
+    missing_left = (rng.random(size) < 0.5) & (feature != LEAF)
+    unseen_left = (rng.random(size) < 0.5) & np.isin(np.arange(size), list(members))
+    return Tree(feature, threshold, left, right, missing_left, unseen_left, value, members, first_score)
+
+
+def random_model(seed, shape="shares", trees=1, splits=12, features=FEATURES, chain=False):
+    """With `chain`, each split hangs on the last one's right side: pass numeric features."""
+    rng = np.random.default_rng(seed)
+    classes, scores, width, link = SHAPES[shape]
+    shares = width > 1
+    return Model(
+        features,
+        tuple(
+            random_tree(rng, features, splits, width, at * width % scores, shares, chain)
+            for at in range(trees)
+        ),
+        base=(0.0,) * scores if shares else tuple(rng.normal(size=scores).tolist()),
+        divisor=float(trees) if shares else 1.0,
+        link=link,
+        classes=classes,
+        positive=int(rng.integers(2)) if len(classes) == 2 else None,
+        cutoff=Cutoff(0, 0.25) if shape == "logistic" else None,
+        target="outcome",
+    )
+
+
+def random_rows(seed, model, count=200):
+    """Encoded rows, with gaps, unseen categories and fractional codes."""
+    rng = np.random.default_rng(seed)
+    columns = []
+    for feature in model.features:
+        if feature.kind == "category":
+            column = rng.integers(-1, len(feature.categories), count).astype(float)
+        elif feature.kind == "code":
+            column = rng.choice([*feature.codes, -1, 99], count) + rng.choice([0, 0, 0, -0.5, -1e-9], count)
+        elif feature.kind == "date":
+            column = rng.integers(19000, 19400, count).astype(float)
+        elif feature.whole:
+            column = rng.integers(0, 10, count).astype(float)
+        else:
+            column = rng.normal(size=count).round(1)
+        columns.append(np.where(rng.random(count) < 0.1, np.nan, column))
+    return np.column_stack(columns)
+
+
+def walk_one_row(model, tree, row):
+    """The leaf of one encoded row, by the plainest reading of the IR."""
+    node = 0
+    while tree.feature[node] != LEAF:
+        feature, x = model.features[tree.feature[node]], row[tree.feature[node]]
+        low, high = feature.missing_between or (1, 0)
+        if math.isnan(x) or low <= x <= high:
+            left = tree.missing_left[node]
+        elif feature.is_categorical:
+            x = {None: x, "toward_zero": np.trunc(x), "float32_down": np.floor(np.float32(x))}[
+                feature.rounding
+            ]
+            codes = feature.codes.tolist()
+            left = codes.index(x) in tree.left_categories[node] if x in codes else tree.unseen_left[node]
+        else:
+            left = x <= tree.threshold[node]
+        node = tree.left[node] if left else tree.right[node]
+    return node

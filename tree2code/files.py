@@ -1,0 +1,44 @@
+"""Writing files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """A stream whose content takes the place of `path` only if the block ends without an error."""
+    target = Path(path)
+    if target.exists() and not target.is_file():  # a device or a pipe must not be renamed over
+        with target.open("wb") as stream:
+            yield stream
+        return
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield stream
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_all(contents: Mapping[Path, bytes]) -> None:
+    """Write several files. None is replaced until all of them are on disk."""
+    with ExitStack() as drafts:
+        for path, content in contents.items():
+            stream = drafts.enter_context(replacing(path))
+            stream.write(content)
+            stream.flush()

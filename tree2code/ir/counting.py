@@ -1,0 +1,31 @@
+"""Counting a table's rows on a model's nodes."""
+
+import numpy as np
+
+from tree2code.ir.arrays import Floats, Ints
+from tree2code.ir.model import Model
+from tree2code.ir.tree import Counts
+
+
+def count_rows(model: Model, encoded: Floats, target: Floats | Ints | None = None, tree: int = 0) -> Counts:
+    """Counts for one tree. `target` holds class indices, or regression values."""
+    counted = model.trees[tree]
+    size = len(counted)
+    leaves = model.walker.leaves(encoded, tree)
+
+    def per_node(reached: Ints) -> Ints:
+        return counted.sum_below(np.bincount(reached, minlength=size).astype(np.float64)).astype(np.int64)
+
+    missing = np.zeros(size, np.int64)
+    for at in np.unique(counted.feature[counted.splits]):
+        gaps = np.isnan(model.features[at].prepare(encoded[:, at]))
+        if gaps.any():
+            missing = np.where(counted.feature == at, per_node(leaves[gaps]), missing)
+    if target is None:
+        return Counts(per_node(leaves), None, missing)
+    if model.classes:
+        cells = leaves * model.n_outputs + target.astype(np.intp)
+        totals = np.bincount(cells, minlength=size * model.n_outputs).astype(np.float64)
+    else:
+        totals = np.bincount(leaves, target, minlength=size).astype(np.float64)
+    return Counts(per_node(leaves), counted.sum_below(totals.reshape(size, -1)), missing)

@@ -1,0 +1,79 @@
+"""The conditions that lead to each node, merged to one per input."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tree2code.ir.features import Feature
+from tree2code.ir.tree import LEAF, Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """Numbers with `above < x <= at_most`, and perhaps missing. `above` is None without a lower bound."""
+
+    above: float | None = None
+    at_most: float = np.inf
+    missing: bool = True
+
+    @property
+    def has_values(self) -> bool:
+        return self.above is None or self.above < self.at_most
+
+    def split(self, tree: Tree, node: int) -> tuple["Interval", "Interval"]:
+        threshold, missing_left = float(tree.threshold[node]), bool(tree.missing_left[node])
+        above = threshold if self.above is None else max(self.above, threshold)
+        return (
+            Interval(self.above, min(self.at_most, threshold), self.missing and missing_left),
+            Interval(above, self.at_most, self.missing and not missing_left),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Members:
+    """Categories by position, and perhaps unseen ones, and perhaps missing."""
+
+    positions: frozenset[int]
+    unseen: bool = True
+    missing: bool = True
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.positions) or self.unseen
+
+    def split(self, tree: Tree, node: int) -> tuple["Members", "Members"]:
+        members = tree.left_categories[node]
+        unseen_left, missing_left = bool(tree.unseen_left[node]), bool(tree.missing_left[node])
+        return (
+            Members(self.positions & members, self.unseen and unseen_left, self.missing and missing_left),
+            Members(
+                self.positions - members, self.unseen and not unseen_left, self.missing and not missing_left
+            ),
+        )
+
+
+Condition = Interval | Members
+Region = Mapping[int, Condition]  # by input position, in the order that the path first tests them
+
+
+def anything(feature: Feature) -> Condition:
+    return Members(frozenset(range(len(feature.categories)))) if feature.is_categorical else Interval()
+
+
+def is_empty(region: Region) -> bool:
+    return not all(condition.has_values or condition.missing for condition in region.values())
+
+
+def regions(features: Sequence[Feature], tree: Tree) -> Iterator[tuple[int, Region]]:
+    """Every node with its region: a parent first, then its left side, then its right."""
+    unconstrained = {at: anything(features[at]) for at in np.unique(tree.feature[tree.splits]).tolist()}
+    tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
+    pending: list[tuple[int, Region]] = [(0, {})]
+    while pending:
+        node, region = pending.pop()
+        yield node, region
+        if (at := tested[node]) != LEAF:
+            goes_left, goes_right = (region.get(at) or unconstrained[at]).split(tree, node)
+            pending.append((right[node], {**region, at: goes_right}))
+            pending.append((left[node], {**region, at: goes_left}))
