@@ -1,0 +1,22 @@
+"""What a user may choose about the generated files."""
+
+import re
+from dataclasses import dataclass
+
+from tree2code.errors import Tree2CodeError
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str = "model"  # of the files, and the prefix of every C symbol
+    dialects: tuple[str, ...] = ("sqlite", "duckdb")
+    table: str | None = None  # default: the training file's stem
+    view: str | None = None  # default: <table>_scored
+    key: tuple[str, ...] = ()  # the table's columns that the view returns; default: all
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", self.name):
+            raise Tree2CodeError(
+                f"The name {self.name!r} cannot start a C symbol. "
+                "Use a letter, then up to 39 letters, digits or underscores."
+            )

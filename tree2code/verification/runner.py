@@ -1,0 +1,53 @@
+"""What the verifier asks of the code that runs one generated file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tree2code.backends import Options
+from tree2code.ir import Bools, Floats, Ints, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a file said for each row. What a file does not give is left out; -1 and NaN are never right."""
+
+    rule_ids: Ints | None = None
+    classes: Ints | None = None  # indices into the model's classes
+    raw: Floats | None = None  # (rows, raw scores)
+    outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression value is 0
+
+
+class Runner(ABC):
+    """Runs a file as it is on disk. Rows are encoded; `user_values.py` turns them into users' values.
+
+    A file that cannot be loaded or run raises Tree2CodeError, with the reason.
+    """
+
+    engine: str  # such as "SQLite 3.45.3"
+    # True where each rule restates its whole path, so that every rule's own edges need rows.
+    restates_paths = False
+
+    @abstractmethod
+    def run(self, rows: Floats) -> Answers:
+        """The whole model."""
+
+    @abstractmethod
+    def run_tree(self, tree: int, rows: Floats) -> Floats:
+        """The leaf values, (rows, width), from one tree of an ensemble, at the cost of that tree alone."""
+
+    def accepts(self, rows: Floats) -> Bools:
+        """Which rows this engine can hold at all."""
+        return np.ones(len(rows), bool)
+
+    def close(self) -> None:  # noqa: B027
+        """Give back connections and scratch files."""
+
+
+# A backend's module in this package has `runners(model, folder, options) -> Starters`:
+# for each thing to check, by the label that reports show, a function that loads it.
+Starters = dict[str, Callable[[], Runner]]
+RunnerSource = Callable[[Model, Path, Options], Starters]

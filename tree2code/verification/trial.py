@@ -1,0 +1,177 @@
+"""One verification: feed the same rows to the model and to every runner, and keep the score."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Ints, Model, Tree
+from tree2code.progress import progress
+from tree2code.verification.comparison import Comparison, compare, exactly, reference_answers
+from tree2code.verification.probes import Prober, Probes
+from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Mismatch, Outcome, Report
+from tree2code.verification.runner import Runner, Starters
+from tree2code.verification.user_values import user_values
+
+# Each tree of an ensemble is run alone on all of its derived rows, which costs the same as one
+# pass over the model. The whole ensemble, which tests the sum and the link, gets a sample of them.
+_WHOLE_MODEL_TREE_WALKS = 1_000_000
+_WHOLE_MODEL_LEAST_ROWS = 1_000
+_REAL_ROWS_PER_BATCH = 50_000
+
+Entrant = tuple[Runner, Outcome]
+Locate = Callable[[int], tuple[str, str | None]]  # a row's origin, and the split that it probes
+
+
+def run_trial(model: Model, starters: Starters, real_rows: Iterable[Floats] = ()) -> Report:
+    outcomes = [Outcome(label) for label in starters]
+    with ExitStack() as cleanup:
+        entrants = []
+        for outcome in progress(outcomes, "Loading"):
+            try:
+                runner = starters[outcome.label]()
+            except Tree2CodeError as error:
+                outcome.failure = str(error)
+                continue
+            cleanup.callback(runner.close)
+            outcome.engine = runner.engine
+            entrants.append((runner, outcome))
+        trial = _Trial(model, entrants)
+        trial.run_derived_rows()
+        for rows in progress(real_rows, "Verifying real rows"):
+            trial.run_real_rows(rows)
+    return Report(outcomes, trial.coverage)
+
+
+class _Trial:
+    def __init__(self, model: Model, entrants: list[Entrant]) -> None:
+        self._model = model
+        self._entrants = entrants
+        self.coverage = Coverage()
+
+    def run_derived_rows(self) -> None:
+        model, prober = self._model, Prober(self._model)
+        restating = [entrant for entrant in self._entrants if entrant[0].restates_paths]
+        wanted = max(_WHOLE_MODEL_LEAST_ROWS, _WHOLE_MODEL_TREE_WALKS // len(model.trees))
+        share = wanted / (2 * sum(map(len, model.trees)))
+        rng, sample = np.random.default_rng(0), []
+        for at, tree in enumerate(progress(model.trees, "Verifying trees")):
+            reached = np.zeros(len(tree))
+            for probes in prober.at_splits(at):
+                reached[model.walker.leaves(probes.rows, at)] = 1
+                self.coverage.derived_rows += len(probes.rows)
+                self._run_probes(at, probes, self._entrants)
+                if not model.is_single_tree:
+                    sample.append(rng.permutation(probes.rows)[: int(np.ceil(share * len(probes.rows)))])
+            for probes in prober.at_rule_edges(at) if restating else ():
+                self._run_probes(at, probes, restating)
+            self._add_coverage(at, reached)
+        if sample:
+            self._run_model(np.concatenate(sample), lambda _: ("A derived row", None), self._entrants)
+
+    def run_real_rows(self, rows: Floats) -> None:
+        for start in range(0, len(rows), _REAL_ROWS_PER_BATCH):
+            batch = rows[start : start + _REAL_ROWS_PER_BATCH]
+            self._run_model(
+                batch, lambda row: (f"Data row {self.coverage.real_rows + row + 1}", None), self._entrants
+            )
+            self.coverage.real_rows += len(batch)
+
+    def _add_coverage(self, at: int, reached: Floats) -> None:
+        tree, coverage = self._model.trees[at], self.coverage
+        below, splits = tree.sum_below(reached), tree.splits
+        coverage.splits += len(splits)
+        coverage.splits_both_ways += int(
+            np.count_nonzero(below[tree.left[splits]] * below[tree.right[splits]])
+        )
+        coverage.leaves += len(tree.leaves)
+        coverage.leaves_reached += int(reached.sum())
+        for leaf in tree.leaves[reached[tree.leaves] == 0]:
+            single = self._model.is_single_tree
+            coverage.unreachable.append(
+                f"rule {self._model.rule_numbers[leaf]}" if single else f"node {leaf} of tree {at + 1}"
+            )
+
+    def _run_probes(self, at: int, probes: Probes, entrants: list[Entrant]) -> None:
+        model, tree = self._model, self._model.trees[at]
+
+        def locate(row: int) -> tuple[str, str | None]:
+            node = int(probes.nodes[row])
+            origin = f"A row derived for node {node}" + ("" if model.is_single_tree else f" of tree {at + 1}")
+            return origin, _describe_split(model, tree, node) if tree.feature[node] >= 0 else None
+
+        if model.is_single_tree:
+            return self._run_model(probes.rows, locate, entrants)
+        expected = tree.value[model.walker.leaves(probes.rows, at)]
+
+        def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
+            yield exactly("the leaf", expected[kept], runner.run_tree(at, probes.rows[kept]))
+
+        return self._score(probes.rows, judge, locate, entrants)
+
+    def _run_model(self, rows: Floats, locate: Locate, entrants: list[Entrant]) -> None:
+        expected = reference_answers(self._model, rows)
+
+        def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
+            wanted = expected if len(kept) == len(rows) else reference_answers(self._model, rows[kept])
+            return compare(self._model, wanted, runner.run(rows[kept]))
+
+        self._score(rows, judge, locate, entrants)
+
+    def _score(
+        self,
+        rows: Floats,
+        judge: Callable[[Runner, Ints], Iterator[Comparison]],
+        locate: Locate,
+        entrants: list[Entrant],
+    ) -> None:
+        for runner, outcome in entrants:
+            if outcome.failure:
+                continue
+            try:
+                kept = np.flatnonzero(runner.accepts(rows))
+                comparisons = list(judge(runner, kept)) if len(kept) else []
+            except Tree2CodeError as error:
+                outcome.failure = str(error)
+                continue
+            outcome.left_out += len(rows) - len(kept)
+            if not comparisons:
+                continue
+            wrong = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
+            outcome.rows += len(kept)
+            outcome.mismatches += len(wrong)
+            for row in wrong[: MISMATCHES_KEPT - len(outcome.examples)]:
+                first = next(comparison for comparison in comparisons if comparison.wrong[row])
+                outcome.examples.append(self._mismatch(rows[kept[row]], first, row, *locate(int(kept[row]))))
+
+    def _mismatch(
+        self, row: Floats, comparison: Comparison, at: int, origin: str, split: str | None
+    ) -> Mismatch:
+        model = self._model
+        expected, got = _plain(comparison.expected[at]), _plain(comparison.got[at])
+        if comparison.output == "rule_id" and 1 <= got <= model.rule_numbers.max():
+            split = _describe_split(model, model.only_tree, _parting_split(model, expected, got))
+        features = [(model.features[used], row[used : used + 1]) for used in model.used_features]
+        values = {feature.name: user_values(feature, cell)[0] for feature, cell in features}
+        return Mismatch(origin, values, split, comparison.output, expected, got)
+
+
+def _plain(value: Any) -> Any:
+    return np.squeeze(value).tolist()
+
+
+def _parting_split(model: Model, rule: int, other_rule: int) -> int:
+    """The last split that the paths to two rules share."""
+    below = model.only_tree.sum_below(np.isin(model.rule_numbers, [rule, other_rule]).astype(np.float64))
+    return int(np.flatnonzero(below == 2)[-1])
+
+
+def _describe_split(model: Model, tree: Tree, node: int) -> str:
+    feature = model.features[tree.feature[node]]
+    if feature.is_categorical:
+        test = f"in {[feature.categories[at] for at in sorted(tree.left_categories[node])]}"
+    else:
+        test = f"<= {float(tree.threshold[node])!r}"
+    return f"{feature.name} {test}, missing {'included' if tree.missing_left[node] else 'excluded'} (node {node})"
