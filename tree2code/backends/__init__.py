@@ -9,6 +9,8 @@ from tree2code.backends.options import Options
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
 
+__all__ = ["BACKENDS", "Options", "emit", "generate", "options_from"]
+
 BACKENDS = {"c": "c", "c-fast": "c_fast", "python": "python", "sql": "sql", "rules": "rules"}
 
 

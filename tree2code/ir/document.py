@@ -131,7 +131,7 @@ def _read_model(document: dict[str, Any]) -> Model:
 
 
 def _read_feature(fields: dict[str, Any]) -> Feature:
-    ranges = {
+    ranges: dict[str, Any] = {
         key: tuple(map(float, fields[key])) for key in ("missing_between", "seen_range") if key in fields
     }
     _typed(fields.get("notation", ""), str)

@@ -174,4 +174,4 @@ def _describe_split(model: Model, tree: Tree, node: int) -> str:
         test = f"in {[feature.categories[at] for at in sorted(tree.left_categories[node])]}"
     else:
         test = f"<= {float(tree.threshold[node])!r}"
-    return f"{feature.name} {test}, missing {'included' if tree.missing_left[node] else 'excluded'} (node {node})"
+    return f"{feature.name} {test}{' or missing' * bool(tree.missing_left[node])} (node {node})"
