@@ -1,0 +1,19 @@
+"""Files and frames as typed columns. The only code that knows file formats."""
+
+from tree2code.tables.contract import input_contract
+from tree2code.tables.dataset import Dataset
+from tree2code.tables.memory import dataset_from_memory
+from tree2code.tables.reading import read_dataset
+from tree2code.tables.scoring import Batch, read_scoring, scoring_batches
+from tree2code.tables.source import Source
+
+__all__ = [
+    "Batch",
+    "Dataset",
+    "Source",
+    "dataset_from_memory",
+    "input_contract",
+    "read_dataset",
+    "read_scoring",
+    "scoring_batches",
+]

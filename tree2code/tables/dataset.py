@@ -15,3 +15,4 @@ class Dataset:
     weights: Floats | None = None
     named: bool = True  # False when the column names are made up
     notices: tuple[str, ...] = ()  # what reading did that the user should know, a sentence each
+    timestamps: frozenset[str] = frozenset()  # date columns that are nearly unique, time of day included

@@ -1,0 +1,86 @@
+"""Which texts are one category, and every spelling of it that generated code must know."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from tree2code.ir import Feature
+from tree2code.tables.cells import Cells, trim
+
+_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+
+
+def loose_text(text: str) -> str:
+    """The same for texts that differ only in case, spaces or how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", trim(text)).casefold().split())
+
+
+def boolean_spellings(false: str, true: str) -> dict[str, str | None]:
+    """A database may load the column as Boolean, and cast it back to 'true', 't' or '1'."""
+    return {
+        form: category
+        for side, category in enumerate((false, true))
+        for word in (*(pair[side] for pair in _PAIRS), str(side))
+        for form in (word, word.title(), word.upper())
+        if form not in (false, true)
+    }
+
+
+def category_feature(cells: Cells, rows: Mapping[str, int], marks: Collection[str]) -> Feature:
+    """`rows` counts each trimmed text that is not missing."""
+    commonest_first = sorted(rows, key=lambda text: (-rows[text], text))
+    spellings: dict[str, str | None]
+    if pair := _boolean_pair(commonest_first):
+        categories, spellings = pair, boolean_spellings(*pair)
+        meaning = {text: spellings.get(text.lower()) or text.lower() for text in rows}
+    else:
+        meaning = _merge_variants(commonest_first, rows)
+        categories = tuple(sorted(set(meaning.values())))  # type: ignore[assignment]
+        spellings = _without_zeros(categories)
+    spellings |= {
+        raw: meaning[text] for raw, text in zip(cells.texts, cells.trimmed, strict=True) if text in rows
+    }
+    spellings |= meaning | {"": None} | cells.gaps(marks)
+    known = set(categories)
+    others = {text: spellings[text] for text in sorted(spellings) if text not in known}
+    return Feature(cells.name, "category", categories, others)
+
+
+def _boolean_pair(texts: list[str]) -> tuple[str, str] | None:
+    words = {text.lower() for text in texts}
+    # A lone F or N is more likely a sex or a region.
+    if not words <= {word for pair in _PAIRS for word in pair}:
+        return None
+    for pair in _PAIRS:
+        if words >= set(pair) or (words < set(pair) and len(pair[0]) > 1):
+            if len(pair[0]) == 1 and len(texts) > 2:  # f, F, t and n are codes
+                return None
+            false, true = (next((text for text in texts if text.lower() == word), word) for word in pair)
+            return false, true
+    return None
+
+
+def _merge_variants(commonest_first: list[str], rows: Mapping[str, int]) -> dict[str, str]:
+    variants = defaultdict(list)
+    for text in commonest_first:
+        variants[loose_text(text)].append(text)
+    meaning = {}
+    for loose, texts in variants.items():
+        usual = texts[0]
+        for text in texts:
+            # a and A are two codes. So are Aa and AA, or x1 and X1, unless one is rare enough to be a slip.
+            code_like = (
+                len(loose) == 2 or len(loose) == 3 or (" " not in loose and any(map(str.isdigit, loose)))
+            )
+            apart = len(loose) == 1 or (code_like and rows[text] * 5 >= rows[usual])
+            meaning[text] = text if apart and text.isascii() else unicodedata.normalize("NFC", usual)
+    return meaning
+
+
+def _without_zeros(categories: Collection[str]) -> dict[str, str | None]:
+    """Codes as an integer column would hold them, where that names one code."""
+    padded = defaultdict(list)
+    for text in categories:
+        if text.isascii() and text.isdecimal():
+            padded[text.lstrip("0") or "0"].append(text)
+    return {bare: texts[0] for bare, texts in padded.items() if len(texts) == 1}
