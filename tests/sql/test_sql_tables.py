@@ -1,0 +1,183 @@
+"""Views over tables that were not made for us."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from random_models import random_model
+from sql_helpers import ENGINE_ERRORS, database, on_each_engine, one_split, predictions
+
+import tree2code
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Cutoff, Feature
+
+single_and_ensemble = pytest.mark.parametrize("trees", [1, 2])
+
+
+@on_each_engine
+@pytest.mark.parametrize(
+    ("column_type", "threshold", "cells", "expected"),
+    [
+        ("BOOLEAN", 0.5, ["FALSE", "TRUE", "NULL"], [1, 2, 1]),
+        ("BIGINT", 2.0**53, ["9007199254740993", "9007199254740994"], [1, 2]),
+        ("DECIMAL(9, 2)", 44.2, ["44.20", "44.21"], [1, 2]),
+        ("TEXT", 5.5, ["'10'", "'5.5'", "' 6 '", "'-.5'", "'1.5e3'", "''", "'NA'"], [2, 1, 2, 1, 2, 1, 1]),
+    ],
+)
+def test_number_columns(dialect, column_type, threshold, cells, expected):
+    model = one_split(Feature("x", spellings={"NA": None}), threshold=threshold, missing_left=True)
+    assert predictions(dialect, model, column_type, cells) == expected
+
+
+def test_float32_is_widened_and_nan_is_missing():
+    model = one_split(threshold=0.1, missing_left=True)
+    assert predictions("duckdb", model, "FLOAT", ["0.1", "0.09", "'NaN'", "NULL"]) == [2, 1, 1, 1]
+
+
+def test_sqlite_reads_decimal_text_exactly():
+    texts = [f"{x:.7f}" for x in np.random.default_rng(0).normal(size=30_000)]
+    script = tree2code.emit(one_split(), "sql")
+    reading = script[script.index("CASE") : script.index('AS "@x"')]
+    connection = database("sqlite", "CREATE TABLE data (x TEXT)", one_split())
+    connection.executemany("INSERT INTO data VALUES (?)", zip(texts))
+    assert [row[0] for row in connection.execute(f"SELECT {reading} FROM data t")] == list(map(float, texts))
+
+
+@on_each_engine
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [("number", "'12abc'"), ("number", "'1,5'"), ("date", "'2024-02-30'"), ("date", "'03/04/2024'")],
+)
+def test_other_text_is_an_error_that_names_the_column(dialect, kind, cell):
+    with pytest.raises(ENGINE_ERRORS, match="Column x holds"):
+        predictions(dialect, one_split(Feature("x", kind)), "TEXT", [cell])
+
+
+@on_each_engine
+@pytest.mark.parametrize("column_type", ["DATE", "TIMESTAMP", "TEXT"])
+def test_dates_drop_the_time_of_day(dialect, column_type):
+    cells = ["'1969-12-31 23:59:59'", "'1970-01-01'", "NULL"]
+    assert predictions(dialect, one_split(Feature("x", "date"), threshold=-1), column_type, cells) == [
+        1,
+        2,
+        2,
+    ]
+
+
+@on_each_engine
+@pytest.mark.parametrize(
+    ("column_type", "categories", "cells"),
+    [
+        ("TEXT COLLATE NOCASE", ("a",), ["'a'", "'A'"]),
+        ("INTEGER", ("3", "abc"), ["3", "0"]),
+        ("INTEGER", ("007",), ["7", "70"]),
+        ("BIGINT", ("9007199254740993",), ["9007199254740993", "9007199254740992"]),
+        ("DOUBLE", ("3",), ["3.0", "3.25"]),
+        ("DECIMAL(5, 2)", ("2.5",), ["2.50", "2"]),
+        ("BOOLEAN", ("True", "False"), ["TRUE", "FALSE"]),
+        ("BOOLEAN", ("no", "yes"), ["FALSE", "TRUE"]),
+        ("BOOLEAN", ("1", "0"), ["TRUE", "FALSE"]),
+    ],
+)
+def test_category_columns(dialect, column_type, categories, cells):
+    model = one_split(Feature("x", "category", categories), members={0}, missing_left=True)
+    assert predictions(dialect, model, column_type, [*cells, "NULL"]) == [1, 2, 1]
+
+
+def test_empty_text_in_sqlite_is_an_error_only_where_it_is_ambiguous():
+    feature = Feature("x", "category", ("a",))
+    assert predictions("sqlite", one_split(feature, members={0}), "TEXT", ["''"]) == [2]
+    marked = one_split(replace(feature, spellings={"": None}), members={0}, missing_left=True)
+    assert predictions("sqlite", marked, "TEXT", ["''"]) == [1]
+    with pytest.raises(ENGINE_ERRORS, match="Column x holds empty text"):
+        predictions("sqlite", one_split(feature, members={0}, missing_left=True), "TEXT", ["''"])
+
+
+@on_each_engine
+@single_and_ensemble
+@pytest.mark.parametrize("classes", [("no", "yes"), (0, 1), (0.5, 1.5), (False, True)])
+def test_columns_and_label_types(dialect, trees, classes):
+    model = replace(
+        one_split(trees=trees, values=(0.25, 0.75)), classes=classes, positive=1, cutoff=Cutoff(0, 0.5)
+    )
+    setup = "CREATE TABLE data (id INT, x DOUBLE, value TEXT); INSERT INTO data VALUES (5, 1, 'v')"
+    cursor = database(dialect, setup, model).execute("SELECT * FROM data_scored")
+    (row,) = cursor.fetchall()
+    outputs = ["prediction", "probability", "rule_id"][: 4 - trees]
+    assert [column[0] for column in cursor.description] == ["id", "x", "value", *outputs]
+    assert row[:5] == (5, 1, "v", classes[1], 0.75)
+    assert type(row[3]) is (int if dialect == "sqlite" and classes[1] is True else type(classes[1]))
+
+
+@on_each_engine
+@single_and_ensemble
+def test_a_filter_scores_only_its_rows(dialect, trees):
+    setup = "CREATE TABLE data (id INT, x TEXT); INSERT INTO data VALUES (4, 'bad'), (5, '1'), (6, 'bad')"
+    connection = database(dialect, setup, one_split(trees=trees), key="id")
+    assert connection.execute("SELECT * FROM data_scored WHERE id = 5").fetchall() == [(5, 2, 2)[: 4 - trees]]
+
+
+@single_and_ensemble
+def test_sqlite_reads_each_row_once(trees):
+    model = random_model(0, "many shares", trees, splits=40, features=(Feature("x"),))
+    connection, calls = (
+        database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES (1), (2)", model),
+        [],
+    )
+    connection.create_function("typeof", 1, lambda x: calls.append(x) or "real", deterministic=True)
+    assert len(connection.execute("SELECT * FROM data_scored").fetchall()) == 2
+    assert calls == [1, 2]
+
+
+@on_each_engine
+@single_and_ensemble
+def test_a_column_called_prediction_never_hides_ours(dialect, trees):
+    setup = "CREATE TABLE data (Prediction DOUBLE, x DOUBLE); INSERT INTO data VALUES (7, 1)"
+    model, query = one_split(trees=trees), "SELECT prediction FROM data_scored"
+    assert database(dialect, setup, model, key="x").execute(query).fetchall() == [(2,)]
+    known = one_split(Feature("Prediction"), trees)
+    assert database(dialect, setup, known).execute(query).fetchall() == [(2,)]
+    if dialect == "sqlite":
+        with pytest.raises(ENGINE_ERRORS, match="ambiguous column name: prediction"):
+            database(dialect, setup, model)
+    else:
+        assert database(dialect, setup, model).execute(query).fetchall() == [(2,)]
+
+
+@on_each_engine
+def test_a_wrong_column_name_fails_at_once(dialect):
+    with pytest.raises(ENGINE_ERRORS, match="income"):
+        database(dialect, "CREATE TABLE data (x DOUBLE)", one_split(Feature("income")))
+
+
+@on_each_engine
+def test_a_table_with_the_views_name_is_not_dropped(dialect):
+    with pytest.raises(ENGINE_ERRORS, match=r"(?i)table"):
+        database(dialect, "CREATE TABLE data (x DOUBLE); CREATE TABLE data_scored (y INT)", one_split())
+
+
+@on_each_engine
+def test_a_file_stem_with_dots_is_one_name(dialect):
+    model = replace(one_split(threshold=math.inf), record={"data": {"name": "loans.2024"}})
+    setup = 'CREATE TABLE "loans.2024" (x DOUBLE); INSERT INTO "loans.2024" VALUES (1), (NULL)'
+    rows = database(dialect, setup, model).execute('SELECT prediction FROM "loans.2024_scored"').fetchall()
+    assert rows == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (replace(one_split(), features=(Feature("x"), Feature("X"))), {}, "'x' and 'X'"),
+        (replace(random_model(0, "many shares"), classes=("A", "a", "b")), {}, "'probability_A'"),
+        (replace(random_model(0), classes=(1, "a")), {}, "mix text and numbers"),
+        (one_split(), {"key": "Prediction"}, "'Prediction' and 'prediction'"),
+        (one_split(), {"table": "main.loans", "view": "Loans"}, "name of its table"),
+        (one_split(), {"table": "a.loans", "view": "b.scored"}, "one schema"),
+        (one_split(), {"table": "a..b", "dialect": "duckdb"}, "empty"),
+        (one_split(), {"dialect": "sqlit"}, "'sqlite'"),
+    ],
+)
+def test_refusals(model, options, message):
+    with pytest.raises(Tree2CodeError, match=message):
+        tree2code.emit(model, "sql", **options)
