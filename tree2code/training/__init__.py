@@ -1,0 +1,126 @@
+"""Training as the commands do it: screen the columns, hold rows out, select, fit and measure."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Label, Model
+from tree2code.ir.columns import find_columns
+from tree2code.ir.counting import count_rows
+from tree2code.ir.labels import positive_class
+from tree2code.ir.metrics import performance
+from tree2code.tables.dataset import Dataset
+from tree2code.training.fitting import Alpha, ClassWeight, fit, with_class_weights
+from tree2code.training.sampling import holdout_of
+from tree2code.training.screening import identifiers, leaks
+from tree2code.training.selection import DEPTHS, leaf_sizes_for
+from tree2code.training.settings import Criterion, Growth
+
+DEFAULT_HOLDOUT = 0.25
+FEWEST_ROWS_TO_HOLD_OUT = 200
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The options of `tree2code train`. What is None is chosen from the data."""
+
+    criterion: Criterion | None = None
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: Alpha = "cv"
+    class_weight: ClassWeight = None
+    monotone: Mapping[str, int] = field(
+        default_factory=dict
+    )  # 1: the positive class's probability only rises
+    positive: Label | None = None
+    keep: tuple[str, ...] = ()
+    holdout: float | None = None
+    seed: int = 0
+    n_jobs: int = 1
+
+
+def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
+    """`name` is the table's. The model's record lists the notices and warnings that the user should see."""
+    digest = hashlib.sha256(np.ascontiguousarray(data.encoded))
+    digest.update(np.ascontiguousarray(data.target, np.float64))
+    data, left_out = _without_identifiers(data, plan)
+    positive = positive_class(
+        data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive
+    )
+    fraction = plan.holdout
+    if fraction is None:
+        fraction = DEFAULT_HOLDOUT if len(data.target) >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
+    held = holdout_of(data.target, fraction, plan.seed, by_class=bool(data.classes))
+    rows = np.flatnonzero(~held)
+    if not len(rows):
+        raise Tree2CodeError(f"A holdout of {fraction} leaves no rows to train on. Give a smaller --holdout.")
+
+    # A given alpha asks for one particular tree, so nothing else is searched either.
+    searching = plan.ccp_alpha == "cv"
+    growth = Growth(
+        plan.criterion or ("gini" if data.classes else "squared_error"),
+        plan.max_depth,
+        plan.min_samples_split,
+        plan.min_samples_leaf or leaf_sizes_for(len(rows))[0],
+        plan.min_impurity_decrease,
+        _directions(data, plan.monotone, positive),
+        plan.n_jobs,
+    )
+    model, _ = fit(
+        with_class_weights(data, plan.class_weight),
+        growth,
+        plan.ccp_alpha,
+        rows=rows,
+        leaf_sizes=leaf_sizes_for(len(rows)) if searching and plan.min_samples_leaf is None else (),
+        depths=DEPTHS if searching and plan.max_depth is None else (),
+        positive=None if positive is None else data.classes[positive],
+        seed=plan.seed,
+    )
+    class_weight = plan.class_weight
+    record = {
+        "data": {"name": name, "sha256": digest.hexdigest(), "rows": len(data.target)},
+        **model.record,
+        "settings": {**model.record["settings"], "class_weight": class_weight, "holdout": fraction},
+        "training": performance(model, data.encoded[rows], data.target[rows]),
+        "notices": [*data.notices, *left_out],
+        "warnings": [
+            f"{column!r} alone explains {share:.0%} of the target, and may give it away. "
+            "If it is not known when the decision is made, leave it out with --drop."
+            for column, share in leaks(data).items()
+        ],
+    }
+    tree = model.only_tree
+    if held.any():
+        record["holdout"] = performance(model, data.encoded[held], data.target[held])
+        tree = replace(tree, holdout=count_rows(model, data.encoded[held], data.target[held]))
+    return replace(model, trees=(tree,), record=record)
+
+
+def _without_identifiers(data: Dataset, plan: Plan) -> tuple[Dataset, list[str]]:
+    names = [feature.name for feature in data.features]
+    wanted = {names[at] for at in find_columns([*plan.keep, *plan.monotone], names)}
+    found = {name: reason for name, reason in identifiers(data).items() if name not in wanted}
+    if not found:
+        return data, []
+    kept = [at for at, name in enumerate(names) if name not in found]
+    if not kept:
+        raise Tree2CodeError(
+            f"Only identifiers are left to learn from. To use one, pass --keep {names[0]!r}."
+        )
+    notices = [f"Left out {name!r}: {reason}. Pass --keep to use it." for name, reason in found.items()]
+    return replace(
+        data, features=tuple(data.features[at] for at in kept), encoded=data.encoded[:, kept]
+    ), notices
+
+
+def _directions(data: Dataset, monotone: Mapping[str, int], positive: int | None) -> tuple[int, ...] | None:
+    if not monotone:
+        return None
+    columns = find_columns(list(monotone), [feature.name for feature in data.features])
+    given = dict(zip(columns, monotone.values(), strict=True))
+    return tuple(given.get(at, 0) * (-1 if positive == 0 else 1) for at in range(len(data.features)))

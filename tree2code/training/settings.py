@@ -19,8 +19,6 @@ class Growth:
     min_impurity_decrease: float = 0.0
     # Per input: 1 if the value, or the second class's probability, may only rise with it; -1 only fall.
     monotonic: tuple[int, ...] | None = None
-    # Categories with fewer rows than this in a node move as one group, so they cannot be memorised.
-    min_category_rows: int = 1
     n_jobs: int = 1
 
 

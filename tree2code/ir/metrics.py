@@ -1,0 +1,29 @@
+"""How well a model's outputs fit known outcomes."""
+
+import numpy as np
+
+from tree2code.ir.arrays import Bools, Floats, Ints
+from tree2code.ir.model import Model
+
+
+def performance(model: Model, encoded: Floats, target: Floats | Ints) -> dict[str, float]:
+    """Unweighted figures by name. One that these rows cannot give, such as the AUC of one class, is left out."""
+    raw = model.raw_scores(encoded)
+    outputs, figures = model.outputs(raw), {"rows": len(target)}
+    if not model.classes:
+        errors, variance = outputs[:, 0] - target, float(np.var(target))
+        squared = float(np.mean(errors**2))
+        explained = {"r2": 1 - squared / variance} if variance else {}
+        return figures | explained | {"rmse": squared**0.5, "mae": float(np.abs(errors).mean())}
+    scores = {"accuracy": float(np.mean(model.class_indices(raw) == target))}
+    scores["brier"] = float(np.mean((outputs - (target[:, None] == np.arange(model.n_outputs))) ** 2))
+    if model.positive is not None and 0 < np.count_nonzero(target == model.positive) < len(target):
+        scores = {"auc": area_under_curve(outputs[:, model.positive], target == model.positive)} | scores
+    return figures | scores
+
+
+def area_under_curve(scores: Floats, is_positive: Bools) -> float:
+    """The chance that a positive row outscores a negative one; a tie counts half."""
+    level = np.unique(scores, return_inverse=True)[1]
+    positives, negatives = np.bincount(level, is_positive), np.bincount(level, ~is_positive)
+    return float(positives @ (negatives.cumsum() - negatives / 2) / positives.sum() / negatives.sum())
