@@ -27,7 +27,7 @@ def encode(features: Sequence[Feature], table: Any, named: bool = True) -> Float
                 f"The model takes {len(features)} inputs, and the rows have {table.shape[1]}. "
                 "Pass them in the model's order, or pass a frame."
             )
-        if table.dtype.kind in "biuf" and not any(map(_looks_numeric, features)):
+        if table.dtype.kind in "biuf" and takes_encoded_arrays(features):
             return np.asarray(table, np.float64)  # already encoded, as for generated C
         positions = list(range(len(features)))
     columns = [encode_column(f, column_at(table, at)) for f, at in zip(features, positions, strict=True)]
@@ -96,9 +96,10 @@ def _reader(feature: Feature) -> Callable[[Any], float]:
     return read
 
 
-def _looks_numeric(feature: Feature) -> bool:
-    """In a numeric array, 2 could then be the category "2" as well as the third category."""
-    return any(
-        code == code and text.isdecimal() and float(text) != code
-        for text, code in feature.code_of_text.items()
-    )
+def takes_encoded_arrays(features: Sequence[Feature]) -> bool:
+    """False if 2 in a numeric array could be the category "2" as well as the third category.
+
+    Then it is taken as the text, and not as a code.
+    """
+    texts = (pair for feature in features for pair in feature.code_of_text.items())
+    return not any(code == code and text.isdecimal() and float(text) != code for text, code in texts)

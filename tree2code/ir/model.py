@@ -127,8 +127,7 @@ class Model:
 
     def predict_proba(self, X: Any) -> Floats:
         """A column of probabilities per class."""
-        if not self.classes:
-            raise Tree2CodeError("A regression model has no probabilities. Call predict.")
+        self.require_classes()
         return self.outputs(self.predict_raw(X))
 
     def predict_raw(self, X: Any) -> Floats:
@@ -147,6 +146,10 @@ class Model:
         from tree2code.ir.document import to_json
 
         write_all({Path(path): to_json(self)})
+
+    def require_classes(self) -> None:
+        if not self.classes:
+            raise Tree2CodeError("A regression model has no probabilities. Call predict.")
 
     # The stages of a prediction.
 

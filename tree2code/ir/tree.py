@@ -1,6 +1,6 @@
 """One tree, as parallel read-only arrays. Node 0 is the root, and children follow their parents."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Bools, Floats, Ints, read_only
+from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 
 LEAF = -1  # a leaf's feature and children
@@ -103,6 +104,13 @@ class Tree:
     @property
     def splits(self) -> Ints:
         return np.flatnonzero(self.feature != LEAF)
+
+    def category_sides(self, node: int, features: Sequence[Feature]) -> Bools:
+        """Whether each category goes left at a split, and then whether unseen and missing do."""
+        left = np.zeros(len(features[self.feature[node]].categories) + 2, bool)
+        left[list(self.left_categories[node])] = True
+        left[-2:] = self.unseen_left[node], self.missing_left[node]
+        return left
 
     def levels(self) -> Iterator[Ints]:
         """The nodes at each depth, from the root down, each level from left to right."""

@@ -37,18 +37,16 @@ class Walker:
     def _tabulate_categories(self, features: Sequence[Feature]) -> None:
         """`_goes_right[_table_start[node] + position]` answers a categorical split; -1 marks the rest."""
         self._table_start = np.full(len(self._feature), -1)
-        starts: dict[tuple[int, frozenset[int], bool], int] = {}
+        starts: dict[bytes, int] = {}
         tables = [np.zeros(0, bool)]
         size = 0
         for tree, root in zip(self._trees, self._roots, strict=False):
-            for node, members in tree.left_categories.items():
-                known, unseen_left = len(features[tree.feature[node]].categories), tree.unseen_left[node]
-                start = starts.setdefault((known, members, unseen_left), size)
+            for node in tree.left_categories:
+                goes_right = ~tree.category_sides(node, features)
+                self._table_start[root + node] = start = starts.setdefault(goes_right.tobytes(), size)
                 if start == size:
-                    tables.append(np.ones(known + 1, bool))
-                    tables[-1][[*members, known] if unseen_left else [*members]] = False
-                    size += known + 1
-                self._table_start[root + node] = start
+                    tables.append(goes_right)
+                    size += len(goes_right)
         self._goes_right = np.concatenate(tables)
 
     def leaves(self, encoded: Floats, tree: int = 0) -> Ints:

@@ -1,0 +1,90 @@
+"""What the two C backends share: the header, its names, and the code around the trees."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from tree2code.backends.options import Options
+from tree2code.backends.rendering import comment, identifiers, render, summary
+from tree2code.ir import Feature, Model
+from tree2code.ir.encoding import category_text
+
+
+@dataclass(frozen=True)
+class Input:
+    feature: Feature
+    index: str  # the macro for its position in a row
+    codes: list[str]  # for each category, its macro or its number
+    reader: str | None  # the function that applies `missing_between` and rounding, if it has either
+
+    @property
+    def value(self) -> str:
+        return f"{self.reader}(x)" if self.reader else f"x[{self.index}]"
+
+
+class Names:
+    """The C spelling of one model's inputs and numbers."""
+
+    def __init__(self, model: Model, options: Options) -> None:
+        self.model, self.name, self.macro = model, options.name, options.name.upper()
+        words = identifiers(feature.name for feature in model.features)
+        texts = [(word, f) for word, f in zip(words, model.features, strict=True) if f.kind == "category"]
+        codes = iter(identifiers(f"{word[:24]} {text}" for word, f in texts for text in f.categories))
+        self.inputs = [
+            Input(
+                feature,
+                f"{self.macro}_INPUT_{word.upper()}",
+                [
+                    f"{self.macro}_CODE_{next(codes).upper()}" if isinstance(each, str) else self.number(each)
+                    for each in feature.categories
+                ],
+                f"{self.name}_read_{word}" if feature.missing_between or feature.rounding else None,
+            )
+            for word, feature in zip(words, model.features, strict=True)
+        ]
+
+    def number(self, value: float) -> str:
+        if math.isfinite(value):
+            return repr(float(value))
+        return f"{self.macro}_MISSING" if value != value else f"{'-' * (value < 0)}{self.macro}_INFINITY"
+
+    def context(self, standalone: bool = False) -> dict[str, Any]:
+        """What every C template sees. A standalone source holds the header's text instead of including it."""
+        model = self.model
+        return {
+            "model": model,
+            "name": self.name,
+            "NAME": self.macro,
+            "summary": summary(model),
+            "standalone": standalone,
+            "inputs": self.inputs,
+            "readers": [self.inputs[at] for at in model.used_features if self.inputs[at].reader],
+            "text_inputs": [each for each in self.inputs if each.feature.kind == "category"],
+            "labels": [string(category_text(label)) for label in model.classes],
+            "cutoff_test": model.cutoff and self._above(model.cutoff.threshold),
+            "number": self.number,
+            "string": string,
+            "describe": _describe,
+        }
+
+    def _above(self, threshold: float) -> str:
+        # The float just below zero is subnormal, and some processes read those as zero.
+        return ">= 0.0" if threshold == -math.ulp(0) else f"> {self.number(threshold)}"
+
+    def header(self) -> dict[str, str]:
+        return {f"{self.name}.h": render("c.h.j2", **self.context())}
+
+
+def string(text: str) -> str:
+    """A UTF-8 string literal in plain ASCII. `?` is escaped because of trigraphs."""
+    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in text.encode())
+    return f'"{"".join(plain)}"'
+
+
+def _describe(feature: Feature) -> str:
+    kinds = {
+        "date": ": whole days since 1970-01-01",
+        "category": ": a code below",
+        "code": ": a category's number",
+    }
+    return comment(feature.name + kinds.get(feature.kind, ""))

@@ -1,0 +1,91 @@
+"""Plain Python, with no dependency:
+
+if debtinc <= 44.2:
+    return 1, (0.95, 0.05)  # rule 1
+elif job in {"Office", None}:
+    ...
+"""
+
+import builtins
+import keyword
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from tree2code.backends.branches import Line, branches, comparison_for, listed_for
+from tree2code.backends.options import Options
+from tree2code.backends.rendering import identifiers, render, summary
+from tree2code.ir import Feature, Model
+from tree2code.ir.regions import Condition, Interval
+
+_RESERVED = (*keyword.kwlist, *dir(builtins), "row", "math", "leaf")
+
+
+@dataclass(frozen=True)
+class _Input:
+    feature: Feature
+    variable: str
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return tuple(text for text in self.feature.spellings if text.strip())
+
+    @property
+    def texts(self) -> dict[str, str | None]:
+        """Each known text, and the category that it stands for."""
+        return {**{str(text): str(text) for text in self.feature.categories}, **self.feature.spellings}
+
+
+def emit(model: Model, options: Options) -> str:
+    words = identifiers((model.features[at].name for at in model.used_features), _RESERVED)
+    inputs = {
+        at: _Input(model.features[at], f"_{word}" if word[0].isdigit() else word)
+        for at, word in zip(model.used_features, words, strict=True)
+    }
+
+    def leaf(values: list[float], rule: str) -> str:
+        if rule:
+            return f"return {rule}, {tuple(values)!r}  # rule {rule}"
+        return f"return {', '.join(map(repr, values))}"
+
+    def trees() -> Iterator[tuple[str, Iterator[Line]]]:
+        for at, tree in enumerate(model.trees):
+            tested = sorted(set(tree.feature[tree.splits].tolist()))
+            yield (
+                ", ".join(inputs[f].variable for f in tested),
+                branches(model, at, partial(_test, inputs), leaf),
+            )
+
+    return render(
+        "python.py.j2",
+        model=model,
+        name=options.name,
+        summary=summary(model),
+        inputs=list(inputs.values()),
+        kinds={each.feature.kind for each in inputs.values()},
+        trees=list(trees()),
+        literal=literal,
+    )
+
+
+def files(model: Model, options: Options) -> dict[str, str]:
+    return {f"{options.name}.py": emit(model, options)}
+
+
+def literal(value: object) -> str:
+    if isinstance(value, float) and math.isinf(value):
+        return f'float("{value}")'
+    return repr(value)
+
+
+def _test(inputs: dict[int, _Input], at: int, condition: Condition) -> str:
+    """A missing number is NaN by now, and a missing category is None."""
+    x, feature = inputs[at].variable, inputs[at].feature
+    if isinstance(condition, Interval):
+        if not (comparison := comparison_for(condition)):
+            return f"_is_missing({x})" if condition.missing else f"not _is_missing({x})"
+        return f"{'not ' * condition.missing}{x} {comparison[0]} {literal(comparison[1])}"
+    positions, with_missing = listed_for(condition, feature)
+    members = [repr(feature.categories[position]) for position in positions] + ["None"] * with_missing
+    return f"{x} {'not in' if condition.unseen else 'in'} {{{', '.join(members)}}}"

@@ -1,0 +1,129 @@
+"""Compiles generated C with the machine's compiler, and runs it through cffi."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from cffi import FFI
+
+from tree2code.backends import Options
+from tree2code.backends.c_common import Names
+from tree2code.backends.rendering import render
+from tree2code.backends.toolchain import LIBRARY_SUFFIX, build_library, compiler, version_of
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Model
+from tree2code.ir.encoding import category_text
+from tree2code.verification.runner import Answers, Runner, Starters
+from tree2code.verification.user_values import user_values
+
+_HARNESS = """
+void harness_one_by_one(double *, size_t, double *, double *, int *, int *);
+void harness_batch(double *, size_t, double *, double *, int *, int *);
+void harness_tree(size_t, double *, size_t, double *);
+double harness_code(int, char *);
+extern double harness_constants[];
+extern char *harness_labels[];
+"""
+_BATCH_SIZES = (1, 2, 7, 9, 31, 67, 257, 1031)  # none fills a block, so the ragged ends are run too
+
+
+def runners(model: Model, folder: Path, options: Options) -> Starters:
+    file = f"{options.name}.c"
+    return {file: partial(CRunner, model, folder / file, options, fast=False, flags=["-O0"])}
+
+
+class CRunner(Runner):
+    def __init__(self, model: Model, file: Path, options: Options, fast: bool, flags: list[str]) -> None:
+        self._model, self._ffi = model, FFI()
+        self._ffi.cdef(_HARNESS)
+        names = Names(model, options)
+        constants = {
+            f"{names.macro}_N_FEATURES": len(model.features),
+            f"{names.macro}_N_SCORES": model.n_scores,
+        }
+        constants[f"{names.macro}_N_OUTPUTS"] = model.n_outputs
+        for at, source in enumerate(names.inputs):
+            constants[source.index] = at
+            if source.feature.kind == "category":
+                constants |= {macro: code for code, macro in enumerate(source.codes)}
+        harness = render(
+            "c_harness.c.j2", model=model, name=options.name, file=file.name, fast=fast, constants=constants
+        )
+        with TemporaryDirectory(prefix="tree2code-", ignore_cleanup_errors=True) as scratch:
+            source_file, library = (
+                Path(scratch, "tree2code-harness.c"),
+                Path(scratch, "harness" + LIBRARY_SUFFIX),
+            )
+            source_file.write_bytes(harness.encode())
+            build_library(
+                source_file, library, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"]
+            )
+            try:
+                self._library: Any = self._ffi.dlopen(str(library))
+            except OSError as error:
+                raise Tree2CodeError(f"The compiled file did not load: {error}") from error
+        self.engine = version_of(compiler())
+        for (macro, expected), found in zip(
+            constants.items(), self._library.harness_constants[0 : len(constants)], strict=True
+        ):
+            if found != expected:
+                raise Tree2CodeError(f"{macro} is {found:g} in the header, and {expected} in the model.")
+        wanted = [category_text(label).encode().partition(b"\0")[0] for label in model.classes]
+        found = [self._ffi.string(self._library.harness_labels[at]) for at in range(len(wanted))]
+        self._class_of = np.array([at if found[at] == wanted[at] else -1 for at in range(len(wanted))] + [-1])
+
+    def run(self, rows: Floats) -> Answers:
+        """The one-row and the batch functions must agree, or the answer is NaN or -1."""
+        model, rows = self._model, self._through_codes(rows)
+        single = self._call(self._library.harness_one_by_one, rows, [])
+        outputs, scores, classes, _ = self._call(
+            self._library.harness_batch, rows, np.cumsum(_BATCH_SIZES).tolist()
+        )
+        outputs[outputs != single[0]], scores[scores != single[1]], classes[classes != single[2]] = (
+            np.nan,
+            np.nan,
+            -1,
+        )
+        return Answers(
+            rule_ids=single[3] if model.is_single_tree else None,
+            classes=self._class_of[np.clip(classes, -1, len(model.classes))] if model.classes else None,
+            raw=scores,
+            outputs=dict(enumerate(outputs.T)),
+        )
+
+    def run_tree(self, tree: int, rows: Floats) -> Floats:
+        rows, scores = self._through_codes(rows), np.zeros((len(rows), self._model.n_scores))
+        self._library.harness_tree(tree, self._pointer(rows), len(rows), self._pointer(scores))
+        return scores[:, self._model.trees[tree].first_score :][:, : self._model.trees[tree].width]
+
+    def close(self) -> None:
+        self._ffi.dlclose(self._library)
+
+    def _call(self, function: Any, rows: Floats, breaks: list[int]) -> list[Any]:
+        answers = [
+            np.full((len(rows), width), np.nan) for width in (self._model.n_outputs, self._model.n_scores)
+        ]
+        arrays = [rows, *answers, *np.zeros((2, len(rows)), np.intc)]
+        for part, *results in zip(*(np.split(array, breaks) for array in arrays), strict=True):
+            function(self._pointer(part), len(part), *map(self._pointer, results))
+        return arrays[1:]
+
+    def _pointer(self, array: Any) -> Any:
+        return self._ffi.from_buffer("double[]" if array.dtype == np.float64 else "int[]", array)
+
+    def _through_codes(self, rows: Floats) -> Floats:
+        """The rows with each category's text coded by the file's own function."""
+        rows = np.array(rows, order="C")
+        for at in self._model.used_features:
+            if (feature := self._model.features[at]).kind == "category":
+                texts = user_values(feature, rows[:, at]).tolist()
+                codes = {text: self._code(at, text) for text in set(texts)}
+                rows[:, at] = [codes[text] for text in texts]
+        return rows
+
+    def _code(self, at: int, text: str | None) -> float:
+        if text and "\0" in text:  # no C string can hold it, so callers use the header's macro
+            return self._model.features[at].code_of_text.get(text, -1.0)
+        return float(self._library.harness_code(at, self._ffi.NULL if text is None else text.encode()))

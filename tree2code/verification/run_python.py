@@ -1,0 +1,73 @@
+"""Executes generated Python, a row at a time, on values as users hold them."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tree2code.backends import Options
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Model
+from tree2code.verification.runner import Answers, Runner, Starters
+from tree2code.verification.user_values import user_values
+
+
+def runners(model: Model, folder: Path, options: Options) -> Starters:
+    file = f"{options.name}.py"
+    return {file: partial(_PythonRunner, model, folder / file)}
+
+
+class _PythonRunner(Runner):
+    def __init__(self, model: Model, file: Path) -> None:
+        self.engine = f"Python {platform.python_version()}"
+        self._model = model
+        self._module: dict[str, Any] = {"__name__": file.stem}
+        with _failures():
+            exec(compile(file.read_bytes(), file.name, "exec"), self._module)
+
+    def run(self, rows: Floats) -> Answers:
+        model, mappings = self._model, self._mappings(rows)
+
+        def call(function: str) -> list[Any]:
+            return list(map(self._module[function], mappings))
+
+        with _failures():
+            raw = np.array(call("raw_scores"), np.float64).reshape(len(rows), model.n_scores)
+            rule_ids = np.array(call("rule_id"), np.int64) if model.is_single_tree else None
+            if not model.classes:
+                return Answers(rule_ids, None, raw, {0: np.array(call("predict"), np.float64)})
+            index_of = {(type(label), label): at for at, label in enumerate(model.classes)}
+            classes = np.array([index_of.get((type(label), label), -1) for label in call("predict")])
+            outputs = np.array(call("predict_proba"), np.float64).reshape(len(rows), model.n_outputs)
+        return Answers(rule_ids, classes, raw, dict(enumerate(outputs.T)))
+
+    def run_tree(self, tree: int, rows: Floats) -> Floats:
+        with _failures():
+            function = self._module[f"_tree_{tree + 1}"]
+            # A tree takes the inputs that it tests, in the model's order.
+            tested = np.isin(self._model.used_features, self._model.trees[tree].feature).tolist()
+            leaves = [
+                function(*compress(read, tested)) for read in map(self._module["_read"], self._mappings(rows))
+            ]
+            return np.array(leaves, np.float64).reshape(len(rows), self._model.trees[tree].width)
+
+    def _mappings(self, rows: Floats) -> list[dict[str, Any]]:
+        used = self._model.used_features
+        names = [self._model.features[at].name for at in used]
+        columns = [user_values(self._model.features[at], rows[:, at]).tolist() for at in used]
+        return [dict(zip(names, cells, strict=False)) for cells in zip(*columns, strict=True)] or [{}] * len(
+            rows
+        )
+
+
+@contextmanager
+def _failures() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # an edited file can raise anything
+        raise Tree2CodeError(f"{type(error).__name__}: {error}") from error
