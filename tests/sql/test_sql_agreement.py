@@ -160,7 +160,11 @@ def test_a_broken_file_is_reported(script, tmp_path):
 
 def test_verifying_needs_no_frame_library():
     code = (
-        "import sys; sys.modules.update(pandas=None, pyarrow=None, polars=None); sys.path[:] = sys.argv[1:]\n"
+        "import sys; sys.path[:] = sys.argv[1:]\n"
+        "class Absent:\n"
+        "    def find_spec(name, *_):\n"
+        "        if name in ('pandas', 'pyarrow', 'polars'): raise ModuleNotFoundError(name)\n"
+        "sys.meta_path.insert(0, Absent)\n"
         "import tree2code, random_models\n"
         "report = tree2code.verify(random_models.random_model(0, splits=30), to=['sql'])\n"
         "assert report.ok, str(report)"

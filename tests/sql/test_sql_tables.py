@@ -1,5 +1,6 @@
 """Views over tables that were not made for us."""
 
+import csv
 import math
 from dataclasses import replace
 
@@ -42,6 +43,23 @@ def test_sqlite_reads_decimal_text_exactly():
     connection = database("sqlite", "CREATE TABLE data (x TEXT)", one_split())
     connection.executemany("INSERT INTO data VALUES (?)", zip(texts))
     assert [row[0] for row in connection.execute(f"SELECT {reading} FROM data t")] == list(map(float, texts))
+
+
+def test_a_credit_file_loaded_as_text(shared_data):
+    """As the SQLite shell's `.import` loads it: every column TEXT, and '' for a gap."""
+    with (shared_data / "credit" / "hmeq.csv").open(encoding="utf-8", newline="") as file:
+        names, *rows = csv.reader(file)
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    job = Feature("JOB", "category", ("Mgr", "Office", "Other", "Sales"), {"": None})
+    model = random_model(0, splits=200, features=(job, *map(Feature, ["DEBTINC", "CLAGE", "YOJ", "DELINQ"])))
+    tree, rng = model.only_tree, np.random.default_rng(0)
+    encoded = model.encode(columns)
+    on_real_values = np.nan_to_num(encoded[rng.integers(len(rows), size=len(tree)), tree.feature])
+    model = replace(model, trees=(replace(tree, threshold=on_real_values * (tree.feature > 0)),))
+    connection = database("sqlite", f"CREATE TABLE data ({' TEXT, '.join(names)} TEXT)", model)
+    connection.executemany(f"INSERT INTO data VALUES ({', '.join('?' * len(names))})", rows)
+    found = [row[0] for row in connection.execute("SELECT rule_id FROM data_scored")]
+    assert found == model.rule_id(columns).tolist() and len(set(found)) > 20
 
 
 @on_each_engine
