@@ -34,7 +34,7 @@ class Dialect:
     quote: str = '"'
     character: str  # from its code point
     greatest: str
-    long_list: tuple[str, str] = ("(", ")")  # around the values after IN
+    position_in_list: str | None = None  # where IN is slow for a long list; NULL if {x} is absent
     fail: str  # raises an error that shows the text {x}
     exact_text: str
     blank_may_be_gap: bool  # its usual loader writes '' for a missing value
@@ -114,7 +114,7 @@ DIALECTS = {
         double=doubles.with_exponent,
         character="chr({x})",
         greatest="greatest",
-        long_list=("[", "]"),  # each long list in round brackets would become a join
+        position_in_list="list_position([{items}], {x})",  # each long IN would be planned as a join
         fail="error({x})",
         exact_text='CAST({x} AS VARCHAR) COLLATE "C"',
         blank_may_be_gap=False,

@@ -12,6 +12,8 @@ from tree2code.ir import LEAF, Model, Tree
 from tree2code.ir.encoding import date_of, days_of
 from tree2code.ir.regions import Condition, Interval, Members
 
+_SHORT_LIST = 4
+
 Outline = list[tuple[str, int]]  # each line, and the leaf whose value ends it (or LEAF for none)
 
 
@@ -75,9 +77,11 @@ class TreeWriter:
         listed = set(range(len(literals))) - members.positions if members.unseen else members.positions
         if not listed:
             return members.unseen
-        opening, closing = self._dialect.long_list if len(listed) > 4 else "()"
         items = ", ".join(literals[position] for position in sorted(listed))
-        return f"{x} {'NOT IN' if members.unseen else 'IN'} {opening}{items}{closing}"
+        if self._dialect.position_in_list and len(listed) > _SHORT_LIST:
+            position = self._dialect.position_in_list.format(x=x, items=items)
+            return f"{position} IS NULL AND {x} IS NOT NULL" if members.unseen else f"{position} IS NOT NULL"
+        return f"{x} {'NOT IN' if members.unseen else 'IN'} ({items})"
 
 
 def filled(outline: Outline, leaf_text: Mapping[int, str]) -> list[str]:
