@@ -2,6 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from tree2code.cli import main
+from tree2code.tables import Source, read_dataset
+from tree2code.training import Plan, train
 
 IN_CI = os.environ.get("CI") == "true"
 
@@ -27,3 +32,28 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"CI runs every test, and this one was skipped: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in a scratch folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, status=0, input=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def loans():
+    return Path(__file__).resolve().parents[1] / "examples" / "loans.csv"
+
+
+@pytest.fixture(scope="session")
+def loan_model(loans, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.json"
+    train(read_dataset(Source(str(loans)), "defaulted"), Plan(), "loans").save(path)
+    return path

@@ -37,6 +37,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             Interval(Integral, 1, None, closed="left"),
             Interval(RealNotInt, 0, 1, closed="neither"),
         ],
+        "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
         "min_impurity_decrease": [Interval(Real, 0, None, closed="left")],
         "ccp_alpha": [Interval(Real, 0, None, closed="left"), StrOptions({"cv"})],
         "monotonic_cst": ["array-like", dict, None],
@@ -70,6 +71,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             self.max_depth and int(self.max_depth),
             max(2, _row_count(self.min_samples_split, len(y))),
             _row_count(self.min_samples_leaf, len(y)),
+            float(self.min_weight_fraction_leaf),
             float(self.min_impurity_decrease),
             _directions(self.monotonic_cst, names),
             effective_n_jobs(self.n_jobs),
@@ -161,6 +163,7 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
         ccp_alpha: Alpha = 0.0,
@@ -190,6 +193,7 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: Alpha = 0.0,
         monotonic_cst: Directions = None,
@@ -201,7 +205,8 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
 
 
 def _store_parameters(estimator: _Tree, arguments: dict[str, Any]) -> None:
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+    for name in arguments.keys() - {"self"}:
+        setattr(estimator, name, arguments[name])
 
 
 def _row_count(size: float, rows: int) -> int:

@@ -2,10 +2,12 @@
 
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from tree2code.errors import Tree2CodeError
 
 StrPath = str | os.PathLike[str]
 
@@ -33,6 +35,11 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(output: Path, inputs: Iterable[StrPath]) -> None:
+    if output.is_file() and any(Path(each).exists() and output.samefile(each) for each in inputs):
+        raise Tree2CodeError(f"{output} is an input of this command. Choose another output.")
 
 
 def write_all(contents: Mapping[Path, bytes]) -> None:

@@ -40,7 +40,8 @@ class Scorer:
         self.n_jobs = max(1, cores + 1 + n_jobs if n_jobs and n_jobs < 0 else n_jobs or 1)
         ffi = _interface()
         self._library: Any = ffi.dlopen(str(_compiled(c_fast.emit(model, Options()))))
-        self._buffer, self._pointer = ffi.from_buffer, ffi.typeof("char[]")
+        self._buffer: Any = ffi.from_buffer
+        self._pointer = ffi.typeof("char[]")
         self._row_shape = (len(model.features),) if takes_encoded_arrays(model.features) else None
         self._n_outputs = model.n_outputs
 

@@ -1,0 +1,68 @@
+"""The commands: arguments in, printing out.
+
+Exit status: 0 fine; 1 a finding; 2 bad input, or something that was asked for could not run.
+"""
+
+import io
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from tree2code.cli.compiling import compile_, verify
+from tree2code.cli.scoring import predict
+from tree2code.cli.showing import show
+from tree2code.cli.training import build, train
+from tree2code.errors import Tree2CodeError
+from tree2code.progress import show_progress
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Tree2CodeError as error:
+            _fail(str(error))
+        except click.UsageError as error:
+            _fail(f"{error.format_message()} See `{(error.ctx or ctx).command_path} --help`.")
+        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except OSError as error:
+            _fail(
+                f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space."
+            )
+        except MemoryError:
+            _fail("Out of memory. Use fewer rows or columns, or a smaller model.")
+        except KeyboardInterrupt:
+            _fail("Interrupted. Earlier output is unchanged.", 130)
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
+    click.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="tree2code", prog_name="tree2code")
+def main() -> None:
+    """Compile decision trees to verified C, Python, SQL and rule text.
+
+    \b
+    Example:
+      tree2code build loans.csv --target defaulted -o out
+    """
+    show_progress.set(sys.stderr.isatty())
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+for command in (build, train, compile_, verify, predict, show):
+    main.add_command(command)

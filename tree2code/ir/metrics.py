@@ -7,7 +7,7 @@ from tree2code.ir.model import Model
 
 
 def performance(model: Model, encoded: Floats, target: Floats | Ints) -> dict[str, float]:
-    """Unweighted figures by name. One that these rows cannot give, such as the AUC of one class, is left out."""
+    """Unweighted figures by name. Any that the rows cannot give, as the AUC of one class, is left out."""
     raw = model.raw_scores(encoded)
     outputs, figures = model.outputs(raw), {"rows": len(target)}
     if not model.classes:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, write_all
 from tree2code.ir.arrays import Floats, Ints
-from tree2code.ir.encoding import encode
+from tree2code.ir.encoding import category_text, encode
 from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
@@ -108,6 +108,13 @@ class Model:
     @property
     def is_single_tree(self) -> bool:
         return len(self.trees) == 1
+
+    @property
+    def probability_columns(self) -> dict[str, int]:
+        """The names of the probabilities in a table of predictions, and the class of each."""
+        if self.positive is not None:
+            return {"probability": self.positive}
+        return {f"probability_{category_text(label)}": at for at, label in enumerate(self.classes)}
 
     @cached_property
     def used_features(self) -> tuple[int, ...]:

@@ -46,8 +46,8 @@ class Plan:
 
 def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
     """`name` is the table's. The model's record lists the notices and warnings that the user should see."""
-    digest = hashlib.sha256(np.ascontiguousarray(data.encoded))
-    digest.update(np.ascontiguousarray(data.target, np.float64))
+    digest = hashlib.sha256(np.ascontiguousarray(data.encoded).data)
+    digest.update(np.ascontiguousarray(data.target, np.float64).data)
     data, left_out = _without_identifiers(data, plan)
     positive = positive_class(
         data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive
@@ -63,13 +63,13 @@ def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
     # A given alpha asks for one particular tree, so nothing else is searched either.
     searching = plan.ccp_alpha == "cv"
     growth = Growth(
-        plan.criterion or ("gini" if data.classes else "squared_error"),
+        plan.criterion or ("entropy" if data.classes else "squared_error"),
         plan.max_depth,
         plan.min_samples_split,
         plan.min_samples_leaf or leaf_sizes_for(len(rows))[0],
-        plan.min_impurity_decrease,
-        _directions(data, plan.monotone, positive),
-        plan.n_jobs,
+        min_impurity_decrease=plan.min_impurity_decrease,
+        monotonic=_directions(data, plan.monotone, positive),
+        n_jobs=plan.n_jobs,
     )
     model, _ = fit(
         with_class_weights(data, plan.class_weight),

@@ -21,7 +21,7 @@ MOST_LEVELS_UNCHARGED = 10
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """Per node, the best column; and for each (node, level) that has rows, its side in that column's best set."""
+    """Each node's best column, and the side of each cell: a level that has rows in a node."""
 
     gain: Floats
     merit: Floats  # the gain, less what a column of that many levels gains by chance
@@ -45,11 +45,12 @@ def best_sets(ranked: Ranked, judge: Judge, frontier: Frontier, chance: Floats) 
     node, level = np.divmod(occupied, width)
     column = ranked.level_starts.searchsorted(level, "right") - 1
     groups = _Groups(node * columns + column, columns)
-    gain, left = np.zeros(nodes * columns), np.zeros(len(occupied), bool)
+    gain: Floats = np.zeros(nodes * columns)
+    left: Bools = np.zeros(len(occupied), bool)
     many_classes = len(cells.amounts) > 1
     if not many_classes or groups.sizes.max() > MOST_LEVELS_ENUMERATED:
         for amounts in cells.amounts:
-            found, members = _best_prefixes(judge, frontier, cells, groups, amounts / cells.weight)
+            found, members = _best_prefixes(judge, frontier, cells, groups, -amounts / cells.weight)
             left = np.where((found > gain).take(groups.of_cell), members, left)
             gain = np.maximum(gain, found)
     for count in range(2, MOST_LEVELS_ENUMERATED + 1) if many_classes else ():

@@ -95,7 +95,7 @@ class Entropy:
 
     @staticmethod
     def _parent(total: Sums) -> Floats:
-        return _x_log_x(total.weight) - sum(map(_x_log_x, _by_class(total)))
+        return np.asarray(_x_log_x(total.weight) - sum(map(_x_log_x, _by_class(total))))
 
 
 def _by_class(sums: Sums) -> list[Floats]:
@@ -113,7 +113,8 @@ def _both_sides(left: Floats, total: Floats) -> Floats:
 class Judge:
     """Scores splits, with 0 for those that the settings forbid."""
 
-    def __init__(self, growth: Growth, n_classes: int) -> None:
+    def __init__(self, growth: Growth, n_classes: int, total_weight: float) -> None:
+        self._least_weight = growth.min_weight_fraction_leaf * total_weight
         self.impurity: Impurity = Entropy() if growth.criterion == "entropy" else Squares(n_classes)
         self._least_rows = growth.min_samples_leaf
 
@@ -126,11 +127,14 @@ class Judge:
         if self._least_rows > 1:
             rows = left.weight if left.rows is None else left.rows
             gains *= (rows >= self._least_rows) & (rows <= frontier.sizes.take(node) - self._least_rows)
-        if frontier.mean_bounds is not None:
+        if self._least_weight:
+            least = (self._least_weight * frontier.weight_scale).take(node)
+            gains *= (left.weight >= least) & (total.weight - left.weight >= least)
+        if frontier.mean_bounds is not None and direction is not None:
+            # Splits on other inputs may overstep the bounds, as in scikit-learn: their values are clipped.
             low, high = frontier.mean_bounds.take(node, axis=1)
             left_mean = left.amounts[0] / np.maximum(left.weight, 1)
             right_mean = (total.amounts[0] - left.amounts[0]) / np.maximum(total.weight - left.weight, 1)
-            gains *= (np.minimum(left_mean, right_mean) >= low) & (np.maximum(left_mean, right_mean) <= high)
-            if direction is not None:
-                gains *= direction * (right_mean - left_mean) >= 0
+            within = (np.minimum(left_mean, right_mean) >= low) & (np.maximum(left_mean, right_mean) <= high)
+            gains *= (direction == 0) | (within & (direction * (right_mean - left_mean) >= 0))
         return gains

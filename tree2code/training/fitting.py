@@ -32,7 +32,7 @@ def fit(
     positive: Label | None = None,
     seed: int = 0,
 ) -> tuple[Model, Grown]:
-    """Given `leaf_sizes` or `depths` (ascending), cross-validation picks among them in place of `growth`'s."""
+    """Cross-validation picks among `leaf_sizes` and `depths` (ascending), which overrule `growth`."""
     _check(data, growth)
     rows = np.arange(len(data.target)) if rows is None else rows
     if data.weights is not None and not len(rows := rows[data.weights[rows] > 0]):

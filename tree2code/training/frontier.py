@@ -39,6 +39,7 @@ class Frontier:
     sizes: Ints
     totals: Sums
     least_gain: Floats  # a split must gain more than this
+    weight_scale: Floats  # scaled weight per unit of true weight
     mean_bounds: Floats | None  # (2, nodes): the means that monotone constraints leave to the children
     # Per row
     rows: Ints
@@ -50,7 +51,7 @@ class Frontier:
 
     @property
     def starts(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     def part(self, first: int, last: int, rows: slice) -> "Frontier":
         nodes = slice(first, last)
@@ -58,6 +59,7 @@ class Frontier:
             self.sizes[nodes],
             self.totals.map(lambda sums: sums[..., nodes]),
             self.least_gain[nodes],
+            self.weight_scale[nodes],
             None if self.mean_bounds is None else self.mean_bounds[:, nodes],
             self.rows[rows],
             self.node[rows] - first,
@@ -72,7 +74,7 @@ class Frontier:
         if self.amount is not None:
             return self.amount[None, positions]
         classes = np.arange(int(self.n_groups == 2), self.n_groups)
-        members = (self.group[positions] == classes[:, None]).astype(np.float64)
+        members: Floats = (self.group[positions] == classes[:, None]).astype(np.float64)
         return members if self.weight is None else members * self.weight[positions]
 
     def chunks(self, width: int) -> Iterator[slice]:

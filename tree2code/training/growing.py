@@ -32,8 +32,9 @@ def grow(data: Dataset, ranked: Ranked, growth: Growth, rows: Ints | None = None
 class _Grower:
     def __init__(self, data: Dataset, ranked: Ranked, growth: Growth, rows: Ints, run: Mapper) -> None:
         self._data, self._ranked, self._growth, self._rows, self._run = data, ranked, growth, rows, run
-        self._judge = Judge(growth, len(data.classes))
-        self._target = Target(data, growth, self._judge.impurity, rows)
+        total_weight = len(rows) if data.weights is None else float(data.weights.take(rows).sum())
+        self._judge = Judge(growth, len(data.classes), total_weight)
+        self._target = Target(data, growth, self._judge.impurity, total_weight)
         self._numeric = NumericSearch(ranked, self._judge, growth.monotonic)
         self._levels: list[Level] = []
         self._splits: list[Ints] = []  # node numbers. The k-th split has children 2k + 1 and 2k + 2
@@ -154,15 +155,15 @@ class _Grower:
 
         if self._cuts:
             cuts = {name: np.concatenate(parts) for name, parts in self._cuts.items()}
-            node, missing_first = cuts["node"], self._ranked.missing_first[cuts["column"]]
+            nodes, missing_first = cuts["node"], self._ranked.missing_first[cuts["column"]]
             low, high = self._ranked.value_at(cuts["low"]), self._ranked.value_at(cuts["high"])
             only_presence = np.isnan(low) | np.isnan(high)
-            feature[node], missing[node] = self._ranked.feature[cuts["column"]], cuts["gaps"]
-            threshold[node] = np.where(only_presence, np.inf, short_thresholds(low, high))
-            missing_left[node] = np.where(
-                cuts["gaps"] > 0, missing_first & ~only_presence, heavier_left[node]
+            feature[nodes], missing[nodes] = self._ranked.feature[cuts["column"]], cuts["gaps"]
+            threshold[nodes] = np.where(only_presence, np.inf, short_thresholds(low, high))
+            missing_left[nodes] = np.where(
+                cuts["gaps"] > 0, missing_first & ~only_presence, heavier_left[nodes]
             )
-            turned = node[np.isnan(low)]  # "present" is always the left side
+            turned = nodes[np.isnan(low)]  # "present" is always the left side
             left[turned], right[turned] = right[turned], left[turned]
 
         left_categories = {}
@@ -194,11 +195,13 @@ def _group_rows(rows: Ints, node: Ints, opened: Ints, sizes: Ints) -> Ints:
 def _narrow(bounds: Floats, directions: Floats, values: Floats) -> Floats:
     """The children's bounds: under a constrained split, each keeps to its own side of their middle.
 
-    Also clips the children's values, which rounding may have put just outside.
+    Also clips the children's values to them.
     """
     bounds, means = bounds.repeat(2, axis=1), values[:, -1]
     middle = np.clip((means[::2] / 2 + means[1::2] / 2).repeat(2), *bounds)
     side = np.outer(directions, [-1, 1]).ravel()
     bounds = np.array([np.where(side > 0, middle, bounds[0]), np.where(side < 0, middle, bounds[1])])
+    outside = (means < bounds[0]) | (means > bounds[1])
     np.clip(means, *bounds, out=means)
+    values[outside, :-1] = 1 - values[outside, -1:]  # the first of two classes has the rest
     return bounds

@@ -116,7 +116,7 @@ class NumericSearch:
         self, bins: Bools, chunks: list[tuple[slice, Ints, Ints | None]], shift: int, n_groups: int
     ) -> tuple[Ints, Ints]:
         """The row positions and places of the cells that lie in the given bins."""
-        columns = bins.any(axis=(0, 2)).nonzero()[0]
+        columns = np.flatnonzero(bins.any(axis=(0, 2)))
         wanted = np.tile(bins.ravel(), n_groups if len(bins) > 1 else 1)
         positions, found = [], []
         for rows, places, index in chunks:

@@ -101,7 +101,8 @@ class Ranked:
 
     def value_at(self, places: Ints) -> Floats:
         column, rank = np.divmod(places, self.stride)
-        return self.values[self._source[column], rank - self._lift[column]]  # a negative rank wraps to NaN
+        rank -= self._lift[column]  # a negative rank wraps around to NaN
+        return np.asarray(self.values[self._source[column], rank])
 
     def mixed_bins(self, shift: int) -> Bools:
         """(columns, bins): which bins hold more than one value, and so could hide a cut."""

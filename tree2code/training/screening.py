@@ -63,12 +63,12 @@ def _identifies(feature: Feature, column: Floats) -> str | None:
 
 
 def leaks(data: Dataset) -> dict[str, float]:
-    """The columns that predict the target almost perfectly on their own, with the share that each explains."""
+    """The columns that alone predict the target almost perfectly, with the share that each explains."""
     if len(data.target) < 2 * _FEWEST_ROWS:
         return {}
     sample = np.flatnonzero(folds_of(data.target, max(1, len(data.target) // _LEAK_SAMPLE), 0) == 0)
     if data.classes:  # a rare class must be in the sample
-        rare = np.bincount(data.target)[data.target] <= _LEAK_SAMPLE // len(data.classes)
+        rare = np.bincount(data.target)[data.target.astype(np.intp)] <= _LEAK_SAMPLE // len(data.classes)
         sample = np.union1d(sample, np.flatnonzero(rare))
     target = data.target[sample]
     tested = folds_of(target, 3, 0) == 0

@@ -27,7 +27,7 @@ _ALPHAS_TRIED = 81  # from the root's impurity down, evenly on a log scale
 _ENOUGH_VALIDATION_ROWS = 100_000  # large tables need not run every fold
 # "About as good": within one standard error of the best, and within this share of what the best
 # gains over a single leaf. The second limit is what keeps a weak or rare signal from being pruned away.
-_GAIN_TO_GIVE_UP = 0.03
+_GAIN_TO_GIVE_UP = 0.01
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def cross_validate(
         candidate(size, depth, step),
         candidate(*map(int, best)),
         [candidate(size, other, 0) for other in range(len(depths))],
-        [candidate(size, depth, other) for other in changes],
+        [candidate(size, depth, other) for other in changes.tolist()],
     )
 
 

@@ -16,6 +16,7 @@ class Growth:
     max_depth: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
     # Per input: 1 if the value, or the second class's probability, may only rise with it; -1 only fall.
     monotonic: tuple[int, ...] | None = None

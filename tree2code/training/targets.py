@@ -1,8 +1,10 @@
 """What the target looks like in each node of a level, and the frontier that is left to split."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.tables.dataset import Dataset
@@ -27,10 +29,11 @@ class Level:
 
 
 class Target:
-    def __init__(self, data: Dataset, growth: Growth, impurity: Impurity, rows: Ints) -> None:
-        self._y, self._weights, self._n_classes = data.target, data.weights, len(data.classes)
+    def __init__(self, data: Dataset, growth: Growth, impurity: Impurity, total_weight: float) -> None:
+        self._y: NDArray[Any] = data.target
+        self._weights, self._n_classes = data.weights, len(data.classes)
         self._growth, self._impurity = growth, impurity
-        self._total_weight = len(rows) if data.weights is None else data.weights.take(rows).sum()
+        self._total_weight = total_weight
 
     def describe(self, rows: Ints, node: Ints, nodes: int) -> Level:
         y = self._y.take(rows)
@@ -40,24 +43,24 @@ class Target:
             counts = np.bincount(cell, minlength=nodes * classes).reshape(nodes, classes)
             totals = by_class = counts.astype(np.float64)
             if weights is not None:
-                by_class = np.bincount(cell, weights, nodes * classes).reshape(nodes, classes)
+                by_class = _sums(cell, weights, nodes * classes).reshape(nodes, classes)
             sizes, weight = counts.sum(axis=1), by_class.sum(axis=1)
             shares = by_class / weight[:, None]
             impurity = self._impurity.of_shares(shares)
             return Level(sizes, totals, weight, shares, impurity, counts.max(axis=1) < sizes, np.zeros(nodes))
 
         def total(each: Floats) -> Floats:
-            return np.bincount(node, each if weights is None else each * weights, nodes).astype(np.float64)
+            return _sums(node, each if weights is None else each * weights, nodes)
 
         sizes = np.bincount(node, minlength=nodes)
-        weight = np.bincount(node, weights, nodes).astype(np.float64)
+        weight = _sums(node, weights, nodes)
         origin = np.empty(nodes)
         origin[node] = y
         offsets = y - origin.take(node)
         shift = total(offsets) / weight
         offsets -= shift.take(node)
         variance = total(offsets * offsets) / weight
-        totals = np.bincount(node, y, nodes).astype(np.float64)
+        totals = _sums(node, y, nodes)
         return Level(
             sizes, totals[:, None], weight, (origin + shift)[:, None], variance, variance > 0, origin
         )
@@ -85,9 +88,7 @@ class Target:
             group, noise = y, total_weight
             by_class = level.totals.take(opened, axis=0).T
             if weight is not None:
-                by_class = np.bincount(y * len(opened) + node, weight, classes * len(opened)).reshape(
-                    classes, -1
-                )
+                by_class = _sums(y * len(opened) + node, weight, classes * len(opened)).reshape(classes, -1)
             amounts = by_class[int(classes == 2) :]
             unit = weight_scale
         else:
@@ -105,10 +106,14 @@ class Target:
             bounds = (bounds.take(opened, axis=1) - origin) * (amount_scale / weight_scale)
         totals = Sums(total_weight, amounts, counted)
         return Frontier(
-            sizes, totals, least_gain, bounds, rows, node, group, weight, amount, classes or 2
+            sizes, totals, least_gain, weight_scale, bounds, rows, node, group, weight, amount, classes or 2
         ), unit
 
 
 def _scale_to_whole(totals: Floats) -> Floats:
     """The power of two that brings each total just under 2**51."""
-    return np.ldexp(1.0, np.minimum(51 - np.frexp(totals)[1], 500))
+    return np.asarray(np.ldexp(1.0, np.minimum(51 - np.frexp(totals)[1], 500)))
+
+
+def _sums(bins: Ints, weights: Floats | None, size: int) -> Floats:
+    return np.bincount(bins, weights, size).astype(np.float64, copy=False)

@@ -61,9 +61,10 @@ class CRunner(Runner):
                 source_file, library, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"]
             )
             try:
-                self._library: Any = self._ffi.dlopen(str(library))
+                loaded: Any = self._ffi.dlopen(str(library))
             except OSError as error:
                 raise Tree2CodeError(f"The compiled file did not load: {error}") from error
+        self._library = loaded
         self.engine = version_of(compiler())
         for (macro, expected), found in zip(
             constants.items(), self._library.harness_constants[0 : len(constants)], strict=True

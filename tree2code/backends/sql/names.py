@@ -8,7 +8,6 @@ from tree2code.backends.options import Options
 from tree2code.backends.sql.dialects import Dialect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-from tree2code.ir.encoding import category_text
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,14 @@ def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
             )
         table, view = (*schemas[:1], table[-1]), (*schemas[:1], view[-1])
 
-    if model.positive is not None:
-        probabilities = [("probability", model.positive)]
-    else:
-        probabilities = [
-            (f"probability_{category_text(label)}", at) for at, label in enumerate(model.classes)
-        ]
-    outputs = ("prediction", *(name for name, _ in probabilities), *["rule_id"] * model.is_single_tree)
+    outputs = ("prediction", *model.probability_columns, *["rule_id"] * model.is_single_tree)
     inputs = [feature.name for feature in model.features]
     used = {folded(inputs[at]) for at in model.used_features}
     _refuse_twins((name for name in inputs if folded(name) in used), "inputs", "Rename one and train again.")
     _refuse_twins((*options.key, *outputs), "columns of the view", "Rename the key or the class.")
     known = set(map(folded, [*inputs, model.target or ""]))
     return Names(
-        table, view, options.key, dict(probabilities), outputs, any(folded(o) in known for o in outputs)
+        table, view, options.key, model.probability_columns, outputs, any(folded(o) in known for o in outputs)
     )
 
 

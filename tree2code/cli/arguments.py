@@ -1,0 +1,101 @@
+"""Arguments that several commands share. Each group reaches its command as one object."""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tree2code.backends import BACKENDS, Options, options_from
+from tree2code.errors import nearest_hint
+from tree2code.tables import Source
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+PATH = click.Path(path_type=Path)
+model_argument = click.argument("model_file", metavar="MODEL", type=PATH)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+
+def names_option(*declarations: str, help: str, metavar: str = "COLUMNS") -> Decorator:
+    """An option that takes names, by commas or repeated. A name with a comma goes in double quotes."""
+
+    def split(_context: click.Context, _option: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for row in csv.reader(values, skipinitialspace=True) for name in row if name)
+
+    return click.option(*declarations, multiple=True, metavar=metavar, callback=split, help=help)
+
+
+def grouped(keyword: str, names: Sequence[str], make: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Adds the options, and hands the command `keyword=make(...)` of the named ones in their place."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**arguments: Any) -> Any:
+            made = make(**{name: arguments.pop(name) for name in names})
+            return command(**arguments, **{keyword: made})
+
+        for option in reversed(options):
+            option(gather)
+        return gather
+
+    return decorate
+
+
+def field_names(dataclass: type) -> list[str]:
+    return [field.name for field in fields(dataclass)]
+
+
+def _source(path: str | None, **form: Any) -> Source | None:
+    return None if path is None else Source(path, **form)
+
+
+def _table(path: Decorator) -> Decorator:
+    return grouped(
+        "source",
+        field_names(Source),
+        _source,
+        path,
+        click.option("--sheet", help="The workbook's sheet that holds the table."),
+        click.option("--separator", help="One character, space or tab. Default: found from the file."),
+        click.option("--no-header", "header", flag_value=False, default=True, help="The first row is data."),
+        click.option("--decimal", metavar="MARK", help="'.' or ',', where the file leaves it open."),
+        click.option(
+            "--date-format", metavar="PATTERN", help="Such as %d/%m/%Y, where the file leaves it open."
+        ),
+    )
+
+
+data_argument = _table(click.argument("path", metavar="DATA"))
+
+
+def data_option(help: str) -> Decorator:
+    return _table(click.option("--data", "path", metavar="DATA", help=help))
+
+
+def _target(to: Sequence[str], **given: Any) -> tuple[list[str], Options]:
+    for name in to:
+        if name not in BACKENDS:
+            raise click.BadParameter(
+                f"There is no backend {name!r}. {nearest_hint(name, BACKENDS)}", param_hint="--to"
+            )
+    return [name for name in BACKENDS if name in to or not to], options_from(
+        **{k: v or None for k, v in given.items()}
+    )
+
+
+compile_options = grouped(
+    "outputs",
+    ["to", *field_names(Options)],
+    _target,
+    names_option("--to", metavar="BACKENDS", help=f"Any of {', '.join(BACKENDS)}. Default: all."),
+    click.option("--name", help="Names the files and starts each C symbol. Default: model."),
+    names_option("--dialect", "dialects", metavar="DIALECTS", help="SQL dialects. Default: sqlite,duckdb."),
+    click.option("--table", help="The table that the view reads. Default: the training file's stem."),
+    click.option("--view", help="The view's name. Default: <table>_scored."),
+    names_option("--key", help="The table's columns that the view returns. Default: all."),
+)

@@ -1,0 +1,66 @@
+"""`compile` and `verify`."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tree2code.backends import Options
+from tree2code.cli.arguments import PATH, compile_options, data_option, json_option, model_argument
+from tree2code.cli.printing import notify, print_json, with_notices
+from tree2code.ir.document import load
+from tree2code.tables import Source, scoring_batches
+from tree2code.verification import Report
+from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_folder, write_folder
+
+
+@click.command("compile")
+@model_argument
+@click.option(
+    "-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write."
+)
+@compile_options
+def compile_(model_file: Path, folder: Path, outputs: tuple[list[str], Options]) -> None:
+    """Write a model as C, Python, SQL and rule text.
+
+    \b
+    Example:
+      tree2code compile model.json --to sql --table loans --key loan_id -o out
+    """
+    written = write_folder(load(model_file), folder, *outputs, inputs=[model_file])
+    click.echo(f"Wrote {folder}: {', '.join(written)}")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@data_option("Real rows, to run as well as the derived ones.")
+@json_option
+def verify(folder: Path, source: Source | None, as_json: bool) -> None:
+    """Run the files in DIR, and compare each with DIR/model.json.
+
+    This executes them, so verify only a folder that you trust.
+
+    \b
+    Example:
+      tree2code verify out --data loans.csv
+    """
+    read_manifest(folder)
+    model = load(folder / MODEL_FILE)
+    batches = with_notices(scoring_batches(source, model)) if source else ()
+    finish_verifying(verify_folder(model, folder, (batch.encoded for batch in batches)), as_json, {})
+
+
+def finish_verifying(report: Report, as_json: bool, more: Mapping[str, Any]) -> None:
+    if as_json:
+        print_json({**report.as_json(), **more})
+    else:
+        click.echo(report)
+    if not report.ok and not report.has_finding:
+        failed = next((outcome for outcome in report.outcomes if not outcome.agrees), None)
+        notify(
+            [f"Error: {failed.label}: {failed.verdict}" if failed else "Error: There is nothing to verify."]
+        )
+    if not report.ok:
+        sys.exit(1 if report.has_finding else 2)
