@@ -31,10 +31,10 @@ def python_module(model):
     return module
 
 
-@pytest.mark.parametrize("trees", [1, 11])
+@pytest.mark.parametrize(("trees", "splits"), [(1, 25), (3, 25), (11, 25)])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_random_models_agree_and_compile_cleanly(shape, trees):
-    model = random_model(len(shape) + trees, shape, trees, splits=25)
+def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
+    model = random_model(len(shape) + trees, shape, trees, splits)
     report = verify(model, random_rows(0, model), to=CODE)
     assert report.ok, str(report)
     for backend in ("c", "c-fast"):
@@ -121,7 +121,7 @@ def mutations(model):
             (rf"(?<=\{{){number}(?=, -?1,)", one_float_up),
             (rf"(?<=\{{){number}(?=, -?1,)", one_float_down),
             *leaves,
-            (r"(?<=model_bits\[\] = \{\n    )\d+", lambda match: str(int(match[0]) ^ 2)),
+            (r"(?<=model_bits\[\] = \{\n    )\d+", lambda match: str(int(match[0]) ^ 128)),
         ],
     }
 

@@ -16,6 +16,7 @@ class Input:
     index: str  # the macro for its position in a row
     codes: list[str]  # for each category, its macro or its number
     reader: str | None  # the function that applies `missing_between` and rounding, if it has either
+    leveller: str  # the fast C's function from a value to its level
 
     @property
     def value(self) -> str:
@@ -39,6 +40,7 @@ class Names:
                     for each in feature.categories
                 ],
                 f"{self.name}_read_{word}" if feature.missing_between or feature.rounding else None,
+                f"{self.name}_level_{word}",
             )
             for word, feature in zip(words, model.features, strict=True)
         ]

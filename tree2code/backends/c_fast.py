@@ -1,17 +1,22 @@
-"""C99 tuned for speed: the trees are tables, and rows go through them without a branch."""
+"""C99 tuned for speed: the trees are tables, and rows go through them without a branch.
+
+Many small trees are scored by leaf masks (c_masks.py). All other models are walked (c_walk.py).
+"""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, starmap
+from typing import Any
 
 import numpy as np
 
 from tree2code.backends.c_common import Names
+from tree2code.backends.c_masks import MaskTables, mask_tables
 from tree2code.backends.c_walk import walk_tables
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import render
-from tree2code.ir import Model
+from tree2code.ir import Floats, Model
 
-_STACK_BYTES = 32_768
+_STACK_BYTES = 24_576  # for a block of rows
 
 
 def emit(model: Model, options: Options) -> str:
@@ -25,28 +30,88 @@ def files(model: Model, options: Options) -> dict[str, str]:
 
 def _source(names: Names, standalone: bool) -> str:
     model = names.model
-    used = [names.inputs[at] for at in model.used_features]
-    prepares = any(each.feature.needs_preparing for each in used)
-    columns = np.arange(len(model.features))
-    if prepares:
-        columns[list(model.used_features)] = np.arange(len(used))
-    row_bytes = 12 * len(used) * prepares + 8 * model.n_scores
+    first_scores, values = _uniform_values(model)
+    masks = mask_tables(model)
     return render(
-        "c_fast.c.j2",
-        tables=walk_tables(model, columns),
-        used=used,
-        prepares=prepares,
-        categorical=any(each.feature.is_categorical for each in used),
-        uniform_width=len({tree.width for tree in model.trees}) == 1,
-        block=int(np.clip(_STACK_BYTES // row_bytes // 8, 1, 64)) * 8,
-        rows_of=rows_of,
-        zip=zip,
+        "c_masks.c.j2" if masks else "c_walk.c.j2",
+        used=[names.inputs[at] for at in model.used_features],
+        first_scores=first_scores if any(first_scores) else None,
+        width=values[0].shape[1],
+        lines_of=_lines_of,
+        **(_mask_context(names, masks, values) if masks else _walk_context(names, values)),
         **names.context(standalone),
     )
 
 
-def rows_of(items: Iterable[object], per_row: int) -> Iterator[str]:
-    """An array's initialiser, a line at a time."""
-    texts = map(str, items)
-    while row := ", ".join(islice(texts, per_row)):
-        yield row
+def _uniform_values(model: Model) -> tuple[list[int], list[Floats]]:
+    """Each tree's first score, and its nodes' values padded with zeros to one width for all."""
+    if model.is_single_tree:
+        return [0], [model.node_scores]
+    width = max(tree.width for tree in model.trees)
+    firsts = [min(tree.first_score, model.n_scores - width) for tree in model.trees]
+    values = [np.zeros((len(tree), width)) for tree in model.trees]
+    for tree, first, padded in zip(model.trees, firsts, values, strict=True):
+        padded[:, tree.first_score - first :][:, : tree.width] = tree.value
+    return firsts, values
+
+
+def _mask_context(names: Names, tables: MaskTables, values: list[Floats]) -> dict[str, Any]:
+    model = names.model
+    vector_format = "{{" + ", ".join(["{:#x}"] * tables.masks.shape[1]) + "}}"
+    leaves = [tree.leaves_in_order() for tree in model.trees]
+    by_leaf = np.zeros((len(leaves), max(map(len, leaves)), values[0].shape[1]))
+    for row, order, own in zip(by_leaf, leaves, values, strict=True):
+        row[: len(order)] = own[order]
+    return {
+        "tables": tables,
+        "values": by_leaf,
+        "masks": starmap(vector_format.format, tables.masks.tolist()),
+        "numeric": [
+            (names.inputs[at], list(map(names.number, cuts.tolist())))
+            for at, cuts in zip(model.used_features, tables.cuts, strict=True)
+            if not model.features[at].is_categorical
+        ],
+        "block": _block(model, 4 * len(model.used_features)),
+        "halves": _halves,
+    }
+
+
+def _walk_context(names: Names, values: list[Floats]) -> dict[str, Any]:
+    model, used = names.model, list(names.model.used_features)
+    prepares = any(model.features[at].needs_preparing for at in used)
+    categorical = any(model.features[at].is_categorical for at in used)
+    columns = np.arange(len(model.features))
+    if prepares:
+        columns[used] = np.arange(len(used))
+    tables = walk_tables(model, columns)
+    is_leaf = np.concatenate([tree.feature < 0 for tree in model.trees])
+    in_slots = np.argsort(tables.slots)
+    fields = [tables.sign, tables.column, tables.first_child, *[tables.first_bit] * categorical]
+    bounds = ("NO" if bound != bound else names.number(bound) for bound in tables.bound.tolist())
+    node_format = "{{" + ", ".join(["{}"] * (len(fields) + 1)) + "}}"
+    return {
+        "tables": tables,
+        "nodes": map(node_format.format, bounds, *(field.tolist() for field in fields)),
+        "values": (np.concatenate(values) * is_leaf[:, None])[in_slots],
+        "rules": model.rule_numbers[in_slots] if model.is_single_tree else None,
+        "prepares": prepares,
+        "categorical": categorical,
+        "block": _block(model, 12 * len(used) * prepares),
+    }
+
+
+def _block(model: Model, bytes_per_row: int) -> int:
+    return int(np.clip(_STACK_BYTES // (bytes_per_row + 8 * model.n_scores) // 8, 1, 64)) * 8
+
+
+def _halves(size: int) -> Iterator[int]:
+    """The steps of a binary search that tells `size` outcomes apart."""
+    while size > 1:
+        yield size // 2
+        size -= size // 2
+
+
+def _lines_of(items: Iterable[object], per_line: int) -> str:
+    """The body of an array's initialiser."""
+    texts = map(str, items.ravel().tolist() if isinstance(items, np.ndarray) else items)
+    return "    " + ",\n    ".join(iter(lambda: ", ".join(islice(texts, per_line)), ""))

@@ -9,52 +9,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tree2code.ir import LEAF, Floats, Ints, Model
+from tree2code.ir import LEAF, Floats, Ints, Model, Tree
 
 
 @dataclass(frozen=True, eq=False)
 class WalkTables:
     roots: list[int]
     depths: list[int]
-    # Per node
+    slots: Ints  # where each of the model's nodes is, tree after tree
+    # Per slot
     bound: Floats
-    sign: Floats
+    sign: Ints
     column: Ints  # of the row, or of its prepared copy
     first_child: Ints
     first_bit: Ints  # where a categorical split's sides start in `bits`; 0 otherwise
-    values: Floats
-    rules: Ints | None
     bits: list[int]  # bytes. Per split, a bit for each category, unseen and missing: 1 for the second child
 
 
 def walk_tables(model: Model, columns: Ints) -> WalkTables:
     """`columns` says where each input is in the rows that the walk reads."""
     roots = np.cumsum([0, *map(len, model.trees)]).tolist()
-    width = model.n_scores if model.is_single_tree else max(tree.width for tree in model.trees)
-    bound, sign, values = np.full(roots[-1], np.nan), np.zeros(roots[-1]), np.zeros((roots[-1], width))
-    column, first_child, first_bit, rules = np.zeros((4, roots[-1]), np.int64)
-    sides, starts, n_bits = [np.zeros(1, bool)], dict[bytes, int](), 1
+    bound = np.full(roots[-1], np.nan)
+    slots, sign, column, first_child, first_bit = np.zeros((5, roots[-1]), np.int64)
+    n_bits = max(len(feature.categories) for feature in model.features) + 2  # zeros, for all other nodes
+    sides, starts = [np.zeros(n_bits, bool)], dict[bytes, int]()
     for tree, root in zip(model.trees, roots, strict=False):
-        splits, leaves = (
-            np.concatenate([nodes[tree.feature[nodes] != LEAF] for nodes in tree.levels()]),
-            tree.leaves,
-        )
+        splits, slot = _splits_by_level(tree), slots[root : root + len(tree)]
         missing_left, threshold = tree.missing_left[splits], tree.threshold[splits]
         children = root + 1 + 2 * np.arange(len(splits))
-        slot = np.full(len(tree), root)
+        slot[0] = root
         slot[tree.left[splits]], slot[tree.right[splits]] = children + ~missing_left, children + missing_left
         with np.errstate(over="ignore"):
             above = np.where(threshold == np.inf, np.nan, np.nextafter(threshold, np.inf))
-        bound[slot[splits]], sign[slot[splits]] = (
-            np.where(missing_left, above, -threshold),
-            2 * missing_left - 1,
-        )
+        bound[slot[splits]] = np.where(missing_left, above, -threshold)
+        sign[slot[splits]] = np.where(missing_left, 1, -1)
         column[slot[splits]] = columns[tree.feature[splits]]
-        first_child[slot[splits]], first_child[slot[leaves]] = children, slot[leaves]
-        if model.is_single_tree:
-            values[slot[leaves]], rules[slot] = model.node_scores[leaves], model.rule_numbers
-        else:
-            values[slot[leaves], : tree.width] = tree.value[leaves]
+        first_child[slot[splits]], first_child[slot[tree.leaves]] = children, slot[tree.leaves]
         for node in tree.left_categories:
             second = tree.category_sides(node, model.features) != tree.missing_left[node]
             bound[slot[node]], first_bit[slot[node]] = np.nan, starts.setdefault(second.tobytes(), n_bits)
@@ -63,15 +53,9 @@ def walk_tables(model: Model, columns: Ints) -> WalkTables:
                 n_bits += len(second)
     depths = [int(tree.depths.max()) for tree in model.trees]
     bits = np.packbits(np.concatenate(sides), bitorder="little").tolist()
-    return WalkTables(
-        roots[:-1],
-        depths,
-        bound,
-        sign,
-        column,
-        first_child,
-        first_bit,
-        values,
-        rules if model.is_single_tree else None,
-        bits,
-    )
+    return WalkTables(roots[:-1], depths, slots, bound, sign, column, first_child, first_bit, bits)
+
+
+def _splits_by_level(tree: Tree) -> Ints:
+    """The top of a tree, which every row visits, then lies together in memory."""
+    return np.concatenate([nodes[tree.feature[nodes] != LEAF] for nodes in tree.levels()])

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Bools, Floats, Ints, read_only
@@ -127,9 +129,9 @@ class Tree:
             depths[nodes] = depth
         return depths
 
-    def sum_below(self, at_leaves: Floats) -> Floats:
+    def sum_below(self, at_leaves: NDArray[Any]) -> NDArray[Any]:
         """For each node, the sum over its leaves. `at_leaves` has an entry or a row per node."""
-        sums = np.array(at_leaves, np.float64)
+        sums = at_leaves.copy()
         for nodes in reversed(list(self.levels())):
             splits = nodes[self.feature[nodes] != LEAF]
             sums[splits] = sums[self.left[splits]] + sums[self.right[splits]]

@@ -1,0 +1,99 @@
+"""Tables for scoring many small trees without walking them.
+
+Number a tree's leaves from the left, a bit each. Every split at which a row would go right rules
+out the leaves on its left, and the row's leaf is the lowest one that no split rules out. (This is
+QuickScorer: Lucchese and others, SIGIR 2015.) What one input rules out depends only on its *level*:
+its rank among the model's thresholds, or its category, or that it is missing. So those masks are
+tabulated, a vector of trees at a time, and scoring is one AND per input and vector.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tree2code.ir import Floats, Ints, Model
+
+VECTOR_BYTES = 32
+_VECTORS_PER_PASS = 8  # they stay in registers
+_MOST_INDEX_ENTRIES = 1_500_000
+_FEWEST_TREES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class MaskTables:
+    bits: int  # in one tree's mask
+    vectors: int  # in one pass
+    cuts: list[Floats]  # for each used input, its distinct thresholds
+    first_levels: list[int]  # for each used input
+    masks: NDArray[np.unsignedinteger[Any]]  # (distinct vectors, trees in a vector)
+    index: Ints  # (passes, levels, vectors): rows of `masks`
+
+    @property
+    def trees_per_pass(self) -> int:
+        return self.vectors * VECTOR_BYTES * 8 // self.bits
+
+
+def mask_tables(model: Model) -> MaskTables | None:
+    """None where walking the trees would be faster, or the tables too large."""
+    leaves = max(len(tree.leaves) for tree in model.trees)
+    if len(model.trees) < _FEWEST_TREES or leaves > 64 or not model.used_features:
+        return None
+    bits = max(8, 1 << (leaves - 1).bit_length())
+    lanes = VECTOR_BYTES * 8 // bits
+    passes = -(-len(model.trees) // (lanes * _VECTORS_PER_PASS))
+    vectors = -(-len(model.trees) // (lanes * passes))
+    tested = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    used = [model.features[at] for at in model.used_features]
+    cuts = [np.unique(thresholds[tested == at]) for at in model.used_features]
+    sizes = [
+        (len(f.categories) if f.is_categorical else len(own)) + 2 for f, own in zip(used, cuts, strict=True)
+    ]
+    walk_steps = sum(int(tree.depths.max()) for tree in model.trees)
+    if (
+        sum(sizes) * passes * vectors > _MOST_INDEX_ENTRIES
+        or len(used) * (passes * vectors + 8) > 4 * walk_steps
+    ):
+        return None
+
+    first_levels = np.cumsum([0, *sizes]).tolist()
+    table = np.full((first_levels[-1], passes * vectors * lanes), 2**bits - 1, f"uint{bits}")
+    _rule_out(model, table, cuts, first_levels)
+    # Most levels leave a vector's masks as the level before did, and share its row.
+    by_vector = table.reshape(len(table), passes * vectors, lanes).swapaxes(0, 1).reshape(-1, lanes)
+    differs = np.append(True, (by_vector[1:] != by_vector[:-1]).any(axis=1))
+    index = (differs.cumsum() - 1).reshape(passes, vectors, len(table)).swapaxes(1, 2)
+    return MaskTables(bits, vectors, cuts, first_levels[:-1], by_vector[differs], index)
+
+
+def _rule_out(model: Model, table: NDArray[Any], cuts: list[Floats], first_levels: list[int]) -> None:
+    """Fills the table of masks, which has a row per level and a column per tree."""
+    trees = model.trees
+    place_of = {at: place for place, at in enumerate(model.used_features)}
+    kept = []
+    for column, tree in enumerate(trees):
+        bit = np.zeros(len(tree), table.dtype)
+        bit[tree.leaves_in_order()] = 1 << np.arange(len(tree.leaves), dtype=table.dtype)
+        kept.append(~tree.sum_below(bit)[tree.left])
+        for node in tree.left_categories:
+            goes_right = np.flatnonzero(~tree.category_sides(node, model.features))
+            table[first_levels[place_of[tree.feature[node]]] + goes_right, column] &= kept[-1][node]
+
+    keeps, columns = np.concatenate(kept), np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])
+    tested, thresholds, missing_left = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("feature", "threshold", "missing_left")
+    )
+    for at, place in place_of.items():
+        if not model.features[at].is_categorical:
+            levels, splits = (
+                table[first_levels[place] : first_levels[place + 1]],
+                np.flatnonzero(tested == at),
+            )
+            first_right = cuts[place].searchsorted(thresholds[splits]) + 1
+            np.bitwise_and.at(levels, (first_right, columns[splits]), keeps[splits])
+            np.bitwise_and.accumulate(levels[:-1], out=levels[:-1])
+            splits = splits[~missing_left[splits]]
+            np.bitwise_and.at(levels[-1], columns[splits], keeps[splits])
