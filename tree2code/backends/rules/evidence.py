@@ -1,0 +1,39 @@
+"""What the counted rows say about one rule. Rates are plain counts: no weight enters them."""
+
+import math
+from statistics import NormalDist
+
+from tree2code.backends.rules.words import counted, literal, number, target
+from tree2code.ir import Counts, Model
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(hits: float, rows: int) -> tuple[float, float]:
+    """The 95% score interval of a rate."""
+    centre = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (rows - hits) / rows + _Z**2 / 4)
+    return max(0.0, (centre - spread) / (rows + _Z**2)), min(1.0, (centre + spread) / (rows + _Z**2))
+
+
+def evidence(
+    model: Model, counts: Counts | None, node: int, predicted: int | None, with_interval: bool = False
+) -> str | None:
+    """The rate of the positive class; with more classes, of the predicted one, or else the commonest."""
+    if counts is None:
+        return None
+    rows = int(counts.rows[node])
+    reached = counted(rows, "row")
+    if counts.totals is None or not rows:
+        return reached
+    totals = counts.totals[node]
+    if not model.classes:
+        return f"the mean of {target(model)} in {reached} is about {number(float(f'{totals[0] / rows:.6g}'))}"
+    shown = predicted if model.positive is None else model.positive
+    shown = int(totals.argmax()) if shown is None else shown
+    hits = float(totals[shown])
+    rate = f"{hits / rows:.1%}"
+    if with_interval:
+        low, high = wilson_interval(hits, rows)
+        rate += f"; 95% interval {low:.1%} to {high:.1%}"
+    return f"{target(model)} is {literal(model.classes[shown])} in {hits:,.0f} of {reached} ({rate})"

@@ -1,0 +1,118 @@
+"""The whole sheet as plain data: all of its wording, and none of its layout."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tree2code.backends.rendering import summary
+from tree2code.backends.rules import words
+from tree2code.backends.rules.inputs import Fact, Input, describe_input
+from tree2code.backends.rules.leaves import Rule, describe_rules
+from tree2code.ir import Model
+from tree2code.ir.document import fingerprint
+
+_FORMULAS = {
+    "identity": "the score",
+    "sigmoid": "1 / (1 + exp(-{scale} * score))",
+    "softmax": "exp({scale} * score), divided by the sum of that over all classes",
+    "exp": "exp(score)",
+    "signed_square": "score * abs(score)",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    summary: list[str]
+    identity: list[Fact]
+    input_notes: list[str]
+    inputs: list[Input]
+    unused_inputs: list[str]
+    rule_notes: list[str]
+    steps: list[str]  # how an ensemble's trees add up; none for a single tree
+    trees: list[list[Rule]]
+
+
+def describe(model: Model, name: str) -> Sheet:
+    used = set(model.used_features)
+    return Sheet(
+        summary=summary(model),
+        identity=list(_identity(model, name)),
+        input_notes=list(_input_notes(model)),
+        inputs=[describe_input(model.features[at]) for at in model.used_features],
+        unused_inputs=[words.name(each.name) for at, each in enumerate(model.features) if at not in used],
+        rule_notes=list(_rule_notes(model)),
+        steps=[] if model.is_single_tree else list(_steps(model)),
+        trees=[describe_rules(model, at) for at in range(len(model.trees))],
+    )
+
+
+def _identity(model: Model, name: str) -> Iterator[Fact]:
+    yield "Name", name
+    yield "Target", words.target(model)
+    if model.classes:
+        yield "Classes", words.listing([words.literal(label) for label in model.classes], "and")
+    if model.positive is not None:
+        yield "Positive class", words.literal(model.classes[model.positive])
+    yield "Model SHA-256", fingerprint(model)
+    for part in ("source", "data", "settings", "holdout"):
+        if recorded := model.record.get(part):
+            yield part.capitalize(), _recorded(recorded)
+
+
+def _recorded(value: Any) -> str:
+    """Part of the model's record, which may hold any JSON."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{words.name(key)} {_recorded_value(each)}" for key, each in sorted(value.items()))
+    return _recorded_value(value)
+
+
+def _recorded_value(value: Any) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, str | int | float):
+        return words.literal(value)
+    return words.quoted(json.dumps(value, sort_keys=True, ensure_ascii=False).replace('"', "'"))
+
+
+def _input_notes(model: Model) -> Iterator[str]:
+    used = [model.features[at] for at in model.used_features]
+    if any(feature.is_categorical for feature in used):
+        yield "A new value is one that is not listed here. Text must match exactly, in case and spaces too."
+    if any(feature.whole and feature.kind == "number" for feature in used):
+        yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
+
+
+def _rule_notes(model: Model) -> Iterator[str]:
+    each = "" if model.is_single_tree else " of each tree"
+    yield f"Exactly one rule{each} applies to any row. The numbers in conditions are exact."
+    counts = [tree.counts for tree in model.trees]
+    if all(each is not None and each.missing is not None for each in counts):
+        yield '"Assumed" marks a route that no training row took.'
+    else:
+        yield "The model does not record whether training rows took the routes for missing values."
+    if model.classes and any(each is not None and each.totals is not None for each in counts):
+        yield "Rates count every row once. The model's own figures differ from them if it weighted the rows."
+
+
+def _steps(model: Model) -> Iterator[str]:
+    labels = [words.literal(label) for label in model.classes]
+    yield f"Start the score{'s' * (model.n_scores > 1)} at {words.amounts(model, model.base)}."
+    yield f"Take the {len(model.trees):,} trees in order. In each, add what the matching rule says."
+    yield f"Divide by {words.number(model.divisor)}."
+    formula = _FORMULAS[model.link.name].format(scale=words.number(model.link.scale))
+    if not model.classes:
+        yield f"The prediction is {formula}."
+        return
+    if model.n_scores == model.n_outputs:
+        yield f"Each class's probability is {formula}."
+    else:
+        yield f"The probability of class {labels[1]} is {formula}. Class {labels[0]} has the rest."
+    if cut := model.cutoff:
+        score = "the score" if model.n_scores == 1 else f"the score for class {labels[cut.score]}"
+        yield (
+            f"Predict class {labels[cut.above]} if {score} is more than {words.number(cut.threshold)}, "
+            f"and otherwise class {labels[1 - cut.above]}."
+        )
+    else:
+        yield "Predict the class with the highest score, or the first of those that tie."

@@ -1,0 +1,88 @@
+"""Scores rows by the text of rules.txt. The model only says which column and class is which."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tree2code.backends import Options
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Model
+from tree2code.verification.runner import Answers, Runner, Starters
+from tree2code.verification.sheet_parser import ParsedSheet, Steps
+from tree2code.verification.user_values import user_values
+
+_FILE = "rules.txt"
+
+
+def runners(model: Model, folder: Path, options: Options) -> Starters:
+    return {_FILE: lambda: RulesRunner(model, folder / _FILE)}
+
+
+class RulesRunner(Runner):
+    engine = "parsed text"
+    restates_paths = True
+
+    def __init__(self, model: Model, path: Path) -> None:
+        try:
+            text = path.read_bytes().decode()
+        except (OSError, UnicodeDecodeError) as error:
+            raise Tree2CodeError(f"{path.name} cannot be read ({error}). Compile the model again.") from error
+        self._sheet = sheet = ParsedSheet(text, path.name)
+        self._columns = {feature.name: (at, feature) for at, feature in enumerate(model.features)}
+        if not _lines_up(sheet, model):
+            raise Tree2CodeError(
+                f"{path.name} has other inputs, classes or trees than the model. Compile the model again."
+            )
+
+    def run(self, rows: Floats) -> Answers:
+        sheet = self._sheet
+        values = self._read(sheet.inputs, rows)
+        if sheet.steps:
+            sums = np.tile(sheet.steps.base, (len(rows), 1))
+            with np.errstate(all="ignore"):
+                for tree in sheet.trees:
+                    sums[:, tree.scores] += tree.values[tree.index.find(values, len(rows))]
+                return self._finish(sheet.steps, sums / sheet.steps.divisor)
+        tree = sheet.trees[0]
+        rules = tree.index.find(values, len(rows))
+        return Answers(
+            rule_ids=np.where(rules < 0, -1, rules + 1),
+            classes=tree.predictions[rules] if sheet.classes else None,
+            outputs=dict(enumerate(tree.values[rules].T)),
+        )
+
+    def run_tree(self, tree: int, rows: Floats) -> Floats:
+        parsed = self._sheet.trees[tree]
+        return parsed.values[parsed.index.find(self._read(parsed.index.inputs, rows), len(rows))]
+
+    def _read(self, names: Iterable[str], rows: Floats) -> dict[str, Floats]:
+        values = {}
+        for name in names:
+            at, feature = self._columns[name]
+            values[name] = self._sheet.inputs[name].read(user_values(feature, rows[:, at]))
+        return values
+
+    def _finish(self, steps: Steps, raw: Floats) -> Answers:
+        linked = steps.link(raw)
+        outputs = dict(enumerate(linked.T))
+        if steps.linked_class is not None:
+            outputs = {steps.linked_class: linked[:, 0], 1 - steps.linked_class: 1 - linked[:, 0]}
+        classes = raw.argmax(axis=1)
+        if steps.cutoff:
+            score, limit, above, otherwise = steps.cutoff
+            classes = np.where(raw[:, score] > limit, above, otherwise)
+        return Answers(classes=classes if self._sheet.classes else None, raw=raw, outputs=outputs)
+
+
+def _lines_up(sheet: ParsedSheet, model: Model) -> bool:
+    """Whether the sheet takes the model's values, and gives answers of the same shape."""
+    kinds = {feature.name: feature.kind for feature in model.features}
+    scores = len(sheet.steps.base) if sheet.steps else model.n_scores
+    widths = [len(tree.scores) for tree in sheet.trees] if sheet.steps else []
+    return (
+        all(kinds.get(name) == each.kind for name, each in sheet.inputs.items())
+        and sheet.classes == list(model.classes)
+        and scores == model.n_scores
+        and widths == ([] if model.is_single_tree else [tree.width for tree in model.trees])
+    )

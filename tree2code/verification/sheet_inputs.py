@@ -1,0 +1,162 @@
+"""An input as a rule sheet declares it: how to read its values, and what its phrases admit.
+
+This is written from the English alone. It must not use the code that words or walks a tree.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tree2code.ir import Floats, Label
+from tree2code.verification.sheet_index import Choices, Column, Ranges
+from tree2code.verification.sheet_lines import (
+    LITERAL,
+    NUMBER,
+    TEXT,
+    Lines,
+    pattern,
+    read_literals,
+    read_name,
+    read_number,
+    series,
+)
+
+_KINDS = {
+    "a number": "number",
+    "a whole number": "number",
+    "a date": "date",
+    "a category, given as text": "category",
+    "a category, given as a number": "code",
+}
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_WHOLE = r"-?[0-9]{1,16}"
+_NEW = "any new value"
+_ENDING = r"(?:(.+)( \(not missing\))|(?:(.+), or )?missing(?: \(assumed\))?)"
+_BOUNDS = rf"more than ({NUMBER})(?: and at most ({NUMBER}))?|at most ({NUMBER})"
+_DATES = rf"after ({_DATE})(?: and on or before ({_DATE}))?|on or before ({_DATE})"
+_WHOLES = rf"({_WHOLE})(?: or (less|more))?|from ({_WHOLE}) to ({_WHOLE})"
+_MEMBERS = series(f"(?:{LITERAL}|{_NEW}$)", "or")
+_EVERYTHING, _NOTHING = (-math.inf, math.inf), (math.inf, -math.inf)
+
+# What one phrase admits, then whether it admits missing. Numbers: the least and the greatest.
+# Categories: a flag for each, and one for new values.
+Admitted = tuple[float, ...]
+
+
+@dataclass
+class SheetInput:
+    kind: str
+    categories: dict[Label, int] | None = None  # each one's place in the list
+    spellings: dict[Label, float] = field(default_factory=dict)  # a place, or NaN for missing
+    gap: tuple[float, float] = _NOTHING
+    rounding: str | None = None
+    rounds_fractions: bool = False
+    lowest: float = -math.inf
+
+    def read(self, values: NDArray[np.object_]) -> Floats:
+        """Users' values as numbers, days or places in the list, where a new value is last. NaN is missing."""
+        known = self.categories or {}
+        if self.kind == "category":
+            places: dict[Any, float] = {None: math.nan, **known, **self.spellings}
+            return np.array([places.get(value, len(known)) for value in values.tolist()], np.float64)
+        if self.kind == "date":
+            return np.array([day and day.toordinal() for day in values.tolist()], np.float64)
+        numbers = values.astype(np.float64)
+        numbers[(self.gap[0] <= numbers) & (numbers <= self.gap[1])] = math.nan
+        if self.categories is None:
+            return numbers
+        if self.rounding == "dropped":
+            numbers = np.trunc(numbers)
+        elif self.rounding == "down":
+            with np.errstate(over="ignore"):
+                numbers = np.floor(numbers.astype(np.float32))
+        distinct, which = np.unique(numbers, return_inverse=True)
+        found = [known.get(each, len(known)) if each == each else each for each in distinct.tolist()]
+        return np.array(found, np.float64)[which]
+
+    def admits(self, phrase: str) -> Admitted:
+        """The meaning of what follows "is". Raises ValueError where it has none."""
+        if phrase == "present":
+            return (*self._values(phrase), False)
+        ending = _match(_ENDING, phrase)
+        return (*self._values(ending[1] or ending[3]), not ending[2])
+
+    def column(self, admitted: list[Admitted], chosen: NDArray[np.int32]) -> Column:
+        """What each rule admits. `chosen` counts into `admitted` from 1, and 0 admits anything."""
+        table = np.array([(*self._values("present"), True), *admitted])
+        if self.categories is not None:
+            return Choices(table, chosen)
+        return Ranges(table[chosen, 0], table[chosen, 1], table[chosen, 2] > 0)
+
+    def _values(self, phrase: str | None) -> tuple[float, ...]:
+        if self.categories is not None:
+            return self._members(phrase, self.categories)
+        if phrase is None or phrase == "present":
+            return _EVERYTHING if phrase else _NOTHING
+        if self.kind == "date":
+            after, until, only_until = _match(_DATES, phrase).groups()
+            until = until or only_until
+            first = date.fromisoformat(after).toordinal() + 1 if after else -math.inf
+            return first, date.fromisoformat(until).toordinal() if until else math.inf
+        if bounds := pattern(_BOUNDS).fullmatch(phrase):
+            above, at_most = bounds[1], bounds[2] or bounds[3]
+            least = math.nextafter(read_number(above), math.inf) if above else -math.inf
+            return least, read_number(at_most) if at_most else math.inf
+        if not self.rounds_fractions:
+            raise ValueError(phrase)
+        only, side, start, end = _match(_WHOLES, phrase).groups()
+        first = -math.inf if side == "less" else float(only or start)
+        last = math.inf if side == "more" else float(only or end)
+        if last < self.lowest:
+            return _NOTHING
+        return -math.inf if first <= self.lowest else math.nextafter(first - 0.5, math.inf), last + 0.5
+
+    def _members(self, phrase: str | None, known: dict[Label, int]) -> tuple[bool, ...]:
+        flags = [phrase == "present"] * (len(known) + 1)
+        if phrase and phrase != "present":
+            flags[-1] = _match(_MEMBERS, phrase)[0].endswith(_NEW)
+            for member in read_literals(phrase):
+                if member not in known:
+                    raise ValueError(member)
+                flags[known[member]] = True
+        return tuple(flags)
+
+
+def _match(form: str, phrase: str) -> re.Match[str]:
+    if found := pattern(form).fullmatch(phrase):
+        return found
+    raise ValueError(phrase)
+
+
+def parse_input(lines: Lines) -> SheetInput:
+    """The lines under one input's name."""
+    parsed = SheetInput(_KINDS[lines.take(f"    Type: ({'|'.join(_KINDS)})", "the input's type")[1]])
+    if item := {"category": TEXT, "code": NUMBER}.get(parsed.kind):
+        listed = read_literals(lines.take(f"    Values: (none|{series(item, 'and')})", "its values")[1])
+        parsed.categories = {value: place for place, value in enumerate(listed)}
+        if len(parsed.categories) < len(listed):
+            raise lines.fault("repeats a value")
+    lines.take_if(f"    Seen in training: from (?:{_DATE}|{NUMBER}) to (?:{_DATE}|{NUMBER})")
+    while spelling := lines.take_if(f"    Spelling: ({TEXT}) counts as ({TEXT})"):
+        if (place := (parsed.categories or {}).get(read_name(spelling[2]))) is None:
+            raise lines.fault("names a value that is not listed")
+        parsed.spellings[read_name(spelling[1])] = place
+    if marks := lines.take_if(f"    Counts as missing: ({series(TEXT, 'and')})"):
+        parsed.spellings |= dict.fromkeys(read_literals(marks[1]), math.nan)
+    if gap := lines.take_if(f"    Counts as missing: any number from ({NUMBER}) to ({NUMBER})"):
+        parsed.gap = read_number(gap[1]), read_number(gap[2])
+    if lines.take_if("    Rounding: a fraction is dropped"):
+        parsed.rounding = "dropped"
+    elif lines.take_if("    Rounding: a number is narrowed to 32-bit floating point, then rounded down"):
+        parsed.rounding = "down"
+    if lines.take_if("    Fractions: count as the nearest whole number, and a half rounds down"):
+        parsed.rounds_fractions = True
+        if lowest := lines.take_if(rf"    Lowest: anything below ({NUMBER}) counts as \1"):
+            parsed.lowest = read_number(lowest[1])
+    lines.skip_all("    Note: .+")
+    return parsed
