@@ -19,7 +19,7 @@ def input_contract(feature: Feature) -> str | None:
         scale = (
             " A percentage keeps its figure: 12% is 12." if split_notation(feature.notation)[1] == "%" else ""
         )
-        return f"The training file wrote numbers like {feature.notation}. Give plain numbers, like 1234.5.{scale}"
+        return f"The training file wrote numbers like {feature.notation}. Give them like 1234.5.{scale}"
     if any(same is not None and text != text.strip() for text, same in feature.spellings.items()):
         return "The training file had spaces around values. Its spellings are known; trim any other."
     return None

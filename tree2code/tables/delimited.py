@@ -5,7 +5,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -84,7 +84,10 @@ class Reader:
                 for chunk in chain(lines[first_line:], iter(lambda: stream.read(_CHUNK), "")):
                     quoted = quoted or '"' in chunk
                     copy.write(chunk)
-        return self._table(body, head, layout, separator, separator, quoted)
+        table = self._table(body, head, layout, separator, separator, quoted)
+        filled = [line for line in lines[first_line:] if line.strip()]
+        spaced = all(line.count(separator + " ") >= len(layout.names) - 1 for line in filled)
+        return replace(table, padding=" " if spaced else "")
 
     def _separator(self, lines: list[str]) -> str:
         import duckdb
@@ -103,9 +106,7 @@ class Reader:
 
     def _layout(self, head: list[Row]) -> Layout:
         if not any(trim(cell) for row in head[:200] for cell in row):
-            raise Tree2CodeError(
-                f"{self.source.name} is empty. Give a table with a row of names and rows of data."
-            )
+            raise Tree2CodeError(f"{self.source.name} is empty. Give a table with names and rows of data.")
         return find_layout(head, self.wanted, self.source.header)
 
     def _table(
@@ -126,10 +127,8 @@ class Reader:
             f"allow_quoted_nulls=false, null_padding=true, parallel={not quoted}, hive_partitioning=false)"
         )
         blank = "false" if width == 1 else _empty(range(spare))
-        state = (
-            f"(CASE WHEN {blank} THEN {BLANK} WHEN c{width - 1} IS NOT NULL AND {_empty(range(width, spare))} "
-            f"THEN {DATA} ELSE {RAGGED} END)::TINYINT"
-        )
+        whole = f"c{width - 1} IS NOT NULL AND {_empty(range(width, spare))}"
+        state = f"(CASE WHEN {blank} THEN {BLANK} WHEN {whole} THEN {DATA} ELSE {RAGGED} END)::TINYINT"
         return Table(
             self.source,
             self.connection,

@@ -122,10 +122,12 @@ def _workbook(reader: Reader, path: Path) -> Table:
             if not names:
                 hint = nearest_hint(source.sheet, book.sheet_names)
                 raise Tree2CodeError(f"{source.name} has no sheet {source.sheet!r}. {hint}")
-        sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
         if len(sheets) > 1:
             sought = set(map(loose_name, reader.wanted))
-            sheets = {n: s for n, s in sheets.items() if _has_header(s.to_python(nrows=20), sought)} or sheets
+            found = {name: _names_found(sheet.to_python(nrows=20), sought) for name, sheet in sheets.items()}
+            sheets = {name: sheet for name, sheet in sheets.items() if found[name] == max(found.values())}
         if len(sheets) > 1:
             raise Tree2CodeError(
                 f"{source.name} has the sheets {', '.join(map(repr, sheets))}. Pass --sheet."
@@ -138,12 +140,12 @@ def _workbook(reader: Reader, path: Path) -> Table:
     return reader.rows(([_cell_text(cell) for cell in row] for row in rows), None)
 
 
-def _has_header(rows: Collection[Collection[object]], sought: set[str]) -> bool:
+def _names_found(rows: Collection[Collection[object]], sought: set[str]) -> int:
     """A sheet that describes the columns names them too, but in rows of its own, further down."""
     filled = [[cell for cell in row if cell != ""] for row in rows]
     width = max(map(len, filled), default=0)
     wide = [row for row in filled if len(row) * 2 > width]
-    return any(loose_name(str(cell)) in sought for row in wide[:2] for cell in row)
+    return len(sought & {loose_name(str(cell)) for row in wide[:2] for cell in row})
 
 
 def _cell_text(cell: object) -> str:

@@ -134,7 +134,7 @@ def _find_target(table: Table, target: str) -> int:
     holder, names = table.source.name, table.names
     if len(names) == 1:
         raise Tree2CodeError(
-            f"{holder} reads as a single column. Pass --separator, such as --separator space."
+            f"{holder} reads as a single column. Pass --separator (space, say), or close a stray quote."
         )
     if target == "last" and target not in map(loose_name, names):
         return len(names) - 1

@@ -185,7 +185,12 @@ class _Column:
 
     def _categories(self, cells: Cells) -> Floats:
         known = self.feature.code_of_text
-        codes = [known.get(text, UNSEEN if trim(text) else np.nan) for text in cells.texts]
+        codes = [
+            known.get(
+                text, known.get(text.removeprefix(self.table.padding), UNSEEN if trim(text) else np.nan)
+            )
+            for text in cells.texts
+        ]
         for text, code, count in zip(cells.texts, codes, cells.counts, strict=True):
             if code == UNSEEN:
                 self._count_unseen(text, count)
@@ -208,4 +213,4 @@ class _Column:
             yield f"{subject} has a category that the model never saw in {rows}, such as {examples}."
         if self.near_miss:
             text, similar = self.near_miss
-            yield f"{subject} holds {text!r}, which differs from the category {similar!r} only in case or spaces."
+            yield f"{subject} holds {text!r}, which differs from {similar!r} only in case or spaces."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tree2code.ir import Feature, Floats
+from tree2code.ir import Bools, Feature, Floats
 
 _FOLD = 64  # rows laid side by side, since NumPy reduces long rows far faster than short ones
 
@@ -16,8 +16,10 @@ def summarised(features: Sequence[Feature], encoded: Floats) -> tuple[Feature, .
     maybe_whole = np.flatnonzero(~_has_fraction(encoded[:_FOLD]))
     whole = np.zeros(len(features), bool)
     for start in range(0, len(encoded), 4096):
-        if len(maybe_whole):
-            maybe_whole = maybe_whole[~_has_fraction(encoded[start : start + 4096])[maybe_whole]]
+        block = encoded[start : start + 4096]
+        block = block if len(maybe_whole) == len(features) else block[:, maybe_whole]
+        if (np.floor(block) < block).any():
+            maybe_whole = maybe_whole[~_has_fraction(block)]
     whole[maybe_whole] = True
     result = []
     for at, (feature, low, high) in enumerate(zip(features, lows.tolist(), highs.tolist(), strict=True)):
@@ -39,7 +41,7 @@ def plain_number(value: float) -> int | float:
     return int(value) if value.is_integer() and abs(value) <= 2**53 else value
 
 
-def _has_fraction(block: Floats) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":
+def _has_fraction(block: Floats) -> Bools:
     return np.asarray((np.floor(block) < block).any(axis=0))
 
 

@@ -38,6 +38,7 @@ class Table:
     separator: str | None = None
     state: str = str(DATA)  # SQL for a row's DATA, BLANK or RAGGED
     types: Mapping[int, str] = field(default_factory=dict)  # declared: "number", "boolean" or "nested"
+    padding: str = ""  # a space that follows every separator, and so is no part of a cell
 
     @cached_property
     def decimal(self) -> str | None:
@@ -55,14 +56,14 @@ class Table:
         """Whole columns in one pass. `numbers` gives each column's missing marks; other text is UNREAD."""
         selected = {at: self._text(at) for at in texts}
         selected |= {at: self._number(at, marks) for at, marks in numbers.items()}
-        states, *columns = self._select(selected.values()).fetchnumpy().values()
+        states, *columns = self.connection.sql(self._select(selected.values())).fetchnumpy().values()
         keep = self._data_rows(np.asarray(states), 0)
         rows = slice(None) if keep.all() else keep
         return {at: np.asarray(column)[rows] for at, column in zip(selected, columns, strict=True)}
 
-    def stream(self, texts: Sequence[int], size: int) -> Iterator[list[Sequence[str]]]:
+    def stream(self, texts: Sequence[int], size: int) -> Iterator[Sequence[Sequence[str]]]:
         """The same columns as text, some rows at a time."""
-        result = self._select([self._text(at) for at in texts])
+        result = self.connection.execute(self._select([self._text(at) for at in texts]))
         done = 0
         while rows := result.fetchmany(size):
             keep = self._data_rows(np.array([row[0] for row in rows]), done)
@@ -70,9 +71,9 @@ class Table:
                 done += len(rows)
                 yield list(zip(*rows, strict=True))[1:]
 
-    def _select(self, columns: Collection[str]) -> "DuckDBPyConnection":
+    def _select(self, columns: Collection[str]) -> str:
         listed = ", ".join(f"{sql} AS r{at}" for at, sql in enumerate([self.state, *columns]))
-        return self.connection.execute(f"SELECT {listed} FROM {self.relation}")
+        return f"SELECT {listed} FROM {self.relation}"
 
     def _data_rows(self, states: NDArray[Any], before: int) -> Bools:
         keep: Bools = states != BLANK
