@@ -226,7 +226,7 @@ def test_batches_keep_the_order_of_the_file(saved, monkeypatch):
     monkeypatch.setattr("tree2code.tables.scoring._BATCH_CELLS", 1)
     source = saved(column_of(range(2500)))
     batches = list(scoring_batches(source, Inputs(read_dataset(source, "y"))))
-    assert [batch.first_row for batch in batches] == [1, 1001, 2001]
+    assert [len(batch.encoded) for batch in batches][:2] == [1000, 1000]
     assert np.concatenate([batch.encoded[:, 0] for batch in batches]).tolist() == list(range(2500))
 
 

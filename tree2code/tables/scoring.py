@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -17,11 +15,11 @@ from tree2code.tables.categories import boolean_spellings, loose_text
 from tree2code.tables.cells import MISSING_MARKS, NUMBER_MARKS, Cells, trim
 from tree2code.tables.dates import ISO, find_pattern, read_dates
 from tree2code.tables.formats import open_table
-from tree2code.tables.numbers import evident_decimal, parse_number, read_numbers, split_notation
+from tree2code.tables.numbers import evident_decimal, is_number, parse_number, read_numbers, split_notation
 from tree2code.tables.source import Source
-from tree2code.tables.table import Table
+from tree2code.tables.table import Rows, Table
 
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 100_000
 _REMEDY = "Correct it, or leave the cell empty."
 WithTarget = bool | Literal["optional"]
 
@@ -31,7 +29,7 @@ class Batch:
     encoded: Floats  # as `Model.encode` gives it
     target: Floats | None  # class indices or values; NaN where absent
     carried: Mapping[str, Sequence[str]]  # the cells as written
-    first_row: int  # counting from 1
+    input_names: Sequence[str] | None  # as the file spells them
     notices: tuple[str, ...] = ()  # on the file up to here, so the last batch has them all
 
 
@@ -46,20 +44,18 @@ def scoring_batches(
         targets = _find_target(table, model, target, inputs)
         carried = find_columns(carry, table.names, source.name)
         readers = [_Column(table, at, feature) for at, feature in zip(inputs, model.features, strict=True)]
-        used = list(dict.fromkeys([*inputs, *targets, *carried]))
-        stream = table.stream(used, max(1000, _BATCH_CELLS // len(used)))
-        first_row = 1
-        for columns in chain([next(stream, [()] * len(used))], stream):
-            cells = dict(zip(used, columns, strict=True))
-            rows = np.arange(first_row, first_row + len(columns[0]))
+        numbers = {reader.at: reader.marks for reader in readers if reader.is_plain}
+        texts = list(dict.fromkeys([*(at for at in inputs if at not in numbers), *targets, *carried]))
+        for rows in table.stream(texts, numbers, max(1000, _BATCH_CELLS // (len(texts) + len(numbers)))):
             yield Batch(
-                encoded=np.column_stack([reader.encode(cells[reader.at], rows) for reader in readers]),
-                target=_target(table, model, targets[0], cells[targets[0]], rows) if targets else None,
-                carried={name: cells[at] for name, at in zip(carry, carried, strict=True)},
-                first_row=first_row,
+                encoded=np.column_stack([reader.read(rows) for reader in readers]),
+                target=_target(table, model, targets[0], rows.texts[targets[0]], rows.numbers)
+                if targets
+                else None,
+                carried={name: rows.texts[at] for name, at in zip(carry, carried, strict=True)},
+                input_names=[table.names[at] for at in inputs] if table.named else None,
                 notices=(*table.notices, *(notice for reader in readers for notice in reader.notices())),
             )
-            first_row += len(rows)
 
 
 def read_scoring(
@@ -72,7 +68,7 @@ def read_scoring(
         encoded=np.concatenate([batch.encoded for batch in batches]),
         target=np.concatenate(targets) if targets else None,
         carried={name: [cell for batch in batches for cell in batch.carried[name]] for name in carry},
-        first_row=1,
+        input_names=batches[0].input_names,
         notices=batches[-1].notices,
     )
 
@@ -134,7 +130,6 @@ class _Column:
     def __init__(self, table: Table, at: int, feature: Feature) -> None:
         self.table, self.at, self.feature = table, at, feature
         self.marks = NUMBER_MARKS.union(map(trim, feature.spellings))
-        self.as_nan = dict.fromkeys([*NUMBER_MARKS, *feature.spellings], "nan")
         self.pattern = ISO
         self.unseen_rows = 0
         self.unseen: Counter[str] = Counter()  # the first few
@@ -150,11 +145,22 @@ class _Column:
                 shown = table.decimal if table.separator else None
                 self.decimal = own or shown or trained or table.usual_decimal
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether DuckDB's own cast reads its numbers rightly."""
+        marks_are_words = not any("\0" in mark or is_number(mark) for mark in self.marks)
+        return self.feature.kind == "number" and self.decimal == "." and self.unit != "%" and marks_are_words
+
+    def read(self, rows: Rows) -> Floats:
+        if self.at not in rows.values:
+            return self.encode(rows.texts[self.at], rows.numbers)
+        positions, cells = rows.unread(self.at)
+        if cells:
+            rows.values[self.at][positions] = self.encode(cells, rows.numbers[positions])
+        return rows.values[self.at]
+
     def encode(self, column: Sequence[str], rows: Ints) -> Floats:
         kind = self.feature.kind
-        if kind == "number" and self.decimal == "." and self.unit != "%":
-            with suppress(ValueError):  # plain numbers, the usual case
-                return np.fromiter(map(float, map(self.as_nan.get, column, column)), np.float64, len(column))
         cells = Cells.of(self.table.source.name, self.table.names[self.at], column, rows)
         if kind == "category":
             return self._categories(cells)

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Bools
+from tree2code.ir import Bools, Floats, Ints
 from tree2code.tables.numbers import table_decimal
 from tree2code.tables.source import Source
 
@@ -61,15 +62,31 @@ class Table:
         rows = slice(None) if keep.all() else keep
         return {at: np.asarray(column)[rows] for at, column in zip(selected, columns, strict=True)}
 
-    def stream(self, texts: Sequence[int], size: int) -> Iterator[Sequence[Sequence[str]]]:
-        """The same columns as text, some rows at a time."""
-        result = self.connection.execute(self._select([self._text(at) for at in texts]))
+    def stream(
+        self, texts: Sequence[int], numbers: Mapping[int, Collection[str]], size: int
+    ) -> Iterator["Rows"]:
+        """Some rows at a time; always one lot, though it may be empty. `numbers` is as for `read`."""
+        casts = [self._number(at, marks) for at, marks in numbers.items()]
+        # Making text of every number would take most of the time, so only the rows that need it get that.
+        failed = " OR ".join(f"r{at} = '{UNREAD!r}'::DOUBLE" for at in range(1, len(casts) + 1)) or "false"
+        spelled = f"CASE WHEN {failed} THEN [{', '.join(map(self._text, numbers))}] END"
+        result = self.connection.execute(self._select([*casts, *map(self._text, texts), spelled]))
         done = 0
-        while rows := result.fetchmany(size):
-            keep = self._data_rows(np.array([row[0] for row in rows]), done)
-            if rows := [row for row, kept in zip(rows, keep.tolist(), strict=True) if kept]:
-                done += len(rows)
-                yield list(zip(*rows, strict=True))[1:]
+        while (rows := result.fetchmany(size)) or not done:
+            states, *columns = zip(*rows, strict=True) if rows else [()] * (len(casts) + len(texts) + 2)
+            if not (keep := self._data_rows(np.array(states), done)).all():
+                if not keep.any():
+                    continue
+                columns = [tuple(compress(column, keep)) for column in columns]
+            cells = dict(zip(texts, columns[len(casts) : -1], strict=True))
+            values = {
+                at: np.fromiter(column, np.float64, len(column))
+                for at, column in zip(numbers, columns, strict=False)
+            }
+            yield Rows(np.arange(done + 1, done + 1 + len(columns[0])), cells, values, columns[-1])
+            if not rows:
+                return
+            done += len(columns[0])
 
     def _select(self, columns: Collection[str]) -> str:
         listed = ", ".join(f"{sql} AS r{at}" for at, sql in enumerate([self.state, *columns]))
@@ -93,3 +110,16 @@ class Table:
         gap = f"{self._text(at)} IN ({', '.join(map(sql_text, marks))})"
         otherwise = f"CASE WHEN {gap} THEN 'nan'::DOUBLE ELSE '{UNREAD!r}'::DOUBLE END"
         return f"coalesce(TRY_CAST(c{at} AS DOUBLE), {otherwise})"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    numbers: Ints  # of the rows, from 1
+    texts: Mapping[int, Sequence[str]]
+    values: Mapping[int, Floats]
+    spelled: Sequence[Sequence[str]]  # for a row with an UNREAD value: the texts of all its values
+
+    def unread(self, at: int) -> tuple[Ints, list[str]]:
+        """Where a column's values are UNREAD, and the cells there."""
+        positions, place = np.flatnonzero(self.values[at] == UNREAD), list(self.values).index(at)
+        return positions, [self.spelled[row][place] for row in positions.tolist()]
