@@ -8,6 +8,7 @@ from tree2code.cli import main
 from tree2code.tables import Source, read_dataset
 from tree2code.training import Plan, train
 
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and their tables are tiny
 IN_CI = os.environ.get("CI") == "true"
 
 

@@ -10,10 +10,20 @@ if TYPE_CHECKING:
     from tree2code.backends import emit
     from tree2code.backends.scorer import Scorer
     from tree2code.estimators import TreeClassifier, TreeRegressor
-    from tree2code.ir.document import load
+    from tree2code.importers import convert, load
     from tree2code.verification import verify
 
-__all__ = ["Model", "Scorer", "Tree2CodeError", "TreeClassifier", "TreeRegressor", "emit", "load", "verify"]
+__all__ = [
+    "Model",
+    "Scorer",
+    "Tree2CodeError",
+    "TreeClassifier",
+    "TreeRegressor",
+    "convert",
+    "emit",
+    "load",
+    "verify",
+]
 
 # Loaded on first use: scikit-learn alone takes a second to import.
 _HOMES = {
@@ -21,7 +31,8 @@ _HOMES = {
     "TreeClassifier": "estimators",
     "TreeRegressor": "estimators",
     "emit": "backends",
-    "load": "ir.document",
+    "convert": "importers",
+    "load": "importers",
     "verify": "verification",
 }
 

@@ -172,4 +172,4 @@ def test_the_commands_do_not_import_scikit_learn(loans, tmp_path):
     command = ["-X", "importtime", "-m", "tree2code", "build", loans, "--target", "defaulted", "-o", tmp_path]
     imports = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True).stderr
     assert " duckdb\n" in imports
-    assert "sklearn" not in imports
+    assert " sklearn\n" not in imports

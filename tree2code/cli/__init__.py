@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from tree2code.cli.compiling import compile_, verify
+from tree2code.cli.importing import import_
 from tree2code.cli.scoring import predict
 from tree2code.cli.showing import show
 from tree2code.cli.training import build, train
@@ -64,5 +65,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (build, train, compile_, verify, predict, show):
+for command in (build, train, import_, compile_, verify, predict, show):
     main.add_command(command)

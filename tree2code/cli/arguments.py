@@ -5,19 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from tree2code.backends import BACKENDS, Options, options_from
 from tree2code.errors import nearest_hint
+from tree2code.importers import load
+from tree2code.ir import Model
 from tree2code.tables import Source
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path)
-model_argument = click.argument("model_file", metavar="MODEL", type=PATH)
+trust_option = click.option(
+    "--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs code."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 
@@ -48,6 +52,24 @@ def grouped(keyword: str, names: Sequence[str], make: Callable[..., Any], *optio
 
 def field_names(dataclass: type) -> list[str]:
     return [field.name for field in fields(dataclass)]
+
+
+class ModelAt(NamedTuple):
+    path: Path
+    model: Model
+
+
+def _load(model_file: Path, trust_pickle: bool) -> ModelAt:
+    return ModelAt(model_file, load(model_file, trust_pickle=trust_pickle))
+
+
+model_argument = grouped(
+    "loaded",
+    ["model_file", "trust_pickle"],
+    _load,
+    click.argument("model_file", metavar="MODEL", type=PATH),
+    trust_option,
+)
 
 
 def _source(path: str | None, **form: Any) -> Source | None:

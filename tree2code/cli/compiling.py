@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from tree2code.backends import Options
-from tree2code.cli.arguments import PATH, compile_options, data_option, json_option, model_argument
+from tree2code.cli.arguments import PATH, ModelAt, compile_options, data_option, json_option, model_argument
 from tree2code.cli.printing import notify, print_json, with_notices
-from tree2code.ir.document import load
+from tree2code.importers import load
 from tree2code.tables import Source, scoring_batches
 from tree2code.verification import Report
 from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_folder, write_folder
@@ -22,14 +22,14 @@ from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_fold
     "-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write."
 )
 @compile_options
-def compile_(model_file: Path, folder: Path, outputs: tuple[list[str], Options]) -> None:
+def compile_(loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options]) -> None:
     """Write a model as C, Python, SQL and rule text.
 
     \b
     Example:
       tree2code compile model.json --to sql --table loans --key loan_id -o out
     """
-    written = write_folder(load(model_file), folder, *outputs, inputs=[model_file])
+    written = write_folder(loaded.model, folder, *outputs, inputs=[loaded.path])
     click.echo(f"Wrote {folder}: {', '.join(written)}")
 
 

@@ -10,10 +10,9 @@ from typing import BinaryIO
 
 import click
 
-from tree2code.cli.arguments import PATH, data_argument, model_argument, names_option
+from tree2code.cli.arguments import PATH, ModelAt, data_argument, model_argument, names_option
 from tree2code.cli.printing import with_notices
 from tree2code.files import refuse_to_overwrite, replacing
-from tree2code.ir.document import load
 from tree2code.progress import progress
 from tree2code.tables import Source, scoring_batches
 from tree2code.tables.predictions import PredictionWriter
@@ -24,7 +23,7 @@ from tree2code.tables.predictions import PredictionWriter
 @data_argument
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Default: standard output.")
 @names_option("--key", help="Columns to copy into the output, ahead of the predictions.")
-def predict(model_file: Path, source: Source, output: Path | None, key: Sequence[str]) -> None:
+def predict(loaded: ModelAt, source: Source, output: Path | None, key: Sequence[str]) -> None:
     """Score a table. Writes CSV, with a row for each of its rows, in order.
 
     \b
@@ -32,8 +31,8 @@ def predict(model_file: Path, source: Source, output: Path | None, key: Sequence
       tree2code predict out/model.json applications.csv --key loan_id -o scores.csv
     """
     if output:
-        refuse_to_overwrite(output, [model_file, source.path])
-    model = load(model_file)
+        refuse_to_overwrite(output, [loaded.path, source.path])
+    model = loaded.model
     writer = PredictionWriter(model, key)
     with replacing(output) if output else _whole_to_stdout() as stream:
         stream.write(writer.header())

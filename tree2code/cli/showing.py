@@ -1,15 +1,13 @@
 """`show`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 
 from tree2code.backends.rules import condition_phrase, describe_rules, words
-from tree2code.cli.arguments import json_option, model_argument
+from tree2code.cli.arguments import ModelAt, json_option, model_argument
 from tree2code.cli.printing import overview, print_json, print_overview, warn
 from tree2code.ir import LEAF, Model
-from tree2code.ir.document import load
 from tree2code.ir.regions import regions
 
 _BAR = 30
@@ -19,14 +17,14 @@ _BAR = 30
 @model_argument
 @click.option("--trees", type=click.IntRange(0), default=1, help="How many of an ensemble's trees to print.")
 @json_option
-def show(model_file: Path, trees: int, as_json: bool) -> None:
+def show(loaded: ModelAt, trees: int, as_json: bool) -> None:
     """Print the tree, its settings and its importances.
 
     \b
     Example:
       tree2code show out/model.json
     """
-    model = load(model_file)
+    model = loaded.model
     shown = range(min(trees, len(model.trees)))
     if as_json:
         print_json({**overview(model), "rules": [describe_rules(model, at) for at in shown]})

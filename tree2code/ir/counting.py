@@ -1,10 +1,21 @@
 """Counting a table's rows on a model's nodes."""
 
+import hashlib
+from typing import Any
+
 import numpy as np
 
 from tree2code.ir.arrays import Floats, Ints
 from tree2code.ir.model import Model
 from tree2code.ir.tree import Counts
+
+
+def describe_data(name: str | None, encoded: Floats, target: Floats | Ints | None) -> dict[str, Any]:
+    """Which table a model came from. The hash is of its values, so the form of the file does not matter."""
+    digest = hashlib.sha256(np.ascontiguousarray(encoded).data)
+    if target is not None:
+        digest.update(np.ascontiguousarray(target, np.float64).data)
+    return {"name": name, "sha256": digest.hexdigest(), "rows": len(encoded)}
 
 
 def count_rows(model: Model, encoded: Floats, target: Floats | Ints | None = None, tree: int = 0) -> Counts:

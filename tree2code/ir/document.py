@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import orjson
 from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
-from tree2code.files import StrPath
 from tree2code.ir.features import Feature
-from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
 from tree2code.ir.model import Cutoff, Model
 from tree2code.ir.tree import NODE_ARRAYS, Counts, Tree
 
 FORMAT = "tree2code-model"
 VERSION = 1
+SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 def to_json(model: Model) -> bytes:
@@ -47,27 +45,24 @@ def fingerprint(model: Model) -> str:
     return hashlib.sha256(to_json(model)).hexdigest()
 
 
-def load(path: StrPath) -> Model:
-    check_limit(str(path), Path(path).stat().st_size, "bytes")
-    try:
-        document = orjson.loads(Path(path).read_bytes())
-    except orjson.JSONDecodeError as error:
-        raise Tree2CodeError(f"{path} is damaged or is not a model ({error}). Save it again.") from error
-    return from_document(document, str(path))
-
-
 def from_document(document: Any, origin: str) -> Model:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise Tree2CodeError(f"{origin} is not a tree2code model. Give a file that `tree2code train` wrote.")
+        raise Tree2CodeError(
+            f"{origin} is not a model. Give a file that `tree2code train` or `import` wrote."
+        )
     if (version := document.get("version")) != VERSION:
         raise Tree2CodeError(
             f"{origin} has format version {version!r}, and this release reads {VERSION}. Upgrade tree2code."
         )
     try:
         return _read_model(document)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise Tree2CodeError(f"{origin} is damaged ({cause}). Save the model again.") from error
+    except SIGNS_OF_DAMAGE as error:
+        raise damaged(origin, error) from error
+
+
+def damaged(origin: str, error: Exception) -> Tree2CodeError:
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")[:200]
+    return Tree2CodeError(f"{origin} is damaged ({cause}). Save the model again.")
 
 
 def _dump(value: Any) -> bytes:

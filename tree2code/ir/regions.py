@@ -22,7 +22,9 @@ class Interval:
         return self.above is None or self.above < self.at_most
 
     def split(self, tree: Tree, node: int) -> tuple["Interval", "Interval"]:
-        threshold, missing_left = float(tree.threshold[node]), bool(tree.missing_left[node])
+        return self.cut(float(tree.threshold[node]), bool(tree.missing_left[node]))
+
+    def cut(self, threshold: float, missing_left: bool) -> tuple["Interval", "Interval"]:
         above = threshold if self.above is None else max(self.above, threshold)
         return (
             Interval(self.above, min(self.at_most, threshold), self.missing and missing_left),

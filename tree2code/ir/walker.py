@@ -59,6 +59,12 @@ class Walker:
     def sums(self, encoded: Floats, base: Sequence[float]) -> Floats:
         """The base plus every tree's leaf, added in tree order."""
         sums = np.tile(np.array(base, np.float64), (len(encoded), 1))
+        for rows, scores, values in self.contributions(encoded):
+            sums[rows, scores] += values
+        return sums
+
+    def contributions(self, encoded: Floats) -> Iterator[tuple[slice, slice, Floats]]:
+        """For each block of rows, and each tree in order: the scores that it adds to, and how much."""
         for rows, block, has_gaps in self._blocks(encoded):
             together = max(1, _LANES // len(block))
             for first in range(0, len(self._trees), together):
@@ -66,8 +72,7 @@ class Walker:
                 for at, reached in zip(group, self._descend(block, has_gaps, group), strict=True):
                     tree = self._trees[at]
                     scores = slice(tree.first_score, tree.first_score + tree.width)
-                    sums[rows, scores] += tree.value.take(reached - self._roots[at], axis=0)
-        return sums
+                    yield rows, scores, tree.value.take(reached - self._roots[at], axis=0)
 
     def _blocks(self, encoded: Floats) -> Iterator[tuple[slice, Floats, bool]]:
         for start in range(0, len(encoded), _LANES):

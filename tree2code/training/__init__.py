@@ -1,6 +1,5 @@
 """Training as the commands do it: screen the columns, hold rows out, select, fit and measure."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Label, Model
 from tree2code.ir.columns import find_columns
-from tree2code.ir.counting import count_rows
+from tree2code.ir.counting import count_rows, describe_data
 from tree2code.ir.labels import positive_class
 from tree2code.ir.metrics import performance
 from tree2code.tables.dataset import Dataset
@@ -46,8 +45,7 @@ class Plan:
 
 def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
     """`name` is the table's. The model's record lists the notices and warnings that the user should see."""
-    digest = hashlib.sha256(np.ascontiguousarray(data.encoded).data)
-    digest.update(np.ascontiguousarray(data.target, np.float64).data)
+    origin = describe_data(name, data.encoded, data.target)
     data, left_out = _without_identifiers(data, plan)
     positive = positive_class(
         data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive
@@ -83,7 +81,7 @@ def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
     )
     class_weight = plan.class_weight
     record = {
-        "data": {"name": name, "sha256": digest.hexdigest(), "rows": len(data.target)},
+        "data": origin,
         **model.record,
         "settings": {**model.record["settings"], "class_weight": class_weight, "holdout": fraction},
         "training": performance(model, data.encoded[rows], data.target[rows]),

@@ -91,7 +91,7 @@ class Entropy:
         return ceiling + 1e-13 * total.weight  # room for the rounding of the logarithms
 
     def chance(self, impurity: Floats) -> Floats:
-        return np.maximum(impurity, 0.5 / np.log(2))
+        return impurity.clip(0.5 / np.log(2))
 
     @staticmethod
     def _parent(total: Sums) -> Floats:
@@ -103,7 +103,9 @@ def _by_class(sums: Sums) -> list[Floats]:
 
 
 def _x_log_x(weight: Floats) -> Floats:
-    return weight * np.log2(np.maximum(weight, 0.25))
+    logs: Floats = np.log2(np.maximum(weight, 0.25))
+    logs *= weight
+    return logs
 
 
 def _both_sides(left: Floats, total: Floats) -> Floats:

@@ -19,6 +19,7 @@ class Answers:
     classes: Ints | None = None  # indices into the model's classes
     raw: Floats | None = None  # (rows, raw scores)
     outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression value is 0
+    slack: Floats | None = None  # only from a source that sums in float32: how far each raw score may stray
 
 
 class Runner(ABC):
@@ -30,10 +31,18 @@ class Runner(ABC):
     engine: str  # such as "SQLite 3.45.3"
     # True where each rule restates its whole path, so that every rule's own edges need rows.
     restates_paths = False
+    # Each tree of an ensemble is run alone on all of its derived rows, which costs one pass over the
+    # model. The whole ensemble, which tests the sum and the link, gets as many as `tree_walks` allows.
+    runs_trees = True
+    tree_walks = 1_000_000
 
     @abstractmethod
     def run(self, rows: Floats) -> Answers:
         """The whole model."""
+
+    def run_real(self, rows: Floats, numbers: Ints) -> Answers:
+        """The whole model, on those of the user's rows that have these positions."""
+        return self.run(rows)
 
     @abstractmethod
     def run_tree(self, tree: int, rows: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,8 @@ from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Mismatch, O
 from tree2code.verification.runner import Runner, Starters
 from tree2code.verification.user_values import user_values
 
-# Each tree of an ensemble is run alone on all of its derived rows, which costs the same as one
-# pass over the model. The whole ensemble, which tests the sum and the link, gets a sample of them.
-_WHOLE_MODEL_TREE_WALKS = 1_000_000
 _WHOLE_MODEL_LEAST_ROWS = 1_000
-_REAL_ROWS_PER_BATCH = 50_000
+_ROWS_PER_BATCH = 50_000
 
 Entrant = tuple[Runner, Outcome]
 Locate = Callable[[int], tuple[str, str | None]]  # a row's origin, and the split that it probes
@@ -53,30 +51,37 @@ class _Trial:
 
     def run_derived_rows(self) -> None:
         model, prober = self._model, Prober(self._model)
-        restating = [entrant for entrant in self._entrants if entrant[0].restates_paths]
-        wanted = max(_WHOLE_MODEL_LEAST_ROWS, _WHOLE_MODEL_TREE_WALKS // len(model.trees))
-        share = wanted / (2 * sum(map(len, model.trees)))
+        thorough = [each for each in self._entrants if model.is_single_tree or each[0].runs_trees]
+        restating = [each for each in self._entrants if each[0].restates_paths]
+        most = max((self._whole_model_rows(runner) for runner, _ in self._entrants), default=0)
+        share = most / (2 * sum(map(len, model.trees)))  # a split, which is two nodes, has about four rows
         rng, sample = np.random.default_rng(0), []
         for at, tree in enumerate(progress(model.trees, "Verifying trees")):
             reached = np.zeros(len(tree))
             for probes in prober.at_splits(at):
                 reached[model.walker.leaves(probes.rows, at)] = 1
                 self.coverage.derived_rows += len(probes.rows)
-                self._run_probes(at, probes, self._entrants)
+                self._run_probes(at, probes, thorough)
                 if not model.is_single_tree:
                     sample.append(rng.permutation(probes.rows)[: int(np.ceil(share * len(probes.rows)))])
             for probes in prober.at_rule_edges(at) if restating else ():
                 self._run_probes(at, probes, restating)
             self._add_coverage(at, reached)
-        if sample:
-            self._run_model(np.concatenate(sample), lambda _: ("A derived row", None), self._entrants)
+        rows = rng.permutation(np.concatenate(sample)) if sample else np.zeros(0)
+        for count, group in groupby(self._entrants, lambda each: self._whole_model_rows(each[0])):
+            entrants = list(group)
+            for batch in _batches(rows[:count]):
+                self._run_model(batch, lambda _: ("A derived row", None), entrants)
+
+    def _whole_model_rows(self, runner: Runner) -> int:
+        return max(_WHOLE_MODEL_LEAST_ROWS, runner.tree_walks // len(self._model.trees))
 
     def run_real_rows(self, rows: Floats) -> None:
-        for start in range(0, len(rows), _REAL_ROWS_PER_BATCH):
-            batch = rows[start : start + _REAL_ROWS_PER_BATCH]
-            self._run_model(
-                batch, lambda row: (f"Data row {self.coverage.real_rows + row + 1}", None), self._entrants
-            )
+        def locate(row: int) -> tuple[str, None]:
+            return f"Data row {self.coverage.real_rows + row + 1}", None
+
+        for batch in _batches(rows):
+            self._run_model(batch, locate, self._entrants, self.coverage.real_rows)
             self.coverage.real_rows += len(batch)
 
     def _add_coverage(self, at: int, reached: Floats) -> None:
@@ -111,12 +116,19 @@ class _Trial:
 
         return self._score(probes.rows, judge, locate, entrants)
 
-    def _run_model(self, rows: Floats, locate: Locate, entrants: list[Entrant]) -> None:
+    def _run_model(
+        self, rows: Floats, locate: Locate, entrants: list[Entrant], first_real: int | None = None
+    ) -> None:
         expected = reference_answers(self._model, rows)
 
         def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
             wanted = expected if len(kept) == len(rows) else reference_answers(self._model, rows[kept])
-            return compare(self._model, wanted, runner.run(rows[kept]))
+            got = (
+                runner.run(rows[kept])
+                if first_real is None
+                else runner.run_real(rows[kept], first_real + kept)
+            )
+            return compare(self._model, wanted, got)
 
         self._score(rows, judge, locate, entrants)
 
@@ -156,6 +168,10 @@ class _Trial:
         features = [(model.features[used], row[used : used + 1]) for used in model.used_features]
         values = {feature.name: user_values(feature, cell)[0] for feature, cell in features}
         return Mismatch(origin, values, split, comparison.output, expected, got)
+
+
+def _batches(rows: Floats) -> Iterator[Floats]:
+    return (rows[start : start + _ROWS_PER_BATCH] for start in range(0, len(rows), _ROWS_PER_BATCH))
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,70 @@
+"""`import`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from tree2code.cli.arguments import PATH, data_option, json_option, trust_option
+from tree2code.cli.compiling import finish_verifying
+from tree2code.cli.printing import notify, overview, print_json, print_overview
+from tree2code.files import refuse_to_overwrite
+from tree2code.importers.model_files import read_model_file
+from tree2code.importers.observing import with_data
+from tree2code.ir.labels import positive_class
+from tree2code.tables import Source, read_scoring
+from tree2code.verification import verify_source
+
+
+@click.command("import")
+@click.argument("file", type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, metavar="FILE", help="The model file to write.")
+@data_option("Real rows: they give the rules their counts, and are compared with the source.")
+@click.option("--target", metavar="COLUMN", help="The column that the model predicts.")
+@click.option("--positive", metavar="CLASS", help="Default: 1, true or yes; else the rarer class.")
+@trust_option
+@click.option("--no-verify", is_flag=True, help="Do not compare with the library that wrote the file.")
+@json_option
+def import_(
+    file: Path,
+    output: Path,
+    source: Source | None,
+    target: str | None,
+    positive: str | None,
+    trust_pickle: bool,
+    no_verify: bool,
+    as_json: bool,
+) -> None:
+    """Read a model that scikit-learn, LightGBM, XGBoost or CatBoost fitted.
+
+    \b
+    Example:
+      tree2code import lightgbm.txt --data loans.csv --target defaulted -o model.json
+    """
+    refuse_to_overwrite(output, [file, *([source.path] if source else [])])
+    read = read_model_file(file, trust_pickle)
+    model = replace(read.model, target=target or read.model.target)
+    notify(model.record.get("notices", ()))
+    data = source and read_scoring(source, model, target=bool(target) or "optional")
+    report = None
+    if read.open_source and not no_verify:
+        try:
+            fitted = read.open_source()
+        except Exception as error:  # absent, or too new for the file
+            notify([f"Not compared with its own library: {str(error).strip().partition(chr(10))[0]}"])
+        else:
+            report = verify_source(model, fitted, [data.encoded] if data else [])
+    if source and data:
+        notify(data.notices)
+        model = with_data(model, data.encoded, data.target, data.input_names, source.stem)
+    if positive is not None:
+        model = replace(model, positive=positive_class(model.classes, wanted=positive))
+    if report is None or report.ok:
+        model.save(output)
+        if not as_json:
+            print_overview(model)
+            click.echo(f"Wrote {output}")
+    if report is not None:
+        finish_verifying(report, as_json, {"model": overview(model)})
+    elif as_json:
+        print_json({"model": overview(model)})

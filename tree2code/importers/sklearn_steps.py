@@ -1,0 +1,204 @@
+"""What each scikit-learn transformer makes of its columns, in the library's own float64 operations."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tree2code.importers.boundaries import last_true
+from tree2code.importers.derived import Categories, Continuous, Derived, Finite, Step
+from tree2code.importers.imported import refuse
+from tree2code.ir import Floats
+from tree2code.ir.columns import is_missing
+
+
+class Table(NamedTuple):
+    columns: Sequence[Derived]
+    sparse: bool = False
+
+
+def class_name(fitted: Any) -> str:
+    """A subclass from elsewhere may predict differently, so only the libraries' own classes are known."""
+    kind = type(fitted)
+    known = kind.__module__.partition(".")[0] in ("sklearn", "lightgbm", "xgboost", "catboost")
+    return kind.__name__ if known else f"{kind.__module__}.{kind.__name__}"
+
+
+def transform(step: Any, table: Table) -> Table:
+    if step is None or step == "passthrough":
+        return table
+    if (name := class_name(step)) in _STEPS:
+        return _STEPS[name](step, table)
+    if "." in name or not hasattr(step, "get_support"):
+        refuse(f"the pipeline step {name}", "Apply it to the data beforehand, and convert the rest.")
+    return table._replace(columns=[table.columns[at] for at in step.get_support(indices=True)])
+
+
+def _pipeline(pipeline: Any, table: Table) -> Table:
+    for _, step in pipeline.steps:
+        table = transform(step, table)
+    return table
+
+
+def _column_transformer(fitted: Any, table: Table) -> Table:
+    columns: list[Derived] = []
+    for name, step, _ in fitted.transformers_:
+        if step != "drop" and (chosen := fitted._transformer_to_input_indices[name]):
+            made = transform(step, table._replace(columns=[table.columns[at] for at in chosen])).columns
+            if weight := (fitted.transformer_weights or {}).get(name):
+                refuse(f"transformer_weights of {weight} for {name!r}", "Leave them out: trees ignore scale.")
+            columns += made
+    return Table(columns, fitted.sparse_output_)
+
+
+def _function(fitted: Any, table: Table) -> Table:
+    if fitted.func is not None:
+        refuse(
+            "a FunctionTransformer's function", "Apply it to the data beforehand. Trees ignore a rising one."
+        )
+    return table
+
+
+def _each(table: Table, step_of: Callable[[int], Step]) -> Table:
+    if any(isinstance(column, Finite) and column.outputs.dtype == np.float32 for column in table.columns):
+        refuse("a scaler on float32 columns", "Let the encoder before it give float64.")
+    return table._replace(columns=[column.then(step_of(at)) for at, column in enumerate(table.columns)])
+
+
+def _shift_and_divide(
+    table: Table, centres: Floats | None, scales: Floats | None, clip: bool = False
+) -> Table:
+    def step_of(at: int) -> Step:
+        def step(values: Floats) -> Floats:
+            values = values if centres is None else values - centres[at]
+            if scales is not None:
+                values = values * (1 / scales[at]) if table.sparse else values / scales[at]
+            return np.clip(values, -1, 1) if clip else values
+
+        return step
+
+    return _each(table, step_of)
+
+
+def _min_max(fitted: Any, table: Table) -> Table:
+    low, high = fitted.feature_range if fitted.clip else (-np.inf, np.inf)
+    return _each(
+        table, lambda at: lambda values: np.clip(values * fitted.scale_[at] + fitted.min_[at], low, high)
+    )
+
+
+def _imputer(fitted: Any, table: Table) -> Table:
+    columns = [_with_sentinel(column, fitted.missing_values) for column in table.columns]
+    filled: list[Derived] = []
+    for column, fill in zip(columns, fitted.statistics_, strict=True):
+        if is_missing(fill) and not fitted.keep_empty_features:
+            continue
+        if isinstance(column, Finite):
+            filled.append(replace(column, outputs=np.where(np.isnan(column.outputs), fill, column.outputs)))
+        else:
+            filled.append(replace(column, missing=fill) if is_missing(column.missing) else column)
+    for column in (columns[at] for at in (fitted.indicator_.features_ if fitted.add_indicator else ())):
+        if isinstance(column, Finite):
+            filled.append(replace(column, outputs=np.isnan(column.outputs).astype(np.float64)))
+        else:
+            outputs = np.array([0.0, is_missing(column.missing)])
+            filled.append(Finite(column.input, np.zeros(0), outputs, column.sentinel))
+    return table._replace(columns=filled)
+
+
+def _with_sentinel(column: Derived, missing_values: Any) -> Derived:
+    if is_missing(missing_values):
+        return column
+    if not isinstance(column, Continuous) or column.steps or not is_missing(column.missing):
+        refuse(
+            f"SimpleImputer(missing_values={missing_values!r}) after another step", "Put the imputer first."
+        )
+    return replace(column, sentinel=missing_values)
+
+
+def _bins(fitted: Any, table: Table) -> Table:
+    columns: list[Derived] = []
+    for column, edges in zip(table.columns, fitted.bin_edges_, strict=True):
+        binned = _binned(column, edges[1:-1])
+        if fitted.encode == "ordinal":
+            columns.append(binned)
+        else:
+            columns += [replace(binned, outputs=(binned.outputs == at) * 1.0) for at in range(len(edges) - 1)]
+    return Table(columns, fitted.encode == "onehot")
+
+
+def _binned(column: Derived, edges: Floats) -> Finite:
+    def bin_of(values: Floats) -> Floats:
+        return np.searchsorted(edges, values, side="right").astype(np.float64)
+
+    if isinstance(column, Finite):
+        return column.then(bin_of)
+    cuts = last_true(lambda raw: column(raw) < edges, len(edges))
+    cuts = np.unique(cuts[cuts < np.inf])
+    outputs = bin_of(np.append(column(np.append(cuts, np.inf)), column.missing))
+    return Finite(column.input, cuts, outputs, column.sentinel)
+
+
+def _encoder(fitted: Any, table: Table) -> Table:
+    """Asks the encoder itself what it gives for each value that can reach it."""
+    sources, reaching = zip(*map(_reaching_encoder, table.columns, fitted.categories_), strict=True)
+    one_hot = class_name(fitted) == "OneHotEncoder"
+    per_class = len(fitted.classes_) if getattr(fitted, "target_type_", None) == "multiclass" else 1
+    edges = np.cumsum([0, *(fitted._n_features_outs if one_hot else [per_class] * len(sources))])
+    lenient = getattr(fitted, "handle_unknown", None) != "error"
+    columns: list[Derived] = []
+    for at, (source, values) in enumerate(zip(sources, reaching, strict=True)):
+        known = set(fitted.categories_[at])
+        knows_nan = any(value != value for value in known)
+        asked = [
+            i for i, value in enumerate(values) if lenient or value in known or (knows_nan and value != value)
+        ]
+        rows = np.array([[own[0] for own in fitted.categories_]] * len(asked), object)
+        rows[:, at] = [values[i] for i in asked]
+        with warnings.catch_warnings(action="ignore"):
+            answers = fitted.transform(rows)
+        answers = (answers if hasattr(answers, "toarray") else np.asarray(answers))[
+            :, edges[at] : edges[at + 1]
+        ]
+        # A value that the encoder rejects has no right answer, so it gets the usual one for "none of these".
+        dtype = np.float32 if answers.dtype == np.float32 else np.float64
+        outputs = np.full((len(values), answers.shape[1]), 0 if one_hot else np.nan, dtype)
+        outputs[asked] = answers.toarray() if hasattr(answers, "toarray") else answers
+        columns += [replace(source, outputs=each) for each in outputs.T]
+    return Table(columns, getattr(fitted, "sparse_output", False))
+
+
+def _reaching_encoder(column: Derived, categories: Any) -> tuple[Finite, list[Any]]:
+    if isinstance(column, Finite):
+        return column, column.outputs.tolist()
+    if column.steps:
+        refuse("an encoder that follows a scaler", "Encode the column as it is.")
+    gaps, filled = [value for value in categories if is_missing(value)], not is_missing(column.missing)
+    if len(gaps) + filled > 1:
+        refuse("a column whose gaps are not all NaN", "Replace None and NA with NaN, and fit again.")
+    present = [value for value in categories if not is_missing(value)]
+    numeric = all(isinstance(value, Real | np.bool_) for value in present)
+    unseen = 2 * abs(float(max(present, default=0))) + 2 if numeric else f"{max(map(str, present))} (unseen)"
+    missing = gaps[0] if gaps else column.missing
+    by = Categories(present, np.nan if filled else missing)
+    return Finite(column.input, by, np.zeros(0), column.sentinel), [*present, unseen, missing]
+
+
+_STEPS: dict[str, Callable[[Any, Table], Table]] = {
+    "Pipeline": _pipeline,
+    "FrozenEstimator": lambda fitted, table: transform(fitted.estimator, table),
+    "ColumnTransformer": _column_transformer,
+    "FunctionTransformer": _function,
+    "StandardScaler": lambda f, table: _shift_and_divide(table, f.mean_ if f.with_mean else None, f.scale_),
+    "RobustScaler": lambda f, table: _shift_and_divide(table, f.center_, f.scale_),
+    "MaxAbsScaler": lambda f, table: _shift_and_divide(table, None, f.scale_, getattr(f, "clip", False)),
+    "MinMaxScaler": _min_max,
+    "SimpleImputer": _imputer,
+    "KBinsDiscretizer": _bins,
+    "OneHotEncoder": _encoder,
+    "OrdinalEncoder": _encoder,
+    "TargetEncoder": _encoder,
+}
