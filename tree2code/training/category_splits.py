@@ -12,7 +12,7 @@ import numpy as np
 
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.training.criteria import Judge
-from tree2code.training.frontier import CELLS_IN_CACHE, Frontier, Sums, Tally, run_starts
+from tree2code.training.frontier import CELLS_IN_CACHE, Frontier, Sums, Tally, run_starts, running_sums
 from tree2code.training.ranking import Ranked
 
 MOST_LEVELS_ENUMERATED = 10
@@ -21,27 +21,19 @@ MOST_LEVELS_UNCHARGED = 10
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """Each node's best column, and the side of each cell: a level that has rows in a node."""
+    """Each node's best column, and how that parts the levels which have rows in the node."""
 
-    gain: Floats
     merit: Floats  # the gain, less what a column of that many levels gains by chance
     column: Ints
-    cell_node: Ints
-    cell_column: Ints
-    cell_level: Ints  # from 0 in each column
-    cell_left: Bools
-    cell_of_row: Ints  # (rows, columns)
+    node: Ints  # this and the next two have an entry for each such level, by node
+    level: Ints
+    left: Bools
 
 
 def best_sets(ranked: Ranked, judge: Judge, frontier: Frontier, chance: Floats) -> Sets:
     """`chance` is each node's expected gain from one more level of noise."""
     nodes, columns, width = len(frontier.sizes), len(ranked.categorical), int(ranked.level_starts[-1])
-    keys = ranked.levels.take(frontier.rows, axis=0) + (frontier.node * width)[:, None]
-    occupied, cell_of_row = _compact(keys, nodes * width)
-    tally = Tally(frontier, len(occupied))
-    tally.add(slice(None), cell_of_row, np.zeros(1, np.intp))
-    cells = tally.sums()[0]
-
+    occupied, cells = _tally_levels(ranked, frontier)
     node, level = np.divmod(occupied, width)
     column = ranked.level_starts.searchsorted(level, "right") - 1
     groups = _Groups(node * columns + column, columns)
@@ -64,8 +56,8 @@ def best_sets(ranked: Ranked, judge: Judge, frontier: Frontier, chance: Floats) 
     free_levels = np.maximum(groups.sizes.reshape(nodes, columns) - 2, 0)
     merit = np.maximum(gain - charged * free_levels * chance[:, None], gain * 1e-9)
     best, each = merit.argmax(axis=1), np.arange(nodes)
-    level -= ranked.level_starts[column]
-    return Sets(gain[each, best], merit[each, best], best, node, column, level, left, cell_of_row)
+    chosen = (column == best.take(node)).nonzero()[0]
+    return Sets(merit[each, best], best, node.take(chosen), level.take(chosen), left.take(chosen))
 
 
 class _Groups:
@@ -77,17 +69,21 @@ class _Groups:
         self.sizes = np.diff(self.starts, append=len(of_cell))
 
 
-def _compact(keys: Ints, size: int) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and each key's position among them."""
-    if size > 16 * keys.size:
-        distinct, positions = np.unique(keys, return_inverse=True)
-        return distinct, positions.reshape(keys.shape)
-    seen = np.zeros(size, bool)
-    seen[keys] = True
-    distinct = seen.nonzero()[0]
-    position = np.empty(size, np.intp)
-    position[distinct] = np.arange(len(distinct))
-    return distinct, position.take(keys)
+def _tally_levels(ranked: Ranked, frontier: Frontier) -> tuple[Ints, Sums]:
+    """The cells that have rows, as `node * levels + level` in ascending order, and their sums."""
+    width, levels = int(ranked.level_starts[-1]), ranked.levels
+    if (size := len(frontier.sizes) * width) * frontier.n_groups > 16 * len(frontier.rows) * levels.shape[1]:
+        keys = levels.take(frontier.rows, axis=0) + (frontier.node * width)[:, None]
+        occupied, positions = np.unique(keys, return_inverse=True)
+        tally = Tally(frontier, len(occupied))
+        tally.add(slice(None), positions.reshape(keys.shape), 0)
+        return occupied, tally.sums()[0]
+    tally = Tally(frontier, size)
+    for rows in frontier.chunks(levels.shape[1]) if size < CELLS_IN_CACHE // 4 else [slice(None)]:
+        tally.add(rows, levels.take(frontier.rows[rows], axis=0), frontier.node[rows] * width)
+    sums = tally.sums()[0]
+    occupied = (sums.weight > 0).nonzero()[0]
+    return occupied, sums.at(occupied)
 
 
 def _best_prefixes(
@@ -97,7 +93,7 @@ def _best_prefixes(
 
     def running(steps: Floats) -> Floats:
         steps[..., starts[1:]] -= np.add.reduceat(steps, starts, axis=-1)[..., :-1]
-        return steps.cumsum(axis=-1)
+        return running_sums(steps)
 
     gains = judge.gains(cells.at(order).map(running), frontier, groups.of_cell // groups.columns)
     best, positions = np.maximum.reduceat(gains, starts), np.arange(len(order))

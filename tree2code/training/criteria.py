@@ -67,31 +67,39 @@ class Squares:
 
 
 class Entropy:
-    """In bits."""
+    """In bits. Where weights are counts of at most `rows`, the logarithms come from a table."""
+
+    def __init__(self, rows: int | None) -> None:
+        self._table = None if rows is None else _x_log_x(np.arange(rows + 1.0))
 
     def of_shares(self, shares: Floats) -> Floats:
         return np.asarray(0.0 - (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1))
 
     def gain(self, left: Sums, total: Sums) -> Floats:
         whole = _by_class(total)
-        sides = sum(_both_sides(part, all_) for part, all_ in zip(_by_class(left), whole, strict=True))
-        return np.asarray(sides - _both_sides(left.weight, total.weight) + self._parent(total))
+        sides = sum(self._both_sides(part, all_) for part, all_ in zip(_by_class(left), whole, strict=True))
+        return np.asarray(sides - self._both_sides(left.weight, total.weight) + self._parent(total))
 
     def ceiling(self, through: Sums, inside: Sums, high: Sums, total: Sums) -> Floats:
         # The gain is a convex term per class, less a convex term in the weight. Under the last
         # one's tangent the classes come apart, and each is at its most at one end of the bin.
-        middle = np.clip(through.weight - inside.weight / 2, 0.5, total.weight - 0.5)
+        middle = np.minimum(np.maximum(through.weight - np.floor(inside.weight / 2), 1), total.weight - 1)
         slope = np.log2(middle / (total.weight - middle))
-        ceiling: Floats = self._parent(total) - _both_sides(middle, total.weight) + slope * middle
+        ceiling: Floats = self._parent(total) - self._both_sides(middle, total.weight) + slope * middle
         for end, within, all_ in zip(_by_class(through), _by_class(inside), _by_class(total), strict=True):
             start = end - within
             ceiling += np.maximum(
-                _both_sides(start, all_) - slope * start, _both_sides(end, all_) - slope * end
+                self._both_sides(start, all_) - slope * start, self._both_sides(end, all_) - slope * end
             )
         return ceiling + 1e-13 * total.weight  # room for the rounding of the logarithms
 
     def chance(self, impurity: Floats) -> Floats:
         return impurity.clip(0.5 / np.log(2))
+
+    def _both_sides(self, left: Floats, total: Floats) -> Floats:
+        if self._table is None:
+            return _x_log_x(left) + _x_log_x(total - left)
+        return self._table.take(left.astype(np.intp)) + self._table.take((total - left).astype(np.intp))
 
     @staticmethod
     def _parent(total: Sums) -> Floats:
@@ -108,16 +116,12 @@ def _x_log_x(weight: Floats) -> Floats:
     return logs
 
 
-def _both_sides(left: Floats, total: Floats) -> Floats:
-    return _x_log_x(left) + _x_log_x(total - left)
-
-
 class Judge:
     """Scores splits, with 0 for those that the settings forbid."""
 
-    def __init__(self, growth: Growth, n_classes: int, total_weight: float) -> None:
+    def __init__(self, growth: Growth, n_classes: int, total_weight: float, weighted: bool) -> None:
         self._least_weight = growth.min_weight_fraction_leaf * total_weight
-        self.impurity: Impurity = Entropy() if growth.criterion == "entropy" else Squares(n_classes)
+        self.impurity: Impurity = Entropy(None if weighted else int(total_weight)) if growth.criterion == "entropy" else Squares(n_classes)
         self._least_rows = growth.min_samples_leaf
 
     def gains(self, left: Sums, frontier: Frontier, node: Ints, direction: Ints | None = None) -> Floats:

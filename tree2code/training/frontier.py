@@ -69,13 +69,13 @@ class Frontier:
             self.n_groups,
         )
 
-    def row_amounts(self, positions: Ints | slice = slice(None)) -> Floats:
+    def row_amounts(self, positions: Ints | slice = slice(None)) -> Ints:
         """(amounts, rows): what single rows add to `Sums.amounts`."""
         if self.amount is not None:
-            return self.amount[None, positions]
-        classes = np.arange(int(self.n_groups == 2), self.n_groups)
-        members: Floats = (self.group[positions] == classes[:, None]).astype(np.float64)
-        return members if self.weight is None else members * self.weight[positions]
+            return self.amount[None, positions].astype(np.int64)
+        group = self.group[positions]
+        members: Ints = group[None] if self.n_groups == 2 else group == np.arange(self.n_groups)[:, None]
+        return np.multiply(members, 1 if self.weight is None else self.weight[positions].astype(np.int64))
 
     def chunks(self, width: int) -> Iterator[slice]:
         step = max(1, 2 * CELLS_IN_CACHE // width)
@@ -87,31 +87,38 @@ class Tally:
 
     def __init__(self, frontier: Frontier, cells: int) -> None:
         self._frontier, self._cells = frontier, cells
-        self._tables: dict[str, Floats] = {}
+        self._per_row = {"weight": frontier.weight}
+        self._per_row |= {} if frontier.amount is None else {"amount": frontier.amount}
+        self._per_row |= {} if frontier.totals.rows is None else {"rows": None}
+        self._tables: dict[str, Any] = {}
 
-    def add(self, rows: slice, cells: Ints, first_cell: Ints) -> Ints:
+    def add(self, rows: slice, cells: Ints, first_cell: Ints | int) -> Ints:
         """Counts the rows into `first_cell + cells`, and returns those cells, offset by group."""
-        frontier = self._frontier
-        index = (cells + (first_cell + frontier.group[rows] * self._cells)[:, None]).ravel()
-        columns = {"weight": frontier.weight}
-        columns |= {} if frontier.amount is None else {"amount": frontier.amount}
-        columns |= {} if frontier.totals.rows is None else {"rows": None}
-        for name, values in columns.items():
-            each = None if values is None else values[rows].repeat(cells.shape[1])
-            counted = np.bincount(index, each, frontier.n_groups * self._cells).astype(np.float64, copy=False)
+        frontier, columns = self._frontier, cells.shape[1]
+        index: Ints = (frontier.group[rows] * self._cells + first_cell).repeat(columns)
+        index += cells.ravel()
+        for name, values in self._per_row.items():
+            each = None if values is None else values[rows].repeat(columns)
+            counted = np.bincount(index, each, frontier.n_groups * self._cells)
             self._tables[name] = self._tables[name] + counted if name in self._tables else counted
         return index
 
     def sums(self) -> tuple[Sums, Sums]:
         """The sums, and the part of them that comes from rows which lie above the node's mean."""
         tables = {name: table.reshape(-1, self._cells) for name, table in self._tables.items()}
-        weights = tables["weight"]
-        rows = tables["rows"].sum(axis=0) if "rows" in tables else None
-        high = weights[1:] if len(weights) == 2 else weights
+        weights = tables["weight"].astype(np.float64, copy=False)
+        rows = tables["rows"].sum(axis=0, dtype=np.float64) if "rows" in tables else None
+        weight, high = (weights[0] + weights[1], weights[1:]) if len(weights) == 2 else (weights.sum(axis=0), weights)
         if "amount" not in tables:
-            return Sums(weights.sum(axis=0), high, rows), Sums(high, high)
+            return Sums(weight, high, rows), Sums(high, high)
         amounts = tables["amount"]
-        return Sums(weights.sum(axis=0), amounts[:1] + amounts[1:], rows), Sums(high, amounts[1:])
+        return Sums(weight, amounts[:1] + amounts[1:], rows), Sums(high, amounts[1:])
+
+
+def running_sums(steps: Any) -> Floats:
+    """Along the last axis. NumPy accumulates integers seven times as fast as floats."""
+    whole = steps.astype(np.int64, copy=False)
+    return np.add.accumulate(whole, axis=-1, out=whole).astype(np.float64)
 
 
 def run_starts(labels: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """CART, a whole level at a time: Python loops over levels, never over nodes or thresholds."""
 
+import itertools
 from collections import defaultdict
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from tree2code.progress import progress
 from tree2code.tables.dataset import Dataset
 from tree2code.training.category_splits import Sets, best_sets
 from tree2code.training.criteria import Judge
-from tree2code.training.frontier import Frontier, run_starts
+from tree2code.training.frontier import Frontier
 from tree2code.training.numeric_splits import NumericSearch
 from tree2code.training.ranking import Mapper, Ranked, mapper
 from tree2code.training.settings import Grown, Growth
@@ -33,14 +33,13 @@ class _Grower:
     def __init__(self, data: Dataset, ranked: Ranked, growth: Growth, rows: Ints, run: Mapper) -> None:
         self._data, self._ranked, self._growth, self._rows, self._run = data, ranked, growth, rows, run
         total_weight = len(rows) if data.weights is None else float(data.weights.take(rows).sum())
-        self._judge = Judge(growth, len(data.classes), total_weight)
+        self._judge = Judge(growth, len(data.classes), total_weight, data.weights is not None)
         self._target = Target(data, growth, self._judge.impurity, total_weight)
         self._numeric = NumericSearch(ranked, self._judge, growth.monotonic)
         self._levels: list[Level] = []
         self._splits: list[Ints] = []  # node numbers. The k-th split has children 2k + 1 and 2k + 2
         self._cuts: defaultdict[str, list[Any]] = defaultdict(list)
-        self._sets: list[tuple[int, int, list[int], list[int]]] = []  # node, input, left and right levels
-        self._category_gaps: list[tuple[Ints, Ints]] = []
+        self._sets: defaultdict[str, list[Any]] = defaultdict(list)
 
     def grow(self) -> Grown:
         growth, rows = self._growth, self._rows
@@ -49,7 +48,7 @@ class _Grower:
         directions = np.zeros(0)
         fewest_rows = max(growth.min_samples_split, 2 * growth.min_samples_leaf)
         deepest = LIMITS["levels of depth"] if growth.max_depth is None else growth.max_depth
-        for depth in progress(count(), "Growing"):
+        for depth in progress(itertools.count(), "Growing"):
             level = self._target.describe(rows, node, nodes)
             self._levels.append(level)
             if bounds is not None and depth:
@@ -96,12 +95,8 @@ class _Grower:
             rival = ranked.categorical.take(sets.column)
             by_set = (sets.merit > gain) | ((sets.merit == gain) & (rival < feature))
             feature, by_cut = np.where(by_set, rival, feature), by_cut & ~by_set
-            cell = sets.cell_of_row[np.arange(len(frontier.rows)), sets.column.take(frontier.node)]
-            goes_right = np.where(by_set.take(frontier.node), ~sets.cell_left.take(cell), goes_right)
-            self._record_sets(sets, by_set, first + opened)
-            is_missing = sets.cell_level == (np.diff(ranked.level_starts) - 1).take(sets.cell_column)
-            gaps = np.add.reduceat(is_missing.take(cell), frontier.starts, dtype=np.intp)
-            self._category_gaps.append((first + opened[by_set], gaps[by_set]))
+            if by_set.any():
+                self._split_by_sets(frontier, sets, by_set, first + opened, goes_right)
         if by_cut.any():
             self._record_cuts(frontier, places, goes_right, column, by_cut, first + opened)
         return feature, goes_right
@@ -124,20 +119,21 @@ class _Grower:
         for name, values in fields.items():
             self._cuts[name].append(values[chosen])
 
-    def _record_sets(self, sets: Sets, chosen: Bools, numbers: Ints) -> None:
-        cells = np.flatnonzero(
-            chosen.take(sets.cell_node) & (sets.cell_column == sets.column.take(sets.cell_node))
-        )
-        side = 2 * sets.cell_node[cells] + ~sets.cell_left[cells]
-        order = np.argsort(side, kind="stable")
-        levels, edges = (
-            sets.cell_level[cells[order]].tolist(),
-            [*run_starts(side[order]).tolist(), len(cells)],
-        )
-        features = self._ranked.categorical[sets.column[chosen]].tolist()
-        for at, (node, feature) in enumerate(zip(numbers[chosen].tolist(), features, strict=True)):
-            start, middle, end = edges[2 * at : 2 * at + 3]
-            self._sets.append((node, feature, levels[start:middle], levels[middle:end]))
+    def _split_by_sets(self, frontier: Frontier, sets: Sets, chosen: Bools, numbers: Ints, goes_right: Bools) -> None:
+        """Records the chosen nodes' sets, and sets `goes_right` for their rows."""
+        ranked, width = self._ranked, self._ranked.level_starts[-1]
+        positions = chosen.take(frontier.node).nonzero()[0]
+        node = frontier.node.take(positions)
+        level = ranked.levels.ravel().take(frontier.rows.take(positions) * len(ranked.categorical) + sets.column.take(node))
+        goes_right[positions] = np.isin(node * width + level, (sets.node * width + sets.level)[~sets.left])
+        gaps = np.bincount(node[level == ranked.level_starts.take(sets.column + 1).take(node) - 1], minlength=len(chosen))
+        self._sets["node"].append(numbers[chosen])
+        self._sets["column"].append(sets.column[chosen])
+        self._sets["gaps"].append(gaps[chosen])
+        kept = chosen.take(sets.node)
+        self._sets["level_node"].append(numbers.take(sets.node[kept]))
+        self._sets["level"].append(sets.level[kept])
+        self._sets["level_left"].append(sets.left[kept])
 
     def _assemble(self) -> Grown:
         def joined(name: str) -> Any:
@@ -167,20 +163,32 @@ class _Grower:
             left[turned], right[turned] = right[turned], left[turned]
 
         left_categories = {}
-        for node, at, on_left, on_right in self._sets:
-            known = len(self._data.features[at].categories)
-            listed_left = not heavier_left[node]
-            listed = frozenset(on_left if listed_left else on_right)
-            members = listed if listed_left else frozenset(range(known + 2)) - listed
-            feature[node], unseen_left[node], missing_left[node] = at, known in members, known + 1 in members
-            left_categories[node] = members - {known, known + 1}
-        for nodes, gaps in self._category_gaps:
-            missing[nodes] = gaps
+        if self._sets:
+            sets = {name: np.concatenate(parts) for name, parts in self._sets.items()}
+            nodes = sets["node"]
+            feature[nodes], missing[nodes] = self._ranked.categorical[sets["column"]], sets["gaps"]
+            unseen_left[nodes] = heavier_left[nodes]
+            left_categories, missing_left[nodes] = self._left_sets(sets, heavier_left)
 
         arrays = (feature, threshold, left, right, missing_left, unseen_left, joined("value"))
         return Grown(
             Tree(*arrays, left_categories, counts=Counts(sizes, totals, missing)), joined("impurity"), weight
         )
+
+    def _left_sets(self, sets: dict[str, Any], heavier_left: Bools) -> tuple[dict[int, frozenset[int]], list[bool]]:
+        """The categories that go left at each categorical split, and whether missing does."""
+        lighter = sets["level_left"] != heavier_left[sets["level_node"]]
+        levels, owners = sets["level"][lighter], sets["level_node"][lighter]
+        starts, counts = self._ranked.level_starts, np.bincount(owners, minlength=len(heavier_left))[sets["node"]]
+        positions = (levels - starts[sets["column"]].repeat(counts)).tolist()
+        known = [frozenset(range(size - 2)) for size in np.diff(starts).tolist()]
+        members, missing_left = {}, []
+        splits = (sets["node"], sets["column"], counts, counts.cumsum(), heavier_left[sets["node"]])
+        for node, column, count, end, others_left in zip(*(each.tolist() for each in splits), strict=True):
+            listed = positions[end - count : end]
+            members[node] = known[column].difference(listed) if others_left else known[column].intersection(listed)
+            missing_left.append((listed[-1] > len(known[column])) != others_left)
+        return members, missing_left
 
 
 def _group_rows(rows: Ints, node: Ints, opened: Ints, sizes: Ints) -> Ints:

@@ -5,16 +5,18 @@ cuts between bins, and then sort only the few bins in which a better cut could l
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.training.criteria import Judge
-from tree2code.training.frontier import CELLS_IN_CACHE, Frontier, Sums, Tally, run_starts
+from tree2code.training.frontier import CELLS_IN_CACHE, Frontier, Sums, Tally, run_starts, running_sums
 from tree2code.training.ranking import FEWEST_BIN_BITS, Ranked
 
 _MOST_ROWS_TO_SORT = 64
+_BIN_BIAS = 2
+_CACHES_PER_BATCH = 4
 _FEWEST_CELLS_TO_BIN = 12_000  # below this, a level costs its number of NumPy calls
 
 
@@ -41,9 +43,9 @@ class NumericSearch:
             size, start = int(sizes[first]), int(ends[first] - sizes[first])
             shift = None
             if size > _MOST_ROWS_TO_SORT and (ends[-1] - start) * columns >= _FEWEST_CELLS_TO_BIN:
-                bin_bits = max(FEWEST_BIN_BITS, size.bit_length() // 2 + 1)
+                bin_bits = max(FEWEST_BIN_BITS, (size.bit_length() + _BIN_BIAS) // 2)
                 shift = max(self._ranked.finest_shift, self._ranked.rank_bits - bin_bits)
-            room = CELLS_IN_CACHE // columns * (1 if shift is None else 4)
+            room = CELLS_IN_CACHE // columns * (1 if shift is None else _CACHES_PER_BATCH)
             last = max(first + 1, int(ends.searchsorted(start + room, "right")))
             if shift is not None:
                 last = min(
@@ -63,15 +65,15 @@ class NumericSearch:
         places = self._ranked.places.take(frontier.rows, axis=0).T
         keys, order = self._sort(frontier.node, places, np.arange(size), size)
 
-        def running(each: Floats, totals: Floats) -> Floats:
+        def running(each: Ints, totals: Floats) -> Floats:
             steps = each.take(order, axis=-1)
-            steps[..., starts[1:]] -= totals[..., None, :-1]  # so that one cumsum restarts at each node
-            return steps.cumsum(axis=-1, out=steps)
+            steps[..., starts[1:]] -= totals[..., None, :-1].astype(np.int64)  # the sum restarts at each node
+            return running_sums(steps)
 
         rows = np.arange(1.0, size + 1) - starts.take(frontier.node)
         totals = frontier.totals
         left = Sums(
-            rows if frontier.weight is None else running(frontier.weight, totals.weight),
+            rows if frontier.weight is None else running(frontier.weight.astype(np.int64), totals.weight),
             running(frontier.row_amounts(), totals.amounts),
             None if totals.rows is None else rows,
         )
@@ -93,7 +95,7 @@ class NumericSearch:
             index = tally.add(rows, places >> shift, frontier.node[rows] * width)
             chunks.append((rows, places, index if nodes > 1 else None))
         inside, high = (sums.map(lambda a: a.reshape(*a.shape[:-1], *shape)) for sums in tally.sums())
-        through = inside.map(lambda sums: sums.cumsum(axis=-1))
+        through = inside.map(running_sums)
 
         node = np.arange(nodes)[:, None, None]
         direction = None if self._direction is None else self._direction[:, None]
@@ -143,15 +145,15 @@ class NumericSearch:
         cell = node * (len(inside.weight) // len(frontier.sizes)) + (places >> shift)
         starts = run_starts(cell)
 
-        def running(steps: Floats, at_end: Floats, within: Floats) -> Floats:
-            steps[..., starts] += at_end - within  # each bin resumes from the sum before it
-            steps[..., starts[1:]] -= at_end[..., :-1]
-            return steps.cumsum(axis=-1, out=steps)
+        def running(steps: Any, at_end: Floats, within: Floats) -> Floats:
+            jumps = at_end - within  # each bin resumes from the sum before it
+            jumps[..., 1:] -= at_end[..., :-1]
+            steps[..., starts] += jumps.astype(np.int64)
+            return running_sums(steps)
 
         weight = np.ones(len(order)) if frontier.weight is None else frontier.weight.take(order)
-        steps = Sums(
-            weight, frontier.row_amounts(order), None if inside.rows is None else np.ones(len(order))
-        )
+        amounts: Any = frontier.row_amounts(order)
+        steps = Sums(weight, amounts, None if inside.rows is None else np.ones(len(order)))
         left = steps.map(running, through.at(cell[starts]), inside.at(cell[starts]))
         direction = None if self._direction is None else self._direction.take(places // self._ranked.stride)
         gains = self._judge.gains(left, frontier, node, direction)
