@@ -9,6 +9,7 @@ import pytest
 from tree2code.ir import Feature
 from tree2code.ir.counting import count_rows
 from tree2code.tables.dataset import Dataset
+from tree2code.tables.summary import summarised
 from tree2code.training.fitting import fit
 from tree2code.training.settings import Growth
 from tree2code.training.thresholds import short_thresholds
@@ -20,7 +21,7 @@ def random_table(seed, rows, classes, weighted, categories=True):
     rng = np.random.default_rng(seed)
     columns = [
         rng.normal(size=rows),
-        rng.integers(0, 4, rows).astype(float),
+        np.where(rng.random(rows) < seed % 2 * 0.1, np.nan, rng.integers(-1, 3, rows)),
         np.where(rng.random(rows) < 0.2, np.nan, rng.exponential(size=rows).round(2)),
         np.where(rng.random(rows) < 0.8, 0, rng.normal(size=rows)),
         1 + rng.integers(0, 2**20, rows) * 2.0**-52,
@@ -35,7 +36,7 @@ def random_table(seed, rows, classes, weighted, categories=True):
     if classes:
         target = np.searchsorted(np.quantile(target, np.sort(rng.random(classes - 1))), target)
     weights = rng.exponential(size=rows) if weighted else None
-    return Dataset(tuple(features), encoded, target, tuple(range(classes)), weights=weights)
+    return Dataset(summarised(features, encoded), encoded, target, tuple(range(classes)), weights=weights)
 
 
 def weighted_impurities(members, y, w, criterion, classes):

@@ -81,11 +81,9 @@ class _Grower:
         feature, gain, goes_right = np.full(nodes, LEAF), np.zeros(nodes), np.zeros(len(frontier.rows), bool)
         if ranked.n_columns:
             found = self._run(self._numeric.best_cuts, self._numeric.batches(frontier))
-            gain, place = (np.concatenate(part) for part in zip(*found, strict=True))
-            usable = gain > frontier.least_gain
-            gain, column = gain * usable, place // ranked.stride * usable
-            feature = np.where(usable, ranked.feature.take(column), LEAF)
-            places = ranked.places.ravel().take(frontier.rows * ranked.n_columns + column.take(frontier.node))
+            gain, place, places = (np.concatenate(part) for part in zip(*found, strict=True))
+            column = place // ranked.stride
+            feature = np.where(gain > 0, ranked.feature.take(column), LEAF)
             goes_right = places > place.take(frontier.node)
         by_cut = feature != LEAF
         if len(ranked.categorical):
@@ -119,14 +117,20 @@ class _Grower:
         for name, values in fields.items():
             self._cuts[name].append(values[chosen])
 
-    def _split_by_sets(self, frontier: Frontier, sets: Sets, chosen: Bools, numbers: Ints, goes_right: Bools) -> None:
+    def _split_by_sets(
+        self, frontier: Frontier, sets: Sets, chosen: Bools, numbers: Ints, goes_right: Bools
+    ) -> None:
         """Records the chosen nodes' sets, and sets `goes_right` for their rows."""
         ranked, width = self._ranked, self._ranked.level_starts[-1]
         positions = chosen.take(frontier.node).nonzero()[0]
         node = frontier.node.take(positions)
-        level = ranked.levels.ravel().take(frontier.rows.take(positions) * len(ranked.categorical) + sets.column.take(node))
+        level = ranked.levels.ravel().take(
+            frontier.rows.take(positions) * len(ranked.categorical) + sets.column.take(node)
+        )
         goes_right[positions] = np.isin(node * width + level, (sets.node * width + sets.level)[~sets.left])
-        gaps = np.bincount(node[level == ranked.level_starts.take(sets.column + 1).take(node) - 1], minlength=len(chosen))
+        gaps = np.bincount(
+            node[level == ranked.level_starts.take(sets.column + 1).take(node) - 1], minlength=len(chosen)
+        )
         self._sets["node"].append(numbers[chosen])
         self._sets["column"].append(sets.column[chosen])
         self._sets["gaps"].append(gaps[chosen])
@@ -175,18 +179,25 @@ class _Grower:
             Tree(*arrays, left_categories, counts=Counts(sizes, totals, missing)), joined("impurity"), weight
         )
 
-    def _left_sets(self, sets: dict[str, Any], heavier_left: Bools) -> tuple[dict[int, frozenset[int]], list[bool]]:
+    def _left_sets(
+        self, sets: dict[str, Any], heavier_left: Bools
+    ) -> tuple[dict[int, frozenset[int]], list[bool]]:
         """The categories that go left at each categorical split, and whether missing does."""
         lighter = sets["level_left"] != heavier_left[sets["level_node"]]
         levels, owners = sets["level"][lighter], sets["level_node"][lighter]
-        starts, counts = self._ranked.level_starts, np.bincount(owners, minlength=len(heavier_left))[sets["node"]]
+        starts, counts = (
+            self._ranked.level_starts,
+            np.bincount(owners, minlength=len(heavier_left))[sets["node"]],
+        )
         positions = (levels - starts[sets["column"]].repeat(counts)).tolist()
         known = [frozenset(range(size - 2)) for size in np.diff(starts).tolist()]
         members, missing_left = {}, []
         splits = (sets["node"], sets["column"], counts, counts.cumsum(), heavier_left[sets["node"]])
         for node, column, count, end, others_left in zip(*(each.tolist() for each in splits), strict=True):
             listed = positions[end - count : end]
-            members[node] = known[column].difference(listed) if others_left else known[column].intersection(listed)
+            members[node] = (
+                known[column].difference(listed) if others_left else known[column].intersection(listed)
+            )
             missing_left.append((listed[-1] > len(known[column])) != others_left)
         return members, missing_left
 

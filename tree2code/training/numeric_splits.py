@@ -4,6 +4,7 @@ Small nodes sort their rows and try every cut. Large nodes count their rows into
 cuts between bins, and then sort only the few bins in which a better cut could lie.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,10 +15,8 @@ from tree2code.training.criteria import Judge
 from tree2code.training.frontier import CELLS_IN_CACHE, Frontier, Sums, Tally, run_starts, running_sums
 from tree2code.training.ranking import FEWEST_BIN_BITS, Ranked
 
-_MOST_ROWS_TO_SORT = 64
-_BIN_BIAS = 2
-_CACHES_PER_BATCH = 4
-_FEWEST_CELLS_TO_BIN = 12_000  # below this, a level costs its number of NumPy calls
+_MOST_ROWS_TO_SORT = 100
+_FEWEST_CELLS_TO_BIN = 24_000  # below this, a level costs its number of NumPy calls
 
 
 class Cuts(NamedTuple):
@@ -43,9 +42,9 @@ class NumericSearch:
             size, start = int(sizes[first]), int(ends[first] - sizes[first])
             shift = None
             if size > _MOST_ROWS_TO_SORT and (ends[-1] - start) * columns >= _FEWEST_CELLS_TO_BIN:
-                bin_bits = max(FEWEST_BIN_BITS, (size.bit_length() + _BIN_BIAS) // 2)
+                bin_bits = max(FEWEST_BIN_BITS, (size.bit_length() + 3) // 2)
                 shift = max(self._ranked.finest_shift, self._ranked.rank_bits - bin_bits)
-            room = CELLS_IN_CACHE // columns * (1 if shift is None else _CACHES_PER_BATCH)
+            room = CELLS_IN_CACHE * (1 if shift is None else 4) // (columns * math.isqrt(frontier.n_groups))
             last = max(first + 1, int(ends.searchsorted(start + room, "right")))
             if shift is not None:
                 last = min(
@@ -56,9 +55,14 @@ class NumericSearch:
             yield frontier if whole else frontier.part(first, last, slice(start, ends[last - 1])), shift
             first = last
 
-    def best_cuts(self, batch: tuple[Frontier, int | None]) -> Cuts:
-        frontier, shift = batch
-        return self._by_sorting(frontier) if shift is None else self._by_binning(frontier, shift)
+    def best_cuts(self, batch: tuple[Frontier, int | None]) -> tuple[Floats, Ints, Ints]:
+        """Each node's gain and place, and each row's place in that column, read while it is in the cache."""
+        (frontier, shift), ranked = batch, self._ranked
+        gain, place = self._by_sorting(frontier) if shift is None else self._by_binning(frontier, shift)
+        usable = gain > frontier.least_gain
+        gain, place = gain * usable, place * usable
+        cells = frontier.rows * ranked.n_columns + (place // ranked.stride).take(frontier.node)
+        return gain, place, ranked.places.ravel().take(cells)
 
     def _by_sorting(self, frontier: Frontier) -> Cuts:
         size, starts = len(frontier.rows), frontier.starts

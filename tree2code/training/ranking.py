@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from tree2code.ir import Bools, Floats, Ints
+from tree2code.ir import Bools, Feature, Floats, Ints
 from tree2code.tables.dataset import Dataset
 
 MOST_BIN_BITS, FEWEST_BIN_BITS = 11, 4
@@ -59,9 +60,10 @@ class Ranked:
     def _place_numbers(self, data: Dataset, n_jobs: int) -> None:
         numeric = np.array([at for at, f in enumerate(data.features) if not f.is_categorical], np.intp)
         cells = np.empty((len(numeric), self.n_rows))
+        wanted = slice(None) if len(numeric) == len(data.features) else numeric
         step = max(64, _TRANSPOSED_CELLS // len(data.features))
         for start in range(0, self.n_rows, step):
-            cells[:, start : start + step] = data.encoded[start : start + step].T[numeric]
+            cells[:, start : start + step] = data.encoded[start : start + step, wanted].T
         for column, at in zip(cells, numeric, strict=True):
             column[:] = data.features[at].prepare(column)
         gaps = np.array([np.count_nonzero(np.isnan(column)) for column in cells], np.intp)
@@ -78,13 +80,17 @@ class Ranked:
         self._distinct = np.zeros((len(source), self.stride >> self.finest_shift), np.intp)
 
         def place(at: int) -> None:
-            order, ranks, runs = _sort_in_place(cells[at], gaps[at])
-            for column in np.flatnonzero(source == at):
-                if lift := self._lift[column]:
-                    ranks, runs = (ranks + lift) % self.n_rows, (runs + lift) % self.n_rows
+            counted = _count_in_place(cells[at], data.features[numeric[at]])
+            ranks, runs = counted or _sort_in_place(cells[at], gaps[at], columns.dtype)
+            for column in np.flatnonzero(source == at).tolist():
+                if lift := int(self._lift[column]):
+                    ranks, runs = (
+                        np.where(ranks == runs[-1], runs[-1] - self.n_rows, ranks) + lift,
+                        (runs + lift) % self.n_rows,
+                    )
                 if gaps[at]:
                     self.missing_place[column] = runs[-1] + column * self.stride
-                columns[column][order] = ranks + column * self.stride
+                np.add(ranks, column * self.stride, out=columns[column], casting="unsafe")
                 self._distinct[column] = np.bincount(
                     runs >> self.finest_shift, minlength=self._distinct.shape[1]
                 )
@@ -110,8 +116,21 @@ class Ranked:
         return np.asarray(merged.sum(axis=2) > 1)
 
 
-def _sort_in_place(column: Floats, gaps: int) -> tuple[Ints, Ints, Ints]:
-    """Returns the rows in order, the rank of each of those, and the distinct ranks."""
+def _count_in_place(column: Floats, feature: Feature) -> tuple[Ints, Ints] | None:
+    """As `_sort_in_place`, for whole numbers in a short range, which need only be counted."""
+    low, high = feature.seen_range or (-np.inf, np.inf)
+    if not feature.whole or high - low > len(column) or np.isinf(column).any():
+        return None
+    values = np.append(np.arange(int(high - low) + 1) + low, np.nan)
+    offsets = np.fmin(column - low, len(values) - 1).astype(np.intp)
+    lengths = np.bincount(offsets, minlength=len(values))
+    middles = lengths.cumsum() - lengths + (lengths >> 1)
+    column[:] = values.repeat(lengths)
+    return middles.take(offsets), middles[lengths > 0]
+
+
+def _sort_in_place(column: Floats, gaps: int, dtype: DTypeLike) -> tuple[Ints, Ints]:
+    """Returns the rank of each row, and the distinct ranks."""
     size = len(column)
     present = size - gaps
     if gaps:
@@ -133,9 +152,11 @@ def _sort_in_place(column: Floats, gaps: int) -> tuple[Ints, Ints, Ints]:
     opens_run = np.ones(size, bool)
     np.not_equal(column[1:], column[:-1], out=opens_run[1:])
     opens_run[present + 1 :] = False
-    if opens_run.all():
-        return order, positions, positions
-    starts = np.flatnonzero(opens_run)
-    lengths = np.diff(starts, append=size)
-    runs = starts + (lengths >> 1)
-    return order, np.repeat(runs, lengths), runs
+    ranks, runs = np.empty(size, dtype), positions
+    if not opens_run.all():
+        starts = np.flatnonzero(opens_run)
+        lengths = np.diff(starts, append=size)
+        runs = starts + (lengths >> 1)
+        positions = runs.repeat(lengths)
+    ranks[order] = positions
+    return ranks, runs
