@@ -3,7 +3,7 @@
 Many small trees are scored by leaf masks (c_masks.py). All other models are walked (c_walk.py).
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice, starmap
 from typing import Any
 
@@ -66,13 +66,9 @@ def _mask_context(names: Names, tables: MaskTables, values: list[Floats]) -> dic
         "tables": tables,
         "values": by_leaf,
         "masks": starmap(vector_format.format, tables.masks.tolist()),
-        "numeric": [
-            (names.inputs[at], list(map(names.number, cuts.tolist())))
-            for at, cuts in zip(model.used_features, tables.cuts, strict=True)
-            if not model.features[at].is_categorical
-        ],
+        "searches": tables.searches,
+        "cuts": map(names.number, tables.cuts.tolist()),
         "block": _block(model, 4 * len(model.used_features)),
-        "halves": _halves,
     }
 
 
@@ -102,13 +98,6 @@ def _walk_context(names: Names, values: list[Floats]) -> dict[str, Any]:
 
 def _block(model: Model, bytes_per_row: int) -> int:
     return int(np.clip(_STACK_BYTES // (bytes_per_row + 8 * model.n_scores) // 8, 1, 64)) * 8
-
-
-def _halves(size: int) -> Iterator[int]:
-    """The steps of a binary search that tells `size` outcomes apart."""
-    while size > 1:
-        yield size // 2
-        size -= size // 2
 
 
 def _lines_of(items: Iterable[object], per_line: int) -> str:

@@ -8,7 +8,8 @@ tabulated, a vector of trees at a time, and scoring is one AND per input and vec
 """
 
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +22,21 @@ _MOST_INDEX_ENTRIES = 1_500_000
 _FEWEST_TREES = 8
 
 
+class Search(NamedTuple):
+    """How a numeric input finds its rank."""
+
+    place: int  # among the used inputs
+    start: int  # of its search tree in `cuts`
+    steps: int
+    thresholds: int
+
+
 @dataclass(frozen=True, eq=False)
 class MaskTables:
     bits: int  # in one tree's mask
     vectors: int  # in one pass
-    cuts: list[Floats]  # for each used input, its distinct thresholds
+    searches: list[Search]
+    cuts: Floats
     first_levels: list[int]  # for each used input
     masks: NDArray[np.unsignedinteger[Any]]  # (distinct vectors, trees in a vector)
     index: Ints  # (passes, levels, vectors): rows of `masks`
@@ -65,7 +76,29 @@ def mask_tables(model: Model) -> MaskTables | None:
     by_vector = table.reshape(len(table), passes * vectors, lanes).swapaxes(0, 1).reshape(-1, lanes)
     differs = np.append(True, (by_vector[1:] != by_vector[:-1]).any(axis=1))
     index = (differs.cumsum() - 1).reshape(passes, vectors, len(table)).swapaxes(1, 2)
-    return MaskTables(bits, vectors, cuts, first_levels[:-1], by_vector[differs], index)
+    trees = {place: _search_tree(cuts[place]) for place, each in enumerate(used) if not each.is_categorical}
+    starts = accumulate(map(len, trees.values()), initial=0)
+    searches = [
+        Search(place, start, len(cuts[place]).bit_length(), len(cuts[place]))
+        for place, start in zip(trees, starts, strict=False)
+    ]
+    return MaskTables(
+        bits,
+        vectors,
+        searches,
+        np.concatenate([[], *trees.values()]),
+        first_levels[:-1],
+        by_vector[differs],
+        index,
+    )
+
+
+def _search_tree(cuts: Floats) -> Floats:
+    """Sorted cuts in breadth-first order from entry 1, filled out with infinity."""
+    size = 2 ** len(cuts).bit_length()
+    padded = np.append(cuts, np.full(size - len(cuts), np.inf))
+    halves = (size >> depth for depth in range(1, size.bit_length()))
+    return np.concatenate([[0.0], *(padded[half - 1 :: 2 * half] for half in halves)])
 
 
 def _rule_out(model: Model, table: NDArray[Any], cuts: list[Floats], first_levels: list[int]) -> None:
