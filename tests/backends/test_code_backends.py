@@ -31,7 +31,7 @@ def python_module(model):
     return module
 
 
-@pytest.mark.parametrize(("trees", "splits"), [(1, 25), (3, 25), (11, 25)])
+@pytest.mark.parametrize(("trees", "splits"), [(1, 25), (3, 70), (11, 25)])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
     model = random_model(len(shape) + trees, shape, trees, splits)
@@ -39,6 +39,21 @@ def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
     assert report.ok, str(report)
     for backend in ("c", "c-fast"):
         subprocess.run([*compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
+
+
+@pytest.mark.parametrize(("trees", "splits", "bits"), [(300, 7, 8), (40, 15, 16), (40, 63, 64)])
+def test_leaf_masks_of_every_width_on_every_path(trees, splits, bits):
+    model = random_model(0, "logistic", trees, splits)
+    assert f"typedef uint{bits}_t model_mask" in emit(model, "c-fast")
+    report = verify(model, random_rows(0, model), to="c-fast")
+    assert report.ok, str(report)
+    assert len(report.outcomes) == 3
+
+
+def test_an_input_with_a_thousand_thresholds_stays_on_masks():
+    model = random_model(0, "regression", 60, 30, features=(Feature("x"),))
+    assert "model_mask" in emit(model, "c-fast")
+    assert verify(model, to="c-fast").ok
 
 
 @pytest.mark.parametrize(("trees", "splits"), [(1, 0), (3, 0), (1, 3000)])

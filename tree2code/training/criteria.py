@@ -96,14 +96,14 @@ class Entropy:
     def chance(self, impurity: Floats) -> Floats:
         return impurity.clip(0.5 / np.log(2))
 
-    def _both_sides(self, left: Floats, total: Floats) -> Floats:
-        if self._table is None:
-            return _x_log_x(left) + _x_log_x(total - left)
-        return self._table.take(left.astype(np.intp)) + self._table.take((total - left).astype(np.intp))
+    def _x_log_x(self, weight: Floats) -> Floats:
+        return _x_log_x(weight) if self._table is None else self._table.take(weight.astype(np.intp))
 
-    @staticmethod
-    def _parent(total: Sums) -> Floats:
-        return np.asarray(_x_log_x(total.weight) - sum(map(_x_log_x, _by_class(total))))
+    def _both_sides(self, left: Floats, total: Floats) -> Floats:
+        return self._x_log_x(left) + self._x_log_x(total - left)
+
+    def _parent(self, total: Sums) -> Floats:
+        return np.asarray(self._x_log_x(total.weight) - sum(map(self._x_log_x, _by_class(total))))
 
 
 def _by_class(sums: Sums) -> list[Floats]:

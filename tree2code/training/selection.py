@@ -54,11 +54,10 @@ class Selection:
 
 
 def leaf_sizes_for(rows: int) -> tuple[int, ...]:
-    """Leaf sizes worth trying, from 5 up. Larger tables start higher."""
+    """Leaf sizes worth trying, from 5 up. Larger tables start higher, and try fewer."""
     smallest = max(5, round(rows**0.5 / 20))
-    return tuple(
-        size for size in (smallest, 2 * smallest, 4 * smallest, 10 * smallest) if size <= max(5, rows // 20)
-    )
+    factors = (1, 2, 4, 10) if rows < _ENOUGH_VALIDATION_ROWS // 2 else (1, 4)
+    return tuple(factor * smallest for factor in factors if factor * smallest <= max(5, rows // 20))
 
 
 def cross_validate(
