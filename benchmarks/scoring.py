@@ -19,7 +19,6 @@ from benchmarks.models import BOOSTED, FORESTS, TREES, fitted_with_rows
 from benchmarks.peers import Peers, c_library
 from benchmarks.timing import Race, Timed
 
-
 np.seterr(all="ignore")  # importing emlearn makes NumPy raise on underflow
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tree2code.estimators import TreeClassifier, TreeRegressor
     from tree2code.importers import convert, load
     from tree2code.verification import verify
+    from tree2code.verification.sql_self_test import self_test
 
 __all__ = [
     "Model",
@@ -22,6 +23,7 @@ __all__ = [
     "convert",
     "emit",
     "load",
+    "self_test",
     "verify",
 ]
 
@@ -33,6 +35,7 @@ _HOMES = {
     "emit": "backends",
     "convert": "importers",
     "load": "importers",
+    "self_test": "verification.sql_self_test",
     "verify": "verification",
 }
 

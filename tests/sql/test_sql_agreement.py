@@ -109,7 +109,7 @@ def test_literals_are_exact():
     ):
         rows = ", ".join(f"({DIALECTS[dialect].double(value)})" for value in tried)
         assert [row[0] for row in connection.execute(f"VALUES {rows}").fetchall()] == tried
-    assert [DIALECTS[name].double(44.2) for name in DIALECTS] == ["44.2", "44.2e0"]
+    assert [DIALECTS[name].double(44.2) for name in ("sqlite", "duckdb")] == ["44.2", "44.2e0"]
 
 
 MUTATIONS = {

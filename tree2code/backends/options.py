@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from tree2code.errors import Tree2CodeError
 
+CASES = ("exact", "lower", "upper")
+FORMS = ("view", "select", "expression", "dbt")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -13,8 +16,16 @@ class Options:
     table: str | None = None  # default: the training file's stem
     view: str | None = None  # default: <table>_scored
     key: tuple[str, ...] = ()  # the table's columns that the view returns; default: all
+    prefix: str = ""  # of the outputs' names in SQL
+    case: str = "exact"  # of the names in SQL
+    form: str = "view"
+    output: str = "prediction"  # what an expression gives
+    self_test: bool = False
 
     def __post_init__(self) -> None:
+        for value, choices in ((self.case, CASES), (self.form, FORMS)):
+            if value not in choices:
+                raise Tree2CodeError(f"{value!r} is not one of {', '.join(choices)}.")
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", self.name):
             raise Tree2CodeError(
                 f"The name {self.name!r} cannot start a C symbol. "

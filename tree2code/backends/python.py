@@ -17,6 +17,7 @@ from tree2code.backends.branches import Line, branches, comparison_for, listed_f
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import identifiers, render, summary
 from tree2code.ir import Feature, Model
+from tree2code.ir.encoding import texts_of_numbers
 from tree2code.ir.regions import Condition, Interval
 
 _RESERVED = (*keyword.kwlist, *dir(builtins), "row", "math", "leaf")
@@ -32,9 +33,11 @@ class _Input:
         return tuple(text for text in self.feature.spellings if text.strip())
 
     @property
-    def texts(self) -> dict[str, str | None]:
-        """Each known text, and the category that it stands for."""
-        return {**{str(text): str(text) for text in self.feature.categories}, **self.feature.spellings}
+    def texts(self) -> dict[str | float, str | None]:
+        """Each known text, or the number that a typed column makes of one, and its category."""
+        texts = {**{str(text): str(text) for text in self.feature.categories}, **self.feature.spellings}
+        typed = [(number, texts[text]) for number, text in texts_of_numbers(self.feature).items()]
+        return dict([*texts.items(), *typed])
 
 
 def emit(model: Model, options: Options) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import click
 
 from tree2code.backends import BACKENDS, Options, options_from
+from tree2code.backends.options import CASES, FORMS
 from tree2code.errors import nearest_hint
 from tree2code.importers import load
 from tree2code.ir import Model
@@ -116,8 +117,30 @@ compile_options = grouped(
     _target,
     names_option("--to", metavar="BACKENDS", help=f"Any of {', '.join(BACKENDS)}. Default: all."),
     click.option("--name", help="Names the files and starts each C symbol. Default: model."),
-    names_option("--dialect", "dialects", metavar="DIALECTS", help="SQL dialects. Default: sqlite,duckdb."),
+    names_option(
+        "--dialect",
+        "dialects",
+        metavar="DIALECTS",
+        help="Any of sqlite, duckdb, postgresql, mysql, spark, clickhouse, sqlserver, bigquery, snowflake. "
+        "Default: sqlite,duckdb.",
+    ),
     click.option("--table", help="The table that the view reads. Default: the training file's stem."),
     click.option("--view", help="The view's name. Default: <table>_scored."),
     names_option("--key", help="The table's columns that the view returns. Default: all."),
+    click.option("--prefix", help="Starts the name of each output in SQL, where the table has one of them."),
+    click.option(
+        "--case", type=click.Choice(CASES), help="Of the names in SQL. PostgreSQL lowers unquoted ones."
+    ),
+    click.option("--form", type=click.Choice(FORMS), help="Of the SQL. Default: view."),
+    click.option(
+        "--expression-of", "output", metavar="OUTPUT", help="What an expression gives. Default: prediction."
+    ),
+    click.option("--self-test", is_flag=True, help="Also write a query that checks the SQL on any engine."),
+)
+database_option = click.option(
+    "--database",
+    metavar="URL",
+    envvar="TREE2CODE_DATABASE",
+    show_envvar=True,
+    help="A server to run the SQL on, read-only.",
 )

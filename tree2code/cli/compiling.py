@@ -8,7 +8,15 @@ from typing import Any
 import click
 
 from tree2code.backends import Options
-from tree2code.cli.arguments import PATH, ModelAt, compile_options, data_option, json_option, model_argument
+from tree2code.cli.arguments import (
+    PATH,
+    ModelAt,
+    compile_options,
+    data_option,
+    database_option,
+    json_option,
+    model_argument,
+)
 from tree2code.cli.printing import notify, print_json, with_notices
 from tree2code.importers import load
 from tree2code.tables import Source, scoring_batches
@@ -36,8 +44,18 @@ def compile_(loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options]) 
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @data_option("Real rows, to run as well as the derived ones.")
+@database_option
+@click.option(
+    "--view",
+    is_flag=False,
+    flag_value="",
+    metavar="[NAME]",
+    help="Check the deployed view, on its real rows.",
+)
 @json_option
-def verify(folder: Path, source: Source | None, as_json: bool) -> None:
+def verify(
+    folder: Path, source: Source | None, database: str | None, view: str | None, as_json: bool
+) -> None:
     """Run the files in DIR, and compare each with DIR/model.json.
 
     This executes them, so verify only a folder that you trust.
@@ -49,7 +67,9 @@ def verify(folder: Path, source: Source | None, as_json: bool) -> None:
     read_manifest(folder)
     model = load(folder / MODEL_FILE)
     batches = with_notices(scoring_batches(source, model)) if source else ()
-    finish_verifying(verify_folder(model, folder, (batch.encoded for batch in batches)), as_json, {})
+    finish_verifying(
+        verify_folder(model, folder, (batch.encoded for batch in batches), database, view), as_json, {}
+    )
 
 
 def finish_verifying(report: Report, as_json: bool, more: Mapping[str, Any]) -> None:

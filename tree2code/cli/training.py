@@ -12,6 +12,7 @@ from tree2code.cli.arguments import (
     PATH,
     compile_options,
     data_argument,
+    database_option,
     field_names,
     grouped,
     json_option,
@@ -115,6 +116,7 @@ _plan_options = grouped(
 @_column_options
 @_plan_options
 @compile_options
+@database_option
 @json_option
 def build(
     source: Source,
@@ -122,6 +124,7 @@ def build(
     columns: dict[str, Any],
     plan: Plan,
     outputs: tuple[list[str], Options],
+    database: str | None,
     as_json: bool,
 ) -> None:
     """Train, prune, compile to every backend, and verify.
@@ -138,7 +141,7 @@ def build(
         click.echo(f"Wrote {folder}: {', '.join(written)}\n")
     kept = [data.features.index(feature) for feature in model.features]
     report = verify_folder(
-        model, folder, [data.encoded if len(kept) == len(data.features) else data.encoded[:, kept]]
+        model, folder, [data.encoded if len(kept) == len(data.features) else data.encoded[:, kept]], database
     )
     finish_verifying(report, as_json, {"model": overview(model), "files": written})
 

@@ -1,5 +1,6 @@
 """A user's rows as the float64 matrix that a model scores. The features decide; nothing is guessed."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
@@ -13,6 +14,8 @@ from tree2code.ir.arrays import Floats
 from tree2code.ir.columns import Column, Levels, as_matrix, column_at, find_inputs, frame_names
 from tree2code.ir.features import UNSEEN, Feature
 
+_DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_BOOLEAN_WORDS = {1.0: ("true", "t", "yes", "y"), 0.0: ("false", "f", "no", "n")}
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -62,9 +65,29 @@ def encode_column(feature: Feature, column: Column) -> Floats:
 
 def category_text(value: Any) -> str:
     """A cell as category text. 3 and 3.0 are both "3", since a gap turns integers into floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def texts_of_numbers(feature: Feature) -> dict[float, str]:
+    """What a database or a frame that typed the column has made of known texts: 7 of "007", 1 of "yes"."""
+    known = feature.code_of_text
+    texts: dict[float, list[str]] = {}
+    for text in known:
+        if _DECIMAL.fullmatch(text) and abs(float(text)) < 2**53:
+            texts.setdefault(float(text), []).append(text)
+    for value, words in _BOOLEAN_WORDS.items():
+        texts.setdefault(value, [text for text in known if text.lower() in words])
+    found = {}
+    for value, candidates in texts.items():
+        if category_text(value) in known:
+            candidates = [] if value.is_integer() else [category_text(value)]
+        elif value in _BOOLEAN_WORDS and str(bool(value)) in candidates:
+            candidates = [str(bool(value))]
+        if len({repr(known[text]) for text in candidates}) == 1:
+            found[value] = candidates[0]
+    return found
 
 
 def days_of(value: Any) -> float:
@@ -82,7 +105,8 @@ def date_of(days: float) -> date:
 def _reader(feature: Feature) -> Callable[[Any], float]:
     known = feature.code_of_text
     if feature.kind == "category":
-        return lambda value: known.get(category_text(value), UNSEEN)
+        typed: dict[Any, str] = dict(texts_of_numbers(feature).items())
+        return lambda value: known.get(typed.get(value) or category_text(value), UNSEEN)
 
     def read(value: Any) -> float:
         if isinstance(value, str) and (value in known or not value.strip()):

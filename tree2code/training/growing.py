@@ -166,7 +166,7 @@ class _Grower:
             turned = nodes[np.isnan(low)]  # "present" is always the left side
             left[turned], right[turned] = right[turned], left[turned]
 
-        left_categories = {}
+        left_categories: dict[int, frozenset[int]] = {}
         if self._sets:
             sets = {name: np.concatenate(parts) for name, parts in self._sets.items()}
             nodes = sets["node"]

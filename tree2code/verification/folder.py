@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import orjson
@@ -14,7 +14,9 @@ from tree2code.ir import Floats, Model
 from tree2code.ir.document import to_json
 from tree2code.tables import input_contract
 from tree2code.verification import verify_files
+from tree2code.verification.deployed_view import check_database
 from tree2code.verification.report import Report
+from tree2code.verification.sql_self_test import self_test_files
 
 MANIFEST, MODEL_FILE = "manifest.json", "model.json"
 _FORMAT = "tree2code-manifest"
@@ -32,7 +34,10 @@ def write_folder(
 ) -> list[str]:
     """Replaces what an earlier run wrote there, and touches nothing else. Returns the files' names."""
     contents = {MODEL_FILE: to_json(model)}
-    contents |= {name: text.encode() for name, text in generate(model, backends, options).items()}
+    texts = generate(model, backends, options) | (
+        self_test_files(model, options) if options.self_test else {}
+    )
+    contents |= {name: text.encode() for name, text in texts.items()}
     manifest = {
         "format": _FORMAT,
         "backends": backends,
@@ -80,13 +85,26 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def verify_folder(model: Model, folder: Path, real_rows: Iterable[Floats] = ()) -> Report:
-    """Runs the folder's files, and reports those that have changed since they were compiled."""
+def verify_folder(
+    model: Model,
+    folder: Path,
+    real_rows: Iterable[Floats] = (),
+    database: str | None = None,
+    view: str | None = None,
+) -> Report:
+    """Runs the folder's files, and reports those that have changed since they were compiled.
+
+    `view` is the deployed view to check as well, or "" for the one that the folder's script creates.
+    """
     manifest = read_manifest(folder)
-    report = verify_files(model, folder, manifest.backends, manifest.options, real_rows)
-    report.changed = [
-        name for name, digest in manifest.hashes.items() if _hash(_content(folder / name)) != digest
-    ]
+    if view is not None and not database:
+        raise Tree2CodeError("--view checks a view in a database. Pass --database too.")
+    report = verify_files(model, folder, manifest.backends, manifest.options, real_rows, database)
+    changed = [name for name, digest in manifest.hashes.items() if _hash(_content(folder / name)) != digest]
+    report.findings += [f"{name} has changed since compiled." for name in changed]
+    if database:
+        options = replace(manifest.options, view=view or manifest.options.view)
+        check_database(model, options, database, report, check_view=view is not None)
     return report
 
 

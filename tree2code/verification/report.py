@@ -64,15 +64,15 @@ class Coverage:
 class Report:
     outcomes: list[Outcome]
     coverage: Coverage
-    changed: list[str] = field(default_factory=list)  # files whose hashes differ from the manifest's
+    findings: list[str] = field(default_factory=list)  # such as a file that has changed since compiled
 
     @property
     def ok(self) -> bool:
-        return bool(self.outcomes) and all(outcome.agrees for outcome in self.outcomes) and not self.changed
+        return bool(self.outcomes) and all(outcome.agrees for outcome in self.outcomes) and not self.findings
 
     @property
     def has_finding(self) -> bool:
-        return bool(self.changed) or any(outcome.mismatches for outcome in self.outcomes)
+        return bool(self.findings) or any(outcome.mismatches for outcome in self.outcomes)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -83,7 +83,7 @@ class Report:
             "ok": self.ok,
             "outcomes": outcomes,
             "coverage": asdict(self.coverage),
-            "changed": self.changed,
+            "findings": self.findings,
         }
 
     def __str__(self) -> str:
@@ -95,7 +95,7 @@ class Report:
                 f"{outcome.label:{label_width}}  {outcome.engine or '':{engine_width}}  {outcome.verdict}"
             )
             lines += [f"    {line}" for example in outcome.examples for line in str(example).splitlines()]
-        lines += [f"{name} has changed since compiled." for name in self.changed]
+        lines += self.findings
         covered = self.coverage
         lines.append(
             f"{covered.derived_rows:,} derived and {covered.real_rows:,} real rows took "

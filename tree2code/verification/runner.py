@@ -35,6 +35,7 @@ class Runner(ABC):
     # model. The whole ensemble, which tests the sum and the link, gets as many as `tree_walks` allows.
     runs_trees = True
     tree_walks = 1_000_000
+    rows_per_run = 1_000_000
 
     @abstractmethod
     def run(self, rows: Floats) -> Answers:

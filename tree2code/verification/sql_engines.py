@@ -1,7 +1,7 @@
 """Real SQL engines, each in a private in-memory database, behind the few calls that the runner makes."""
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any, Protocol
 
@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import folded
 from tree2code.ir.columns import Levels, as_column
-from tree2code.ir.features import Kind
+from tree2code.verification.sql_rows import Cells
 
-Cells = Mapping[str, tuple[Kind, NDArray[np.object_]]]  # users' values, by column name
 Result = dict[str, NDArray[Any]]  # by column name, in the table's row order; NULL is None
 
 

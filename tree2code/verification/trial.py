@@ -142,32 +142,35 @@ class _Trial:
         for runner, outcome in entrants:
             if outcome.failure:
                 continue
+            accepted = np.flatnonzero(runner.accepts(rows))
+            outcome.left_out += len(rows) - len(accepted)
             try:
-                kept = np.flatnonzero(runner.accepts(rows))
-                comparisons = list(judge(runner, kept)) if len(kept) else []
+                for start in range(0, len(accepted), runner.rows_per_run):
+                    kept = accepted[start : start + runner.rows_per_run]
+                    comparisons = list(judge(runner, kept))
+                    keep_score(self._model, outcome, rows[kept], comparisons, _among(locate, kept))
             except Tree2CodeError as error:
                 outcome.failure = str(error)
-                continue
-            outcome.left_out += len(rows) - len(kept)
-            if not comparisons:
-                continue
-            wrong = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
-            outcome.rows += len(kept)
-            outcome.mismatches += len(wrong)
-            for row in wrong[: MISMATCHES_KEPT - len(outcome.examples)]:
-                first = next(comparison for comparison in comparisons if comparison.wrong[row])
-                outcome.examples.append(self._mismatch(rows[kept[row]], first, row, *locate(int(kept[row]))))
 
-    def _mismatch(
-        self, row: Floats, comparison: Comparison, at: int, origin: str, split: str | None
-    ) -> Mismatch:
-        model = self._model
-        expected, got = _plain(comparison.expected[at]), _plain(comparison.got[at])
-        if comparison.output == "rule_id" and 1 <= got <= model.rule_numbers.max():
+
+def keep_score(
+    model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], locate: Locate
+) -> None:
+    wrong = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
+    outcome.rows += len(rows)
+    outcome.mismatches += len(wrong)
+    for row in wrong[: MISMATCHES_KEPT - len(outcome.examples)].tolist():
+        first = next(comparison for comparison in comparisons if comparison.wrong[row])
+        (origin, split), expected, got = locate(row), _plain(first.expected[row]), _plain(first.got[row])
+        if first.output == "rule_id" and 1 <= got <= model.rule_numbers.max():
             split = _describe_split(model, model.only_tree, _parting_split(model, expected, got))
-        features = [(model.features[used], row[used : used + 1]) for used in model.used_features]
-        values = {feature.name: user_values(feature, cell)[0] for feature, cell in features}
-        return Mismatch(origin, values, split, comparison.output, expected, got)
+        cells = [(model.features[used], rows[row, used : used + 1]) for used in model.used_features]
+        values = {feature.name: user_values(feature, cell)[0] for feature, cell in cells}
+        outcome.examples.append(Mismatch(origin, values, split, first.output, expected, got))
+
+
+def _among(locate: Locate, kept: Ints) -> Locate:
+    return lambda row: locate(int(kept[row]))
 
 
 def _batches(rows: Floats) -> Iterator[Floats]:

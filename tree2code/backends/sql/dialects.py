@@ -1,85 +1,45 @@
-"""What differs between SQL engines, as one row of facts each. In a phrase, `{x}` is the operand."""
+"""The engines, as one row of facts each."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 
-from tree2code.backends.sql import doubles
+from tree2code.backends.sql import literals
+from tree2code.backends.sql.facts import Dialect, Reading
 from tree2code.errors import Tree2CodeError, nearest_hint
-
-Arm = tuple[str, str]  # WHEN, THEN
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a cell becomes a double, with NULL for NaN. Text that no arm takes is an error."""
-
-    typed: Arm
-    from_text: tuple[Arm, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
-    title: str
-    # True: the steps carry the table's columns along, and `* EXCLUDE` drops ours at the end.
-    # False: the steps see one row, in a subquery that is joined to the table.
-    carries_columns: bool
-    fence: str = ""  # keeps the optimizer from copying a step's expressions into each use
-    replaces_views: bool
-    views_cross_schemas: bool
-    max_case_nesting: int
-    max_columns: int | None = None
-    max_ensemble_classes: int | None = None
-    terms_per_step: int
-    double: Callable[[float], str]
-    quote: str = '"'
-    character: str  # from its code point
-    greatest: str
-    position_in_list: str | None = None  # where IN is slow for a long list; NULL if {x} is absent
-    fail: str  # raises an error that shows the text {x}
-    exact_text: str
-    blank_may_be_gap: bool  # its usual loader writes '' for a missing value
-    number: Reading
-    date: Reading  # to days since 1970-01-01
-    is_number: str  # true for Booleans too
-    whole_as_text: Arm
-
-    def name(self, *parts: str) -> str:
-        if any(not part or "\0" in part for part in parts):
-            raise Tree2CodeError(
-                f"SQL cannot name {'.'.join(parts)!r}: a name is empty or holds NUL. Rename it."
-            )
-        return ".".join(self.quote + part.replace(self.quote, 2 * self.quote) + self.quote for part in parts)
-
-    def text(self, text: str) -> str:
-        """Control characters are spelled out, so that no editor or shell can alter them."""
-        quoted = "'" + text.replace("'", "''") + "'"
-        spelled = {code: f"' || {self.character.format(x=code)} || '" for code in map(ord, text) if code < 32}
-        return f"({quoted.translate(spelled)})" if spelled else quoted
-
-    def label(self, label: str | float) -> str:
-        if isinstance(label, str):
-            return self.text(label)
-        return self.double(label) if isinstance(label, float) else str(label).upper()
-
 
 _SQLITE_IS_NUMBER = "typeof({x}) IN ('real', 'integer')"
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
+_ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
+_PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
+_PG_NUMBER, _PG_DAYS = "nullif({x}::float8, 'NaN')", "{x}::date - DATE '1970-01-01'"
+_MYSQL_IS_NUMBER = "charset({x}) = 'binary'"  # as it is for all but text
+_MYSQL_DAYS = "datediff({x}, '1970-01-01')"
+_SPARK_NUMBER = "nullif(try_cast({x} AS DOUBLE), double('NaN'))"
+_SPARK_DAY = "try_cast(left(CAST({x} AS STRING), 10) AS DATE)"
+_CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
+_CLICKHOUSE_DAY = "toDate32OrNull(left(toString({x}), 10))"
+_TSQL_IS_TYPED = "CAST(SQL_VARIANT_PROPERTY({x}, 'BaseType') AS NVARCHAR(30)) NOT LIKE '%char'"
+_TSQL_DAY = "TRY_CONVERT(DATE, LEFT({x}, 10), 23)"
 
 DIALECTS = {
     "sqlite": Dialect(
         title="SQLite",
-        carries_columns=False,
+        layout="joined",
+        create="DROP VIEW IF EXISTS {x};\nCREATE VIEW {x} AS",
         fence="LIMIT -1 OFFSET 0",
-        replaces_views=False,
         views_cross_schemas=False,
         max_case_nesting=8,  # until 3.46 the parser's stack has 100 entries, and a CASE takes five
         max_columns=2000,
         max_ensemble_classes=126,  # until 3.48 a function takes 127 arguments
-        terms_per_step=50,
-        double=doubles.for_sqlite,
-        character="char({x})",
+        max_terms=990,
+        rows="union",
+        marks_names=True,
+        allows_twin_columns=True,
+        types=("REAL", "TEXT", "TEXT"),
+        in_place_needs="typeof({x}) <> 'text'",
+        double=literals.for_sqlite,
+        text=partial(literals.spelled_out, character="char"),
         greatest="max",
-        fail="json_extract('0', {x})",  # RAISE is for triggers only, but a bad JSON path is quoted in full
+        fail="json_extract('0', {message} || {x})",  # RAISE is for triggers, but a bad JSON path is quoted
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
         number=Reading(
@@ -99,25 +59,25 @@ DIALECTS = {
                 "date(substr({x}, 1, 10), '+0 days') = substr({x}, 1, 10)",
                 "julianday(substr({x}, 1, 10)) - julianday('1970-01-01')",
             ),
-            (),
         ),
         is_number=_SQLITE_IS_NUMBER,
         whole_as_text=("{x} = CAST({x} AS INTEGER)", "CAST(CAST({x} AS INTEGER) AS TEXT)"),
     ),
     "duckdb": Dialect(
         title="DuckDB",
-        carries_columns=True,
-        replaces_views=True,
-        views_cross_schemas=True,
-        max_case_nesting=100,
+        layout="carried",
+        exclude="EXCLUDE",
+        allows_twin_columns=True,
+        marks_names=True,
+        types=("DOUBLE", "VARCHAR", "DATE"),
+        list_item="[{items}][{x}]",
+        below_nan="CAST({x} AS DOUBLE)",
+        max_terms=400,
         terms_per_step=25,  # planning time grows faster than the length of a sum
-        double=doubles.with_exponent,
-        character="chr({x})",
-        greatest="greatest",
+        text=partial(literals.spelled_out, character="chr"),
         position_in_list="list_position([{items}], {x})",  # each long IN would be planned as a join
-        fail="error({x})",
+        fail="error({message} || {x})",
         exact_text='CAST({x} AS VARCHAR) COLLATE "C"',
-        blank_may_be_gap=False,
         number=Reading(
             ("typeof({x}) <> 'VARCHAR'", "nullif(CAST({x} AS DOUBLE), 'NaN')"),
             (("TRY_CAST({x} AS DOUBLE) IS NOT NULL", "nullif(CAST({x} AS DOUBLE), 'NaN')"),),
@@ -137,10 +97,229 @@ DIALECTS = {
             "CAST(CAST({x} AS HUGEINT) AS VARCHAR)",
         ),
     ),
+    "postgresql": Dialect(
+        title="PostgreSQL",
+        layout="lateral",
+        fence="OFFSET 0",
+        max_columns=1600,
+        max_name_bytes=63,  # it would cut a longer name short without a word
+        max_terms=2000,
+        terms_per_step=500,
+        double=literals.for_postgresql,
+        text=literals.text_for_postgresql,
+        types=("float8", "text", "date"),
+        exp_raises=True,
+        list_item="(ARRAY[{items}])[{x}]",
+        fail="({message} || {x})::float8",
+        exact_text='{x}::text COLLATE "C"',
+        number=Reading(
+            (f"NOT {_PG_IS_TEXT}", _PG_NUMBER),
+            ((r"{x}::text ~* '^ *[-+]?([0-9.]+(e[-+]?[0-9]+)?|nan|inf|infinity) *$'", _PG_NUMBER),),
+        ),
+        date=Reading((f"NOT {_PG_IS_TEXT}", _PG_DAYS), ((f"{{x}}::text ~ {_ISO_DATE}", _PG_DAYS),)),
+        is_number="pg_typeof({x}) IN ('bool', 'int2', 'int4', 'int8', 'float4', 'float8', 'numeric')",
+        any_number="CASE {x}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        "ELSE nullif({x}::text::float8, 'NaN') END",
+        whole_as_text=("{x}::text ~ '[.]0+$'", "split_part({x}::text, '.', 1)"),
+        inlines_numbers=True,
+        below_nan="{x}::float8",
+    ),
+    "mysql": Dialect(
+        title="MySQL or MariaDB",
+        layout="lateral",
+        apply="JSON_TABLE",  # MariaDB has no LATERAL
+        rows="union",
+        max_bytes=16 * 2**20,  # MariaDB's default packet
+        max_name_bytes=192,
+        max_terms=400,
+        terms_per_step=300,
+        forbidden_in_names=r"\0| $|[\U00010000-\U0010ffff]|^.{65}",
+        has_infinity=False,
+        double=partial(literals.with_exponent, infinity=None),
+        # A view would corrupt a non-ASCII literal that is compared with bytes.
+        text=partial(literals.plain_or_bytes, from_bytes="CONVERT(X'{x}' USING utf8mb4)"),
+        quoted=partial(literals.doubled, quotes="``"),
+        types=("DOUBLE", "CHAR", "DATE"),
+        truncate="truncate({x}, 0)",
+        exp_raises=True,
+        fail="exp(1000 + length(concat({message}, {x})))",  # the overflow's message quotes the expression
+        exact_text="CAST(CONVERT({x} USING utf8mb4) AS BINARY)",  # no collation that both have is exact
+        number=Reading(
+            (_MYSQL_IS_NUMBER, "CAST({x} AS DOUBLE)"),
+            (
+                (
+                    "CONVERT({x} USING utf8mb4) REGEXP "
+                    "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",
+                    "CAST({x} AS DOUBLE)",
+                ),
+            ),
+        ),
+        date=Reading(
+            (_MYSQL_IS_NUMBER, _MYSQL_DAYS),
+            (
+                (
+                    f"CONVERT({{x}} USING utf8mb4) REGEXP {_ISO_DATE} AND {_MYSQL_DAYS} IS NOT NULL",
+                    _MYSQL_DAYS,
+                ),
+            ),
+        ),
+        is_number=_MYSQL_IS_NUMBER,
+        whole_as_text=("{x} = floor({x})", "CAST(floor({x}) AS BINARY)"),
+        inlines_numbers=True,
+        in_place="{x}",
+        in_place_needs=_MYSQL_IS_NUMBER,
+    ),
+    "spark": Dialect(
+        title="Spark SQL",
+        layout="carried",
+        max_terms=250,
+        forbidden_in_names=r"\0|\$\{",  # it substitutes variables even inside names
+        text=partial(literals.plain_or_bytes, from_bytes="CAST(X'{x}' AS STRING)"),
+        quoted=partial(literals.doubled, quotes="``"),
+        types=("DOUBLE", "STRING", "DATE"),
+        truncate="({x} - {x} % 1)",
+        list_item="element_at(array({items}), {x})",
+        fold="aggregate(array({items}), 0e0, (total, term) -> total + term)",
+        fail="raise_error({message} || {x})",
+        exact_text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
+        pads_characters=True,
+        number=Reading(
+            ("typeof({x}) NOT LIKE 'string%'", _SPARK_NUMBER),
+            (("try_cast({x} AS DOUBLE) IS NOT NULL", _SPARK_NUMBER),),
+        ),
+        date=Reading(
+            (f"CAST({_SPARK_DAY} AS STRING) = left(CAST({{x}} AS STRING), 10)", f"unix_date({_SPARK_DAY})")
+        ),
+        is_number="typeof({x}) RLIKE '^(boolean|.*int|float|double|decimal.*)$'",
+        whole_as_text=(
+            "try_cast({x} AS DOUBLE) = try_cast({x} AS BIGINT)",
+            "CAST(try_cast({x} AS BIGINT) AS STRING)",
+        ),
+        in_place="nullif(CAST({x} AS DOUBLE), double('NaN'))",
+        below_nan="CAST({x} AS DOUBLE)",
+        in_place_needs="typeof({x}) NOT LIKE 'string%'",
+    ),
+    "clickhouse": Dialect(
+        title="ClickHouse",
+        layout="carried",
+        # Its OR REPLACE would replace a table too.
+        create="DROP VIEW IF EXISTS {x};\nCREATE VIEW {x} AS",
+        settings=f"SETTINGS precise_float_parsing = 1, {_CLICKHOUSE_ROOM}",
+        limits_to_lift=f"SET max_query_size = 2000000000, {_CLICKHOUSE_ROOM};",
+        rows="function",
+        max_terms=400,
+        double=partial(literals.with_exponent, infinity="{sign}inf"),
+        text=literals.backslashed,
+        quoted=partial(literals.backslashed, quote="`"),
+        types=("Nullable(Float64)", "Nullable(String)", "Nullable(Date32)"),
+        list_item="[{items}][{x}]",
+        fold="arrayFold((total, term) -> total + term, [{items}], 0e0)",
+        fail="throwIf(NOT ifNull({fine}, 0), {message})",  # it may evaluate an arm that is not taken
+        exact_text="toString({x})",
+        number=Reading(
+            # Its own cast of a decimal is not correctly rounded, so those go by way of text.
+            (
+                "NOT match(toTypeName({x}), 'String|Decimal')",
+                "if(isNaN(accurateCastOrNull({x}, 'Float64')), NULL, toFloat64({x}))",
+            ),
+            (
+                (
+                    "toFloat64OrNull(trim(toString({x}))) IS NOT NULL",
+                    "if(lower(toString({x})) = 'nan', NULL, toFloat64OrNull(trim(toString({x}))))",
+                ),
+            ),
+        ),
+        date=Reading(
+            (f"toString({_CLICKHOUSE_DAY}) = left(toString({{x}}), 10)", f"toInt32({_CLICKHOUSE_DAY})")
+        ),
+        is_number="match(toTypeName({x}), 'Bool|Int|Float|Decimal') AND NOT match(toTypeName({x}), 'Enum')",
+        any_number="transform(toString({x}), ['true', 'false', 'nan'], [1e0, 0e0, NULL], "
+        "toFloat64OrNull(toString({x})))",
+        in_place="if(isNaN(toFloat64({x})), NULL, toFloat64({x}))",
+        in_place_needs="NOT match(toTypeName({x}), 'String|Decimal')",
+    ),
+    # The rest are written from their makers' documentation, and have not been run.
+    "sqlserver": Dialect(
+        title="SQL Server",
+        layout="lateral",
+        create="CREATE OR ALTER VIEW {x} AS",
+        apply="CROSS APPLY",
+        max_case_nesting=10,
+        max_columns=1024,
+        max_name_bytes=128,
+        max_terms=500,
+        has_infinity=False,
+        double=partial(literals.with_exponent, infinity=None),
+        text=partial(literals.spelled_out, character="NCHAR", prefix="N", joiner="+"),
+        quoted=partial(literals.doubled, quotes="[]"),
+        booleans=("0", "1"),
+        types=("FLOAT", "NVARCHAR(4000)", "DATE"),
+        truncate="ROUND({x}, 0, 1)",
+        exp_raises=True,
+        fail="CAST(CONCAT({message}, {x}) AS FLOAT)",
+        exact_text="CAST({x} AS NVARCHAR(4000)) COLLATE Latin1_General_BIN2",
+        ignores_trailing_spaces=True,
+        number=Reading(
+            (_TSQL_IS_TYPED, "CAST({x} AS FLOAT)"),
+            (("TRY_CAST({x} AS FLOAT) IS NOT NULL", "CAST({x} AS FLOAT)"),),
+        ),
+        date=Reading(
+            (_TSQL_IS_TYPED, "DATEDIFF(day, '19700101', {x})"),
+            ((f"{_TSQL_DAY} IS NOT NULL", f"DATEDIFF(day, '19700101', {_TSQL_DAY})"),),
+        ),
+        in_place_needs=_TSQL_IS_TYPED,
+    ),
+    "bigquery": Dialect(
+        title="BigQuery",
+        layout="carried",
+        rows="union",
+        max_bytes=256_000,  # of a view
+        max_columns=10_000,
+        max_name_bytes=300,
+        max_terms=500,
+        terms_per_step=200,
+        double=partial(literals.with_exponent, infinity="CAST('{sign}inf' AS FLOAT64)"),
+        text=literals.backslashed,
+        quoted=partial(literals.backslashed, quote="`"),
+        types=("FLOAT64", "STRING", "DATE"),
+        exp_raises=True,
+        list_item="[{items}][ORDINAL({x})]",
+        fail="ERROR({message})",
+        exact_text="COLLATE(CAST({x} AS STRING), '')",
+        number=Reading(("", "IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))")),
+        date=Reading(("", "UNIX_DATE(CAST(LEFT(CAST({x} AS STRING), 10) AS DATE))")),
+        any_number="CASE CAST({x} AS STRING) WHEN 'true' THEN 1 WHEN 'false' THEN 0 WHEN 'nan' THEN NULL "
+        "ELSE CAST(CAST({x} AS STRING) AS FLOAT64) END",
+    ),
+    "snowflake": Dialect(
+        title="Snowflake",
+        layout="carried",
+        create="CREATE OR REPLACE VIEW {x} COPY GRANTS AS",
+        exclude="EXCLUDE",
+        max_name_bytes=255,
+        max_terms=500,
+        terms_per_step=200,
+        double=lambda value: f"'{value!r}'::DOUBLE",  # the docs leave the type of a bare literal open
+        text=literals.backslashed,
+        types=("DOUBLE", "VARCHAR", "DATE"),
+        exp_raises=True,
+        fail="CAST({message} || {x} AS DOUBLE)",
+        exact_text="COLLATE(CAST({x} AS VARCHAR), '')",
+        number=Reading(("", "NULLIF(CAST({x} AS DOUBLE), 'NaN'::DOUBLE)")),
+        date=Reading(("", "DATEDIFF(day, '1970-01-01'::DATE, CAST({x} AS DATE))")),
+        any_number="CASE CAST({x} AS VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        "ELSE NULLIF(CAST(CAST({x} AS VARCHAR) AS DOUBLE), 'NaN'::DOUBLE) END",
+        below_nan="CAST({x} AS DOUBLE)",
+    ),
 }
+_OTHER_NAMES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}
+
+
+def canonical(name: str) -> str:
+    if (known := _OTHER_NAMES.get(name.lower(), name.lower())) not in DIALECTS:
+        raise Tree2CodeError(f"There is no SQL dialect {name!r}. {nearest_hint(name, DIALECTS)}")
+    return known
 
 
 def dialect_named(name: str) -> Dialect:
-    if name not in DIALECTS:
-        raise Tree2CodeError(f"There is no SQL dialect {name!r}. {nearest_hint(name, DIALECTS)}")
-    return DIALECTS[name]
+    return DIALECTS[canonical(name)]

@@ -1,43 +1,86 @@
-"""The steps that turn cells of any type into what the trees test: a double, exact text, or NULL."""
+"""From cells of any type to what the trees test: a double, exact text, or NULL."""
 
 import math
-import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from tree2code.backends.sql.dialects import Arm, Dialect
-from tree2code.backends.sql.steps import Column, Step, case
+import numpy as np
+
+from tree2code.backends.sql.facts import Arm, Dialect
+from tree2code.backends.sql.names import Names
+from tree2code.backends.sql.steps import Column, Step, case, one_line
 from tree2code.ir import UNSEEN, Feature, Model
-from tree2code.ir.encoding import category_text
-
-_DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_BOOLEAN_WORDS = {1.0: ("true", "t", "yes", "y"), 0.0: ("false", "f", "no", "n")}
+from tree2code.ir.encoding import texts_of_numbers
 
 
-def input_name(feature: Feature, dialect: Dialect) -> str:
-    return dialect.name(f"@{feature.name}")
+class Operand(NamedTuple):
+    value: str  # NULL for missing
+    for_at_most: str  # the same, or a cheaper form in which NaN fails `<=`
+    in_place: bool = False  # it is computed at each use
 
 
-def input_steps(model: Model, dialect: Dialect) -> list[Step]:
+class Inputs(NamedTuple):
+    steps: list[Step]
+    operands: dict[int, Operand]
+    guards: list[Arm]  # for columns read in place: when one is unfit, and the error
+
+
+def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = False) -> Inputs:
+    """With `in_place` there are no steps, and the table has no alias."""
     told_apart = {
         at for tree in model.trees for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
-    read, prepared = [], []
+    flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
+    read, prepared, operands, guards = [], [], {}, []
     for at in model.used_features:
-        feature = model.features[at]
-        cell, as_read = f"t.{dialect.name(feature.name)}", dialect.name(f"?{feature.name}")
-        if feature.kind == "category":
+        feature, is_text = model.features[at], model.features[at].kind == "category"
+        cell = ("" if in_place else "t.") + dialect.name(names.inputs[at])
+        is_plain = feature.kind == "number" and not feature.missing_between and at not in flags
+        if is_plain and (in_place or dialect.inlines_numbers):
+            value = (dialect.in_place or dialect.number.typed[1]).format(x=cell)
+            operands[at] = Operand(
+                value, dialect.below_nan.format(x=cell) if dialect.below_nan else value, True
+            )
+            if dialect.in_place_needs:
+                fine = f"{dialect.in_place_needs.format(x=cell)} OR {cell} IS NULL"
+                complaint = f"Column {names.inputs[at]} must be of a numeric type: "
+                guards.append((f"NOT ({fine})", _fail(complaint, cell, dialect, fine)))
+            continue
+        if is_text:
             reading = _read_category(feature, cell, dialect)
+        else:
+            reading = (
+                [str(dialect.any_number).format(x=cell)]
+                if at in flags
+                else _read_number(feature, cell, dialect)
+            )
+        as_read = f"({one_line(reading)})" if in_place else dialect.own_name("?", feature.name, at)
+        if is_text:
             preparing = _prepare_category(feature, as_read, dialect, at in told_apart)
         else:
-            reading = _read_number(feature, cell, dialect)
             preparing = _prepare_number(feature, as_read, dialect)
-        name = input_name(feature, dialect)
-        read.append(Column(as_read if preparing else name, reading, f"input {at + 1}"))
+        name = f"({one_line(preparing or reading)})" if in_place else dialect.own_name("@", feature.name, at)
+        operands[at] = Operand(name, name, in_place)
+        read.append(Column(as_read if preparing else name, reading, f"input {at + 1}", is_text))
         if preparing:
-            prepared.append(Column(name, preparing, f"input {at + 1}, prepared"))
-    # A model without a split reads nothing, and a SELECT needs a column.
-    steps = [Step("inputs", read or [Column(dialect.name("?"), ["NULL"])])]
-    return [*steps, Step("prepared", prepared)] if prepared else steps
+            prepared.append(Column(name, preparing, f"input {at + 1}, prepared", is_text))
+    if dialect.layout != "lateral" and not read:  # a SELECT needs a column
+        read = [Column(dialect.own_name("?", ""), ["0"])]
+    steps = [step for step in (Step("inputs", read), Step("prepared", prepared)) if step.columns]
+    return Inputs([] if in_place else steps, operands, guards)
+
+
+def _flags(model: Model) -> set[int]:
+    """Numbers that are only asked "0 or 1?", as the libraries ask it. A table may hold those as Booleans."""
+    tested = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    between = (np.abs(thresholds - np.round(2 * thresholds.clip(0, 1)) / 2) < 1e-7) & (thresholds < 1)
+    others = set(tested[~between & (thresholds < math.inf)].tolist())
+    return {at for at in model.used_features if model.features[at].kind == "number"} - others
+
+
+def _fail(message: str, cell: str, dialect: Dialect, fine: str) -> str:
+    return dialect.fail.format(message=dialect.text(message), x=cell, fine=fine)
 
 
 def _fill(arm: Arm, operand: str) -> Arm:
@@ -52,16 +95,18 @@ def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
     reading, wanted = (
         (dialect.date, "an ISO date") if feature.kind == "date" else (dialect.number, "a number")
     )
+    if not reading.typed[0]:
+        return [reading.typed[1].format(x=cell)]
     text = dialect.exact_text.format(x=cell)
-    gaps = [f"{cell} IS NULL", f"length(trim({text})) = 0"]
+    gaps = [f"{cell} IS NULL", f"trim({text}) = ''"]
     if marks := sorted(mark for mark in feature.spellings if mark.strip(" ")):
         gaps.append(_among(text, marks, dialect))
     typed, *from_text = (_fill(arm, cell) for arm in (reading.typed, *reading.from_text))
-    complaint = dialect.text(f"Column {feature.name} holds a value that is not {wanted}: ")
     gap = (" OR ".join(gaps), "NULL")
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
-    return case(arms, dialect.fail.format(x=f"{complaint} || {cell}"))
+    complaint = f"Column {feature.name} holds a value that is not {wanted}: "
+    return case(arms, _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms)))
 
 
 def _prepare_number(feature: Feature, x: str, dialect: Dialect) -> list[str]:
@@ -70,7 +115,8 @@ def _prepare_number(feature: Feature, x: str, dialect: Dialect) -> list[str]:
         low, high = (dialect.double(float(end)) for end in feature.missing_between)
         arms.append((f"{x} BETWEEN {low} AND {high}", "NULL"))
     if feature.rounding == "toward_zero":
-        value = f"trunc({x})"
+        arms.append((f"abs({x}) > {dialect.double(2.0**53)}", x))
+        value = dialect.truncate.format(x=x)
     elif feature.rounding == "float32_down":
         # Veltkamp's split rounds to the 24 bits of a float32, on engines that have no such type.
         spread = f"{x} * {dialect.double(2.0**29 + 1)}"
@@ -80,33 +126,19 @@ def _prepare_number(feature: Feature, x: str, dialect: Dialect) -> list[str]:
 
 
 def _read_category(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
-    text, number = dialect.exact_text.format(x=cell), dialect.number.typed[1].format(x=cell)
-    arms = [(f"NOT ({dialect.is_number.format(x=cell)})", text), (f"{number} IS NULL", "NULL")]
+    text = dialect.exact_text.format(x=cell)
+    if not dialect.is_number:
+        return [text]
+    number = (dialect.any_number or dialect.number.typed[1]).format(x=cell)
+    is_text = f"NOT ({dialect.is_number.format(x=cell)})"
+    arms = [(is_text, text), (f"{number} IS NULL", "NULL")]
+    if dialect.pads_characters and (unpadded := [each for each in feature.code_of_text if each[-1:] != " "]):
+        arms.insert(0, (f"{is_text} AND {_among(cell, unpadded, dialect)}", f"rtrim({text})"))
     arms += [
         (f"{number} = {dialect.double(value)}", dialect.text(known))
-        for value, known in sorted(_texts_of_numbers(feature).items())
+        for value, known in sorted(texts_of_numbers(feature).items())
     ]
-    return case([*arms, _fill(dialect.whole_as_text, cell)], text)
-
-
-def _texts_of_numbers(feature: Feature) -> dict[float, str]:
-    """What a database that typed the column has made of known texts, whole numbers as written aside."""
-    known = feature.code_of_text
-    texts: dict[float, list[str]] = {}
-    for text in known:
-        if _DECIMAL.fullmatch(text) and abs(float(text)) < 2**53:
-            texts.setdefault(float(text), []).append(text)
-    for value, words in _BOOLEAN_WORDS.items():
-        texts.setdefault(value, [text for text in known if text.lower() in words])
-    found = {}
-    for value, candidates in texts.items():
-        if category_text(value) in known:
-            candidates = [] if value.is_integer() else [category_text(value)]
-        elif value in _BOOLEAN_WORDS and str(bool(value)) in candidates:
-            candidates = [str(bool(value))]
-        if len({repr(known[text]) for text in candidates}) == 1:
-            found[value] = candidates[0]
-    return found
+    return case([*arms, _fill(dialect.whole_as_text, cell)] if dialect.whole_as_text else arms, text)
 
 
 def _prepare_category(feature: Feature, x: str, dialect: Dialect, unseen_differs: bool) -> list[str]:
@@ -122,7 +154,7 @@ def _prepare_category(feature: Feature, x: str, dialect: Dialect, unseen_differs
         complaint = (
             f"Column {feature.name} holds empty text, which may be missing or unseen. Use NULL for missing."
         )
-        arms.append((f"{x} = ''", dialect.fail.format(x=f"{dialect.text(complaint)} || {x}")))
+        arms.append((f"{x} = ''", _fail(complaint, x, dialect, f"{x} <> ''")))
     if low <= UNSEEN <= high and feature.code_of_text:
         arms.append((f"NOT {_among(x, feature.code_of_text, dialect)}", "NULL"))
     return case(arms, x) if arms else []

@@ -1,13 +1,16 @@
 """The names of the table, the view and its columns. What an engine would confuse is refused."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tree2code.backends.options import Options
-from tree2code.backends.sql.dialects import Dialect
+from tree2code.backends.sql.facts import Dialect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
+
+
+_CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
 
 
 @dataclass(frozen=True)
@@ -15,8 +18,10 @@ class Names:
     table: tuple[str, ...]  # with its schema, if it has one
     view: tuple[str, ...]
     key: tuple[str, ...]
+    inputs: tuple[str, ...]
+    prediction: str
     probabilities: dict[str, int]  # column: class index
-    outputs: tuple[str, ...]
+    outputs: tuple[str, ...]  # the prediction, the probabilities, and any rule number
     table_has_output: bool  # as far as the model knows the table
 
 
@@ -39,15 +44,22 @@ def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
             )
         table, view = (*schemas[:1], table[-1]), (*schemas[:1], view[-1])
 
-    outputs = ("prediction", *model.probability_columns, *["rule_id"] * model.is_single_tree)
-    inputs = [feature.name for feature in model.features]
+    cased = _CASES[options.case]
+    table, view, key = (tuple(map(cased, parts)) for parts in (table, view, options.key))
+    probabilities = {cased(options.prefix + name): at for name, at in model.probability_columns.items()}
+    first, last = cased(options.prefix + "prediction"), cased(options.prefix + "rule_id")
+    outputs = (first, *probabilities, *[last] * model.is_single_tree)
+    inputs = tuple(cased(feature.name) for feature in model.features)
     used = {folded(inputs[at]) for at in model.used_features}
     _refuse_twins((name for name in inputs if folded(name) in used), "inputs", "Rename one and train again.")
-    _refuse_twins((*options.key, *outputs), "columns of the view", "Rename the key or the class.")
+    _refuse_twins((*key, *outputs), "columns of the view", "Rename the key or the class, or pass --prefix.")
     known = set(map(folded, [*inputs, model.target or ""]))
-    return Names(
-        table, view, options.key, model.probability_columns, outputs, any(folded(o) in known for o in outputs)
-    )
+    hidden = [name for name in outputs if folded(name) in known]
+    if hidden and not key and not dialect.allows_twin_columns:
+        raise Tree2CodeError(
+            f"The table has a column {hidden[0]!r}, as the view would. Pass --prefix or --key."
+        )
+    return Names(table, view, key, inputs, first, probabilities, outputs, bool(hidden))
 
 
 def _parts(name: str) -> tuple[str, ...]:

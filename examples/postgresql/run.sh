@@ -1,0 +1,22 @@
+#!/bin/sh
+# Trains on the example loan book, deploys the tree as a view, and checks the view that is deployed.
+# Usage: examples/postgresql/run.sh postgresql://user@host/database
+# It creates the schema tree2code_example there. Needs psql, and `pip install "psycopg[binary]"`.
+set -eu
+url=$1
+loans=$(dirname "$0")/../loans.csv
+
+psql "$url" --quiet --set ON_ERROR_STOP=1 <<SQL
+CREATE SCHEMA tree2code_example;
+CREATE TABLE tree2code_example.loans (
+    loan_id integer PRIMARY KEY, amount integer, purpose text, income numeric(12, 2), debt_ratio numeric(4, 1),
+    arrears smallint, job varchar(20), years_employed smallint, defaulted smallint
+);
+\copy tree2code_example.loans FROM '$loans' CSV HEADER
+SQL
+
+tree2code build "$loans" --target defaulted -o out --to sql --dialect postgresql \
+    --table tree2code_example.loans --database "$url"
+psql "$url" --quiet --set ON_ERROR_STOP=1 --file out/model.postgresql.sql
+psql "$url" --command 'SELECT loan_id, prediction, probability, rule_id FROM tree2code_example.loans_scored WHERE loan_id = 10005'
+tree2code verify out --database "$url" --view

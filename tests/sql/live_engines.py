@@ -1,0 +1,77 @@
+"""The engines beyond SQLite and DuckDB, each with a way to create things in it as its users would."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+import pytest
+
+import tree2code
+from tree2code.backends.sql.dialects import DIALECTS
+from tree2code.verification.sql_servers import LOCAL_SERVERS, connect
+
+LIVE = ["postgresql", "mysql", "spark", "clickhouse"]
+
+
+def on(*dialects):
+    """One engine's tests stay in one process: they share its tables."""
+    marked = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in dialects]
+    return pytest.mark.parametrize("dialect", marked)
+
+
+@dataclass
+class Live:
+    dialect: str
+    url: str | None
+    execute: object
+    query: object
+
+    def table(self, name, columns, rows=None):
+        self.execute(f"DROP VIEW IF EXISTS {name}_scored")
+        self.execute(f"DROP TABLE IF EXISTS {name}")
+        storage = {"spark": "USING parquet", "clickhouse": "ENGINE = Memory"}.get(self.dialect, "")
+        self.execute(f"CREATE TABLE {name} ({columns}) {storage}")
+        if rows:
+            self.execute(f"INSERT INTO {name} VALUES ({'), ('.join(rows)})")
+
+    def deploy(self, model, **options):
+        self.execute(tree2code.emit(model, "sql", dialect=self.dialect, **options))
+
+    def predictions(self, model, column_type, cells):
+        self.table("data", f"id INT, x {column_type}", [f"{at}, {cell}" for at, cell in enumerate(cells)])
+        self.deploy(model)
+        return self.query("SELECT prediction FROM data_scored ORDER BY id")["prediction"].tolist()
+
+    def name(self, name):
+        return DIALECTS[self.dialect].name(name)
+
+
+@cache
+def live(dialect):
+    if dialect in LOCAL_SERVERS:
+        pytest.importorskip({"spark": "pyspark", "clickhouse": "chdb"}[dialect])
+        server = LOCAL_SERVERS[dialect]()
+        return Live(dialect, None, server.query, server.query)
+    if not (url := os.environ.get(variable := f"TREE2CODE_TEST_{dialect.upper()}")):
+        pytest.skip(f"${variable} does not name a server; .ci/servers starts one")
+    if dialect == "postgresql":
+        execute = pytest.importorskip("psycopg").connect(url, autocommit=True).execute
+    else:
+        at = urlsplit(url)
+        login = {"host": at.hostname, "port": at.port, "user": at.username, "password": at.password}
+        execute = (
+            pytest.importorskip("pymysql")
+            .connect(**login, database=at.path[1:], autocommit=True)
+            .cursor()
+            .execute
+        )
+
+    def query(sql):
+        server = connect(url)
+        try:
+            return server.query(sql)
+        finally:
+            server.close()
+
+    return Live(dialect, url, execute, query)

@@ -1,0 +1,80 @@
+"""Literals that an engine reads as exactly one float64, or one text, whatever its settings."""
+
+import math
+import re
+import sys
+from decimal import Context, Decimal
+
+from tree2code.backends.rendering import comment
+from tree2code.errors import Tree2CodeError
+
+_DECIMALS = Context(prec=28)  # not the caller's, which may be set to anything
+
+
+def with_exponent(value: float, infinity: str | None = "CAST('{sign}inf' AS DOUBLE)") -> str:
+    """For engines that round correctly, but take a literal without an exponent as a decimal."""
+    if math.isinf(value) and infinity:
+        return infinity.format(sign="-" * (value < 0))
+    short = repr(math.copysign(sys.float_info.max, value) if math.isinf(value) else value)
+    return short if "e" in short else short.removesuffix(".0") + "e0"
+
+
+def for_postgresql(value: float) -> str:
+    """Even with an exponent, a bare literal is a decimal."""
+    return f"{value!r}::float8" if not value or 1e-300 < abs(value) < math.inf else f"'{value!r}'::float8"
+
+
+def for_sqlite(value: float) -> str:
+    """SQLite rounds twice, so it can misread a decimal that lies almost midway between two floats.
+
+    Seventeen digits are never that close. Some versions also lose bits at very large exponents.
+    """
+    short, size = repr(value), abs(value)
+    if math.isinf(value):
+        return short.replace("inf", "9e999")
+    if not size or (1e-10 < size < 1e15 and _floats_away(short, value) < 0.49):
+        return short
+    exact = f"{value:.16e}" if 1e-80 < size < 1e100 else _by_powers_of_two(value)
+    return exact if exact == short else f"{exact} /* {short} */"
+
+
+def _floats_away(text: str, value: float) -> float:
+    error = float(_DECIMALS.subtract(Decimal(text), Decimal.from_float(value)))
+    return abs(error) / math.ulp(math.nextafter(value, 0.0))
+
+
+def _by_powers_of_two(value: float) -> str:
+    fraction, exponent = math.frexp(value)
+    whole_steps, rest = divmod(abs(exponent - 53), 62)
+    operator = " * " if exponent > 53 else " / "
+    powers = [f"(1 << {bits})" for bits in [*[62] * whole_steps, rest]]
+    return "(" + operator.join([f"CAST({int(fraction * 2**53)} AS REAL)", *powers]) + ")"
+
+
+def spelled_out(text: str, character: str, prefix: str = "", joiner: str = "||") -> str:
+    """Standard SQL. Control characters are spelled out, so that no editor or shell can alter them."""
+    quoted = prefix + "'" + text.replace("'", "''") + "'"
+    spelled = {c: f"' {joiner} {character}({c}) {joiner} {prefix}'" for c in map(ord, text) if c < 32}
+    return f"({quoted.translate(spelled)})" if spelled else quoted
+
+
+def backslashed(text: str, quote: str = "'") -> str:
+    escaped = re.sub(rf"[\\{quote}]", r"\\\g<0>", text)
+    return quote + re.sub(r"[\0-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + quote
+
+
+def text_for_postgresql(text: str) -> str:
+    if "\0" in text:
+        raise Tree2CodeError(f"PostgreSQL cannot hold the NUL in {text!r}. Remove it, and train again.")
+    return "E" + backslashed(text) if re.search(r"[\\\0-\x1f]", text) else "'" + text.replace("'", "''") + "'"
+
+
+def plain_or_bytes(text: str, from_bytes: str) -> str:
+    """For engines on which a setting or a variable changes what backslashes, quotes and `$` mean."""
+    if re.fullmatch(r"[ -~]*", text) and not re.search(r"[\\'$]", text):
+        return f"'{text}'"
+    return f"{from_bytes.format(x=text.encode().hex())} /* {comment(text)} */"
+
+
+def doubled(name: str, quotes: str = '""') -> str:
+    return quotes[0] + name.replace(quotes[1], 2 * quotes[1]) + quotes[1]
