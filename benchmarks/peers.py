@@ -35,11 +35,7 @@ class Peers:
 
     def __init__(self, fitted, folder=None):
         self.fitted, self.is_lightgbm = fitted, isinstance(fitted, lightgbm.Booster)
-        trees = (
-            None
-            if self.is_lightgbm
-            else [t.tree_.threshold for t in getattr(fitted, "estimators_", [fitted])]
-        )
+        trees = None if self.is_lightgbm else [t.tree_.threshold for t in getattr(fitted, "estimators_", [fitted])]
         content = fitted.model_to_string().encode() if self.is_lightgbm else pickle.dumps(trees)
         self.folder = folder or CACHE / hashlib.sha256(content).hexdigest()[:20]
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -70,15 +66,11 @@ class Peers:
         library = self.folder / "tl2cgen.so"
         if not library.exists():
             forest = self.fitted
-            if not self.is_lightgbm and not hasattr(
-                forest, "estimators_"
-            ):  # it takes a tree only in a forest
+            if not self.is_lightgbm and not hasattr(forest, "estimators_"):  # it takes a tree only in a forest
                 forest = RandomForestClassifier(1).fit(np.zeros((2, forest.n_features_in_)), [0, 1])
                 forest.estimators_ = [self.fitted]
             model = (
-                treelite.frontend.from_lightgbm(forest)
-                if self.is_lightgbm
-                else treelite.sklearn.import_model(forest)
+                treelite.frontend.from_lightgbm(forest) if self.is_lightgbm else treelite.sklearn.import_model(forest)
             )
             files = {"parallel_comp": model.num_tree // 2} if model.num_tree > 100 else {}
             tl2cgen.export_lib(model, "gcc", library, files, nthread=1)

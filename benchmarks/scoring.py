@@ -102,9 +102,7 @@ def _one_row_of_ensemble(name, percentile):
     X, peers = X[:20_000], Peers(fitted)
     peers.tl2cgen  # noqa: B018 (compiles it)
     function = ctypes.CDLL(str(peers.folder / "tl2cgen.so")).predict
-    call = (
-        f"((void (*)(const void *, int, double *))function)(row, 0, out), out[{int(not peers.is_lightgbm)}]"
-    )
+    call = f"((void (*)(const void *, int, double *))function)(row, 0, out), out[{int(not peers.is_lightgbm)}]"
     contenders = {"tl2cgen": _from_c(function, call, X, percentile)}
     if peers.is_lightgbm:
         call = "((void (*)(const void *, double *, int, int))function)(row, out, 0, 1), out[0]"
@@ -120,9 +118,7 @@ def _one_row_of_tree(name):
     source = emlearn.convert(fitted, method="inline", dtype="float").save(name="tree")
     from_emlearn = c_library(source, f"-I{emlearn.includedir}").tree_predict
     contenders = {
-        "m2cgen": _from_c(
-            from_m2cgen, "((void (*)(const void *, double *))function)(row, out), out[1]", X, 50, 100
-        ),
+        "m2cgen": _from_c(from_m2cgen, "((void (*)(const void *, double *))function)(row, out), out[1]", X, 50, 100),
         "emlearn": _from_c(
             from_emlearn, "((int (*)(const void *, int))function)(row, 20)", X.astype(np.float32), 50, 100
         ),
@@ -131,9 +127,7 @@ def _one_row_of_tree(name):
     def agree(ours, theirs, peer):
         _agree(ours > 0.5 if peer == "emlearn" else ours, theirs, peer)  # emlearn gives only the class
 
-    return Race(
-        1, _our_c(fitted, "c-fast" if fitted.get_depth() <= 8 else "c", X, 50, 100), contenders, agree
-    )
+    return Race(1, _our_c(fitted, "c-fast" if fitted.get_depth() <= 8 else "c", X, 50, 100), contenders, agree)
 
 
 def _one_row_from_python(name):
@@ -150,9 +144,7 @@ def _one_row_from_python(name):
     def agree(ours, theirs, peer):
         _agree(*(np.reshape(answers, (len(rows), -1))[:, -1] for answers in (ours, theirs)), peer)
 
-    return Race(
-        2, lambda: [scorer.predict_proba(row) for row in rows], _warm(contenders), agree, (len(rows), "row")
-    )
+    return Race(2, lambda: [scorer.predict_proba(row) for row in rows], _warm(contenders), agree, (len(rows), "row"))
 
 
 def _numpy(name):
@@ -205,7 +197,5 @@ def _loading():
     def peer(name):
         return partial(from_nothing, lambda folder: Peers(booster, folder).scorers(X)[name]())
 
-    ours = partial(
-        from_nothing, lambda _: tree2code.Scorer(tree2code.convert(booster)).predict_proba(X)[:, 1]
-    )
+    ours = partial(from_nothing, lambda _: tree2code.Scorer(tree2code.convert(booster)).predict_proba(X)[:, 1])
     return Race(2, ours, {name: peer(name) for name in ("lleaves", "tl2cgen")}, _agree)

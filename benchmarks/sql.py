@@ -51,9 +51,7 @@ def _fitted(name):
 
 
 def _orbital(name, dialect, **options):
-    parsed = orbital.parse_pipeline(
-        _fitted(name), features=dict.fromkeys(NAMES, orbital.types.DoubleColumnType())
-    )
+    parsed = orbital.parse_pipeline(_fitted(name), features=dict.fromkeys(NAMES, orbital.types.DoubleColumnType()))
     return orbital.export_sql(
         "scored_rows",
         parsed,
@@ -73,9 +71,7 @@ def _engine(dialect):
     """A function from a query to its first row, on one thread, over a table `scored_rows`."""
     table = _table()[0]
     if dialect in ("duckdb", "sqlite"):
-        connection = (
-            sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect(config={"threads": 1})
-        )
+        connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect(config={"threads": 1})
         if dialect == "sqlite":
             table.to_sql("scored_rows", connection, index=False)
         else:
@@ -88,8 +84,7 @@ def _engine(dialect):
             server.query(f"CACHE TABLE scored_rows AS SELECT * FROM parquet.`{file}`")
         else:
             server.query(
-                "SET max_threads = 1; "
-                f"CREATE TABLE scored_rows ENGINE = Memory AS FROM file('{file}') SELECT *"
+                f"SET max_threads = 1; CREATE TABLE scored_rows ENGINE = Memory AS FROM file('{file}') SELECT *"
             )
         return lambda query: [column[0] for column in server.query(query).values()]
     url = os.environ[f"TREE2CODE_TEST_{dialect.upper()}"]
@@ -99,12 +94,8 @@ def _engine(dialect):
         at = urlsplit(url)
         login = {"host": at.hostname, "port": at.port, "user": at.username, "password": at.password}
         cursor = __import__("pymysql").connect(**login, database=at.path[1:]).cursor()
-    cursor.execute(
-        f"CREATE TEMPORARY TABLE scored_rows ({' DOUBLE PRECISION, '.join(NAMES)} DOUBLE PRECISION)"
-    )
-    cursor.executemany(
-        f"INSERT INTO scored_rows VALUES ({', '.join(['%s'] * len(NAMES))})", table.to_numpy().tolist()
-    )
+    cursor.execute(f"CREATE TEMPORARY TABLE scored_rows ({' DOUBLE PRECISION, '.join(NAMES)} DOUBLE PRECISION)")
+    cursor.executemany(f"INSERT INTO scored_rows VALUES ({', '.join(['%s'] * len(NAMES))})", table.to_numpy().tolist())
     return lambda query: (cursor.execute(query), cursor.fetchall()[0])[1]
 
 
@@ -114,14 +105,9 @@ def _agree(ours, theirs, _):
 
 def _query(dialect, name, goal):
     ask, quote = _engine(dialect), '"' if dialect in ("duckdb", "sqlite", "postgresql", "clickhouse") else "`"
-    variants = {"orbital": {}} | (
-        {"orbital, separate trees": {"separate_trees": True}} if name == FOREST else {}
-    )
+    variants = {"orbital": {}} | ({"orbital, separate trees": {"separate_trees": True}} if name == FOREST else {})
     total = f"SELECT sum({quote}output_probability.1{quote}) AS total FROM ({{}}) AS v"
-    peers = {
-        peer: partial(ask, total.format(_orbital(name, dialect, **options)))
-        for peer, options in variants.items()
-    }
+    peers = {peer: partial(ask, total.format(_orbital(name, dialect, **options))) for peer, options in variants.items()}
     return Race(
         goal,
         partial(ask, f"SELECT sum(probability) AS total FROM (\n{_ours(name, dialect)}) AS v"),

@@ -51,9 +51,7 @@ def _depth(depth):
 
 
 def _race(goal, X, y, weights=None, categorical=None, regression=False, **settings):
-    ours, theirs = (
-        (TreeRegressor, DecisionTreeRegressor) if regression else (TreeClassifier, DecisionTreeClassifier)
-    )
+    ours, theirs = (TreeRegressor, DecisionTreeRegressor) if regression else (TreeClassifier, DecisionTreeClassifier)
 
     def agree(our_tree, their_tree, _):
         """Ties may fall differently, and our sets of categories may fit better."""
@@ -92,9 +90,7 @@ def _two_classes(rows, depth):
         if name == "scikit-learn":
             return as_scikit_learn(ours, theirs, name)
         accuracy = np.mean((theirs.predict(table if name == "YDF CART" else X) > 0.5) == y)
-        assert abs(accuracy - ours.score(X, y)) < (
-            0.03 if name == "YDF CART" else 0.005
-        )  # YDF splits by entropy
+        assert abs(accuracy - ours.score(X, y)) < (0.03 if name == "YDF CART" else 0.005)  # YDF splits by entropy
         return None
 
     race.agree = agree

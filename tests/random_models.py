@@ -12,9 +12,7 @@ FEATURES = (
     Feature("arrears", whole=True, seen_range=(0.0, 9.0)),
     Feature("balance", missing_between=(-1e-35, 1e-35)),
     Feature("opened", "date"),
-    Feature(
-        "job", "category", ("Manager", "Office", "Sales", "O'Neil", "Köln"), {" Sales": "Sales", "?": None}
-    ),
+    Feature("job", "category", ("Manager", "Office", "Sales", "O'Neil", "Köln"), {" Sales": "Sales", "?": None}),
     Feature("branch", "code", (30, -2, 7, 2.5)),
     Feature("region", "code", tuple(range(70)), rounding="toward_zero"),
     Feature("product", "code", (0, 1, 2, 3), rounding="float32_down"),
@@ -69,10 +67,7 @@ def random_model(seed, shape="shares", trees=1, splits=12, features=FEATURES, ch
     shares = width > 1
     return Model(
         features,
-        tuple(
-            random_tree(rng, features, splits, width, at * width % scores, shares, chain)
-            for at in range(trees)
-        ),
+        tuple(random_tree(rng, features, splits, width, at * width % scores, shares, chain) for at in range(trees)),
         base=(0.0,) * scores if shares else tuple(rng.normal(size=scores).tolist()),
         divisor=float(trees) if shares else 1.0,
         link=link,
@@ -111,9 +106,7 @@ def walk_one_row(model, tree, row):
         if math.isnan(x) or low <= x <= high:
             left = tree.missing_left[node]
         elif feature.is_categorical:
-            x = {None: x, "toward_zero": np.trunc(x), "float32_down": np.floor(np.float32(x))}[
-                feature.rounding
-            ]
+            x = {None: x, "toward_zero": np.trunc(x), "float32_down": np.floor(np.float32(x))}[feature.rounding]
             codes = feature.codes.tolist()
             left = codes.index(x) in tree.left_categories[node] if x in codes else tree.unseen_left[node]
         else:

@@ -93,9 +93,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """`ccp_alphas` at which the tree changes, and the `impurities` of its leaves at each."""
-        alphas, impurities = pruning_path(
-            clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._grown
-        )
+        alphas, impurities = pruning_path(clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._grown)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def get_depth(self) -> int:
@@ -130,11 +128,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             X = as_matrix(X) if isinstance(X, list) and X and isinstance(X[0], list | tuple) else X
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         # A fitted model finds a frame's columns by name, in any order.
-        if (
-            reset
-            or not (is_frame or self.model_.named)
-            or (not is_frame and X.shape[1] != self.n_features_in_)
-        ):
+        if reset or not (is_frame or self.model_.named) or (not is_frame and X.shape[1] != self.n_features_in_):
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 

@@ -75,9 +75,7 @@ def test_the_one_row_c_has_only_branches():
 
 def test_generated_python_imports_at_most_math():
     tree = ast.parse(emit(random_model(0, "softmax", 3), "python"))
-    assert [
-        node.names[0].name for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)
-    ] == ["math"]
+    assert [node.names[0].name for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)] == ["math"]
 
 
 def test_generated_python_reads_values_as_the_model_does():

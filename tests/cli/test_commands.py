@@ -19,9 +19,7 @@ def contents(folder):
 
 
 def test_build_on_hmeq_verifies_every_backend_on_every_row(run, shared_data):
-    report = json.loads(
-        run("build", shared_data / "credit/hmeq.csv", "--target", "BAD", "-o", "out", "--json").stdout
-    )
+    report = json.loads(run("build", shared_data / "credit/hmeq.csv", "--target", "BAD", "-o", "out", "--json").stdout)
     assert report["ok"]
     assert report["coverage"]["real_rows"] == 5960
     assert report["coverage"]["leaves_reached"] == report["model"]["leaves"]
@@ -79,9 +77,7 @@ def test_regression_and_many_classes(run, loans, target, columns):
 def test_training_options_reach_the_tree(run, loans):
     options = ["--drop", "job,purpose", "--positive", 0, "--class-weight", "balanced", "--holdout", 0]
     options += ["--monotone", "debt_ratio=down", "--min-samples-leaf", 50, "--criterion", "gini"]
-    facts = json.loads(
-        run("train", loans, "--target", "defaulted", "-o", "m.json", "--json", *options).stdout
-    )
+    facts = json.loads(run("train", loans, "--target", "defaulted", "-o", "m.json", "--json", *options).stdout)
     assert facts["inputs"] == ["amount", "income", "debt_ratio", "arrears", "years_employed"]
     assert "holdout" not in facts
     model = tree2code.load("m.json")
@@ -92,9 +88,7 @@ def test_training_options_reach_the_tree(run, loans):
 
 def test_a_leak_is_warned_of(run, loans):
     pd.read_csv(loans).eval("written_off = defaulted * amount").to_csv("leaky.csv", index=False)
-    assert (
-        "WARNING: 'written_off'" in run("train", "leaky.csv", "--target", "defaulted", "-o", "m.json").stderr
-    )
+    assert "WARNING: written_off alone" in run("train", "leaky.csv", "--target", "defaulted", "-o", "m.json").stderr
 
 
 def test_verify_tells_a_mismatch_from_an_edit_from_a_failure(run, loans, loan_model, monkeypatch):

@@ -17,9 +17,7 @@ def random_table(seed, classes=2, gaps=True, rows=300):
             "count": rng.integers(-2, 4, rows).astype(float),
             "ratio": rng.normal(size=rows).round(1),
             "big": 2.0**24 + rng.integers(0, 40, rows),
-            "job": rng.choice(
-                ["Sales", "Office", "Mgr", "Self", "Pilot"], rows, p=[0.3, 0.3, 0.2, 0.18, 0.02]
-            ),
+            "job": rng.choice(["Sales", "Office", "Mgr", "Self", "Pilot"], rows, p=[0.3, 0.3, 0.2, 0.18, 0.02]),
             "city": rng.choice(["Oslo", "Lima", "Rome"], rows),
         }
     )
@@ -28,11 +26,7 @@ def random_table(seed, classes=2, gaps=True, rows=300):
         X = X.mask(rng.random(X.shape) < 0.08)
         signal += 2 * X.ratio.isna() + X.job.isna()
     signal = signal.to_numpy() + rng.normal(size=rows)
-    y = (
-        np.searchsorted(np.quantile(signal, np.arange(1, classes) / classes), signal)
-        if classes
-        else signal**2
-    )
+    y = np.searchsorted(np.quantile(signal, np.arange(1, classes) / classes), signal) if classes else signal**2
     return X, y
 
 

@@ -65,9 +65,7 @@ CASES = [
 
 
 @pytest.mark.parametrize("frame", [False, True])
-@pytest.mark.parametrize(
-    "seed", range(len(CASES)), ids=[f"{make.__name__}-{settings}" for make, _, settings in CASES]
-)
+@pytest.mark.parametrize("seed", range(len(CASES)), ids=[f"{make.__name__}-{settings}" for make, _, settings in CASES])
 def test_wrappers(seed, frame):
     make, classes, settings = CASES[seed]
     X, y = random_table(seed, classes, gaps=seed % 4 < 3)
@@ -83,16 +81,12 @@ def test_files_need_no_library_and_equal_the_object(make, name, tmp_path, monkey
     X, y = random_table(0)
     X = X[NUMBERS] if make is cat else as_categories(X)
     fitted = make(2).fit(X, y)
-    getattr(fitted, "booster_", fitted).save_model(
-        str(tmp_path / name), **({"format": "json"} if make is cat else {})
-    )
+    getattr(fitted, "booster_", fitted).save_model(str(tmp_path / name), **({"format": "json"} if make is cat else {}))
     assert "agrees" in run("import", name, "-o", "ours.json").stdout
     for package in ("lightgbm", "xgboost", "catboost"):
         monkeypatch.setitem(sys.modules, package, None)
     assert "is not installed" in run("import", name, "-o", "ours.json").stderr
-    assert np.array_equal(
-        tree2code.load("ours.json").predict_raw(X), tree2code.convert(fitted).predict_raw(X)
-    )
+    assert np.array_equal(tree2code.load("ours.json").predict_raw(X), tree2code.convert(fitted).predict_raw(X))
 
 
 def test_integer_codes_keep_each_librarys_rounding():
@@ -107,9 +101,7 @@ def test_integer_codes_keep_each_librarys_rounding():
 def test_ordered_and_integer_pandas_categories():
     X, y = random_table(0)
     X = X.assign(job=pd.Categorical(X.job, ["Self", "Sales", "Pilot", "Office", "Mgr"], ordered=True))
-    X = X.assign(
-        city=X.city.astype("category"), count=pd.Categorical((X["count"].fillna(9) * 10).astype(int))
-    )
+    X = X.assign(city=X.city.astype("category"), count=pd.Categorical((X["count"].fillna(9) * 10).astype(int)))
     for make in (lgbm, xgb):
         assert assert_exact(make(2).fit(X, y), X).features[1].categories == (-20, -10, 0, 10, 20, 30, 90)
 
@@ -176,9 +168,7 @@ def test_refusals_name_their_cause(fit, message):
         tree2code.convert(fit(*random_table(0, gaps=False)))
 
 
-@pytest.mark.parametrize(
-    ("make", "name"), [(lgbm, "m.txt"), (xgb, "m.json"), (xgb, "m.ubj"), (cat, "m.json")]
-)
+@pytest.mark.parametrize(("make", "name"), [(lgbm, "m.txt"), (xgb, "m.json"), (xgb, "m.ubj"), (cat, "m.json")])
 def test_a_mangled_file_is_refused_or_still_scores(make, name, tmp_path):
     X, y = random_table(0)
     fitted = (

@@ -62,9 +62,7 @@ def test_one_column(estimator, x, y, scored, high):
 
 def test_named_categories_are_scored_by_name():
     X = pd.DataFrame({"job": pd.Categorical(["b", "a", "c"] * 4)})
-    model = assert_exact(
-        xgboost.XGBRegressor(**STUMP, enable_categorical=True).fit(X, [1, 0, 0] * 4), X, to=BACKENDS
-    )
+    model = assert_exact(xgboost.XGBRegressor(**STUMP, enable_categorical=True).fit(X, [1, 0, 0] * 4), X, to=BACKENDS)
     low, high = model.predict({"job": ["c", "b"]})
     assert low < high
 
@@ -147,22 +145,16 @@ def test_a_pickle_needs_trust(run, tmp_path):
     table.to_csv("t.csv", index=False)
     for command in (["import", "m.pkl", "-o", "m.json"], ["show", "m.pkl"]):
         assert "--trust-pickle" in run(*command, status=2).stderr
-    result = run(
-        "import", "m.pkl", "-o", "m.json", "--trust-pickle", "--data", "t.csv", "--target", "outcome"
-    )
+    result = run("import", "m.pkl", "-o", "m.json", "--trust-pickle", "--data", "t.csv", "--target", "outcome")
     assert "300 real rows" in result.stdout
     assert tree2code.load("m.json").only_tree.counts.totals[0].tolist() == [150, 150]
-    assert (
-        run("predict", "m.pkl", "t.csv", "--trust-pickle").stdout == run("predict", "m.json", "t.csv").stdout
-    )
+    assert run("predict", "m.pkl", "t.csv", "--trust-pickle").stdout == run("predict", "m.json", "t.csv").stdout
 
 
 @pytest.mark.parametrize(
     "estimator",
     [
-        GridSearchCV(
-            CalibratedClassifierCV(DecisionTreeClassifier(max_depth=2), cv=2), {}, scoring="f1", cv=2
-        ),
+        GridSearchCV(CalibratedClassifierCV(DecisionTreeClassifier(max_depth=2), cv=2), {}, scoring="f1", cv=2),
         ensemble.HistGradientBoostingClassifier(max_iter=2),
         ensemble.GradientBoostingClassifier(n_estimators=2),
     ],
@@ -171,9 +163,7 @@ def test_a_pickle_needs_trust(run, tmp_path):
 def test_skops_files(estimator, tmp_path):
     fitted, table = fitted_pipeline(estimator)
     skops.io.dump(fitted, tmp_path / "m.skops")
-    assert np.array_equal(
-        tree2code.load(tmp_path / "m.skops").predict(table), fitted.predict(table.iloc[:, :-1])
-    )
+    assert np.array_equal(tree2code.load(tmp_path / "m.skops").predict(table), fitted.predict(table.iloc[:, :-1]))
 
 
 def test_a_skops_file_that_holds_a_strange_function_is_not_opened(tmp_path):

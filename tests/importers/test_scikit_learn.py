@@ -112,9 +112,7 @@ TEXT_STEPS = [
     pre.OneHotEncoder(min_frequency=25, handle_unknown="infrequent_if_exist"),
     pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
     make_pipeline(pre.OrdinalEncoder(), SimpleImputer(add_indicator=True), pre.StandardScaler()),
-    make_pipeline(
-        SimpleImputer(strategy="constant", fill_value="none"), pre.OneHotEncoder(handle_unknown="ignore")
-    ),
+    make_pipeline(SimpleImputer(strategy="constant", fill_value="none"), pre.OneHotEncoder(handle_unknown="ignore")),
     make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OrdinalEncoder()),
     pre.TargetEncoder(),
 ]
@@ -135,9 +133,7 @@ def test_pipelines_fold_away(at, shift):
 
 def test_sparse_steps_dropped_columns_booleans_and_selection():
     X, y = random_table(0, gaps=False)
-    X = X.assign(
-        owner=X.ratio > 0.5, note="free text", grade=X["count"].astype(int) * 10, job=X.job.astype(object)
-    )
+    X = X.assign(owner=X.ratio > 0.5, note="free text", grade=X["count"].astype(int) * 10, job=X.job.astype(object))
     X.loc[::9, "job"] = None
     columns = make_column_transformer(
         (pre.OneHotEncoder(handle_unknown="ignore"), ["job", "owner", "grade"]),
@@ -151,9 +147,7 @@ def test_sparse_steps_dropped_columns_booleans_and_selection():
 def test_an_imputers_own_marks_for_missing():
     X, y = random_table(0, gaps=False)
     text = make_pipeline(SimpleImputer(missing_values="Self", strategy="most_frequent"), pre.OneHotEncoder())
-    columns = make_column_transformer(
-        (SimpleImputer(missing_values=0, add_indicator=True), ["count"]), (text, ["job"])
-    )
+    columns = make_column_transformer((SimpleImputer(missing_values=0, add_indicator=True), ["count"]), (text, ["job"]))
     assert_exact(make_pipeline(columns, clone(TREE)).fit(X, y), X, to=["python"])
 
 
@@ -169,9 +163,7 @@ def test_rules_speak_of_the_raw_columns():
 @pytest.mark.parametrize(
     "wrapper",
     [
-        GridSearchCV(
-            make_pipeline(pre.StandardScaler(), TREE), {"decisiontreeclassifier__max_depth": [2, 4]}, cv=2
-        ),
+        GridSearchCV(make_pipeline(pre.StandardScaler(), TREE), {"decisiontreeclassifier__max_depth": [2, 4]}, cv=2),
         FixedThresholdClassifier(TREE, threshold=0.2),
         FixedThresholdClassifier(ensemble.RandomForestClassifier(**FEW), threshold=0.4, pos_label=0),
         FixedThresholdClassifier(ensemble.GradientBoostingClassifier(**FEW), threshold=0.45, pos_label=0),

@@ -59,9 +59,7 @@ def test_a_row_lies_in_the_region_of_its_leaf_and_no_other():
 
     for row in random_rows(0, model):
         x = [f.prepare(row[at : at + 1])[0] for at, f in enumerate(FEATURES)]
-        x = [
-            -1 if f.is_categorical and v == len(f.categories) else v for f, v in zip(FEATURES, x, strict=True)
-        ]
+        x = [-1 if f.is_categorical and v == len(f.categories) else v for f, v in zip(FEATURES, x, strict=True)]
         inside = [n for n, region in leaf_regions.items() if all(holds(c, x[at]) for at, c in region.items())]
         assert inside == [walk_one_row(model, tree, row)]
 

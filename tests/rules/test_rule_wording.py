@@ -55,7 +55,7 @@ def loans():
 
 def test_a_small_tree_reads_in_full():
     text = re.sub("key [0-9a-f]{12}", "key K", tree2code.emit(loans(), "rules"))
-    assert text[text.index("R1 ") :] == (
+    assert text[text.index("R1 ") : text.index("\nCUT-OFF TABLE")] == (
         """R1  key K
     If Debt ratio is at most 44.2 (not missing)
     and Job is "Manager" or "Office", or missing (assumed)
@@ -79,8 +79,6 @@ R3  key K
     Probability: 0.125 for class 0; 0.875 for class 1
     Training: BAD is 1 in 60 of 100 rows (60.0%)
     Holdout: 0 rows
-
-END
 """
     )
     assert {"Not used: Age", "Positive class: 1", 'Data: name "a\\nb.csv"; rows 2000'} <= {*text.split("\n")}

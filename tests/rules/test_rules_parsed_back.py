@@ -159,9 +159,7 @@ def test_a_damaged_line_is_named(tmp_path):
 
 
 def test_an_absent_file_does_not_agree(tmp_path):
-    assert (
-        "cannot be read" in verify_files(random_model(0), tmp_path, ["rules"], Options()).outcomes[0].failure
-    )
+    assert "cannot be read" in verify_files(random_model(0), tmp_path, ["rules"], Options()).outcomes[0].failure
 
 
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("logistic", 2), ("softmax", 3)])
@@ -171,9 +169,7 @@ def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
     rng, rows, refusals = np.random.default_rng(0), random_rows(0, model, 10), []
     for _ in range(200):
         at, other = rng.integers(len(pieces), size=2)
-        damaged = (
-            pieces[:at] + pieces[other : other + rng.integers(3)] + pieces[at + rng.choice([0, 1, 40]) :]
-        )
+        damaged = pieces[:at] + pieces[other : other + rng.integers(3)] + pieces[at + rng.choice([0, 1, 40]) :]
         path.write_bytes("".join(damaged).encode())
         try:
             RulesRunner(model, path).run(rows)

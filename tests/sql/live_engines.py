@@ -61,10 +61,7 @@ def live(dialect):
         at = urlsplit(url)
         login = {"host": at.hostname, "port": at.port, "user": at.username, "password": at.password}
         execute = (
-            pytest.importorskip("pymysql")
-            .connect(**login, database=at.path[1:], autocommit=True)
-            .cursor()
-            .execute
+            pytest.importorskip("pymysql").connect(**login, database=at.path[1:], autocommit=True).cursor().execute
         )
 
     def query(sql):

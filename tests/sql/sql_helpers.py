@@ -36,7 +36,4 @@ def database(dialect, setup, model, **options):
 
 def predictions(dialect, model, column_type, cells):
     setup = f"CREATE TABLE data (x {column_type}); INSERT INTO data VALUES ({'), ('.join(cells)})"
-    return [
-        row[0]
-        for row in database(dialect, setup, model).execute("SELECT prediction FROM data_scored").fetchall()
-    ]
+    return [row[0] for row in database(dialect, setup, model).execute("SELECT prediction FROM data_scored").fetchall()]

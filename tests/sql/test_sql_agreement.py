@@ -85,9 +85,7 @@ def test_codes_round_as_float32_does():
 def test_awkward_names_categories_and_labels():
     texts = ("O'Neil", 'a"b', "back\\", "-- x", "/* y", "${z}", "{x}", "é😀", "a\r\nb", "nul\0", "", "a", "A")
     names = ('a"b', "select", "x.y", "it's {x}", "two\nlines", "@select", "rule_id", "value", "é", "É")
-    features = tuple(
-        Feature(name, "category", texts) if at % 2 else Feature(name) for at, name in enumerate(names)
-    )
+    features = tuple(Feature(name, "category", texts) if at % 2 else Feature(name) for at, name in enumerate(names))
     for trees in (1, 3):
         model = random_model(1, "many shares", trees, splits=30, features=features)
         assert_verified(replace(model, classes=("a'\n", 'b"*/', "c;--"), target="*/ x\n"), table='my "s".t;')
@@ -133,9 +131,7 @@ def test_an_edited_file_is_caught(dialect, mutation, trees, tmp_path):
     no = [False] * 5
     children = [1, LEAF, 3, LEAF, LEAF], [2, LEAF, 4, LEAF, LEAF]
     values = [[0], [0.375], [0], [0.25], [0.75]]
-    tree = Tree(
-        [0, LEAF, 1, LEAF, LEAF], [44.2, 0, 0, 0, 0], *children, no, no, values, {2: frozenset({0, 1})}
-    )
+    tree = Tree([0, LEAF, 1, LEAF, LEAF], [44.2, 0, 0, 0, 0], *children, no, no, values, {2: frozenset({0, 1})})
     model = Model((Feature("x"), Feature("job", "category", ("a", "b", "c"))), (tree,), (0.0,))
     if trees > 1:
         ensemble = {"classes": (0, 1), "positive": 1, "cutoff": Cutoff(0, 0.5), "base": (0.0625,)}

@@ -28,32 +28,24 @@ FROM_DOCS = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflak
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("shares", 3), ("logistic", 3)])
 def test_forms(dialect, form, output, shape, trees):
     model = random_model(3, shape, trees)
-    report = tree2code.verify(
-        model, random_rows(0, model), to="sql", dialect=dialect, form=form, output=output
-    )
+    report = tree2code.verify(model, random_rows(0, model), to="sql", dialect=dialect, form=form, output=output)
     assert report.ok, str(report)
 
 
 def test_a_dbt_model_refers_to_its_table_and_escapes_users_text():
     model = one_split(Feature("{{ x }}", "category", ("{% raw %}", "{# b")), members={0, 1})
-    assert "FROM {{ source('risk', 'loans') }} AS t" in tree2code.emit(
-        model, "sql", form="dbt", table="risk.loans"
-    )
+    assert "FROM {{ source('risk', 'loans') }} AS t" in tree2code.emit(model, "sql", form="dbt", table="risk.loans")
     assert tree2code.verify(model, to="sql", form="dbt").ok
 
 
 def test_an_expression_does_not_misread_text_in_sqlite():
     connection = database("sqlite", "CREATE TABLE data (x TEXT); INSERT INTO data VALUES ('')", one_split())
     with pytest.raises(ENGINE_ERRORS, match="Column x must be of a numeric type"):
-        connection.execute(
-            f"SELECT {tree2code.emit(one_split(), 'sql', form='expression')} FROM data"
-        ).fetchall()
+        connection.execute(f"SELECT {tree2code.emit(one_split(), 'sql', form='expression')} FROM data").fetchall()
 
 
 @on_each_engine
-@pytest.mark.parametrize(
-    ("shape", "trees"), [("many shares", 1), ("regression", 1), ("softmax", 3), ("poisson", 2)]
-)
+@pytest.mark.parametrize(("shape", "trees"), [("many shares", 1), ("regression", 1), ("softmax", 3), ("poisson", 2)])
 def test_the_self_test(dialect, shape, trees):
     query = tree2code.self_test(random_model(1, shape, trees, 30), dialect=dialect)
     with closing(sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()) as connection:

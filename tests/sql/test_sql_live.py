@@ -49,10 +49,17 @@ def test_random_models(dialect, seed, shape, trees):
 @on(*LIVE)
 @pytest.mark.parametrize("form", ["select", "dbt", "expression"])
 def test_other_forms(dialect, form):
-    assert_verified(
-        dialect, random_model(1, "shares"), form=form, output="probability", key="id", prefix="m_"
-    )
+    assert_verified(dialect, random_model(1, "shares"), form=form, output="probability", key="id", prefix="m_")
     assert_verified(dialect, random_model(1, "logistic", 3), form=form, table="risk.loans")
+
+
+@on(*LIVE)
+def test_decisions_and_reasons(dialect, run, loans):
+    run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")
+    model = tree2code.load("m.json")
+    assert_verified(dialect, model)
+    assert_verified(dialect, model, form="expression", output="reason_1")
+    assert self_test_failures(dialect, tree2code.self_test(model, dialect=dialect)) == 0
 
 
 @on(*LIVE)
@@ -72,12 +79,9 @@ def test_a_view_of_1000_trees_adds_up_bit_for_bit(dialect):
     model, engine = random_model(0, "regression", 1000, 7, tuple(map(Feature, "abc"))), live(dialect)
     rows = random_rows(0, model, 100)
     cells = [
-        ", ".join([str(at), *(f"{x!r}e0" if x == x else "NULL" for x in row)])
-        for at, row in enumerate(rows.tolist())
+        ", ".join([str(at), *(f"{x!r}e0" if x == x else "NULL" for x in row)]) for at, row in enumerate(rows.tolist())
     ]
-    engine.table(
-        "data", "id INT, " + ", ".join(f"{name} {DOUBLE.get(dialect, 'DOUBLE')}" for name in "abc"), cells
-    )
+    engine.table("data", "id INT, " + ", ".join(f"{name} {DOUBLE.get(dialect, 'DOUBLE')}" for name in "abc"), cells)
     engine.deploy(model)
     found = engine.query("SELECT prediction FROM data_scored ORDER BY id")["prediction"]
     assert found.tolist() == model.predict(rows).tolist()
@@ -177,9 +181,7 @@ def test_the_script_replaces_a_view_and_never_a_table(dialect):
 @on(*LIVE)
 def test_a_filter_scores_only_its_rows(dialect):
     engine, model = live(dialect), one_split(Feature("x", "date"))
-    engine.table(
-        "data", f"id INT, x {TEXT.get(dialect, 'TEXT')}", ["4, 'bad'", "5, '2020-01-01'", "6, 'bad'"]
-    )
+    engine.table("data", f"id INT, x {TEXT.get(dialect, 'TEXT')}", ["4, 'bad'", "5, '2020-01-01'", "6, 'bad'"])
     engine.deploy(model)
     assert engine.query("SELECT prediction FROM data_scored WHERE id = 5")["prediction"].tolist() == [2]
 
@@ -248,9 +250,7 @@ def test_a_password_is_never_shown(dialect, run):
 @on("postgresql")
 def test_schemas_mixed_case_and_grants(dialect):
     engine = live(dialect)
-    engine.execute(
-        'DROP SCHEMA IF EXISTS "Risk" CASCADE; CREATE SCHEMA "Risk"; CREATE TABLE "Risk"."Loans" (x int)'
-    )
+    engine.execute('DROP SCHEMA IF EXISTS "Risk" CASCADE; CREATE SCHEMA "Risk"; CREATE TABLE "Risk"."Loans" (x int)')
     engine.deploy(one_split(), table="Risk.Loans")
     engine.execute('GRANT SELECT ON "Risk"."Loans_scored" TO PUBLIC')
     engine.deploy(one_split(threshold=3), table="Risk.Loans")
@@ -264,7 +264,5 @@ def test_the_worked_example(dialect, loans, tmp_path):
     engine.execute("DROP SCHEMA IF EXISTS tree2code_example CASCADE")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     script = [loans.parent / "postgresql" / "run.sh", engine.url]
-    done = subprocess.run(
-        script, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run(script, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True, check=True)
     assert re.search(r"view tree2code_example.loans_scored .* agrees on 4,000 rows", done.stdout)

@@ -116,9 +116,7 @@ def test_empty_text_in_sqlite_is_an_error_only_where_it_is_ambiguous():
 @single_and_ensemble
 @pytest.mark.parametrize("classes", [("no", "yes"), (0, 1), (0.5, 1.5), (False, True)])
 def test_columns_and_label_types(dialect, trees, classes):
-    model = replace(
-        one_split(trees=trees, values=(0.25, 0.75)), classes=classes, positive=1, cutoff=Cutoff(0, 0.5)
-    )
+    model = replace(one_split(trees=trees, values=(0.25, 0.75)), classes=classes, positive=1, cutoff=Cutoff(0, 0.5))
     setup = "CREATE TABLE data (id INT, x DOUBLE, value TEXT); INSERT INTO data VALUES (5, 1, 'v')"
     cursor = database(dialect, setup, model).execute("SELECT * FROM data_scored")
     (row,) = cursor.fetchall()

@@ -60,10 +60,7 @@ SAVED_AS = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "bom": CLEAN.encode("utf-8-sig"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "decimal commas": CLEAN.replace(",", ";")
-    .replace("1200.5", "1.200.5")
-    .replace(".5", ",5")
-    .replace(".25", ",25"),
+    "decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200.5").replace(".5", ",5").replace(".25", ",25"),
     "title and total": "Loans\n\n" + CLEAN + "Total,,2\n",
     "blank rows": CLEAN.replace("\n30", "\n\n  \n,,\n30") + ",,\n\n",
     "spaces": CLEAN.replace(",", ", "),

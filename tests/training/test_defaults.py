@@ -27,9 +27,7 @@ def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
         auc = roc_auc_score(y[held], model.predict_proba(data.encoded[held])[:, 1])
         assert model.record["holdout"]["auc"] == pytest.approx(auc)
         ours.append((auc, len(model.only_tree.leaves)))
-        search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, scoring="roc_auc").fit(
-            X[~held], y[~held]
-        )
+        search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, scoring="roc_auc").fit(X[~held], y[~held])
         theirs.append((search.score(X[held], y[held]), search.best_estimator_.get_n_leaves()))
     (auc, rules), (their_auc, their_rules) = np.mean(ours, axis=0), np.mean(theirs, axis=0)
     assert auc >= their_auc - 0.01

@@ -19,9 +19,7 @@ TWELVE = pd.read_csv(Path(__file__).parents[2] / "examples" / "twelve_applicatio
 )
 def test_twelve_applications(criterion, root, gains):
     for column, gain in zip(["instalments", "income"], gains, strict=True):
-        path = TreeClassifier(criterion=criterion).cost_complexity_pruning_path(
-            TWELVE[[column]], TWELVE.outcome
-        )
+        path = TreeClassifier(criterion=criterion).cost_complexity_pruning_path(TWELVE[[column]], TWELVE.outcome)
         assert (path.impurities[-1].round(3), path.ccp_alphas[-1].round(3)) == (root, gain)
 
 
@@ -29,10 +27,7 @@ def test_twelve_applications_ask_about_instalments_then_income():
     fitted = TreeClassifier(criterion="entropy").fit(TWELVE[["income", "instalments"]], TWELVE.outcome)
     assert fitted.model_.only_tree.feature[:3].tolist() == [1, 0, 0]
     missed = TWELVE[TWELVE.instalments == "missed"]
-    assert (
-        fitted.cost_complexity_pruning_path(missed[["income"]], missed.outcome).ccp_alphas[-1].round(3)
-        == 0.171
-    )
+    assert fitted.cost_complexity_pruning_path(missed[["income"]], missed.outcome).ccp_alphas[-1].round(3) == 0.171
 
 
 def same_partition(ours, theirs):

@@ -51,8 +51,7 @@ def weighted_impurities(members, y, w, criterion, classes):
 
 def gains_of(lefts, y, w, criterion, classes):
     parent, left, right = (
-        weighted_impurities(members, y, w, criterion, classes)
-        for members in (lefts[:1] | True, lefts, ~lefts)
+        weighted_impurities(members, y, w, criterion, classes) for members in (lefts[:1] | True, lefts, ~lefts)
     )
     return parent - left - right
 
@@ -117,9 +116,7 @@ def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes
     growth = Growth(criterion, max_depth=7)
     first = fit(data, growth)[0].only_tree
     order = np.random.default_rng(0).permutation(15_000)
-    others = [
-        fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))
-    ]
+    others = [fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))]
     monkeypatch.setattr("tree2code.training.numeric_splits._MOST_ROWS_TO_SORT", 10**9)
     others.append(fit(data, growth))
     for other, _ in others:

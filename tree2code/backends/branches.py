@@ -50,8 +50,6 @@ def branches(
             restart = step.arm and step.arm % _LONGEST_CHAIN == 0
             yield Line("restart" if restart else step.kind, indent, test(step.feature, step.condition))
         elif step.kind == "leaf":
-            yield Line(
-                "leaf", indent, leaf(values[step.node], str(model.rule_numbers[step.node]) if single else "")
-            )
+            yield Line("leaf", indent, leaf(values[step.node], str(model.rule_numbers[step.node]) if single else ""))
         else:
             yield Line(step.kind, indent, "")

@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from tree2code.backends.branches import branches, comparison_for, listed_for
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import comment, identifiers, render, summary
 from tree2code.ir import Feature, Model
 from tree2code.ir.encoding import category_text
+from tree2code.ir.regions import Condition, Interval
+
+_TERMS_PER_LINE = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,12 @@ class Names:
             "text_inputs": [each for each in self.inputs if each.feature.kind == "category"],
             "labels": [string(category_text(label)) for label in model.classes],
             "cutoff_test": model.cutoff and self._above(model.cutoff.threshold),
+            "outcomes": [
+                ", ".join(string(text) if text else "NULL" for text in outcome.columns)
+                for outcome in (model.decisions.outcomes if model.decisions else ())
+            ],
+            "policy_lines": model.decider
+            and branches(model.decider, 0, partial(condition_text, self), lambda leaf, _: f"return {leaf[0]:.0f};"),
             "number": self.number,
             "string": string,
             "describe": _describe,
@@ -90,3 +101,26 @@ def _describe(feature: Feature) -> str:
         "code": ": a category's number",
     }
     return comment(feature.name + kinds.get(feature.kind, ""))
+
+
+def condition_text(names: Names, at: int, condition: Condition) -> str:
+    source = names.inputs[at]
+    x = source.value
+    is_missing = f"{names.macro}_IS_MISSING({x})"
+    if isinstance(condition, Interval):
+        if not (comparison := comparison_for(condition)):
+            return is_missing if condition.missing else f"!{is_missing}"
+        test = f"{x} {comparison[0]} {names.number(comparison[1])}"
+        return f"!({test}) /* or missing */" if condition.missing else test
+    positions, with_missing = listed_for(condition, source.feature)
+    if condition.unseen:
+        terms = [f"{x} != {source.codes[position]}" for position in positions]
+        return _joined(terms + [f"!{is_missing}"] * with_missing, "&&") or "1"
+    terms = [f"{x} == {source.codes[position]}" for position in positions]
+    return _joined(terms + [is_missing] * with_missing, "||") or "0"
+
+
+def _joined(terms: list[str], operator: str) -> str:
+    step = _TERMS_PER_LINE if sum(map(len, terms[:_TERMS_PER_LINE])) < 100 else 1
+    lines = (f" {operator} ".join(terms[start : start + step]) for start in range(0, len(terms), step))
+    return f"\n{operator} ".join(lines)

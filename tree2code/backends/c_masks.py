@@ -59,14 +59,9 @@ def mask_tables(model: Model) -> MaskTables | None:
     thresholds = np.concatenate([tree.threshold for tree in model.trees])
     used = [model.features[at] for at in model.used_features]
     cuts = [np.unique(thresholds[tested == at]) for at in model.used_features]
-    sizes = [
-        (len(f.categories) if f.is_categorical else len(own)) + 2 for f, own in zip(used, cuts, strict=True)
-    ]
+    sizes = [(len(f.categories) if f.is_categorical else len(own)) + 2 for f, own in zip(used, cuts, strict=True)]
     walk_steps = sum(int(tree.depths.max()) for tree in model.trees)
-    if (
-        sum(sizes) * passes * vectors > _MOST_INDEX_ENTRIES
-        or len(used) * (passes * vectors + 8) > 4 * walk_steps
-    ):
+    if sum(sizes) * passes * vectors > _MOST_INDEX_ENTRIES or len(used) * (passes * vectors + 8) > 4 * walk_steps:
         return None
 
     first_levels = np.cumsum([0, *sizes]).tolist()
@@ -116,8 +111,7 @@ def _rule_out(model: Model, table: NDArray[Any], cuts: list[Floats], first_level
 
     keeps, columns = np.concatenate(kept), np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])
     tested, thresholds, missing_left = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("feature", "threshold", "missing_left")
+        np.concatenate([getattr(tree, name) for tree in trees]) for name in ("feature", "threshold", "missing_left")
     )
     for at, place in place_of.items():
         if not model.features[at].is_categorical:

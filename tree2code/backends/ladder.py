@@ -53,9 +53,7 @@ def ladder(features: Sequence[Feature], tree: Tree) -> Iterator[Step]:
         else:
             children = (left[node], right[node])
             # On a tie, test for the side that missing values do not take: that needs the plainest code.
-            side = int(
-                (nesting[children[1]], not missing_left[node]) < (nesting[children[0]], missing_left[node])
-            )
+            side = int((nesting[children[1]], not missing_left[node]) < (nesting[children[0]], missing_left[node]))
             condition = unconstrained[tested[node]].split(tree, node)[side]
             yield Step("elif" if arm else "if", depth, node, tested[node], condition, arm)
             if not arm:

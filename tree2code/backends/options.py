@@ -21,6 +21,7 @@ class Options:
     form: str = "view"
     output: str = "prediction"  # what an expression gives
     self_test: bool = False
+    changes: tuple[str, ...] = ()  # from the last version, for the rule sheet
 
     def __post_init__(self) -> None:
         for value, choices in ((self.case, CASES), (self.form, FORMS)):

@@ -52,6 +52,10 @@ def emit(model: Model, options: Options) -> str:
             return f"return {rule}, {tuple(values)!r}  # rule {rule}"
         return f"return {', '.join(map(repr, values))}"
 
+    def outcome(values: list[float], _rule: str) -> str:
+        assert model.decisions
+        return f"return {tuple(model.decisions.outcomes[int(values[0])])!r}"
+
     def trees() -> Iterator[tuple[str, Iterator[Line]]]:
         for at, tree in enumerate(model.trees):
             tested = sorted(set(tree.feature[tree.splits].tolist()))
@@ -68,6 +72,7 @@ def emit(model: Model, options: Options) -> str:
         inputs=list(inputs.values()),
         kinds={each.feature.kind for each in inputs.values()},
         trees=list(trees()),
+        policy_lines=model.decider and branches(model.decider, 0, partial(_test, inputs), outcome),
         literal=literal,
     )
 

@@ -53,9 +53,7 @@ class Scorer:
         rows = self._rows(X)
         if not self.model.classes:
             return self._call(self._library.model_predict_batch, rows, np.empty(len(rows)))
-        return self.model.labels.take(
-            self._call(self._library.model_class_batch, rows, np.empty(len(rows), np.intc))
-        )
+        return self.model.labels.take(self._call(self._library.model_class_batch, rows, np.empty(len(rows), np.intc)))
 
     def predict_proba(self, X: Any) -> Floats:
         """A column of probabilities per class."""
@@ -104,9 +102,7 @@ def _compiled(source: str) -> Path:
             build_library(Path(scratch, "model.c"), Path(scratch, library.name), _FLAGS)
             Path(scratch, library.name).replace(library)
         with suppress(OSError):  # another process may be tidying too
-            for old in sorted(folder.glob("?" * 64 + LIBRARY_SUFFIX), key=os.path.getmtime)[
-                :-_LIBRARIES_KEPT
-            ]:
+            for old in sorted(folder.glob("?" * 64 + LIBRARY_SUFFIX), key=os.path.getmtime)[:-_LIBRARIES_KEPT]:
                 old.unlink()
     return library
 

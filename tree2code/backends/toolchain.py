@@ -41,12 +41,8 @@ def _run(command: list[str]) -> str:
     try:
         done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
     except OSError as error:
-        raise Tree2CodeError(
-            f"The C compiler {command[0]!r} did not start ({error.strerror}). Check $CC."
-        ) from error
+        raise Tree2CodeError(f"The C compiler {command[0]!r} did not start ({error.strerror}). Check $CC.") from error
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-        raise Tree2CodeError(
-            f"The C compiler failed: {next((line for line in lines if 'error' in line), lines[0])}"
-        )
+        raise Tree2CodeError(f"The C compiler failed: {next((line for line in lines if 'error' in line), lines[0])}")
     return done.stdout

@@ -12,6 +12,7 @@ import click
 
 from tree2code.cli.compiling import compile_, verify
 from tree2code.cli.importing import import_
+from tree2code.cli.reviewing import check, explain, init
 from tree2code.cli.scoring import predict
 from tree2code.cli.showing import show
 from tree2code.cli.training import build, train
@@ -34,9 +35,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
         except OSError as error:
-            _fail(
-                f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space."
-            )
+            _fail(f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space.")
         except MemoryError:
             _fail("Out of memory. Use fewer rows or columns, or a smaller model.")
         except KeyboardInterrupt:
@@ -48,9 +47,7 @@ def _fail(message: str, status: int = 2) -> NoReturn:
     sys.exit(status)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="tree2code", prog_name="tree2code")
 def main() -> None:
     """Compile decision trees to verified C, Python, SQL and rule text.
@@ -65,5 +62,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (build, train, import_, compile_, verify, predict, show):
+for command in (build, train, import_, compile_, verify, predict, show, explain, init, check):
     main.add_command(command)

@@ -8,20 +8,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import msgspec
 
 from tree2code.backends import BACKENDS, Options, options_from
 from tree2code.backends.options import CASES, FORMS
 from tree2code.errors import nearest_hint
 from tree2code.importers import load
 from tree2code.ir import Model
+from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Deciding, Policy
+from tree2code.review.policy_files import read_policy
 from tree2code.tables import Source
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path)
-trust_option = click.option(
-    "--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs code."
+trust_option = click.option("--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs code.")
+policy_option = click.option(
+    "--policy", "policy_file", type=PATH, metavar="FILE", help="A policy file, as `init` drafts."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
@@ -87,9 +91,7 @@ def _table(path: Decorator) -> Decorator:
         click.option("--separator", help="One character, space or tab. Default: found from the file."),
         click.option("--no-header", "header", flag_value=False, default=True, help="The first row is data."),
         click.option("--decimal", metavar="MARK", help="'.' or ',', where the file leaves it open."),
-        click.option(
-            "--date-format", metavar="PATTERN", help="Such as %d/%m/%Y, where the file leaves it open."
-        ),
+        click.option("--date-format", metavar="PATTERN", help="Such as %d/%m/%Y, where the file leaves it open."),
     )
 
 
@@ -103,17 +105,13 @@ def data_option(help: str) -> Decorator:
 def _target(to: Sequence[str], **given: Any) -> tuple[list[str], Options]:
     for name in to:
         if name not in BACKENDS:
-            raise click.BadParameter(
-                f"There is no backend {name!r}. {nearest_hint(name, BACKENDS)}", param_hint="--to"
-            )
-    return [name for name in BACKENDS if name in to or not to], options_from(
-        **{k: v or None for k, v in given.items()}
-    )
+            raise click.BadParameter(f"There is no backend {name!r}. {nearest_hint(name, BACKENDS)}", param_hint="--to")
+    return [name for name in BACKENDS if name in to or not to], options_from(**{k: v or None for k, v in given.items()})
 
 
 compile_options = grouped(
     "outputs",
-    ["to", *field_names(Options)],
+    ["to", *(name for name in field_names(Options) if name != "changes")],
     _target,
     names_option("--to", metavar="BACKENDS", help=f"Any of {', '.join(BACKENDS)}. Default: all."),
     click.option("--name", help="Names the files and starts each C symbol. Default: model."),
@@ -128,13 +126,9 @@ compile_options = grouped(
     click.option("--view", help="The view's name. Default: <table>_scored."),
     names_option("--key", help="The table's columns that the view returns. Default: all."),
     click.option("--prefix", help="Starts the name of each output in SQL, where the table has one of them."),
-    click.option(
-        "--case", type=click.Choice(CASES), help="Of the names in SQL. PostgreSQL lowers unquoted ones."
-    ),
+    click.option("--case", type=click.Choice(CASES), help="Of the names in SQL. PostgreSQL lowers unquoted ones."),
     click.option("--form", type=click.Choice(FORMS), help="Of the SQL. Default: view."),
-    click.option(
-        "--expression-of", "output", metavar="OUTPUT", help="What an expression gives. Default: prediction."
-    ),
+    click.option("--expression-of", "output", metavar="OUTPUT", help="What an expression gives. Default: prediction."),
     click.option("--self-test", is_flag=True, help="Also write a query that checks the SQL on any engine."),
 )
 database_option = click.option(
@@ -143,4 +137,44 @@ database_option = click.option(
     envvar="TREE2CODE_DATABASE",
     show_envvar=True,
     help="A server to run the SQL on, read-only.",
+)
+
+
+class Ruling(NamedTuple):
+    policy: Policy | None
+    deciding: Deciding
+    files: list[Path]
+
+
+def _ruling(policy_file: Path | None, calibrate: Any, cutoff: str | None) -> Ruling:
+    """The options overrule the policy file."""
+    policy = read_policy(policy_file) if policy_file else None
+    settings = msgspec.to_builtins(policy.decision) if policy else {}
+    if cutoff:
+        way, _, amount = cutoff.rpartition("=")
+        settings = {key: value for key, value in settings.items() if key not in WAYS_TO_A_CUTOFF}
+        settings |= {"tune": "f1"} if cutoff == "f1" else {way.replace("-", "_") or "cutoff": amount}
+    try:
+        deciding = msgspec.convert(settings | ({"calibration": calibrate} if calibrate else {}), Deciding, strict=False)
+    except msgspec.ValidationError:
+        raise click.BadParameter(f"Expected {_CUTOFFS}.", param_hint="--cutoff") from None
+    return Ruling(
+        policy and msgspec.structs.replace(policy, decision=deciding),
+        deciding,
+        [policy_file] if policy_file else [],
+    )
+
+
+_CUTOFFS = "a probability, f1, recall=0.8, approval_rate=0.7 or cost_ratio=5"
+ruling_options = grouped(
+    "ruling",
+    ["policy_file", "calibrate", "cutoff"],
+    _ruling,
+    policy_option,
+    click.option(
+        "--calibrate",
+        type=click.Choice(["platt", "isotonic"]),
+        help="Refit the probabilities on the holdout.",
+    ),
+    click.option("--cutoff", help=f"Above which the positive class is predicted: {_CUTOFFS}."),
 )

@@ -26,9 +26,7 @@ from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_fold
 
 @click.command("compile")
 @model_argument
-@click.option(
-    "-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write."
-)
+@click.option("-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write.")
 @compile_options
 def compile_(loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options]) -> None:
     """Write a model as C, Python, SQL and rule text.
@@ -53,9 +51,7 @@ def compile_(loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options]) 
     help="Check the deployed view, on its real rows.",
 )
 @json_option
-def verify(
-    folder: Path, source: Source | None, database: str | None, view: str | None, as_json: bool
-) -> None:
+def verify(folder: Path, source: Source | None, database: str | None, view: str | None, as_json: bool) -> None:
     """Run the files in DIR, and compare each with DIR/model.json.
 
     This executes them, so verify only a folder that you trust.
@@ -67,9 +63,7 @@ def verify(
     read_manifest(folder)
     model = load(folder / MODEL_FILE)
     batches = with_notices(scoring_batches(source, model)) if source else ()
-    finish_verifying(
-        verify_folder(model, folder, (batch.encoded for batch in batches), database, view), as_json, {}
-    )
+    finish_verifying(verify_folder(model, folder, (batch.encoded for batch in batches), database, view), as_json, {})
 
 
 def finish_verifying(report: Report, as_json: bool, more: Mapping[str, Any]) -> None:
@@ -79,8 +73,6 @@ def finish_verifying(report: Report, as_json: bool, more: Mapping[str, Any]) -> 
         click.echo(report)
     if not report.ok and not report.has_finding:
         failed = next((outcome for outcome in report.outcomes if not outcome.agrees), None)
-        notify(
-            [f"Error: {failed.label}: {failed.verdict}" if failed else "Error: There is nothing to verify."]
-        )
+        notify([f"Error: {failed.label}: {failed.verdict}" if failed else "Error: There is nothing to verify."])
     if not report.ok:
         sys.exit(1 if report.has_finding else 2)

@@ -1,15 +1,15 @@
 """Results go to stdout; notices and warnings go to stderr."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import click
 import orjson
 
+from tree2code.backends.rules.sections import Section
 from tree2code.ir import Model
+from tree2code.ir.metrics import figures_text
 from tree2code.tables import Batch
-
-_FIGURE_NAMES = {"auc": "AUC", "r2": "R-squared", "rmse": "RMSE", "mae": "MAE", "brier": "Brier score"}
 
 
 def print_json(report: Any) -> None:
@@ -22,9 +22,11 @@ def notify(notices: Iterable[str]) -> None:
         click.echo(notice, err=True)
 
 
-def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        click.secho(f"WARNING: {warning}", err=True, fg="yellow", bold=True)
+def warn(model: Model) -> None:
+    """The checks that failed when the model was made."""
+    for finding in model.record.get("findings", ()):
+        if finding["level"] == "failure":
+            click.secho(f"WARNING: {finding['message']}", err=True, fg="yellow", bold=True)
 
 
 def with_notices(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -45,7 +47,7 @@ def overview(model: Model) -> dict[str, Any]:
         "trees": len(model.trees),
         "leaves": sum(len(tree.leaves) for tree in model.trees),
         "depth": max(int(tree.depths.max()) for tree in model.trees),
-        **model.record,
+        **{key: value for key, value in model.record.items() if key not in ("baselines", "factors", "typical")},
     }
 
 
@@ -68,8 +70,5 @@ def print_overview(model: Model) -> None:
             click.echo(f"{part.capitalize()}: {figures_text(facts[part])}")
 
 
-def figures_text(figures: Mapping[str, float]) -> str:
-    named = (
-        f"{_FIGURE_NAMES.get(name, name)} {value:.4g}" for name, value in figures.items() if name != "rows"
-    )
-    return ", ".join([f"{figures['rows']:,} rows", *named])
+def print_section(section: Section) -> None:
+    click.echo("\n".join([*section.paragraphs, *[""] * bool(section.table), *section.aligned]))

@@ -29,7 +29,7 @@ def show(loaded: ModelAt, trees: int, as_json: bool) -> None:
     if as_json:
         print_json({**overview(model), "rules": [describe_rules(model, at) for at in shown]})
         return
-    warn(model.record.get("warnings", ()))
+    warn(model)
     print_overview(model)
     for at in shown:
         click.echo("" if model.is_single_tree else f"\nTree {at + 1:,} of {len(model.trees):,}")
@@ -47,19 +47,15 @@ def show(loaded: ModelAt, trees: int, as_json: bool) -> None:
 def _outline(model: Model, at: int) -> Iterator[str]:
     tree = model.trees[at]
     rules = {rule.node: rule for rule in describe_rules(model, at)}
-    tested = {
-        int(side[node]): int(tree.feature[node]) for side in (tree.left, tree.right) for node in tree.splits
-    }
+    tested = {int(side[node]): int(tree.feature[node]) for side in (tree.left, tree.right) for node in tree.splits}
     for node, region in regions(model.features, tree):
         line = "All rows"
         if node:
             feature = model.features[tested[node]]
-            phrase = condition_phrase(feature, region[tested[node]])
-            line = f"{'|  ' * (tree.depths[node] - 1)}+- {words.name(feature.name)} {phrase}"
+            phrase = condition_phrase(feature, region[tested[node]], policy=model.policy)
+            line = f"{'|  ' * (tree.depths[node] - 1)}+- {words.input_name(model, tested[node])} {phrase}"
         if tree.feature[node] == LEAF:
             rule = rules[node]
-            yield f"{line} -> R{rule.number}: {rule.outcome}" + (
-                f"; {rule.training}" if rule.training else ""
-            )
+            yield f"{line} -> R{rule.number}: {rule.outcome}" + (f"; {rule.training}" if rule.training else "")
         else:
             yield f"{line} [node {node}]"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 from tree2code.backends import Options
 from tree2code.cli.arguments import (
     PATH,
+    Ruling,
     compile_options,
     data_argument,
     database_option,
@@ -17,12 +19,15 @@ from tree2code.cli.arguments import (
     grouped,
     json_option,
     names_option,
+    ruling_options,
 )
 from tree2code.cli.compiling import finish_verifying
 from tree2code.cli.printing import notify, overview, print_json, print_overview, warn
 from tree2code.files import refuse_to_overwrite
 from tree2code.ir import Model
-from tree2code.tables import Dataset, Source, read_dataset
+from tree2code.review import reviewed
+from tree2code.review.sample import Sample
+from tree2code.tables import Source, read_dataset
 from tree2code.training import Plan
 from tree2code.training import train as train_model
 from tree2code.verification.folder import verify_folder, write_folder
@@ -43,12 +48,8 @@ def _plan(ccp_alpha: str, class_weight: Sequence[str], monotone: Sequence[str], 
     weights: Any = "balanced" if class_weight else None
     if class_weight and tuple(class_weight) != ("balanced",):
         pairs = [each.rpartition("=") for each in class_weight]
-        weights = {
-            label: _amount(weight, "--class-weight", "balanced or CLASS=WEIGHT") for label, _, weight in pairs
-        }
-    directions = {
-        column: _DIRECTIONS.get(sign, 0) for column, _, sign in (each.rpartition("=") for each in monotone)
-    }
+        weights = {label: _amount(weight, "--class-weight", "balanced or CLASS=WEIGHT") for label, _, weight in pairs}
+    directions = {column: _DIRECTIONS.get(sign, 0) for column, _, sign in (each.rpartition("=") for each in monotone)}
     if not all(directions.values()):
         raise click.BadParameter("Expected COLUMN=up or COLUMN=down.", param_hint="--monotone")
     if given["holdout"] is not None:
@@ -66,9 +67,7 @@ _column_options = grouped(
     names_option("--categorical", help="Columns of numbers that are categories."),
     names_option("--missing", metavar="TEXTS", help="More texts that mean a missing value."),
     click.option("--weight", metavar="COLUMN", help="A column of row weights."),
-    click.option(
-        "--task", type=click.Choice(["classification", "regression"]), help="Default: from the target."
-    ),
+    click.option("--task", type=click.Choice(["classification", "regression"]), help="Default: from the target."),
 )
 _plan_options = grouped(
     "plan",
@@ -82,39 +81,28 @@ _plan_options = grouped(
         help="Default: entropy, for classes.",
     ),
     click.option("--max-depth", type=click.IntRange(1), help="Default: by cross-validation."),
-    click.option(
-        "--min-samples-leaf", type=click.IntRange(1), help="Default: by cross-validation, from 5 up."
-    ),
+    click.option("--min-samples-leaf", type=click.IntRange(1), help="Default: by cross-validation, from 5 up."),
     click.option("--min-samples-split", type=click.IntRange(2), default=2, help="The fewest rows to split."),
-    click.option(
-        "--min-impurity-decrease", type=click.FloatRange(0), default=0.0, help="The least a split must gain."
-    ),
+    click.option("--min-impurity-decrease", type=click.FloatRange(0), default=0.0, help="The least a split must gain."),
     click.option("--ccp-alpha", default="cv", metavar="ALPHA", help="Pruning strength. Default: cv."),
     names_option("--class-weight", metavar="WEIGHTS", help="balanced, or CLASS=WEIGHT,..."),
-    names_option(
-        "--monotone", metavar="DIRECTIONS", help="COLUMN=up or COLUMN=down: which way the output may move."
-    ),
+    names_option("--monotone", metavar="DIRECTIONS", help="COLUMN=up or COLUMN=down: which way the output may move."),
     click.option(
         "--holdout",
         type=click.FloatRange(0, 1, max_open=True),
         help="The share of rows kept back to measure the tree. Default: 0.25, or 0 under 200 rows.",
     ),
-    click.option(
-        "--seed", type=click.IntRange(0, 2**63 - 1), default=0, help="Seeds the holdout and the folds."
-    ),
-    click.option(
-        "--jobs", "n_jobs", type=click.IntRange(1), default=1, help="Threads. The tree is the same."
-    ),
+    click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, help="Seeds the holdout and the folds."),
+    click.option("--jobs", "n_jobs", type=click.IntRange(1), default=1, help="Threads. The tree is the same."),
 )
 
 
 @click.command()
 @data_argument
-@click.option(
-    "-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write."
-)
+@click.option("-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write.")
 @_column_options
 @_plan_options
+@ruling_options
 @compile_options
 @database_option
 @json_option
@@ -123,6 +111,7 @@ def build(
     folder: Path,
     columns: dict[str, Any],
     plan: Plan,
+    ruling: Ruling,
     outputs: tuple[list[str], Options],
     database: str | None,
     as_json: bool,
@@ -133,16 +122,12 @@ def build(
     Example:
       tree2code build loans.csv --target defaulted -o out
     """
-    data = read_dataset(source, **columns)
-    model = _trained(data, source, plan)
-    written = write_folder(model, folder, *outputs, inputs=[Path(source.path)])
+    model, sample = _trained(source, columns, plan, ruling)
+    written = write_folder(model, folder, *outputs, inputs=[Path(source.path), *ruling.files])
     if not as_json:
         print_overview(model)
         click.echo(f"Wrote {folder}: {', '.join(written)}\n")
-    kept = [data.features.index(feature) for feature in model.features]
-    report = verify_folder(
-        model, folder, [data.encoded if len(kept) == len(data.features) else data.encoded[:, kept]], database
-    )
+    report = verify_folder(model, folder, [sample.encoded], database)
     finish_verifying(report, as_json, {"model": overview(model), "files": written})
 
 
@@ -151,16 +136,17 @@ def build(
 @click.option("-o", "--output", required=True, type=PATH, metavar="FILE", help="The model file to write.")
 @_column_options
 @_plan_options
+@ruling_options
 @json_option
-def train(source: Source, output: Path, columns: dict[str, Any], plan: Plan, as_json: bool) -> None:
+def train(source: Source, output: Path, columns: dict[str, Any], plan: Plan, ruling: Ruling, as_json: bool) -> None:
     """Grow and prune a tree.
 
     \b
     Example:
       tree2code train loans.csv --target defaulted --max-depth 4 -o model.json
     """
-    refuse_to_overwrite(output, [source.path])
-    model = _trained(read_dataset(source, **columns), source, plan)
+    refuse_to_overwrite(output, [source.path, *ruling.files])
+    model, _ = _trained(source, columns, plan, ruling)
     model.save(output)
     if as_json:
         print_json(overview(model))
@@ -169,8 +155,18 @@ def train(source: Source, output: Path, columns: dict[str, Any], plan: Plan, as_
         click.echo(f"Wrote {output}")
 
 
-def _trained(data: Dataset, source: Source, plan: Plan) -> Model:
+def _trained(source: Source, columns: dict[str, Any], plan: Plan, ruling: Ruling) -> tuple[Model, Sample]:
+    if policy := ruling.policy:
+        columns = columns | {"drop": (*columns["drop"], *policy.banned)}
+        directions = {name: _DIRECTIONS[own.direction] for name, own in policy.inputs.items() if own.direction}
+        tested = (test.column for override in policy.overrides for test in override.when)
+        plan = replace(plan, monotone={**directions, **plan.monotone}, keep=(*plan.keep, *dict.fromkeys(tested)))
+    data = read_dataset(source, **columns)
     model = train_model(data, plan, source.stem)
     notify(model.record["notices"])
-    warn(model.record["warnings"])
-    return model
+    kept = [data.features.index(feature) for feature in model.features]
+    encoded = data.encoded if len(kept) == len(data.features) else data.encoded[:, kept]
+    sample = Sample.of(model, encoded, data.target.astype(float))
+    model = reviewed(model, sample, policy, ruling.deciding)
+    warn(model)
+    return model, sample

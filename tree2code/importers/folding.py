@@ -56,20 +56,14 @@ def _describe(plain: Feature, columns: dict[int, Derived], inner: Imported) -> _
     if not columns:  # dropped, so it may hold anything
         return _Input(replace(plain, kind="category"), Feed(()))
     if len({column.sentinel for column in columns.values()}) > 1:
-        refuse(
-            f"column {name!r}, whose steps disagree on what is missing,", "Give them one `missing_values`."
-        )
+        refuse(f"column {name!r}, whose steps disagree on what is missing,", "Give them one `missing_values`.")
     sentinel = next(iter(columns.values())).sentinel
     if isinstance(sentinel, Real):
         plain = replace(plain, missing_between=(float(sentinel), float(sentinel)))
-    by_category = {
-        at: c.by for at, c in columns.items() if isinstance(c, Finite) and isinstance(c.by, Categories)
-    }
+    by_category = {at: c.by for at, c in columns.items() if isinstance(c, Finite) and isinstance(c.by, Categories)}
     continuous = {at: column for at, column in columns.items() if isinstance(column, Continuous)}
     native = [at for at in continuous if inner.model.features[at].is_categorical]
-    has_cuts = any(
-        len(c.outputs) > 2 for at, c in columns.items() if isinstance(c, Finite) and at not in by_category
-    )
+    has_cuts = any(len(c.outputs) > 2 for at, c in columns.items() if isinstance(c, Finite) and at not in by_category)
     kinds = [bool(by_category), bool(native), has_cuts or len(continuous) > len(native)]
     if sum(kinds) > 1 or len(native) > 1 or any(continuous[at].steps for at in native):
         refuse(
@@ -105,9 +99,7 @@ def _categorical(plain: Feature, columns: dict[int, Categories], sentinel: Any) 
         feature = replace(plain, kind="code", categories=codes)
     elif all(isinstance(value, str) for value in originals):
         marks = {sentinel: None} if isinstance(sentinel, str) and sentinel not in originals else {}
-        feature = replace(
-            plain, kind="category", categories=tuple(map(category_text, originals)), spellings=marks
-        )
+        feature = replace(plain, kind="category", categories=tuple(map(category_text, originals)), spellings=marks)
     else:
         refuse(
             f"the categories of {plain.name!r}",
@@ -116,21 +108,15 @@ def _categorical(plain: Feature, columns: dict[int, Categories], sentinel: Any) 
     lookups = {}
     for each in encodings:
         position = {value: at for at, value in enumerate(each.originals)}
-        lookups[id(each)] = np.array(
-            [*(position.get(value, len(position)) for value in originals), len(position), -1]
-        )
-    feed = Feed(
-        originals, encodings[0].missing if sentinel is None else sentinel, encodings[0].as_pandas_category
-    )
+        lookups[id(each)] = np.array([*(position.get(value, len(position)) for value in originals), len(position), -1])
+    feed = Feed(originals, encodings[0].missing if sentinel is None else sentinel, encodings[0].as_pandas_category)
     return _Input(feature, feed, {at: lookups[id(each)] for at, each in columns.items()})
 
 
 def _raw_gap(column: Continuous, gap: tuple[float, float]) -> tuple[float, float]:
     """The last raw value whose column is below the range, and the last that is not above it."""
     bounds = np.array([np.nextafter(gap[0], -np.inf), gap[1]])
-    before, last = np.nan_to_num(
-        last_true(lambda raw: column(raw) <= bounds, 2), nan=-np.inf, posinf=np.inf
-    ).tolist()
+    before, last = np.nan_to_num(last_true(lambda raw: column(raw) <= bounds, 2), nan=-np.inf, posinf=np.inf).tolist()
     return before, last
 
 
@@ -195,9 +181,7 @@ class _Folder:
         cut = self._raw_thresholds[at][float(tree.threshold[node])]
         before, last = self._raw_gaps.get(at, (np.inf, np.inf))
         cuts = sorted({each for each in (cut, before, last) if each < np.inf})
-        sides = [
-            bool(tree.missing_left[node]) if before < end <= last else end <= cut for end in [*cuts, np.inf]
-        ]
+        sides = [bool(tree.missing_left[node]) if before < end <= last else end <= cut for end in [*cuts, np.inf]]
         return Pieces.of(cuts, sides, missing_left)
 
     def _goes_left(self, tree: Tree, node: int, values: Floats) -> Bools:
@@ -206,6 +190,4 @@ class _Folder:
         if feature.is_categorical:
             positions = np.where(np.isnan(prepared), -1, prepared).astype(np.intp)
             return tree.category_sides(node, self._features).take(positions)
-        return np.asarray(
-            np.where(np.isnan(prepared), tree.missing_left[node], prepared <= tree.threshold[node])
-        )
+        return np.asarray(np.where(np.isnan(prepared), tree.missing_left[node], prepared <= tree.threshold[node]))

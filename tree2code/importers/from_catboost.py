@@ -39,11 +39,7 @@ _LINKS: dict[str, LinkName] = {
 def from_object(fitted: Any) -> Imported:
     if not fitted.is_fitted():
         raise Tree2CodeError(f"This {type(fitted).__name__} is not fitted. Call fit first.")
-    if (
-        fitted.get_cat_feature_indices()
-        or fitted.get_text_feature_indices()
-        or fitted.get_embedding_feature_indices()
-    ):
+    if fitted.get_cat_feature_indices() or fitted.get_text_feature_indices() or fitted.get_embedding_feature_indices():
         _refuse_other_features()
     with TemporaryDirectory(prefix="tree2code-") as scratch:
         fitted.save_model(str(Path(scratch, "model.json")), format="json")
@@ -125,6 +121,4 @@ def _nested(root: dict[str, Any], missing_left: Bools) -> Tree:
     for node in nodes:  # it grows as it is read
         nodes += [node["left"], node["right"]] if "split" in node else []
     blank = np.zeros_like(nodes[-1]["value"], np.float64)
-    return _tree(
-        [node.get("split") for node in nodes], [node.get("value", blank) for node in nodes], missing_left
-    )
+    return _tree([node.get("split") for node in nodes], [node.get("value", blank) for node in nodes], missing_left)

@@ -81,9 +81,7 @@ def from_text(text: str, classes: tuple[Label, ...] | None = None) -> Imported:
     categorical = {at for at, feature in enumerate(features) if feature.is_categorical}
     categorical |= set(map(int, filter(None, declared[1].split(",")))) if declared else set()
     owners = dict(zip(_owners(lists, infos, categorical), lists, strict=True))
-    columns = [
-        category_codes(at, owners[at], True) if at in owners else Continuous(at) for at in range(len(names))
-    ]
+    columns = [category_codes(at, owners[at], True) if at in owners else Continuous(at) for at in range(len(names))]
     folded = fold(Imported(model), columns, names, len(names))
     return replace(folded, model=replace(folded.model, named=model.named))
 
@@ -131,14 +129,10 @@ class _Splits:
             len(self.leaf_values) - 1
         }:
             raise ValueError("a tree has arrays of different lengths")
-        bits = np.unpackbits(
-            numbers("cat_threshold", np.uint32).astype("<u4").view(np.uint8), bitorder="little"
-        )
+        bits = np.unpackbits(numbers("cat_threshold", np.uint32).astype("<u4").view(np.uint8), bitorder="little")
         edges = 32 * numbers("cat_boundaries")
         self.sets = {
-            node: np.flatnonzero(
-                bits[edges[int(self.threshold[node])] : edges[int(self.threshold[node]) + 1]]
-            ).tolist()
+            node: np.flatnonzero(bits[edges[int(self.threshold[node])] : edges[int(self.threshold[node]) + 1]]).tolist()
             for node in np.flatnonzero(self.kind & _CATEGORICAL).tolist()
         }
 
@@ -155,8 +149,7 @@ class _Splits:
             for node, codes in self.sets.items()
         }
         feature, threshold, left, right, missing_left = (
-            np.append(each, np.full(splits + 1, -1))
-            for each in (self.feature, threshold, left, right, missing_left)
+            np.append(each, np.full(splits + 1, -1)) for each in (self.feature, threshold, left, right, missing_left)
         )
         value = np.append(np.zeros(splits), self.leaf_values)
         return build_tree(feature, threshold, left, right, missing_left, value, sets=sets, first_score=score)
@@ -198,9 +191,7 @@ def _owners(lists: list[list[Any]], infos: list[str], categorical: set[int]) -> 
     readings = []
     for direction in (1, -1):
         remaining = iter((declared if len(declared) > len(lists) else columns)[::direction])
-        readings.append(
-            [next((at for at in remaining if fits(at, len(each))), -1) for each in lists[::direction]]
-        )
+        readings.append([next((at for at in remaining if fits(at, len(each))), -1) for each in lists[::direction]])
     if readings[0] != readings[1][::-1] or -1 in readings[0]:
         refuse(
             "a LightGBM model that does not say which columns its pandas categories belong to",

@@ -47,9 +47,7 @@ def from_object(fitted: Any, sparse: bool) -> Imported:
     gap, missing = (0.0, 0.0) if sparse else None, np.nan if fitted.missing is None else fitted.missing
     if not np.isnan(missing):
         if sparse and missing != 0:
-            refuse(
-                f"missing={missing} on a sparse matrix", "Pass sparse_threshold=0, or leave `missing` alone."
-            )
+            refuse(f"missing={missing} on a sparse matrix", "Pass sparse_threshold=0, or leave `missing` alone.")
         first = np.nextafter(float32_below(missing), np.inf)
         gap = float(first), float(float32_at_most(np.float32(missing)))
     document = ubjson.loads(bytes(fitted.get_booster().save_raw("ubj")))
@@ -94,18 +92,14 @@ def from_document(
     kept = _trees_to_best_round(learner, forest, scores) if stop_early else len(forest["trees"])
     dumps = forest["trees"][:kept]
     names = learner.get("feature_names") or None
-    features = _features(
-        plain_features(names, count), learner.get("feature_types", ()), dumps, missing_between
-    )
+    features = _features(plain_features(names, count), learner.get("feature_types", ()), dumps, missing_between)
     record = record_of(f"XGBoost {'.'.join(map(str, document['version']))}", features, _gains(dumps, count))
     if kept < len(forest["trees"]):
         record["notices"] = [f"Kept the {kept:,} trees up to the best round, of {len(forest['trees']):,}."]
     base = _margins(_float32([float(each) for each in settings["base_score"].strip("[]").split(",")]), link)
     model = Model(
         tuple(features),
-        tuple(
-            _tree(dump, features, weights[at], int(forest["tree_info"][at])) for at, dump in enumerate(dumps)
-        ),
+        tuple(_tree(dump, features, weights[at], int(forest["tree_info"][at])) for at, dump in enumerate(dumps)),
         base=tuple(np.broadcast_to(base, scores).tolist()),
         link=link,
         classes=classes,
@@ -116,11 +110,7 @@ def from_document(
     )
     imported = Imported(model, sums_in_float32=True)
     columns = list(_columns(forest.get("cats", {}).get("enc", ()), features))
-    return (
-        imported
-        if all(isinstance(each, Continuous) for each in columns)
-        else fold(imported, columns, names, count)
-    )
+    return imported if all(isinstance(each, Continuous) for each in columns) else fold(imported, columns, names, count)
 
 
 def _float32(numbers: Any) -> Any:
@@ -145,9 +135,7 @@ def _margins(base: Any, link: Link) -> Any:
 
 def _first_class(raw: Floats) -> Bools:
     """XGBoost asks whether the probability, in float32, is above a half. That is not `raw > 0`."""
-    return np.asarray(
-        _ONE / (np.exp(-raw.astype(np.float32), dtype=np.float64).astype(np.float32) + _ONE) <= 0.5
-    )
+    return np.asarray(_ONE / (np.exp(-raw.astype(np.float32), dtype=np.float64).astype(np.float32) + _ONE) <= 0.5)
 
 
 def _trees_to_best_round(learner: dict[str, Any], forest: dict[str, Any], scores: int) -> int:
@@ -202,9 +190,7 @@ def _tree(dump: dict[str, Any], features: list[Feature], weight: np.float32, sco
     threshold[conditions == -np.inf] = np.inf
     left, right = np.where(turned, right, left), np.where(turned, left, right)
     value = np.where(left < 0, conditions, np.float32(0)) * weight
-    return build_tree(
-        tested, threshold, left, right, missing_left != turned, value, sets=sets, first_score=score
-    )
+    return build_tree(tested, threshold, left, right, missing_left != turned, value, sets=sets, first_score=score)
 
 
 def _columns(encodings: list[dict[str, Any]], features: list[Feature]) -> Iterator[Derived]:

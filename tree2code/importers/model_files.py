@@ -62,9 +62,7 @@ def read_model_file(path: StrPath, trust_pickle: bool = False) -> ModelFile:
             raise Tree2CodeError("This is not a model file. docs/importing.md lists those that can be read.")
         fields = ubjson.loads(content) if re.match(rb"\{[iUIlL]", content) else _json(content)
         if isinstance(fields, list) or "tree_info" in fields:
-            raise Tree2CodeError(
-                "This is a dump of trees, which lacks some of the model. Write it with save_model."
-            )
+            raise Tree2CodeError("This is a dump of trees, which lacks some of the model. Write it with save_model.")
         if "learner" in fields:
             return _other(from_xgboost.from_document(fields), lambda: _xgboost(content))
         if "features_info" in fields:

@@ -127,7 +127,5 @@ _WRAPPERS: dict[str, Callable[[Any, bool], Imported]] = {
     "FrozenEstimator": lambda fitted, sparse: from_object(fitted.estimator, sparse),
     "CalibratedClassifierCV": _calibrated,
     **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), _thresholded),
-    **dict.fromkeys(
-        ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"), _search
-    ),
+    **dict.fromkeys(("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV"), _search),
 }

@@ -13,11 +13,16 @@ from tree2code.tables.summary import summarised
 
 
 def with_data(
-    model: Model, encoded: Floats, target: Floats | None, names: Sequence[str] | None, table: str | None
+    model: Model,
+    encoded: Floats,
+    target: Floats | None,
+    names: Sequence[str] | None,
+    table: str | None,
+    unseen: bool = False,
 ) -> Model:
     """`names` are the table's own for the inputs: LightGBM, for one, turns their spaces into underscores."""
     features = summarised(list(model.features), encoded)
-    record = {**model.record, "data": describe_data(table, encoded, target)}
+    record = dict(model.record)
     if names is not None:
         renamed = {feature.name: name for feature, name in zip(features, names, strict=True)}
         features = tuple(replace(feature, name=renamed[feature.name]) for feature in features)
@@ -28,12 +33,13 @@ def with_data(
         record["training"] = performance(model, encoded, target)
     else:
         target = None
+    record["data"] = describe_data(table, encoded, target)
+    counted = [count_rows(model, encoded, target, at) for at in range(len(model.trees))]
     trees = [
-        replace(tree, counts=count_rows(model, encoded, target, at)) for at, tree in enumerate(model.trees)
+        replace(tree, counts=counted[at], holdout=counted[at] if unseen else None)
+        for at, tree in enumerate(model.trees)
     ]
-    model = replace(
-        model, features=features, trees=tuple(trees), named=model.named or names is not None, record=record
-    )
+    model = replace(model, features=features, trees=tuple(trees), named=model.named or names is not None, record=record)
     if target is None or model.positive != positive_class(model.classes):  # else nothing has chosen one yet
         return model
     rows = [int(np.sum(target == at)) for at in range(len(model.classes))]

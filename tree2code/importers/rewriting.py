@@ -77,9 +77,7 @@ def _expand(tree: Tree, feature: Ints, splits: Mapping[int, RawSplit]) -> Tree:
             test = (split.cuts[passed], piece_left == split.missing_left)
             places = below, ((node, passed + 1) if passed + 1 < len(split.cuts) else above)
             sides = zip(places, known.get(at, Interval()).cut(*test), strict=True)
-            branches = [
-                (place, {**known, at: part}) for place, part in sides if part.has_values or part.missing
-            ]
+            branches = [(place, {**known, at: part}) for place, part in sides if part.has_values or part.missing]
             if len(branches) == 1:  # the tests above have settled this one
                 pending.append((*branches[0], parent, side))
                 continue

@@ -56,9 +56,7 @@ def _column_transformer(fitted: Any, table: Table) -> Table:
 
 def _function(fitted: Any, table: Table) -> Table:
     if fitted.func is not None:
-        refuse(
-            "a FunctionTransformer's function", "Apply it to the data beforehand. Trees ignore a rising one."
-        )
+        refuse("a FunctionTransformer's function", "Apply it to the data beforehand. Trees ignore a rising one.")
     return table
 
 
@@ -68,9 +66,7 @@ def _each(table: Table, step_of: Callable[[int], Step]) -> Table:
     return table._replace(columns=[column.then(step_of(at)) for at, column in enumerate(table.columns)])
 
 
-def _shift_and_divide(
-    table: Table, centres: Floats | None, scales: Floats | None, clip: bool = False
-) -> Table:
+def _shift_and_divide(table: Table, centres: Floats | None, scales: Floats | None, clip: bool = False) -> Table:
     def step_of(at: int) -> Step:
         def step(values: Floats) -> Floats:
             values = values if centres is None else values - centres[at]
@@ -85,9 +81,7 @@ def _shift_and_divide(
 
 def _min_max(fitted: Any, table: Table) -> Table:
     low, high = fitted.feature_range if fitted.clip else (-np.inf, np.inf)
-    return _each(
-        table, lambda at: lambda values: np.clip(values * fitted.scale_[at] + fitted.min_[at], low, high)
-    )
+    return _each(table, lambda at: lambda values: np.clip(values * fitted.scale_[at] + fitted.min_[at], low, high))
 
 
 def _imputer(fitted: Any, table: Table) -> Table:
@@ -113,9 +107,7 @@ def _with_sentinel(column: Derived, missing_values: Any) -> Derived:
     if is_missing(missing_values):
         return column
     if not isinstance(column, Continuous) or column.steps or not is_missing(column.missing):
-        refuse(
-            f"SimpleImputer(missing_values={missing_values!r}) after another step", "Put the imputer first."
-        )
+        refuse(f"SimpleImputer(missing_values={missing_values!r}) after another step", "Put the imputer first.")
     return replace(column, sentinel=missing_values)
 
 
@@ -153,16 +145,12 @@ def _encoder(fitted: Any, table: Table) -> Table:
     for at, (source, values) in enumerate(zip(sources, reaching, strict=True)):
         known = set(fitted.categories_[at])
         knows_nan = any(value != value for value in known)
-        asked = [
-            i for i, value in enumerate(values) if lenient or value in known or (knows_nan and value != value)
-        ]
+        asked = [i for i, value in enumerate(values) if lenient or value in known or (knows_nan and value != value)]
         rows = np.array([[own[0] for own in fitted.categories_]] * len(asked), object)
         rows[:, at] = [values[i] for i in asked]
         with warnings.catch_warnings(action="ignore"):
             answers = fitted.transform(rows)
-        answers = (answers if hasattr(answers, "toarray") else np.asarray(answers))[
-            :, edges[at] : edges[at + 1]
-        ]
+        answers = (answers if hasattr(answers, "toarray") else np.asarray(answers))[:, edges[at] : edges[at + 1]]
         # A value that the encoder rejects has no right answer, so it gets the usual one for "none of these".
         dtype = np.float32 if answers.dtype == np.float32 else np.float64
         outputs = np.full((len(values), answers.shape[1]), 0 if one_hot else np.nan, dtype)

@@ -24,9 +24,7 @@ _SINGLE_TREES = (
 )
 
 
-def _tree(
-    fitted: Any, values: Floats | None = None, columns: Ints | None = None, first_score: int = 0
-) -> Tree:
+def _tree(fitted: Any, values: Floats | None = None, columns: Ints | None = None, first_score: int = 0) -> Tree:
     if class_name(fitted) not in _SINGLE_TREES:
         refuse(f"an ensemble of {class_name(fitted)}", "Build it from decision trees.")
     if fitted.n_outputs_ > 1:
@@ -43,9 +41,7 @@ def _tree(
     )
 
 
-def _model(
-    fitted: Any, trees: Iterable[Tree], features: list[Feature] | None = None, **parts: Any
-) -> Imported:
+def _model(fitted: Any, trees: Iterable[Tree], features: list[Feature] | None = None, **parts: Any) -> Imported:
     names, all_trees = getattr(fitted, "feature_names_in_", None), tuple(trees)
     features = features or plain_features(names, fitted.n_features_in_)
     classes = plain_labels(getattr(fitted, "classes_", ()))
@@ -54,13 +50,9 @@ def _model(
         tuple(features),
         all_trees,
         classes=classes,
-        positive=positive_class(
-            classes, None if not counts or counts.totals is None else counts.totals[0].tolist()
-        ),
+        positive=positive_class(classes, None if not counts or counts.totals is None else counts.totals[0].tolist()),
         named=names is not None,
-        record=record_of(
-            f"scikit-learn {class_name(fitted)}", features, getattr(fitted, "feature_importances_", None)
-        ),
+        record=record_of(f"scikit-learn {class_name(fitted)}", features, getattr(fitted, "feature_importances_", None)),
         **{"base": (0.0,) * (len(classes) or 1), **parts},
     )
     return Imported(model)
@@ -100,9 +92,7 @@ def _ada_boost(fitted: Any) -> Imported:
         refuse("AdaBoost on one class", "Fit it on two or more.")
     for member, weight in zip(fitted.estimators_, fitted.estimator_weights_, strict=False):
         tree = _tree(member)
-        votes = np.where(
-            tree.value.argmax(axis=1)[:, None] == np.arange(count), weight, -1 / (count - 1) * weight
-        )
+        votes = np.where(tree.value.argmax(axis=1)[:, None] == np.arange(count), weight, -1 / (count - 1) * weight)
         trees.append(replace(tree, value=2 * votes[:, 1:] if count == 2 else votes))
     parts = _class_link([0.0] * trees[0].width, scale=1 / (count - 1))
     return _model(fitted, trees, divisor=float(fitted.estimator_weights_.sum()), **parts)
@@ -116,12 +106,9 @@ def _class_link(base: list[float], scale: float = 1.0, threshold: float = 0.0) -
 
 def _gradient_boosting(fitted: Any) -> Imported:
     if fitted.init_ != "zero" and (
-        class_name(fitted.init_) not in ("DummyClassifier", "DummyRegressor")
-        or fitted.init_.strategy == "stratified"
+        class_name(fitted.init_) not in ("DummyClassifier", "DummyRegressor") or fitted.init_.strategy == "stratified"
     ):
-        refuse(
-            f"gradient boosting that starts from {class_name(fitted.init_)}", "Leave `init` at its default."
-        )
+        refuse(f"gradient boosting that starts from {class_name(fitted.init_)}", "Leave `init` at its default.")
     base = fitted._raw_predict_init(np.zeros((1, fitted.n_features_in_), np.float32))[0].tolist()
     trees = [
         _tree(member, fitted.learning_rate * member.tree_.value, first_score=score)
@@ -131,9 +118,7 @@ def _gradient_boosting(fitted: Any) -> Imported:
     if not hasattr(fitted, "classes_"):
         return _model(fitted, trees, base=tuple(base))
     # A raw score of exactly 0 gives the second class.
-    return _model(
-        fitted, trees, **_class_link(base, 2.0 if fitted.loss == "exponential" else 1.0, -math.ulp(0))
-    )
+    return _model(fitted, trees, **_class_link(base, 2.0 if fitted.loss == "exponential" else 1.0, -math.ulp(0)))
 
 
 def _histogram_boosting(fitted: Any) -> Imported:
@@ -145,9 +130,7 @@ def _histogram_boosting(fitted: Any) -> Imported:
         coded = zip(np.flatnonzero(fitted.is_categorical_).tolist(), known, strict=True)
         columns = [category_codes(at, values, False) for at, values in coded]
         columns += [Continuous(at) for at in np.flatnonzero(~fitted.is_categorical_).tolist()]
-        features[: len(known)] = [
-            Feature(f"x{at}", "code", tuple(range(len(each)))) for at, each in enumerate(known)
-        ]
+        features[: len(known)] = [Feature(f"x{at}", "code", tuple(range(len(each)))) for at, each in enumerate(known)]
 
     base, link = fitted._baseline_prediction.ravel().tolist(), class_name(fitted._loss.link)
     if (
@@ -159,9 +142,7 @@ def _histogram_boosting(fitted: Any) -> Imported:
             "Use a built-in loss, on two or more classes.",
         )
     parts = {"base": tuple(base), "link": Link("exp" if link == "LogLink" else "identity")}
-    trees = [
-        _predictor(each, score, features) for stage in fitted._predictors for score, each in enumerate(stage)
-    ]
+    trees = [_predictor(each, score, features) for stage in fitted._predictors for score, each in enumerate(stage)]
     inner = _model(fitted, trees, features, **(_class_link(base) if hasattr(fitted, "classes_") else parts))
     return fold(inner, columns, getattr(fitted, "feature_names_in_", None), len(features))
 

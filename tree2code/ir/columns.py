@@ -135,9 +135,7 @@ def loose_name(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
-def find_inputs(
-    inputs: Sequence[str], names: Sequence[str], named: bool, holder: str = "The data"
-) -> list[int]:
+def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, holder: str = "The data") -> list[int]:
     """As `find_columns`, but made-up input names match a table of the same width by position."""
     if not named and len(names) == len(inputs) and not {*map(loose_name, inputs)} & {*map(loose_name, names)}:
         return list(range(len(names)))

@@ -12,7 +12,7 @@ from tree2code.ir.tree import Counts
 
 def describe_data(name: str | None, encoded: Floats, target: Floats | Ints | None) -> dict[str, Any]:
     """Which table a model came from. The hash is of its values, so the form of the file does not matter."""
-    digest = hashlib.sha256(np.ascontiguousarray(encoded).data)
+    digest = hashlib.sha256(np.ascontiguousarray(np.where(np.isnan(encoded), np.nan, encoded)).data)
     if target is not None:
         digest.update(np.ascontiguousarray(target, np.float64).data)
     return {"name": name, "sha256": digest.hexdigest(), "rows": len(encoded)}

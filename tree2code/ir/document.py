@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 from numpy.typing import NDArray
@@ -12,11 +13,12 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.features import Feature
 from tree2code.ir.links import Link
 from tree2code.ir.model import Cutoff, Model
+from tree2code.ir.policy import Decisions, Outcome, Policy
 from tree2code.ir.tree import NODE_ARRAYS, Counts, Tree
 
 FORMAT = "tree2code-model"
 VERSION = 1
-SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, msgspec.ValidationError)
 
 
 def to_json(model: Model) -> bytes:
@@ -33,6 +35,12 @@ def to_json(model: Model) -> bytes:
         "link": model.link,
         "named": model.named,
         "record": model.record,
+        "policy": msgspec.to_builtins(model.policy, str_keys=True),
+        "decisions": model.decisions
+        and {
+            "outcomes": list(map(tuple, model.decisions.outcomes)),
+            "tree": _tree_fields(model.decisions.tree),
+        },
     }
     entries = [b' "%s": %s' % (key.encode(), _dump(value)) for key, value in document.items()]
     lists = {"features": map(_feature_fields, model.features), "trees": map(_tree_fields, model.trees)}
@@ -47,9 +55,7 @@ def fingerprint(model: Model) -> str:
 
 def from_document(document: Any, origin: str) -> Model:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise Tree2CodeError(
-            f"{origin} is not a model. Give a file that `tree2code train` or `import` wrote."
-        )
+        raise Tree2CodeError(f"{origin} is not a model. Give a file that `tree2code train` or `import` wrote.")
     if (version := document.get("version")) != VERSION:
         raise Tree2CodeError(
             f"{origin} has format version {version!r}, and this release reads {VERSION}. Upgrade tree2code."
@@ -74,9 +80,7 @@ def _dump(value: Any) -> bytes:
 
 def _feature_fields(feature: Feature) -> dict[str, Any]:
     fields = {key: value for key, value in asdict(feature).items() if value or key == "name"}
-    ranges = {
-        key: _numbers(np.array(fields[key])) for key in ("missing_between", "seen_range") if key in fields
-    }
+    ranges = {key: _numbers(np.array(fields[key])) for key in ("missing_between", "seen_range") if key in fields}
     return fields | ranges
 
 
@@ -86,9 +90,7 @@ def _tree_fields(tree: Tree) -> dict[str, Any]:
         "threshold": _numbers(tree.threshold),
         "missing_left": tree.missing_left.view(np.int8),
         "unseen_left": tree.unseen_left.view(np.int8),
-        "left_categories": [
-            [int(node), sorted(members)] for node, members in sorted(tree.left_categories.items())
-        ],
+        "left_categories": [[int(node), sorted(members)] for node, members in sorted(tree.left_categories.items())],
         "first_score": tree.first_score,
         "counts": _counts_fields(tree.counts),
         "holdout": _counts_fields(tree.holdout),
@@ -108,6 +110,7 @@ def _numbers(values: NDArray[Any]) -> Any:
 
 def _read_model(document: dict[str, Any]) -> Model:
     cutoff, link, target = document["cutoff"], document["link"], document["target"]
+    decisions = document["decisions"] or None
     return Model(
         features=tuple(map(_read_feature, document["features"])),
         trees=tuple(map(_read_tree, document["trees"])),
@@ -122,6 +125,9 @@ def _read_model(document: dict[str, Any]) -> Model:
         target=None if target is None else _typed(target, str),
         named=_typed(document["named"], bool),
         record=_typed(document["record"], dict),
+        policy=msgspec.convert(document["policy"], Policy | None, str_keys=True),
+        decisions=decisions
+        and Decisions(_read_tree(decisions["tree"]), msgspec.convert(decisions["outcomes"], tuple[Outcome, ...])),
     )
 
 

@@ -18,9 +18,7 @@ class Link:
 
     def __post_init__(self) -> None:
         scalable = self.name in ("sigmoid", "softmax")
-        if self.name not in get_args(LinkName) or not (
-            0 < self.scale < np.inf if scalable else self.scale == 1
-        ):
+        if self.name not in get_args(LinkName) or not (0 < self.scale < np.inf if scalable else self.scale == 1):
             raise Tree2CodeError(f"The link {self.name!r} with scale {self.scale!r} is not known.")
 
     @property

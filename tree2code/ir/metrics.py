@@ -1,9 +1,14 @@
 """How well a model's outputs fit known outcomes."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.model import Model
+
+_FIGURE_NAMES = {"auc": "AUC", "r2": "R-squared", "rmse": "RMSE", "mae": "MAE", "brier": "Brier score"}
 
 
 def performance(model: Model, encoded: Floats, target: Floats | Ints) -> dict[str, float]:
@@ -27,3 +32,31 @@ def area_under_curve(scores: Floats, is_positive: Bools) -> float:
     level = np.unique(scores, return_inverse=True)[1]
     positives, negatives = np.bincount(level, is_positive), np.bincount(level, ~is_positive)
     return float(positives @ (negatives.cumsum() - negatives / 2) / positives.sum() / negatives.sum())
+
+
+def figures_text(figures: Mapping[str, float]) -> str:
+    named = (f"{_FIGURE_NAMES.get(name, name)} {value:.4g}" for name, value in figures.items() if name != "rows")
+    return ", ".join([f"{figures['rows']:,} rows", *named])
+
+
+class CutoffTable(NamedTuple):
+    """For each distinct probability of a tree's rules, ascending: the rows, and the positive ones, at or below it."""
+
+    probabilities: Floats
+    rows: Floats
+    positives: Floats
+    basis: str
+
+
+def cutoff_table(model: Model) -> CutoffTable | None:
+    """From the holdout counts, or else the training counts. None if the tree has neither."""
+    tree, positive = model.only_tree, model.positive or 0
+    counts, basis = (tree.holdout, "holdout") if tree.holdout else (tree.counts, "training")
+    if not counts or counts.totals is None or not counts.rows[0]:
+        return None
+    probabilities, level = np.unique(model.outputs(model.node_scores)[tree.leaves, positive], return_inverse=True)
+    rows, positives = (
+        np.bincount(level, each[tree.leaves]).cumsum(dtype=np.float64)
+        for each in (counts.rows, counts.totals[:, positive])
+    )
+    return CutoffTable(probabilities, rows, positives, basis)

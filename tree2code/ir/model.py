@@ -16,6 +16,7 @@ from tree2code.ir.encoding import category_text, encode
 from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
+from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Policy
 from tree2code.ir.tree import Tree
 from tree2code.ir.walker import Walker
 
@@ -46,12 +47,14 @@ class Model:
     target: str | None = None
     named: bool = True  # False when the input names are made up, so that frames may match by position
     record: Mapping[str, Any] = field(default_factory=dict)  # plain JSON: settings, origin, figures
+    policy: Policy | None = None
+    decisions: Decisions | None = None  # the policy, lowered
 
     def __post_init__(self) -> None:
         check_limit("The model", sum(map(len, self.trees)), "nodes")
         check_limit("The model", len(self.features), "inputs")
         check_limit("The model", len(self.classes), "classes")
-        if fault := self._output_fault() or self._input_fault():
+        if fault := self._output_fault() or self._input_fault() or self._decision_fault():
             raise Tree2CodeError(f"The model {fault}.")
 
     def _output_fault(self) -> str | None:
@@ -68,10 +71,7 @@ class Model:
         if self.positive not in ((0, 1) if binary else (None,)):
             return "has a positive class that does not fit its classes"
         if (cut := self.cutoff) and not (
-            binary
-            and cut.score in range(self.n_scores)
-            and cut.above in (0, 1)
-            and np.isfinite(cut.threshold)
+            binary and cut.score in range(self.n_scores) and cut.above in (0, 1) and np.isfinite(cut.threshold)
         ):
             return "has a cut-off that does not fit its classes"
         return None
@@ -91,6 +91,12 @@ class Model:
                 if members and not 0 <= min(members) <= max(members) < known:
                     return "splits on a category that it does not have"
         return None
+
+    def _decision_fault(self) -> str | None:
+        if not (decider := self.decider) or not self.decisions:
+            return None
+        known = np.isin(decider.only_tree.value, range(len(self.decisions.outcomes))).all()
+        return None if known and self.policy and self.is_single_tree else "has decisions that do not fit it"
 
     def __repr__(self) -> str:
         task = f"{len(self.classes)} classes" if self.classes else "regression"
@@ -116,11 +122,30 @@ class Model:
             return {"probability": self.positive}
         return {f"probability_{category_text(label)}": at for at, label in enumerate(self.classes)}
 
+    @property
+    def every_tree(self) -> tuple[Tree, ...]:
+        """The trees, and the policy's."""
+        return (*self.trees, self.decisions.tree) if self.decisions else self.trees
+
     @cached_property
     def used_features(self) -> tuple[int, ...]:
         """The positions of the inputs that some split tests."""
-        tested = np.unique(np.concatenate([tree.feature for tree in self.trees]))
+        tested = np.unique(np.concatenate([tree.feature for tree in self.every_tree]))
         return tuple(tested[tested >= 0].tolist())
+
+    @property
+    def probability_cutoff(self) -> float:
+        """Two classes: the positive one is predicted when its probability is above this."""
+        if not (cut := self.cutoff):
+            return 0.5
+        if self.n_scores == 1:
+            return float(self.outputs(np.array([[cut.threshold]]))[0, self.positive or 0])
+        return cut.threshold if cut.score == self.positive else 1 - cut.threshold
+
+    @cached_property
+    def decider(self) -> "Model | None":
+        """The lowered policy as a model of its own, which predicts a position among the outcomes."""
+        return Model(self.features, (self.decisions.tree,), (0.0,)) if self.decisions else None
 
     @cached_property
     def walker(self) -> Walker:
@@ -145,6 +170,10 @@ class Model:
         """The number of each row's rule on the rule sheet."""
         return self.rule_numbers[self.walker.leaves(self.encode(X))]
 
+    def decision(self, X: Any) -> dict[str, NDArray[Any]]:
+        """With a policy: the columns `decision` and `reason_1` to `reason_4`. An absent reason is None."""
+        return self.decide(self.encode(X))
+
     def encode(self, X: Any) -> Floats:
         """The rows as generated C takes them: float64, NaN for missing, categories as codes."""
         return encode(self.features, X, named=self.named)
@@ -164,6 +193,13 @@ class Model:
         if self.is_single_tree:
             return self.node_scores.take(self.walker.leaves(encoded), axis=0)
         return self.walker.sums(encoded, self.base) / self.divisor
+
+    def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
+        if not (self.decisions and self.decider):
+            raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
+        table = np.array([outcome.columns for outcome in self.decisions.outcomes], object)
+        chosen = table[self.decider.raw_scores(encoded)[:, 0].astype(np.intp)]
+        return dict(zip(DECISION_COLUMNS, chosen.T, strict=True))
 
     def outputs(self, raw: Floats) -> Floats:
         """A column per class, or one column of values."""
@@ -216,7 +252,5 @@ class Model:
     @property
     def only_tree(self) -> Tree:
         if not self.is_single_tree:
-            raise Tree2CodeError(
-                f"Only a single tree has rules, and this model has {len(self.trees):,} trees."
-            )
+            raise Tree2CodeError(f"Only a single tree has rules, and this model has {len(self.trees):,} trees.")
         return self.trees[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tree2code.ir.arrays import Bools, Floats
 from tree2code.ir.features import Feature
 from tree2code.ir.tree import LEAF, Tree
 
@@ -49,9 +50,7 @@ class Members:
         unseen_left, missing_left = bool(tree.unseen_left[node]), bool(tree.missing_left[node])
         return (
             Members(self.positions & members, self.unseen and unseen_left, self.missing and missing_left),
-            Members(
-                self.positions - members, self.unseen and not unseen_left, self.missing and not missing_left
-            ),
+            Members(self.positions - members, self.unseen and not unseen_left, self.missing and not missing_left),
         )
 
 
@@ -67,15 +66,39 @@ def is_empty(region: Region) -> bool:
     return not all(condition.has_values or condition.missing for condition in region.values())
 
 
-def regions(features: Sequence[Feature], tree: Tree) -> Iterator[tuple[int, Region]]:
-    """Every node with its region: a parent first, then its left side, then its right."""
-    unconstrained = {at: anything(features[at]) for at in np.unique(tree.feature[tree.splits]).tolist()}
+def intersection(region: Region, other: Region) -> Region:
+    both = dict(region)
+    for at, new in other.items():
+        old = both.get(at, new)
+        if isinstance(old, Members) and isinstance(new, Members):
+            both[at] = Members(old.positions & new.positions, old.unseen and new.unseen, old.missing and new.missing)
+        elif isinstance(old, Interval) and isinstance(new, Interval):
+            above = max((bound for bound in (old.above, new.above) if bound is not None), default=None)
+            both[at] = Interval(above, min(old.at_most, new.at_most), old.missing and new.missing)
+    return both
+
+
+def meets(condition: Condition, feature: Feature, prepared: Floats) -> Bools:
+    if isinstance(condition, Members):
+        inside = np.isin(prepared, [*condition.positions, *[len(feature.categories)] * condition.unseen])
+    else:
+        inside = (prepared <= condition.at_most) & (condition.above is None or prepared > condition.above)
+    return np.asarray(inside | (np.isnan(prepared) & condition.missing))
+
+
+def regions(features: Sequence[Feature], tree: Tree, within: Region | None = None) -> Iterator[tuple[int, Region]]:
+    """Every node with its region: a parent first, then its left side, then its right.
+
+    Given `within`, only the nodes that share some of that region, each with the part that it shares.
+    """
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
-    pending: list[tuple[int, Region]] = [(0, {})]
+    unconstrained = {at: anything(features[at]) for at in set(tested) - {LEAF}}
+    pending: list[tuple[int, Region]] = [(0, within or {})]
     while pending:
         node, region = pending.pop()
         yield node, region
         if (at := tested[node]) != LEAF:
             goes_left, goes_right = (region.get(at) or unconstrained[at]).split(tree, node)
-            pending.append((right[node], {**region, at: goes_right}))
-            pending.append((left[node], {**region, at: goes_left}))
+            for child, part in ((right[node], goes_right), (left[node], goes_left)):
+                if within is None or part.has_values or part.missing:
+                    pending.append((child, {**region, at: part}))

@@ -26,9 +26,7 @@ class Walker:
         self._feature = np.maximum(feature, 0)
         self._threshold = np.concatenate([tree.threshold for tree in trees])
         self._missing_right = ~np.concatenate([tree.missing_left for tree in trees])
-        pairs = [
-            np.column_stack([t.left, t.right]) + root for t, root in zip(trees, self._roots, strict=False)
-        ]
+        pairs = [np.column_stack([t.left, t.right]) + root for t, root in zip(trees, self._roots, strict=False)]
         children = np.concatenate(pairs)
         children[self._is_leaf] = np.flatnonzero(self._is_leaf)[:, None]
         self._children = children.ravel()

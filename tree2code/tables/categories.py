@@ -37,9 +37,7 @@ def category_feature(cells: Cells, rows: Mapping[str, int], marks: Collection[st
         meaning = _merge_variants(commonest_first, rows)
         categories = tuple(sorted(set(meaning.values())))  # type: ignore[assignment]
         spellings = _without_zeros(categories)
-    spellings |= {
-        raw: meaning[text] for raw, text in zip(cells.texts, cells.trimmed, strict=True) if text in rows
-    }
+    spellings |= {raw: meaning[text] for raw, text in zip(cells.texts, cells.trimmed, strict=True) if text in rows}
     spellings |= meaning | {"": None} | cells.gaps(marks)
     known = set(categories)
     others = {text: spellings[text] for text in sorted(spellings) if text not in known}
@@ -69,9 +67,7 @@ def _merge_variants(commonest_first: list[str], rows: Mapping[str, int]) -> dict
         usual = texts[0]
         for text in texts:
             # a and A are two codes. So are Aa and AA, or x1 and X1, unless one is rare enough to be a slip.
-            code_like = (
-                len(loose) == 2 or len(loose) == 3 or (" " not in loose and any(map(str.isdigit, loose)))
-            )
+            code_like = len(loose) == 2 or len(loose) == 3 or (" " not in loose and any(map(str.isdigit, loose)))
             apart = len(loose) == 1 or (code_like and rows[text] * 5 >= rows[usual])
             meaning[text] = text if apart and text.isascii() else unicodedata.normalize("NFC", usual)
     return meaning

@@ -61,6 +61,4 @@ class Cells:
     def fault(self, text: str, problem: str) -> Tree2CodeError:
         holds: Bools = np.array([other == text for other in self.trimmed])
         row = self.rows[np.argmax(holds[self.positions])]
-        return Tree2CodeError(
-            f"{self.holder}: column {self.name!r} holds {text[:60]!r} in row {row}, {problem}"
-        )
+        return Tree2CodeError(f"{self.holder}: column {self.name!r} holds {text[:60]!r} in row {row}, {problem}")

@@ -37,9 +37,7 @@ def plain_marks(table: Table, at: int, missing: Collection[str]) -> list[str] | 
     if table.types.get(at) == "number":
         return [""]
     cells = set(table.sample[at])
-    marks = {
-        cell for cell in cells if trim(cell) in NUMBER_MARKS or (cell in missing and not is_number(cell))
-    }
+    marks = {cell for cell in cells if trim(cell) in NUMBER_MARKS or (cell in missing and not is_number(cell))}
     texts = [cell.strip(" ") for cell in cells - marks]
     source = table.source
     if not all(PLAIN.fullmatch(text) and not _PADDED.fullmatch(text) for text in texts):
@@ -76,9 +74,7 @@ def type_cells(cells: Cells, table: Table, missing: Collection[str], categorical
             word = next(text for text in rows if text not in numbers)
             numeric, notice = False, f"Column {cells.name!r} is read as categories, since it holds {word!r}."
         elif numeric and padded:
-            notice = (
-                f"Column {cells.name!r} is read as numbers padded with zeros. If codes, pass --categorical."
-            )
+            notice = f"Column {cells.name!r} is read as numbers padded with zeros. If codes, pass --categorical."
     if numeric:
         decimal = table.source.decimal or evident_decimal(rows) or table.decimal or table.usual_decimal
         value_of, notation = read_numbers(cells, rows, decimal, _REMEDY)

@@ -16,9 +16,7 @@ _PATTERNS = (
     *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
     *("%d%b%Y", "%b-%Y", "%b %Y", "%B %Y"),
 )
-_TIME = re.compile(
-    r"(?:T|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
-)
+_TIME = re.compile(r"(?:T|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$")
 _SHAPE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|(?:\d\d?[ -]?)?[A-Za-z]{3,9}[ -]?(?:\d\d?,? )?\d{2,4}")
 
 

@@ -65,9 +65,7 @@ class Reader:
             lines = list(islice(stream, SAMPLE_ROWS))
             if lines:
                 lines[0] = lines[0].removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
-            declared = (
-                lines.pop(0)[4] if lines and lines[0].startswith("sep=") and len(lines[0]) == 6 else None
-            )
+            declared = lines.pop(0)[4] if lines and lines[0].startswith("sep=") and len(lines[0]) == 6 else None
             separator = self.source.delimiter or declared or self._separator(lines)
             if separator == " ":  # columns may be aligned with several
                 return self.rows(_split(map(str.strip, chain(lines, stream)), " "), separator)
@@ -96,9 +94,7 @@ class Reader:
         filled = [line for line in lines[:100] if line.strip()]
         sample = self.folder / "sample"
         sample.write_bytes("".join(filled[len(filled) // 2 if len(filled) > 40 else 0 :]).encode())
-        options = (
-            "header=false, all_varchar=true, ignore_errors=true, strict_mode=false, quote='\"', comment=''"
-        )
+        options = "header=false, all_varchar=true, ignore_errors=true, strict_mode=false, quote='\"', comment=''"
         with suppress(duckdb.InvalidInputException):
             found = self.connection.execute(f"SELECT Delimiter FROM sniff_csv({sql_text(sample)}, {options})")
             return str(found.fetchall()[0][0])

@@ -129,14 +129,10 @@ def _workbook(reader: Reader, path: Path) -> Table:
             found = {name: _names_found(sheet.to_python(nrows=20), sought) for name, sheet in sheets.items()}
             sheets = {name: sheet for name, sheet in sheets.items() if found[name] == max(found.values())}
         if len(sheets) > 1:
-            raise Tree2CodeError(
-                f"{source.name} has the sheets {', '.join(map(repr, sheets))}. Pass --sheet."
-            )
+            raise Tree2CodeError(f"{source.name} has the sheets {', '.join(map(repr, sheets))}. Pass --sheet.")
         rows = [row for sheet in sheets.values() for row in sheet.to_python()]
     except CalamineError as error:
-        raise Tree2CodeError(
-            f"{source.name} is not a workbook that can be read ({error}). Save it again."
-        ) from None
+        raise Tree2CodeError(f"{source.name} is not a workbook that can be read ({error}). Save it again.") from None
     return reader.rows(([_cell_text(cell) for cell in row] for row in rows), None)
 
 

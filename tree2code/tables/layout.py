@@ -12,9 +12,7 @@ from tree2code.tables.numbers import is_number
 Row = Sequence[str]
 
 _TOP = 40  # the header is among this many rows
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計) ?:?", re.IGNORECASE
-)
+_TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計) ?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -87,9 +85,7 @@ class _Top:
         matches = {
             at: sum(loose_name(cell) in sought for cell in row)
             for at, row in enumerate(self.rows[:_TOP])
-            if at in self.wide
-            and not self._repeats(row, sought)
-            and (at == self.first_wide or not self._numbers(row))
+            if at in self.wide and not self._repeats(row, sought) and (at == self.first_wide or not self._numbers(row))
         }
         if any(matches.values()):
             return max(matches, key=lambda at: (matches[at], len(set(self.rows[at]) - {""})))
@@ -113,8 +109,7 @@ class _Top:
 
     def _repeats(self, row: Row, sought: Collection[str]) -> bool:
         return row is not self.rows[self.first_wide] and any(
-            loose_name(cell) in sought and column[cell] > 1
-            for cell, column in zip(row, self.columns, strict=False)
+            loose_name(cell) in sought and column[cell] > 1 for cell, column in zip(row, self.columns, strict=False)
         )
 
     def _is_data(self, row: Row) -> bool:

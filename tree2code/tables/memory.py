@@ -52,17 +52,11 @@ def dataset_from_memory(
     target, classes = _classes(as_column(y)) if classify else (_numbers("y", y), ())
     if weights is not None and ((weights := _numbers("The weights", weights)) < 0).any():
         raise Tree2CodeError("A weight is negative. Give numbers of 0 or more.")
-    if not len(encoded) or any(
-        len(other) != len(encoded) for other in (target, weights) if other is not None
-    ):
-        raise Tree2CodeError(
-            f"X has {len(encoded):,} rows. Give at least one, and a target and weight for each."
-        )
+    if not len(encoded) or any(len(other) != len(encoded) for other in (target, weights) if other is not None):
+        raise Tree2CodeError(f"X has {len(encoded):,} rows. Give at least one, and a target and weight for each.")
     name = getattr(y, "name", None)
     target_name = name if isinstance(name, str) and name else None
-    return Dataset(
-        summarised(features, encoded), encoded, target, classes, target_name, weights, given is not None
-    )
+    return Dataset(summarised(features, encoded), encoded, target, classes, target_name, weights, given is not None)
 
 
 def _feature(name: str, column: Column) -> Feature:
@@ -83,9 +77,7 @@ def _feature(name: str, column: Column) -> Feature:
 def _numbers(subject: str, given: Any) -> Floats:
     values = encode_column(Feature(subject), as_column(given))
     if not (finite := np.isfinite(values)).all():
-        raise Tree2CodeError(
-            f"{subject}: row {finite.argmin() + 1} is NaN or infinity. Give a finite number."
-        )
+        raise Tree2CodeError(f"{subject}: row {finite.argmin() + 1} is NaN or infinity. Give a finite number.")
     return values
 
 

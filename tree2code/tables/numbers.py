@@ -37,9 +37,7 @@ def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
     if match is None or (match["sign"] and match["inner"]):
         return None
     digits = re.sub(r"\D", "", match["whole"])
-    value = float(
-        f"{match['sign']}{match['inner']}{digits}.{match['fraction'] or 0}{match['exponent'] or ''}"
-    )
+    value = float(f"{match['sign']}{match['inner']}{digits}.{match['fraction'] or 0}{match['exponent'] or ''}")
     return value, (match["before"] or "") + (match["after"] or "").strip()
 
 
@@ -71,21 +69,15 @@ def read_numbers(
     cells: Cells, texts: Collection[str], decimal: str | None, remedy: str
 ) -> tuple[dict[str, float], str | None]:
     """Each text's value, and their notation. Without a decimal mark, texts that need one are refused."""
-    if decimal is None and (
-        unclear := next((t for t in texts if re.search("[.,]", t) and is_number(t)), None)
-    ):
-        raise cells.fault(
-            unclear, "whose mark may be for decimals or thousands. Pass --decimal . or --decimal ,"
-        )
+    if decimal is None and (unclear := next((t for t in texts if re.search("[.,]", t) and is_number(t)), None)):
+        raise cells.fault(unclear, "whose mark may be for decimals or thousands. Pass --decimal . or --decimal ,")
     decimal = decimal or "."
     values: dict[str, float] = {}
     first_with_unit: dict[str, str] = {}
     for text in texts:
         if (number := parse_number(text, decimal)) is None:
             if is_number(text):
-                raise cells.fault(
-                    text, f"but its decimal mark is {decimal!r}. Correct it, or pass --decimal."
-                )
+                raise cells.fault(text, f"but its decimal mark is {decimal!r}. Correct it, or pass --decimal.")
             raise cells.fault(text, f"which is not a number. {remedy}")
         values[text] = number[0]
         if number[0]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tree2code.ir import Floats, Model
+from tree2code.ir.policy import DECISION_COLUMNS
 from tree2code.tables.scoring import Batch
 
 _FORMULA = re.compile(r"[=@\t\r].|[+-](?![\d.,]*(?:[eE][+-]?\d+)?$)", re.DOTALL)
@@ -33,6 +34,7 @@ class PredictionWriter:
             "prediction",
             *self._model.probability_columns,
             *["rule_id"] * self._model.is_single_tree,
+            *(DECISION_COLUMNS if self._model.decisions else ()),
         ]
         return (",".join(map(csv_cell, names)) + "\n").encode()
 
@@ -43,6 +45,9 @@ class PredictionWriter:
             columns.append(self._leaf_texts.take(model.walker.leaves(batch.encoded)).tolist())
         else:
             columns += self._answers(model.raw_scores(batch.encoded))
+        if model.decisions and model.decider:
+            texts = [",".join(csv_cell(text or "") for text in each.columns) for each in model.decisions.outcomes]
+            columns.append(map(texts.__getitem__, model.decider.raw_scores(batch.encoded)[:, 0].astype(int).tolist()))
         return "\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode()
 
     def _answers(self, raw: Floats) -> list[Iterable[str]]:

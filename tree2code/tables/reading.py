@@ -84,14 +84,10 @@ def read_dataset(
 class _Columns:
     """The file's cells. DuckDB casts the columns of plain numbers; the others are typed from their text."""
 
-    def __init__(
-        self, table: Table, used: list[int], missing: list[str], categorical: Collection[int]
-    ) -> None:
+    def __init__(self, table: Table, used: list[int], missing: list[str], categorical: Collection[int]) -> None:
         self.table, self.missing, self.categorical = table, missing, categorical
         used = [at for at in used if table.types.get(at) != "nested"]
-        self.marks = {
-            at: m for at in used if at not in categorical and (m := plain_marks(table, at, missing))
-        }
+        self.marks = {at: m for at in used if at not in categorical and (m := plain_marks(table, at, missing))}
         self.raw = table.read([at for at in used if at not in self.marks], self.marks)
         if surprises := [at for at in self.marks if (self.raw[at] == UNREAD).any()]:
             self.raw |= table.read(surprises, {})
@@ -142,9 +138,7 @@ def _find_target(table: Table, target: str) -> int:
         return find_columns([target], names, holder)[0]
     except Tree2CodeError as error:
         if not table.named:
-            raise Tree2CodeError(
-                f"{error} It has no row of names: --target last takes the last column."
-            ) from None
+            raise Tree2CodeError(f"{error} It has no row of names: --target last takes the last column.") from None
         if target.startswith("column_"):
             raise Tree2CodeError(f"{error} If the first row is data, pass --no-header.") from None
         raise
@@ -153,9 +147,7 @@ def _find_target(table: Table, target: str) -> int:
 def _find_dropped(table: Table, drop: Sequence[str]) -> list[int]:
     """Dropping a name that repeats drops each of its columns."""
     exact = [at for at, name in enumerate(table.names) if name in drop]
-    return exact + find_columns(
-        [name for name in drop if name not in table.names], table.names, table.source.name
-    )
+    return exact + find_columns([name for name in drop if name not in table.names], table.names, table.source.name)
 
 
 def _check_names(table: Table, inputs: list[int]) -> None:

@@ -49,18 +49,14 @@ def scoring_batches(
         for rows in table.stream(texts, numbers, max(1000, _BATCH_CELLS // (len(texts) + len(numbers)))):
             yield Batch(
                 encoded=np.column_stack([reader.read(rows) for reader in readers]),
-                target=_target(table, model, targets[0], rows.texts[targets[0]], rows.numbers)
-                if targets
-                else None,
+                target=_target(table, model, targets[0], rows.texts[targets[0]], rows.numbers) if targets else None,
                 carried={name: rows.texts[at] for name, at in zip(carry, carried, strict=True)},
                 input_names=[table.names[at] for at in inputs] if table.named else None,
                 notices=(*table.notices, *(notice for reader in readers for notice in reader.notices())),
             )
 
 
-def read_scoring(
-    source: Source, model: Model, *, target: WithTarget = False, carry: Sequence[str] = ()
-) -> Batch:
+def read_scoring(source: Source, model: Model, *, target: WithTarget = False, carry: Sequence[str] = ()) -> Batch:
     """The whole file as one batch."""
     batches = list(scoring_batches(source, model, target=target, carry=carry))
     targets = [batch.target for batch in batches if batch.target is not None]
@@ -167,9 +163,7 @@ class _Column:
         texts = cells.present(self.marks)
         if kind == "date":
             if self.pattern == ISO:  # else earlier rows have settled it
-                self.pattern = find_pattern(
-                    cells, texts, self.table.source.date_format, self.feature.notation
-                )
+                self.pattern = find_pattern(cells, texts, self.table.source.date_format, self.feature.notation)
             return cells.spread(read_dates(cells, texts, self.pattern, _REMEDY))
         values = self._numbers(cells, texts)
         if kind == "code":
@@ -192,9 +186,7 @@ class _Column:
     def _categories(self, cells: Cells) -> Floats:
         known = self.feature.code_of_text
         codes = [
-            known.get(
-                text, known.get(text.removeprefix(self.table.padding), UNSEEN if trim(text) else np.nan)
-            )
+            known.get(text, known.get(text.removeprefix(self.table.padding), UNSEEN if trim(text) else np.nan))
             for text in cells.texts
         ]
         for text, code, count in zip(cells.texts, codes, cells.counts, strict=True):

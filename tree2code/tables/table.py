@@ -62,9 +62,7 @@ class Table:
         rows = slice(None) if keep.all() else keep
         return {at: np.asarray(column)[rows] for at, column in zip(selected, columns, strict=True)}
 
-    def stream(
-        self, texts: Sequence[int], numbers: Mapping[int, Collection[str]], size: int
-    ) -> Iterator["Rows"]:
+    def stream(self, texts: Sequence[int], numbers: Mapping[int, Collection[str]], size: int) -> Iterator["Rows"]:
         """Some rows at a time; always one lot, though it may be empty. `numbers` is as for `read`."""
         casts = [self._number(at, marks) for at, marks in numbers.items()]
         # Making text of every number would take most of the time, so only the rows that need it get that.
@@ -80,8 +78,7 @@ class Table:
                 columns = [tuple(compress(column, keep)) for column in columns]
             cells = dict(zip(texts, columns[len(casts) : -1], strict=True))
             values = {
-                at: np.fromiter(column, np.float64, len(column))
-                for at, column in zip(numbers, columns, strict=False)
+                at: np.fromiter(column, np.float64, len(column)) for at, column in zip(numbers, columns, strict=False)
             }
             yield Rows(np.arange(done + 1, done + 1 + len(columns[0])), cells, values, columns[-1])
             if not rows:

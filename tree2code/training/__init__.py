@@ -14,7 +14,7 @@ from tree2code.ir.metrics import performance
 from tree2code.tables.dataset import Dataset
 from tree2code.training.fitting import Alpha, ClassWeight, fit, with_class_weights
 from tree2code.training.sampling import holdout_of
-from tree2code.training.screening import identifiers, leaks
+from tree2code.training.screening import identifiers
 from tree2code.training.selection import DEPTHS, leaf_sizes_for
 from tree2code.training.settings import Criterion, Growth
 
@@ -33,9 +33,7 @@ class Plan:
     min_impurity_decrease: float = 0.0
     ccp_alpha: Alpha = "cv"
     class_weight: ClassWeight = None
-    monotone: Mapping[str, int] = field(
-        default_factory=dict
-    )  # 1: the positive class's probability only rises
+    monotone: Mapping[str, int] = field(default_factory=dict)  # 1: the positive class's probability only rises
     positive: Label | None = None
     keep: tuple[str, ...] = ()
     holdout: float | None = None
@@ -44,12 +42,9 @@ class Plan:
 
 
 def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
-    """`name` is the table's. The model's record lists the notices and warnings that the user should see."""
-    origin = describe_data(name, data.encoded, data.target)
+    """`name` is the table's. The model's record lists the notices that the user should see."""
     data, left_out = _without_identifiers(data, plan)
-    positive = positive_class(
-        data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive
-    )
+    positive = positive_class(data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive)
     fraction = plan.holdout
     if fraction is None:
         fraction = DEFAULT_HOLDOUT if len(data.target) >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
@@ -81,16 +76,11 @@ def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
     )
     class_weight = plan.class_weight
     record = {
-        "data": origin,
+        "data": describe_data(name, data.encoded, data.target),
         **model.record,
         "settings": {**model.record["settings"], "class_weight": class_weight, "holdout": fraction},
         "training": performance(model, data.encoded[rows], data.target[rows]),
         "notices": [*data.notices, *left_out],
-        "warnings": [
-            f"{column!r} alone explains {share:.0%} of the target, and may give it away. "
-            "If it is not known when the decision is made, leave it out with --drop."
-            for column, share in leaks(data).items()
-        ],
     }
     tree = model.only_tree
     if held.any():
@@ -107,13 +97,9 @@ def _without_identifiers(data: Dataset, plan: Plan) -> tuple[Dataset, list[str]]
         return data, []
     kept = [at for at, name in enumerate(names) if name not in found]
     if not kept:
-        raise Tree2CodeError(
-            f"Only identifiers are left to learn from. To use one, pass --keep {names[0]!r}."
-        )
+        raise Tree2CodeError(f"Only identifiers are left to learn from. To use one, pass --keep {names[0]!r}.")
     notices = [f"Left out {name!r}: {reason}. Pass --keep to use it." for name, reason in found.items()]
-    return replace(
-        data, features=tuple(data.features[at] for at in kept), encoded=data.encoded[:, kept]
-    ), notices
+    return replace(data, features=tuple(data.features[at] for at in kept), encoded=data.encoded[:, kept]), notices
 
 
 def _directions(data: Dataset, monotone: Mapping[str, int], positive: int | None) -> tuple[int, ...] | None:

@@ -122,9 +122,7 @@ class Judge:
     def __init__(self, growth: Growth, n_classes: int, total_weight: float, weighted: bool) -> None:
         self._least_weight = growth.min_weight_fraction_leaf * total_weight
         self.impurity: Impurity = (
-            Entropy(None if weighted else int(total_weight))
-            if growth.criterion == "entropy"
-            else Squares(n_classes)
+            Entropy(None if weighted else int(total_weight)) if growth.criterion == "entropy" else Squares(n_classes)
         )
         self._least_rows = growth.min_samples_leaf
 

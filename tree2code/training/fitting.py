@@ -82,21 +82,15 @@ def with_class_weights(data: Dataset, class_weight: ClassWeight) -> Dataset:
             if (text := category_text(label)) in texts:
                 factors[texts.index(text)] = factor
             elif not set(texts) <= set(map(category_text, class_weight)):  # a fold may lack a class
-                raise Tree2CodeError(
-                    f"The class weights name {text!r}, which is no class. {nearest_hint(text, texts)}"
-                )
+                raise Tree2CodeError(f"The class weights name {text!r}, which is no class. {nearest_hint(text, texts)}")
     return replace(data, weights=factors[data.target] * (1 if data.weights is None else data.weights))
 
 
 def _check(data: Dataset, growth: Growth) -> None:
     if data.weights is not None and not (np.isfinite(data.weights.sum()) and data.weights.min() >= 0):
-        raise Tree2CodeError(
-            "A weight is negative, missing or infinite. Give each row a weight of 0 or more."
-        )
+        raise Tree2CodeError("A weight is negative, missing or infinite. Give each row a weight of 0 or more.")
     if not data.classes and not np.abs(data.target).max() < 1e100:
-        raise Tree2CodeError(
-            "The target has a value that is missing, or 1e100 or more in size. Mend or rescale it."
-        )
+        raise Tree2CodeError("The target has a value that is missing, or 1e100 or more in size. Mend or rescale it.")
     if (growth.criterion == "squared_error") == bool(data.classes):
         fitting = "gini or entropy" if data.classes else "squared_error"
         raise Tree2CodeError(f"The criterion {growth.criterion} does not fit this target. Use {fitting}.")
@@ -105,6 +99,4 @@ def _check(data: Dataset, growth: Growth) -> None:
             raise Tree2CodeError("Monotone constraints need two classes or a numeric target. Leave them out.")
         for feature, direction in zip(data.features, growth.monotonic, strict=True):
             if direction and feature.is_categorical:
-                raise Tree2CodeError(
-                    f"{feature.name!r} holds categories, which have no order. Leave it unconstrained."
-                )
+                raise Tree2CodeError(f"{feature.name!r} holds categories, which have no order. Leave it unconstrained.")

@@ -108,9 +108,7 @@ class Tally:
         tables = {name: table.reshape(-1, self._cells) for name, table in self._tables.items()}
         weights = tables["weight"].astype(np.float64, copy=False)
         rows = tables["rows"].sum(axis=0, dtype=np.float64) if "rows" in tables else None
-        weight, high = (
-            (weights[0] + weights[1], weights[1:]) if len(weights) == 2 else (weights.sum(axis=0), weights)
-        )
+        weight, high = (weights[0] + weights[1], weights[1:]) if len(weights) == 2 else (weights.sum(axis=0), weights)
         if "amount" not in tables:
             return Sums(weight, high, rows), Sums(high, high)
         amounts = tables["amount"]

@@ -73,9 +73,7 @@ class _Grower:
             first, nodes = first + nodes, 2 * len(self._splits[-1])
         return self._assemble()
 
-    def _split(
-        self, frontier: Frontier, level: Level, opened: Ints, unit: Floats, first: int
-    ) -> tuple[Ints, Bools]:
+    def _split(self, frontier: Frontier, level: Level, opened: Ints, unit: Floats, first: int) -> tuple[Ints, Bools]:
         """Chooses and records each node's split. Returns its input, or LEAF, and each row's side."""
         ranked, nodes = self._ranked, len(opened)
         feature, gain, goes_right = np.full(nodes, LEAF), np.zeros(nodes), np.zeros(len(frontier.rows), bool)
@@ -117,9 +115,7 @@ class _Grower:
         for name, values in fields.items():
             self._cuts[name].append(values[chosen])
 
-    def _split_by_sets(
-        self, frontier: Frontier, sets: Sets, chosen: Bools, numbers: Ints, goes_right: Bools
-    ) -> None:
+    def _split_by_sets(self, frontier: Frontier, sets: Sets, chosen: Bools, numbers: Ints, goes_right: Bools) -> None:
         """Records the chosen nodes' sets, and sets `goes_right` for their rows."""
         ranked, width = self._ranked, self._ranked.level_starts[-1]
         positions = chosen.take(frontier.node).nonzero()[0]
@@ -160,9 +156,7 @@ class _Grower:
             only_presence = np.isnan(low) | np.isnan(high)
             feature[nodes], missing[nodes] = self._ranked.feature[cuts["column"]], cuts["gaps"]
             threshold[nodes] = np.where(only_presence, np.inf, short_thresholds(low, high))
-            missing_left[nodes] = np.where(
-                cuts["gaps"] > 0, missing_first & ~only_presence, heavier_left[nodes]
-            )
+            missing_left[nodes] = np.where(cuts["gaps"] > 0, missing_first & ~only_presence, heavier_left[nodes])
             turned = nodes[np.isnan(low)]  # "present" is always the left side
             left[turned], right[turned] = right[turned], left[turned]
 
@@ -175,13 +169,9 @@ class _Grower:
             left_categories, missing_left[nodes] = self._left_sets(sets, heavier_left)
 
         arrays = (feature, threshold, left, right, missing_left, unseen_left, joined("value"))
-        return Grown(
-            Tree(*arrays, left_categories, counts=Counts(sizes, totals, missing)), joined("impurity"), weight
-        )
+        return Grown(Tree(*arrays, left_categories, counts=Counts(sizes, totals, missing)), joined("impurity"), weight)
 
-    def _left_sets(
-        self, sets: dict[str, Any], heavier_left: Bools
-    ) -> tuple[dict[int, frozenset[int]], list[bool]]:
+    def _left_sets(self, sets: dict[str, Any], heavier_left: Bools) -> tuple[dict[int, frozenset[int]], list[bool]]:
         """The categories that go left at each categorical split, and whether missing does."""
         lighter = sets["level_left"] != heavier_left[sets["level_node"]]
         levels, owners = sets["level"][lighter], sets["level_node"][lighter]
@@ -195,9 +185,7 @@ class _Grower:
         splits = (sets["node"], sets["column"], counts, counts.cumsum(), heavier_left[sets["node"]])
         for node, column, count, end, others_left in zip(*(each.tolist() for each in splits), strict=True):
             listed = positions[end - count : end]
-            members[node] = (
-                known[column].difference(listed) if others_left else known[column].intersection(listed)
-            )
+            members[node] = known[column].difference(listed) if others_left else known[column].intersection(listed)
             missing_left.append((listed[-1] > len(known[column])) != others_left)
         return members, missing_left
 

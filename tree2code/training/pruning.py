@@ -82,9 +82,7 @@ def _keep_splits(grown: Grown, is_split: Bools) -> Grown:
         missing_left=tree.missing_left[kept] & split,
         unseen_left=tree.unseen_left[kept] & split,
         value=tree.value[kept],
-        left_categories={
-            int(renumbered[n]): members for n, members in tree.left_categories.items() if is_split[n]
-        },
+        left_categories={int(renumbered[n]): members for n, members in tree.left_categories.items() if is_split[n]},
         counts=Counts(tree.counts.rows[kept], tree.counts.totals[kept], tree.counts.missing[kept] * split),
     )
     return Grown(pruned, grown.impurity[kept], grown.weight[kept])

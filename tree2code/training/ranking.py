@@ -74,9 +74,7 @@ class Ranked:
         self.values = cells  # sorted in place below
         self._source, self._lift = source, gaps[source] * self.missing_first
 
-        columns = np.empty(
-            (len(source), self.n_rows), np.int32 if len(source) * self.stride < 2**31 else np.int64
-        )
+        columns = np.empty((len(source), self.n_rows), np.int32 if len(source) * self.stride < 2**31 else np.int64)
         self._distinct = np.zeros((len(source), self.stride >> self.finest_shift), np.intp)
 
         def place(at: int) -> None:
@@ -91,9 +89,7 @@ class Ranked:
                 if gaps[at]:
                     self.missing_place[column] = runs[-1] + column * self.stride
                 np.add(ranks, column * self.stride, out=columns[column], casting="unsafe")
-                self._distinct[column] = np.bincount(
-                    runs >> self.finest_shift, minlength=self._distinct.shape[1]
-                )
+                self._distinct[column] = np.bincount(runs >> self.finest_shift, minlength=self._distinct.shape[1])
 
         with mapper(n_jobs) as run:
             list(run(place, range(len(numeric))))

@@ -29,9 +29,7 @@ def identifiers(data: Dataset) -> dict[str, str]:
     for at, feature in enumerate(data.features):
         if feature.name in data.timestamps:
             found[feature.name] = "its timestamps are nearly unique"
-        elif (feature.is_categorical or feature.whole) and (
-            reason := _identifies(feature, data.encoded[:, at])
-        ):
+        elif (feature.is_categorical or feature.whole) and (reason := _identifies(feature, data.encoded[:, at])):
             found[feature.name] = reason
     return found
 
@@ -76,14 +74,9 @@ def leaks(data: Dataset) -> dict[str, float]:
     growth = Growth("entropy" if data.classes else "squared_error", max_depth=depth, min_samples_leaf=3)
     found = {}
     for at, feature in enumerate(data.features):
-        alone = replace(
-            data, features=(feature,), encoded=data.encoded[sample, at, None], target=target, weights=None
-        )
+        alone = replace(data, features=(feature,), encoded=data.encoded[sample, at, None], target=target, weights=None)
         grown = grow(alone, Ranked(alone), growth, np.flatnonzero(~tested))
         loss = node_figures(alone, grown, np.flatnonzero(tested))[:, 1]
-        if (
-            loss[0] > 1e-12 * abs(loss).max()
-            and (share := 1 - loss[grown.tree.leaves].sum() / loss[0]) >= _LEAK_SHARE
-        ):
+        if loss[0] > 1e-12 * abs(loss).max() and (share := 1 - loss[grown.tree.leaves].sum() / loss[0]) >= _LEAK_SHARE:
             found[feature.name] = float(share)
     return found

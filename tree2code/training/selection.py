@@ -102,9 +102,7 @@ def cross_validate(
     size, depth, step = equals[len(equals) // 2]
 
     def candidate(size: int, depth: int, step: int) -> Candidate:
-        return Candidate(
-            leaf_sizes[size], depths[depth], float(alphas[step]), *mean[size, depth, step].tolist()
-        )
+        return Candidate(leaf_sizes[size], depths[depth], float(alphas[step]), *mean[size, depth, step].tolist())
 
     changes = np.flatnonzero(np.diff(mean[size, depth, :, 0], prepend=0))
     return Selection(

@@ -61,13 +61,9 @@ class Target:
         offsets -= shift.take(node)
         variance = total(offsets * offsets) / weight
         totals = _sums(node, y, nodes)
-        return Level(
-            sizes, totals[:, None], weight, (origin + shift)[:, None], variance, variance > 0, origin
-        )
+        return Level(sizes, totals[:, None], weight, (origin + shift)[:, None], variance, variance > 0, origin)
 
-    def frontier(
-        self, level: Level, opened: Ints, rows: Ints, bounds: Floats | None
-    ) -> tuple[Frontier, Floats]:
+    def frontier(self, level: Level, opened: Ints, rows: Ints, bounds: Floats | None) -> tuple[Frontier, Floats]:
         """The nodes `opened` of the level, whose `rows` are grouped in that order.
 
         Also returns how many scaled units of gain make a true one, in each.

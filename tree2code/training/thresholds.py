@@ -11,15 +11,11 @@ def short_thresholds(low: Floats, high: Floats) -> Floats:
     Between 1 and 2, 1.5; between 44.13 and 44.29, 44.2. Always `low <= threshold < high`.
     """
     with np.errstate(all="ignore"):
-        start = np.where(
-            np.isinf(low), np.where(np.isinf(high), -1, high - 2 * np.maximum(1, abs(high))), low
-        )
+        start = np.where(np.isinf(low), np.where(np.isinf(high), -1, high - 2 * np.maximum(1, abs(high))), low)
         end = np.where(np.isinf(high), start + 2 * np.maximum(1, abs(start)), high)
         middle, half_gap = start / 2 + end / 2, end / 2 - start / 2
         thresholds = np.where((low <= middle) & (middle < high), middle, low)
-        enough = np.ceil(
-            -np.log10(half_gap)
-        )  # with this many decimals, rounding cannot leave the middle half
+        enough = np.ceil(-np.log10(half_gap))  # with this many decimals, rounding cannot leave the middle half
         for decimals in (enough, enough - 1):
             power = 10.0 ** abs(decimals)
             rounded = np.where(decimals > 0, np.rint(middle * power) / power, np.rint(middle / power) * power)

@@ -62,9 +62,7 @@ def verify_files(
     return run_trial(model, _starters(model, folder, to, options, database), real_rows)
 
 
-def _starters(
-    model: Model, folder: Path, to: Iterable[str], options: Options, database: str | None
-) -> Starters:
+def _starters(model: Model, folder: Path, to: Iterable[str], options: Options, database: str | None) -> Starters:
     starters: Starters = {}
     for name in to:
         runners: RunnerSource = import_module(f"{__name__}.run_{BACKENDS[name]}").runners

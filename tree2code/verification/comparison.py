@@ -29,6 +29,7 @@ def reference_answers(model: Model, rows: Floats) -> Answers:
         classes=model.class_indices(raw) if model.classes else None,
         raw=raw,
         outputs=dict(enumerate(model.outputs(raw).T)),
+        texts=model.decide(rows) if model.decisions else {},
     )
 
 
@@ -47,13 +48,13 @@ def compare(model: Model, expected: Answers, got: Answers) -> Iterator[Compariso
         yield Comparison("the raw score", expected.raw, got.raw, np.ones(len(got.raw), bool))
     elif got.raw is not None:
         yield _within("the raw score", expected.raw, got.raw, 0.0 if got.slack is None else got.slack)
+    for column, texts in got.texts.items():
+        yield exactly(column, expected.texts[column], texts)
     for at, values in got.outputs.items():
         name = f"the probability of {model.classes[at]!r}" if model.classes else "prediction"
         wanted = expected.outputs[at]
         # `1 - p` inherits the absolute error of `p`.
-        size = (
-            np.maximum(wanted, 1 - wanted) if model.n_scores < model.n_outputs and at == 0 else np.abs(wanted)
-        )
+        size = np.maximum(wanted, 1 - wanted) if model.n_scores < model.n_outputs and at == 0 else np.abs(wanted)
         allowed = ULPS_AFTER_EXP * np.spacing(size) + _UNDERFLOW if model.link.uses_exp else np.zeros(1)
         if got.slack is not None:
             stray = got.slack.max(axis=1)

@@ -56,9 +56,7 @@ def _column_types(server: Server, names: Names) -> dict[str, str]:
 
 
 def _type_of(name: str, types: dict[str, str], server: Server) -> str | None:
-    ignoring_case = (
-        {} if server.dialect == "postgresql" else {folded(each): kind for each, kind in types.items()}
-    )
+    ignoring_case = {} if server.dialect == "postgresql" else {folded(each): kind for each, kind in types.items()}
     return types.get(name, ignoring_case.get(folded(name)))
 
 
@@ -74,22 +72,14 @@ def _faults(model: Model, server: Server, names: Names, types: dict[str, str]) -
         is_temporal = bool(re.match(r"date|time", kind or ""))
         if kind is None:
             remedy = (
-                "Compile with --case lower."
-                if name.lower() in types
-                else "Add it, or rename the one that is meant."
+                "Compile with --case lower." if name.lower() in types else "Add it, or rename the one that is meant."
             )
             yield f"there is no column {name!r}. {remedy}"
-        elif (
-            feature.kind == "number"
-            and _is_float32(kind, server)
-            and (value := _misplaced_in_float32(model, at))
-        ):
+        elif feature.kind == "number" and _is_float32(kind, server) and (value := _misplaced_in_float32(model, at)):
             yield f"{name!r} has 32 bits, which put {value} across a threshold. Make it a double."
         elif feature.kind == "number" and dialect.inlines_numbers and re.search(r"char|text", kind):
             yield f"{name!r} is of type {kind}, and the view needs numbers. Change its type."
-        elif is_temporal != (feature.kind == "date") and (
-            is_temporal or not re.search(r"char|text|^$", kind)
-        ):
+        elif is_temporal != (feature.kind == "date") and (is_temporal or not re.search(r"char|text|^$", kind)):
             yield f"{name!r} is of type {kind}, and the model takes it as a {feature.kind}. Change its type."
     for name in names.outputs if not names.key and not dialect.allows_twin_columns else ():
         if _type_of(name, types, server) is not None:
@@ -98,7 +88,7 @@ def _faults(model: Model, server: Server, names: Names, types: dict[str, str]) -
 
 def _misplaced_in_float32(model: Model, at: int) -> str | None:
     """A number that changes sides of one of the input's thresholds when it is stored in 32 bits."""
-    thresholds = np.unique(np.concatenate([tree.threshold[tree.feature == at] for tree in model.trees]))
+    thresholds = np.unique(np.concatenate([tree.threshold[tree.feature == at] for tree in model.every_tree]))
     for threshold in thresholds[np.abs(thresholds) < 1e38].tolist():
         stored = np.float32(threshold)
         if (float(str(stored)) <= threshold) != (float(stored) <= threshold):
@@ -106,9 +96,7 @@ def _misplaced_in_float32(model: Model, at: int) -> str | None:
     return None
 
 
-def _compare_view(
-    model: Model, server: Server, names: Names, types: dict[str, str], outcome: Outcome
-) -> None:
+def _compare_view(model: Model, server: Server, names: Names, types: dict[str, str], outcome: Outcome) -> None:
     dialect = dialect_named(server.dialect)
     source = f"{dialect.name(*names.view)} AS v"
     if names.key:
@@ -121,13 +109,7 @@ def _compare_view(
             _type_of(names.inputs[at], types, server) or "",
         )
         # Drivers shorten a 32-bit float, and keep the padding of CHAR(n), where the engine does neither.
-        cast = (
-            dialect.types[0]
-            if _is_float32(kind, server)
-            else dialect.types[1]
-            if kind == "character"
-            else None
-        )
+        cast = dialect.types[0] if _is_float32(kind, server) else dialect.types[1] if kind == "character" else None
         cells.append(f"CAST({cell} AS {cast})" if cast else cell)
     selected = [*cells, *(f"v.{dialect.name(output)}" for output in names.outputs)]
     query = f"SELECT {', '.join(f'{each} AS c{at}' for at, each in enumerate(selected))} FROM {source}"

@@ -34,9 +34,7 @@ def write_folder(
 ) -> list[str]:
     """Replaces what an earlier run wrote there, and touches nothing else. Returns the files' names."""
     contents = {MODEL_FILE: to_json(model)}
-    texts = generate(model, backends, options) | (
-        self_test_files(model, options) if options.self_test else {}
-    )
+    texts = generate(model, backends, options) | (self_test_files(model, options) if options.self_test else {})
     contents |= {name: text.encode() for name, text in texts.items()}
     manifest = {
         "format": _FORMAT,
@@ -51,11 +49,7 @@ def write_folder(
         raise Tree2CodeError(f"{folder} is a file. Give a folder to -o.")
     ours = {**read_manifest(folder).hashes, MANIFEST: ""} if (folder / MANIFEST).exists() else {}
     changes = {folder / name: new for name, new in contents.items() if _content(folder / name) != new}
-    stale = [
-        folder / name
-        for name in ours
-        if name not in contents and _hash(_content(folder / name)) == ours[name]
-    ]
+    stale = [folder / name for name in ours if name not in contents and _hash(_content(folder / name)) == ours[name]]
     for path in [*changes, *stale]:
         refuse_to_overwrite(path, inputs)
         if path.is_symlink() or (path.exists() and path.name not in ours):
@@ -72,16 +66,12 @@ def read_manifest(folder: Path) -> Manifest:
         raise Tree2CodeError(f"{folder} has no {MANIFEST}. Give a folder that `tree2code compile` wrote.")
     try:
         fields = orjson.loads(path.read_bytes())
-        manifest = Manifest(
-            list(fields["backends"]), options_from(**fields["options"]), dict(fields["sha256"])
-        )
+        manifest = Manifest(list(fields["backends"]), options_from(**fields["options"]), dict(fields["sha256"]))
         plain_names = all(Path(name).name == name for name in manifest.hashes)
         if fields["format"] != _FORMAT or not plain_names or not set(manifest.backends) <= set(BACKENDS):
             raise ValueError(path)
     except (ValueError, KeyError, TypeError) as error:
-        raise Tree2CodeError(
-            f"{path} is damaged or is not ours. Move it, and compile into an empty folder."
-        ) from error
+        raise Tree2CodeError(f"{path} is damaged or is not ours. Move it, and compile into an empty folder.") from error
     return manifest
 
 

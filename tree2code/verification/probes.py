@@ -76,7 +76,7 @@ class Prober:
         typical, path, last_region = self._typical, None, None
         for node, region, at, chosen in plans:
             if region is not last_region:
-                path, last_region = self._reach(region, typical[rng.integers(len(typical))]), region
+                path, last_region = self.reach(region, typical[rng.integers(len(typical))]), region
             if path is None:
                 continue
             nodes.append(node)
@@ -90,9 +90,9 @@ class Prober:
         if nodes:
             yield batch()
 
-    def _reach(self, region: Region, start: list[float]) -> list[float] | None:
+    def reach(self, region: Region, start: list[float] | None = None) -> list[float] | None:
         """A row inside the region, or None if no row is."""
-        row = start.copy()
+        row = (start or self._typical[0]).copy()
         for at, condition in region.items():
             if not (inside := self._inputs[at].inside(condition)):
                 return None
@@ -113,9 +113,7 @@ class Prober:
             column = rng.choice(pool, count) if len(pool) else np.zeros(count)
             if not feature.is_categorical:
                 column = column + rng.normal(size=count) * (np.std(column) or 1) / 2
-            columns.append(
-                np.clip(column.round(), _FIRST_DAY, _LAST_DAY) if feature.kind == "date" else column
-            )
+            columns.append(np.clip(column.round(), _FIRST_DAY, _LAST_DAY) if feature.kind == "date" else column)
         return [row.tolist() for row in np.column_stack(columns)]
 
 
@@ -161,9 +159,7 @@ class _Input:
             return condition.missing
         if isinstance(condition, Members):
             position = self._position[value]
-            return position in condition.positions or (
-                position == len(self._feature.categories) and condition.unseen
-            )
+            return position in condition.positions or (position == len(self._feature.categories) and condition.unseen)
         return (condition.above is None or condition.above < value) and value <= condition.at_most
 
     def inside(self, condition: Condition | None) -> list[float]:

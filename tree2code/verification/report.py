@@ -91,9 +91,7 @@ class Report:
         engine_width = max((len(outcome.engine or "") for outcome in self.outcomes), default=0)
         lines = []
         for outcome in self.outcomes:
-            lines.append(
-                f"{outcome.label:{label_width}}  {outcome.engine or '':{engine_width}}  {outcome.verdict}"
-            )
+            lines.append(f"{outcome.label:{label_width}}  {outcome.engine or '':{engine_width}}  {outcome.verdict}")
             lines += [f"    {line}" for example in outcome.examples for line in str(example).splitlines()]
         lines += self.findings
         covered = self.coverage

@@ -15,6 +15,7 @@ from tree2code.backends.toolchain import LIBRARY_SUFFIX, build_library, compiler
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.ir.encoding import category_text
+from tree2code.ir.policy import DECISION_COLUMNS
 from tree2code.verification.runner import Answers, Runner, Starters
 from tree2code.verification.user_values import user_values
 
@@ -22,6 +23,7 @@ _HARNESS = """
 void harness_one_by_one(double *, size_t, double *, double *, int *, int *);
 void harness_batch(double *, size_t, double *, double *, int *, int *);
 void harness_tree(size_t, double *, size_t, double *);
+void harness_texts(double *, size_t, uintptr_t *);
 double harness_code(int, char *);
 extern double harness_constants[];
 extern char *harness_labels[];
@@ -57,9 +59,7 @@ class CRunner(Runner):
                 Path(scratch, "harness" + LIBRARY_SUFFIX),
             )
             source_file.write_bytes(harness.encode())
-            build_library(
-                source_file, library, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"]
-            )
+            build_library(source_file, library, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"])
             try:
                 loaded: Any = self._ffi.dlopen(str(library))
             except OSError as error:
@@ -79,9 +79,7 @@ class CRunner(Runner):
         """The one-row and the batch functions must agree, or the answer is NaN or -1."""
         model, rows = self._model, self._through_codes(rows)
         single = self._call(self._library.harness_one_by_one, rows, [])
-        outputs, scores, classes, _ = self._call(
-            self._library.harness_batch, rows, np.cumsum(_BATCH_SIZES).tolist()
-        )
+        outputs, scores, classes, _ = self._call(self._library.harness_batch, rows, np.cumsum(_BATCH_SIZES).tolist())
         outputs[outputs != single[0]], scores[scores != single[1]], classes[classes != single[2]] = (
             np.nan,
             np.nan,
@@ -92,7 +90,20 @@ class CRunner(Runner):
             classes=self._class_of[np.clip(classes, -1, len(model.classes))] if model.classes else None,
             raw=scores,
             outputs=dict(enumerate(outputs.T)),
+            texts=self._texts(rows) if model.decisions else {},
         )
+
+    def _texts(self, rows: Floats) -> dict[str, Any]:
+        addresses = np.zeros((len(rows), len(DECISION_COLUMNS)), np.uintp)
+        self._library.harness_texts(
+            self._pointer(rows), len(rows), self._ffi.from_buffer("uintptr_t[]", addresses.data)
+        )
+        distinct, which = np.unique(addresses, return_inverse=True)
+        read: Any = self._ffi.string
+        texts = [
+            read(self._ffi.cast("char *", at)).decode(errors="replace") if at else None for at in distinct.tolist()
+        ]
+        return dict(zip(DECISION_COLUMNS, np.array(texts, object)[which.reshape(addresses.shape)].T, strict=True))
 
     def run_tree(self, tree: int, rows: Floats) -> Floats:
         rows, scores = self._through_codes(rows), np.zeros((len(rows), self._model.n_scores))
@@ -103,9 +114,7 @@ class CRunner(Runner):
         self._ffi.dlclose(self._library)
 
     def _call(self, function: Any, rows: Floats, breaks: list[int]) -> list[Any]:
-        answers = [
-            np.full((len(rows), width), np.nan) for width in (self._model.n_outputs, self._model.n_scores)
-        ]
+        answers = [np.full((len(rows), width), np.nan) for width in (self._model.n_outputs, self._model.n_scores)]
         arrays = [rows, *answers, *np.zeros((2, len(rows)), np.intc)]
         for part, *results in zip(*(np.split(array, breaks) for array in arrays), strict=True):
             function(self._pointer(part), len(part), *map(self._pointer, results))

@@ -13,6 +13,7 @@ import numpy as np
 from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
+from tree2code.ir.policy import DECISION_COLUMNS, Outcome
 from tree2code.verification.runner import Answers, Runner, Starters
 from tree2code.verification.user_values import user_values
 
@@ -44,25 +45,25 @@ class _PythonRunner(Runner):
             index_of = {(type(label), label): at for at, label in enumerate(model.classes)}
             classes = np.array([index_of.get((type(label), label), -1) for label in call("predict")])
             outputs = np.array(call("predict_proba"), np.float64).reshape(len(rows), model.n_outputs)
-        return Answers(rule_ids, classes, raw, dict(enumerate(outputs.T)))
+            texts = {}
+            if model.decisions:
+                outcomes = [Outcome(*pair).columns for pair in zip(call("decision"), call("reasons"), strict=True)]
+                texts = dict(zip(DECISION_COLUMNS, np.array(outcomes, object).T, strict=True))
+        return Answers(rule_ids, classes, raw, dict(enumerate(outputs.T)), texts)
 
     def run_tree(self, tree: int, rows: Floats) -> Floats:
         with _failures():
             function = self._module[f"_tree_{tree + 1}"]
             # A tree takes the inputs that it tests, in the model's order.
             tested = np.isin(self._model.used_features, self._model.trees[tree].feature).tolist()
-            leaves = [
-                function(*compress(read, tested)) for read in map(self._module["_read"], self._mappings(rows))
-            ]
+            leaves = [function(*compress(read, tested)) for read in map(self._module["_read"], self._mappings(rows))]
             return np.array(leaves, np.float64).reshape(len(rows), self._model.trees[tree].width)
 
     def _mappings(self, rows: Floats) -> list[dict[str, Any]]:
         used = self._model.used_features
         names = [self._model.features[at].name for at in used]
         columns = [user_values(self._model.features[at], rows[:, at]).tolist() for at in used]
-        return [dict(zip(names, cells, strict=False)) for cells in zip(*columns, strict=True)] or [{}] * len(
-            rows
-        )
+        return [dict(zip(names, cells, strict=False)) for cells in zip(*columns, strict=True)] or [{}] * len(rows)
 
 
 @contextmanager

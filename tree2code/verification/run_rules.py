@@ -1,6 +1,7 @@
-"""Scores rows by the text of rules.txt. The model only says which column and class is which."""
+"""Scores rows by the text of the rule sheet, in each format. The model only says which column and class is which."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,25 @@ from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.verification.runner import Answers, Runner, Starters
+from tree2code.verification.sheet_decisions import decide
+from tree2code.verification.sheet_formats import from_csv, from_html, from_markdown
 from tree2code.verification.sheet_parser import ParsedSheet, Steps
 from tree2code.verification.user_values import user_values
 
-_FILE = "rules.txt"
-
 
 def runners(model: Model, folder: Path, options: Options) -> Starters:
-    return {_FILE: lambda: RulesRunner(model, folder / _FILE)}
+    formats = ("txt", "html", "md", "csv") if model.is_single_tree else ("txt",)
+    return {f"rules.{each}": partial(RulesRunner, model, folder / f"rules.{each}") for each in formats}
+
+
+def _lines_of(path: Path) -> str:
+    try:
+        text = path.read_bytes().decode()
+    except (OSError, UnicodeDecodeError) as error:
+        raise Tree2CodeError(f"{path.name} cannot be read ({error}). Compile the model again.") from error
+    if path.suffix == ".csv":
+        return from_csv(text, _lines_of(path.with_suffix(".txt")))
+    return from_html(text) if path.suffix == ".html" else from_markdown(text) if path.suffix == ".md" else text
 
 
 class RulesRunner(Runner):
@@ -24,11 +36,8 @@ class RulesRunner(Runner):
     restates_paths = True
 
     def __init__(self, model: Model, path: Path) -> None:
-        try:
-            text = path.read_bytes().decode()
-        except (OSError, UnicodeDecodeError) as error:
-            raise Tree2CodeError(f"{path.name} cannot be read ({error}). Compile the model again.") from error
-        self._sheet = sheet = ParsedSheet(text, path.name)
+        self._sheet = sheet = ParsedSheet(_lines_of(path), path.name)
+        self._decides = model.decisions is not None
         self._columns = {feature.name: (at, feature) for at, feature in enumerate(model.features)}
         if not _lines_up(sheet, model):
             raise Tree2CodeError(
@@ -50,6 +59,7 @@ class RulesRunner(Runner):
             rule_ids=np.where(rules < 0, -1, rules + 1),
             classes=tree.predictions[rules] if sheet.classes else None,
             outputs=dict(enumerate(tree.values[rules].T)),
+            texts=decide(sheet.overrides, sheet.rulings, rules, values) if self._decides else {},
         )
 
     def run_tree(self, tree: int, rows: Floats) -> Floats:
@@ -59,7 +69,7 @@ class RulesRunner(Runner):
     def _read(self, names: Iterable[str], rows: Floats) -> dict[str, Floats]:
         values = {}
         for name in names:
-            at, feature = self._columns[name]
+            at, feature = self._columns[self._sheet.inputs[name].column_name]
             values[name] = self._sheet.inputs[name].read(user_values(feature, rows[:, at]))
         return values
 
@@ -81,7 +91,7 @@ def _lines_up(sheet: ParsedSheet, model: Model) -> bool:
     scores = len(sheet.steps.base) if sheet.steps else model.n_scores
     widths = [len(tree.scores) for tree in sheet.trees] if sheet.steps else []
     return (
-        all(kinds.get(name) == each.kind for name, each in sheet.inputs.items())
+        all(kinds.get(each.column_name) == each.kind for each in sheet.inputs.values())
         and sheet.classes == list(model.classes)
         and scores == model.n_scores
         and widths == ([] if model.is_single_tree else [tree.width for tree in model.trees])

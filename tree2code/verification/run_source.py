@@ -74,9 +74,7 @@ class SourceRunner(Runner):
         named = [self._order[place] for place, feed in self._own.feeds.items() if feed.as_pandas_category]
         rejected = [(at, "unseen") for at in named if self._own.sums_in_float32]
         for kind, categorical in (("missing", None), ("unseen", True), ("huge", False)):
-            columns = [
-                at for at, feature in enumerate(features) if categorical in (None, feature.is_categorical)
-            ]
+            columns = [at for at, feature in enumerate(features) if categorical in (None, feature.is_categorical)]
             if columns and raises(kind, columns):
                 rejected += [(at, kind) for at in columns if raises(kind, [at])]
         return rejected
@@ -109,26 +107,24 @@ class SourceRunner(Runner):
             with warnings.catch_warnings(action="ignore"):
                 labels, outputs, raw = self._ask(table)
         except Exception as error:  # each library has its own
-            raise Tree2CodeError(
-                f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-            ) from error
+            raise Tree2CodeError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
         classes, by_class = None, {}
         if labels is not None:
             index_of = {category_text(label): at for at, label in enumerate(self._own.model.classes)}
-            classes = np.array(
-                [index_of.get(category_text(label), -1) for label in np.ravel(labels).tolist()]
-            )
+            classes = np.array([index_of.get(category_text(label), -1) for label in np.ravel(labels).tolist()])
         if outputs is not None:
             outputs = np.asarray(outputs, np.float64).reshape(len(rows), -1)
             if outputs.shape[1] > model.n_outputs:
-                raise Tree2CodeError(
-                    f"It has {outputs.shape[1]} outputs, and the model has {model.n_outputs}."
-                )
+                raise Tree2CodeError(f"It has {outputs.shape[1]} outputs, and the model has {model.n_outputs}.")
             by_class = dict(enumerate(outputs.T, model.n_outputs - outputs.shape[1]))
         if raw is not None:
             raw = np.asarray(raw, np.float64).reshape(len(rows), -1)
         return Answers(
-            None, classes, raw, by_class, _float32_slack(model, rows) if self._own.sums_in_float32 else None
+            None,
+            classes,
+            raw,
+            by_class,
+            slack=_float32_slack(model, rows) if self._own.sums_in_float32 else None,
         )
 
     def _ask(self, table: Any) -> tuple[Any, Any, Any]:
@@ -175,14 +171,11 @@ def _originals(feature: Feature, encoded: Floats, feed: Feed) -> list[Any]:
     """The values as the source holds them. Other spellings are ours, so it gets the categories themselves."""
     original_of = {}
     for value in feed.originals:
-        original_of[
-            float(value) if feature.kind == "code" else feature.code_of_text.get(category_text(value))
-        ] = value
+        original_of[float(value) if feature.kind == "code" else feature.code_of_text.get(category_text(value))] = value
     cells = zip(encoded.tolist(), user_values(feature, encoded).tolist(), strict=True)
     unseen_number = feed.originals and not isinstance(feed.originals[0], str) and feature.kind == "category"
     return [
-        feed.missing if code != code else original_of.get(code, 2 if unseen_number else value)
-        for code, value in cells
+        feed.missing if code != code else original_of.get(code, 2 if unseen_number else value) for code, value in cells
     ]
 
 

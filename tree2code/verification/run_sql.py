@@ -42,9 +42,7 @@ _CELLS_PER_QUERY = 30_000
 
 def runners(model: Model, folder: Path, options: Options) -> Starters:
     return {
-        file_name(options, dialect): partial(
-            _start, model, folder / file_name(options, dialect), options, dialect
-        )
+        file_name(options, dialect): partial(_start, model, folder / file_name(options, dialect), options, dialect)
         for dialect in map(canonical, options.dialects)
     }
 
@@ -63,27 +61,23 @@ def _start(model: Model, path: Path, options: Options, dialect: str) -> Runner:
     if dialect in LOCAL_SERVERS:
         return ServerRunner(model, path, options, LOCAL_SERVERS[dialect]())
     way = (
-        "Pass --database URL"
-        if dialect in ("postgresql", "mysql")
-        else "Compile with --self-test, and run that there"
+        "Pass --database URL" if dialect in ("postgresql", "mysql") else "Compile with --self-test, and run that there"
     )
-    raise Tree2CodeError(
-        f"It was not run here, as there is no {dialect_named(dialect).title} to run it on. {way}."
-    )
+    raise Tree2CodeError(f"It was not run here, as there is no {dialect_named(dialect).title} to run it on. {way}.")
 
 
 def answers_from(model: Model, names: Names, got: Result, raw: Floats | None = None) -> Answers:
     """From those of a query's outputs that are in `got`."""
     rule_ids = classes = None
-    if model.is_single_tree and names.outputs[-1] in got:
-        rule_ids = np.nan_to_num(_floats(got[names.outputs[-1]]), nan=-1).astype(np.int64)
+    if model.is_single_tree and names.rule in got:
+        rule_ids = np.nan_to_num(_floats(got[names.rule]), nan=-1).astype(np.int64)
     if model.classes and names.prediction in got:
         index = {label: at for at, label in enumerate(model.classes)}
         classes = np.array([index.get(label, -1) for label in got[names.prediction].tolist()])
     numbers = names.probabilities or {names.prediction: 0}
-    return Answers(
-        rule_ids, classes, raw, {at: _floats(got[name]) for name, at in numbers.items() if name in got}
-    )
+    outputs = {at: _floats(got[name]) for name, at in numbers.items() if name in got}
+    texts = {column: got[name].astype(object) for name, column in names.texts.items() if name in got}
+    return Answers(rule_ids, classes, raw, outputs, texts)
 
 
 class _SqlRunner(Runner):
@@ -131,9 +125,7 @@ class _SqlRunner(Runner):
         scores = range(chosen.first_score, chosen.first_score + chosen.width)
         prepared = [at for at in inputs if f"input {at + 1}, prepared" in self._pieces]
         read = [
-            self._input(at, "?" if at in prepared else "@", "")
-            for at in inputs
-            if f"input {at + 1}" in self._pieces
+            self._input(at, "?" if at in prepared else "@", "") for at in inputs if f"input {at + 1}" in self._pieces
         ]
         steps = [read, [self._input(at, "@", ", prepared") for at in prepared]]
         query = self._source(self._cells(rows, inputs), for_tree=True)
@@ -160,9 +152,7 @@ class _SqlRunner(Runner):
         steps = self._between("steps")
         if self._dialect.layout == "lateral":
             return f"SELECT {scores}\n{self._over(source, steps)}"
-        steps = steps.replace(
-            "\n  -- from one row of t", f"\n  FROM {self._table} AS t {self._dialect.fence}"
-        )
+        steps = steps.replace("\n  -- from one row of t", f"\n  FROM {self._table} AS t {self._dialect.fence}")
         return f"{self._over(source, steps)}\nSELECT {scores} FROM tree2code_raw {self._dialect.settings}"
 
     def _over(self, source: str, text: str) -> str:
@@ -174,9 +164,7 @@ class _SqlRunner(Runner):
 
     def _between(self, part: str) -> str:
         if not (
-            found := re.search(
-                rf"^-- the {part} begins?\r?$(.*)^-- the {part} ends?\r?$", self._script, re.M | re.S
-            )
+            found := re.search(rf"^-- the {part} begins?\r?$(.*)^-- the {part} ends?\r?$", self._script, re.M | re.S)
         ):
             raise Tree2CodeError(f"The script lacks the comments around its {part}. Compile the model again.")
         return found[1]
@@ -189,9 +177,7 @@ class _SqlRunner(Runner):
     def _query(self, query: str, count: int) -> Result:
         result = self._ask(query)
         if (returned := len(next(iter(result.values())))) != count:
-            raise Tree2CodeError(
-                f"The view returns {returned:,} rows for {count:,}. Compile the model again."
-            )
+            raise Tree2CodeError(f"The view returns {returned:,} rows for {count:,}. Compile the model again.")
         return result
 
 
@@ -201,9 +187,7 @@ class PrivateRunner(_SqlRunner):
         self._database = ENGINES[dialect]([self._names.table, self._names.view])
         self.engine = f"{self._dialect.title} {self._database.version}"
         try:
-            self._source(
-                self._cells(np.empty((0, len(model.features))), model.used_features, self._names.key), False
-            )
+            self._source(self._cells(np.empty((0, len(model.features))), model.used_features, self._names.key), False)
             if options.form == "view":
                 with self._engine_errors():
                     self._database.run_script(self._script)
@@ -221,9 +205,7 @@ class PrivateRunner(_SqlRunner):
         return self._dialect.name(*table)
 
     def _scored(self, source: str) -> str:
-        return (
-            self._dialect.name(*self._names.view) if self._options.form == "view" else super()._scored(source)
-        )
+        return self._dialect.name(*self._names.view) if self._options.form == "view" else super()._scored(source)
 
     def _ask(self, query: str) -> Result:
         with self._engine_errors():

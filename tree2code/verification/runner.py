@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.backends import Options
 from tree2code.ir import Bools, Floats, Ints, Model
@@ -19,6 +21,7 @@ class Answers:
     classes: Ints | None = None  # indices into the model's classes
     raw: Floats | None = None  # (rows, raw scores)
     outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression value is 0
+    texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons
     slack: Floats | None = None  # only from a source that sums in float32: how far each raw score may stray
 
 

@@ -43,9 +43,7 @@ class Ranges:
     def cells(self) -> tuple[Floats, Bools]:
         """Where each stretch of like values starts, and the rules that admit it. Missing is the last."""
         with np.errstate(over="ignore"):
-            starts = np.unique(
-                [-np.inf, *np.unique(self.least), *np.nextafter(np.unique(self.greatest), np.inf)]
-            )
+            starts = np.unique([-np.inf, *np.unique(self.least), *np.nextafter(np.unique(self.greatest), np.inf)])
         admitted = (self.least <= starts[:, None]) & (starts[:, None] <= self.greatest)
         return np.append(starts, np.nan), np.vstack([admitted, self.missing])
 

@@ -50,6 +50,7 @@ Admitted = tuple[float, ...]
 
 @dataclass
 class SheetInput:
+    column_name: str
     kind: str
     categories: dict[Label, int] | None = None  # each one's place in the list
     spellings: dict[Label, float] = field(default_factory=dict)  # a place, or NaN for missing
@@ -57,6 +58,7 @@ class SheetInput:
     rounding: str | None = None
     rounds_fractions: bool = False
     lowest: float = -math.inf
+    special: dict[float, str] = field(default_factory=dict)
 
     def read(self, values: NDArray[np.object_]) -> Floats:
         """Users' values as numbers, days or places in the list, where a new value is last. NaN is missing."""
@@ -84,7 +86,15 @@ class SheetInput:
         if phrase == "present":
             return (*self._values(phrase), False)
         ending = _match(_ENDING, phrase)
-        return (*self._values(ending[1] or ending[3]), not ending[2])
+        values = ending[1] or ending[3]
+        if not self.special or not values:
+            return (*self._values(values), not ending[2])
+        # A code is a number to the code that scores it, so the meanings named must be those of the codes in range.
+        values, named = _match(rf'([^"]+?)((?:, or {TEXT})*)', values).groups()
+        least, greatest = self._values(values)
+        if read_literals(named) != [meaning for code, meaning in self.special.items() if least <= code <= greatest]:
+            raise ValueError(phrase)
+        return least, greatest, not ending[2]
 
     def column(self, admitted: list[Admitted], chosen: NDArray[np.int32]) -> Column:
         """What each rule admits. `chosen` counts into `admitted` from 1, and 0 admits anything."""
@@ -133,9 +143,9 @@ def _match(form: str, phrase: str) -> re.Match[str]:
     raise ValueError(phrase)
 
 
-def parse_input(lines: Lines) -> SheetInput:
+def parse_input(lines: Lines, column: str) -> SheetInput:
     """The lines under one input's name."""
-    parsed = SheetInput(_KINDS[lines.take(f"    Type: ({'|'.join(_KINDS)})", "the input's type")[1]])
+    parsed = SheetInput(column, _KINDS[lines.take(f"    Type: ({'|'.join(_KINDS)})", "the input's type")[1]])
     if item := {"category": TEXT, "code": NUMBER}.get(parsed.kind):
         listed = read_literals(lines.take(f"    Values: (none|{series(item, 'and')})", "its values")[1])
         parsed.categories = {value: place for place, value in enumerate(listed)}
@@ -158,5 +168,8 @@ def parse_input(lines: Lines) -> SheetInput:
         parsed.rounds_fractions = True
         if lowest := lines.take_if(rf"    Lowest: anything below ({NUMBER}) counts as \1"):
             parsed.lowest = read_number(lowest[1])
+    lines.skip_all("    Note: .+")
+    while special := lines.take_if(f"    Special: ({NUMBER}) means ({TEXT}), and is no part of any range"):
+        parsed.special[read_number(special[1])] = read_name(special[2])
     lines.skip_all("    Note: .+")
     return parsed

@@ -9,12 +9,14 @@ import numpy as np
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Label, Link
 from tree2code.ir.links import LinkName
+from tree2code.verification.sheet_decisions import SheetRuling, take_ruling
 from tree2code.verification.sheet_index import Column, RuleIndex
 from tree2code.verification.sheet_inputs import Admitted, SheetInput, parse_input
 from tree2code.verification.sheet_lines import (
     LITERAL,
     NAME,
     NUMBER,
+    TEXT,
     Lines,
     pattern,
     read_literal,
@@ -32,6 +34,10 @@ _RATE = r"[0-9]+\.[0-9]%"
 _EVIDENCE = (
     rf"    (?:Training|Holdout): (?:{_ROWS}|the mean of .+ in {_ROWS} is about {NUMBER}"
     rf"|.+ in [0-9,]+ of {_ROWS} \({_RATE}(?:; 95% interval {_RATE} to {_RATE})?\))|    Note: .+"
+)
+_UNSCORED = (
+    r"  \S.*|SUMMARY AND FINDINGS|CUT-OFF TABLE|IMPORTANCES|WHY THE FIRST QUESTION IS FIRST|REASONS|CHANGES"
+    r"|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
 )
 _CLAUSE = rf"({NAME}) is (.+)"
 _LINKS: dict[LinkName, str] = {
@@ -73,6 +79,8 @@ class ParsedSheet:
         self._places = {label: place for place, label in enumerate(self.classes)}
         self._printed_places: dict[str, int] = {}
         self.inputs = self._inputs()
+        self.overrides = self._overrides()
+        self.rulings: dict[int, SheetRuling] = {}  # by rule, from 0
         lines.take("RULES", "a fact about an input, or the heading RULES")
         lines.skip_all("Note: .+")
         self.steps: Steps | None = None
@@ -85,6 +93,7 @@ class ParsedSheet:
                 self.trees.append(self._tree())
         else:
             self.trees.append(self._tree())
+        lines.skip_all(_UNSCORED)
         lines.take("END", "a rule, or the word END")
         if lines.take_if(".+"):
             raise lines.fault("comes after the end")
@@ -94,11 +103,13 @@ class ParsedSheet:
         lines = self._lines
         lines.take("IDENTITY", "the heading IDENTITY")
         lines.take(r"Name: \w+", "the model's name")
+        lines.skip_all(f"(?:Title|Version|Purpose|Outcome): {TEXT}")
         target = lines.take(f"Target: ({NAME})", "the target")[1]
         classes = lines.take_if(f"Classes: ({series(LITERAL, 'and')})")
         lines.take_if(f"Positive class: {LITERAL}")
         lines.take("Model SHA-256: [0-9a-f]{64}", "the classes, or the model's hash")
-        lines.skip_all("(?:Source|Data|Settings|Holdout): .+")
+        lines.skip_all("(?:Source|Data|Settings): .+")
+        lines.skip_all(_UNSCORED)
         return target, read_literals(classes[1]) if classes else []
 
     def _inputs(self) -> dict[str, SheetInput]:
@@ -108,9 +119,27 @@ class ParsedSheet:
         while heading := lines.take_if(f"Input: ({NAME})"):
             if (name := read_name(heading[1])) in inputs:
                 raise lines.fault("repeats an input")
-            inputs[name] = parse_input(lines)
-        lines.take_if("Not used: .+")
+            column = lines.take_if(f"    Column: ({NAME})")
+            inputs[name] = parse_input(lines, read_name(column[1]) if column else name)
+        lines.skip_all("(?:Not used|Banned): .+")
         return inputs
+
+    def _overrides(self) -> list[tuple[RuleIndex, SheetRuling]]:
+        lines, overrides = self._lines, list[tuple[RuleIndex, SheetRuling]]()
+        if lines.take_if("POLICY RULES"):
+            lines.skip_all("Note: .+")
+            while lines.take_if(f"P{len(overrides) + 1}"):
+                clauses = _Clauses(lines, self.inputs)
+                clauses.take(0)
+                decision = lines.take(f"    then decide ({TEXT})", "a condition, or the decision")[1]
+                overrides.append((clauses.lone_rule(), take_ruling(lines, decision, self._condition)))
+                lines.skip_all("    Note: .+")
+        return overrides
+
+    def _condition(self, text: str) -> RuleIndex:
+        clauses = _Clauses(self._lines, self.inputs)
+        clauses.add(0, text)
+        return clauses.lone_rule()
 
     def _steps(self) -> tuple[Steps, int]:
         lines = self._lines
@@ -142,9 +171,7 @@ class ParsedSheet:
         raise self._lines.fault("has a formula that is not known")
 
     def _cutoff(self, lone: bool) -> tuple[int, float, int, int] | None:
-        if self._lines.take_if(
-            r"5\. Predict the class with the highest score, or the first of those that tie\."
-        ):
+        if self._lines.take_if(r"5\. Predict the class with the highest score, or the first of those that tie\."):
             return None
         score = "()" if lone else f" for class ({LITERAL})"
         above, scored, limit, otherwise = self._lines.take(
@@ -166,7 +193,7 @@ class ParsedSheet:
         values: list[list[float]] = []
         predictions: list[int] = []
         scores: list[int] = []
-        while not values or lines.next.startswith("R"):
+        while not values or (lines.next.startswith("R") and lines.next != "REASONS"):
             rule = len(values)
             if int(lines.take("R([0-9]{1,9})  key [0-9a-f]{12}", "a rule's number and key")[1]) != rule + 1:
                 raise lines.fault(f"should start rule {rule + 1}")
@@ -185,11 +212,12 @@ class ParsedSheet:
             scores = places
             values.append(amounts)
             predictions.append(prediction)
+            if lines.next.startswith("    Decision"):
+                decision = lines.take(f"    Decision: ({TEXT})", "the decision")[1]
+                self.rulings[rule] = take_ruling(lines, decision, self._condition)
             lines.skip_all(_EVIDENCE)
         index = RuleIndex(np.array(reachable, np.intp), clauses.columns(len(values)))
-        return SheetTree(
-            index, np.array([*values, [np.nan] * len(scores)]), scores, np.array([*predictions, -1])
-        )
+        return SheetTree(index, np.array([*values, [np.nan] * len(scores)]), scores, np.array([*predictions, -1]))
 
     def _outcome(self, lead: str) -> tuple[int, list[float], list[int]]:
         lines = self._lines
@@ -240,10 +268,16 @@ class _Clauses:
         while lines.next.startswith(lead):
             text, lead = lines.next[len(lead) :], "    and "
             lines.skip()
-            name, choice = self._known.get(text) or self._read(text)
-            if rule in (chosen := self._chosen[name]):
-                raise lines.fault("repeats an input")
-            chosen[rule] = choice
+            self.add(rule, text)
+
+    def add(self, rule: int, text: str) -> None:
+        name, choice = self._known.get(text) or self._read(text)
+        if rule in (chosen := self._chosen[name]):
+            raise self._lines.fault("repeats an input")
+        chosen[rule] = choice
+
+    def lone_rule(self) -> RuleIndex:
+        return RuleIndex(np.zeros(1, np.intp), self.columns(1))
 
     def _read(self, text: str) -> tuple[str, int]:
         clause = pattern(_CLAUSE).fullmatch(text)

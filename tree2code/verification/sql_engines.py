@@ -102,9 +102,7 @@ class DuckDB:
         for at, (column, (kind, values)) in enumerate(cells.items()):
             if kind in ("number", "code"):
                 arrays[f"v{at}"], arrays[f"null{at}"] = values.astype(np.float64), np.equal(values, _NONE)
-                value = (
-                    f"CASE WHEN NOT null{at} THEN coalesce(v{at}, 'NaN') END"  # the scan reads NaN as NULL
-                )
+                value = f"CASE WHEN NOT null{at} THEN coalesce(v{at}, 'NaN') END"  # the scan reads NaN as NULL
             else:
                 levels = as_column(values)
                 assert isinstance(levels, Levels)
@@ -115,8 +113,7 @@ class DuckDB:
             selected.append(f"{value} AS {self._name(column)}")
         self._connection.register("tree2code arrays", arrays)
         self._connection.execute(
-            f"CREATE OR REPLACE TABLE {self._name(*table)} AS "
-            f'SELECT {", ".join(selected)} FROM "tree2code arrays"',
+            f'CREATE OR REPLACE TABLE {self._name(*table)} AS SELECT {", ".join(selected)} FROM "tree2code arrays"',
             lists,
         )
 

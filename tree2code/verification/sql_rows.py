@@ -21,10 +21,7 @@ _TERMS_PER_UNION = 400
 
 
 def input_cells(model: Model, names: Names, rows: Floats, inputs: Iterable[int]) -> Cells:
-    return {
-        names.inputs[at]: (model.features[at].kind, user_values(model.features[at], rows[:, at]))
-        for at in inputs
-    }
+    return {names.inputs[at]: (model.features[at].kind, user_values(model.features[at], rows[:, at])) for at in inputs}
 
 
 def can_hold(model: Model, dialect: Dialect, rows: Floats) -> Bools:

@@ -41,17 +41,19 @@ def _self_test(model: Model, options: Options, dialect_name: str) -> str:
         share = -(-most // len(model.trees))
         kept.append(rows if len(rows) <= share else rng.permutation(rows)[:share])
         derived += len(rows)
+    for probes in Prober(model.decider).at_splits(0) if model.decider else ():
+        kept.append(rng.permutation(probes.rows[can_hold(model, dialect, probes.rows)])[:most])
+        derived += len(probes.rows)
     rows = np.concatenate(kept)
     expected = reference_answers(model, rows)
-    answers = [
-        expected.outputs[0] if expected.classes is None else np.array(model.classes, object)[expected.classes]
-    ]
+    answers = [expected.outputs[0] if expected.classes is None else np.array(model.classes, object)[expected.classes]]
     answers += [expected.outputs[at] for at in names.probabilities.values()]
     answers += [] if expected.rule_ids is None else [expected.rule_ids]
+    answers += expected.texts.values()
 
     cells, agreements = dict(input_cells(model, names, rows, model.used_features)), []
     for output, values in zip(names.outputs, answers, strict=True):
-        is_text = isinstance(values[0], str)
+        is_text = isinstance(values[0], str | None)
         is_flag = isinstance(values[0], bool)
         cells[f"expected_{output}"] = (
             "category" if is_text else "number",
@@ -59,14 +61,13 @@ def _self_test(model: Model, options: Options, dialect_name: str) -> str:
         )
         got, wanted = dialect.name(output), dialect.name(f"expected_{output}")
         if is_text:
-            agreements.append(f"{dialect.exact_text.format(x=got)} = {dialect.exact_text.format(x=wanted)}")
+            equal = f"{dialect.exact_text.format(x=got)} = {dialect.exact_text.format(x=wanted)}"
+            agreements.append(f"({equal} OR ({got} IS NULL AND {wanted} IS NULL))")
         elif is_flag:
             agreements.append(f"CASE WHEN {got} = {dialect.booleans[1]} THEN 1 ELSE 0 END = {wanted}")
         elif model.link.uses_exp and values.dtype == np.float64:
             size = "1" if model.classes else f"abs({wanted})"
-            agreements.append(
-                f"abs({got} - {wanted}) <= {dialect.double(ULPS_AFTER_EXP * 2.0**-52)} * {size}"
-            )
+            agreements.append(f"abs({got} - {wanted}) <= {dialect.double(ULPS_AFTER_EXP * 2.0**-52)} * {size}")
         else:
             agreements.append(f"{got} = {wanted}")
     body = query(model, dialect, names, literal_table(dialect, cells)).rstrip()

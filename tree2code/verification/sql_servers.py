@@ -59,9 +59,7 @@ def connect(url: str) -> Server:
     credentials = rest.rpartition("@")[0].partition(":")[2]
     given = [credentials, *re.findall(r"(?i)password=([^&]*)", rest)]
     # A password with an unescaped / or @ is split apart by the drivers, and a piece could be quoted back.
-    pieces = {
-        piece for each in given for piece in (each, unquote(each), *re.split(r"[/@:?#]", each)) if piece
-    }
+    pieces = {piece for each in given for piece in (each, unquote(each), *re.split(r"[/@:?#]", each)) if piece}
     secrets = tuple(sorted(pieces, key=len, reverse=True))
     with _failures("The database", secrets):
         connection, engine, new_cursor = _DRIVERS[dialect](rest)
@@ -96,9 +94,7 @@ def _failures(speaker: str, secrets: Sequence[str]) -> Iterator[None]:
 
 
 def _postgresql(address: str) -> tuple[Any, str, Callable[[], Any]]:
-    connection = library("psycopg").connect(
-        f"postgresql://{address}", connect_timeout=15, client_encoding="utf8"
-    )
+    connection = library("psycopg").connect(f"postgresql://{address}", connect_timeout=15, client_encoding="utf8")
     # Compiling a large CASE to machine code takes longer than running it.
     connection.execute("SET jit = off; SET extra_float_digits = 3")
     connection.commit()
@@ -134,9 +130,7 @@ def _sqlite(address: str) -> tuple[Any, str, Callable[[], Any]]:
 
 def _duckdb(address: str) -> tuple[Any, str, Callable[[], Any]]:
     duckdb = library("duckdb")
-    connection = duckdb.connect(
-        unquote(address[1:]), read_only=True, config={"autoinstall_known_extensions": False}
-    )
+    connection = duckdb.connect(unquote(address[1:]), read_only=True, config={"autoinstall_known_extensions": False})
     return connection, f"DuckDB {duckdb.__version__}", connection.cursor
 
 

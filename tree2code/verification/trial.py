@@ -67,11 +67,22 @@ class _Trial:
             for probes in prober.at_rule_edges(at) if restating else ():
                 self._run_probes(at, probes, restating)
             self._add_coverage(at, reached)
+        if model.decider:
+            self._run_policy_probes(Prober(model.decider), restating)
         rows = rng.permutation(np.concatenate(sample)) if sample else np.zeros(0)
         for count, group in groupby(self._entrants, lambda each: self._whole_model_rows(each[0])):
             entrants = list(group)
             for batch in _batches(rows[:count]):
                 self._run_model(batch, lambda _: ("A derived row", None), entrants)
+
+    def _run_policy_probes(self, prober: Prober, restating: list[Entrant]) -> None:
+        for batches, entrants in (
+            (prober.at_splits(0), self._entrants),
+            (prober.at_rule_edges(0), restating),
+        ):
+            for probes in batches:
+                self.coverage.derived_rows += len(probes.rows) * (entrants is self._entrants)
+                self._run_model(probes.rows, lambda _: ("A row derived for the policy", None), entrants)
 
     def _whole_model_rows(self, runner: Runner) -> int:
         return max(_WHOLE_MODEL_LEAST_ROWS, runner.tree_walks // len(self._model.trees))
@@ -88,9 +99,7 @@ class _Trial:
         tree, coverage = self._model.trees[at], self.coverage
         below, splits = tree.sum_below(reached), tree.splits
         coverage.splits += len(splits)
-        coverage.splits_both_ways += int(
-            np.count_nonzero(below[tree.left[splits]] * below[tree.right[splits]])
-        )
+        coverage.splits_both_ways += int(np.count_nonzero(below[tree.left[splits]] * below[tree.right[splits]]))
         coverage.leaves += len(tree.leaves)
         coverage.leaves_reached += int(reached.sum())
         for leaf in tree.leaves[reached[tree.leaves] == 0]:
@@ -116,18 +125,12 @@ class _Trial:
 
         return self._score(probes.rows, judge, locate, entrants)
 
-    def _run_model(
-        self, rows: Floats, locate: Locate, entrants: list[Entrant], first_real: int | None = None
-    ) -> None:
+    def _run_model(self, rows: Floats, locate: Locate, entrants: list[Entrant], first_real: int | None = None) -> None:
         expected = reference_answers(self._model, rows)
 
         def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
             wanted = expected if len(kept) == len(rows) else reference_answers(self._model, rows[kept])
-            got = (
-                runner.run(rows[kept])
-                if first_real is None
-                else runner.run_real(rows[kept], first_real + kept)
-            )
+            got = runner.run(rows[kept]) if first_real is None else runner.run_real(rows[kept], first_real + kept)
             return compare(self._model, wanted, got)
 
         self._score(rows, judge, locate, entrants)
@@ -153,9 +156,7 @@ class _Trial:
                 outcome.failure = str(error)
 
 
-def keep_score(
-    model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], locate: Locate
-) -> None:
+def keep_score(model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], locate: Locate) -> None:
     wrong = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
     outcome.rows += len(rows)
     outcome.mismatches += len(wrong)

@@ -40,6 +40,4 @@ def spellings(feature: Feature, code: float) -> list[Any]:
     # Unseen text that a loose comparison would take for a known category.
     first = str(feature.categories[0]) if feature.categories else "a"
     near_misses = ["(unseen)", first.swapcase(), first + " "]
-    return [text for text in near_misses if text not in feature.code_of_text] or [
-        "".join(feature.code_of_text) + "?"
-    ]
+    return [text for text in near_misses if text not in feature.code_of_text] or ["".join(feature.code_of_text) + "?"]

@@ -2,23 +2,33 @@
 
 import math
 from datetime import date
+from itertools import compress
 
-from tree2code.backends.rules.words import listing, literal, number
+import numpy as np
+
+from tree2code.backends.rules.words import listing, literal, number, quoted
 from tree2code.ir import Feature
 from tree2code.ir.encoding import date_of, days_of
-from tree2code.ir.regions import Condition, Interval, Members
+from tree2code.ir.policy import Policy
+from tree2code.ir.regions import Condition, Interval, Members, meets
 
 IMPOSSIBLE = "is impossible"
 _PRESENT = "present"
 _FIRST_DAY, _LAST_DAY = days_of(date.min), days_of(date.max)
 
 
-def condition_phrase(feature: Feature, condition: Condition, assumed: bool = False) -> str:
+def condition_phrase(
+    feature: Feature, condition: Condition, assumed: bool = False, policy: Policy | None = None
+) -> str:
     """What follows the input's name, such as "is at most 3.5, or missing".
 
     `assumed` says that no training row showed where a missing value goes.
     """
     values = _members(feature, condition) if isinstance(condition, Members) else _interval(feature, condition)
+    if isinstance(condition, Interval) and values not in (None, _PRESENT) and policy:
+        codes = policy.of(feature.name).special
+        inside = meets(condition, feature, np.array(list(codes)))
+        values = f"{values}" + "".join(f", or {quoted(meaning)}" for meaning in compress(codes.values(), inside))
     if condition.missing:
         return ("is missing" if values is None else f"is {values}, or missing") + " (assumed)" * assumed
     if values is None:

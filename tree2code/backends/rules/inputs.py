@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tree2code.backends.rendering import comment
 from tree2code.backends.rules.conditions import lowest_whole
-from tree2code.backends.rules.words import listing, literal, name, number, quoted
-from tree2code.ir import Feature
+from tree2code.backends.rules.words import input_name, listing, literal, name, number, quoted
+from tree2code.ir import Feature, Model
 from tree2code.ir.encoding import date_of
 from tree2code.tables.contract import input_contract
 
@@ -30,8 +30,19 @@ class Input:
     facts: tuple[Fact, ...]
 
 
-def describe_input(feature: Feature) -> Input:
-    return Input(name(feature.name), tuple(_facts(feature)))
+def describe_input(model: Model, at: int) -> Input:
+    feature, shown = model.features[at], input_name(model, at)
+    facts = [] if shown == name(feature.name) else [("Column", name(feature.name))]
+    facts += _facts(feature)
+    if model.policy and feature.kind == "number":
+        special = model.policy.of(feature.name).special.items()
+        facts += [
+            ("Special", f"{number(code)} means {quoted(meaning)}, and is no part of any range")
+            for code, meaning in special
+        ]
+    if (share := model.record.get("missing_shares", {}).get(feature.name)) is not None:
+        facts.append(("Note", f"missing in {share:.1%} of the training rows"))
+    return Input(shown, tuple(facts))
 
 
 def _facts(feature: Feature) -> Iterator[Fact]:

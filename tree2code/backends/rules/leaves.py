@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from tree2code.backends.rules import words
 from tree2code.backends.rules.conditions import IMPOSSIBLE, condition_phrase
 from tree2code.backends.rules.evidence import evidence
-from tree2code.ir import LEAF, Feature, Model, Tree
-from tree2code.ir.regions import Condition, Members, regions
+from tree2code.backends.rules.rulings import ruling_lines
+from tree2code.ir import LEAF, Model, Tree
+from tree2code.ir.regions import Condition, Members, Region, regions
 
 _KEY_DIGITS = 12
 
@@ -32,10 +33,19 @@ class Rule:
     clauses: tuple[Clause, ...]  # in path order; none where the rule always applies
     reachable: bool
     outcome: str  # "predict that BAD is 1", or in an ensemble "add 0.25"
-    probabilities: str | None
     training: str | None
     holdout: str | None
-    note: str | None
+    details: list[str]  # the lines after the statement: probabilities, decision, reasons and evidence
+    headline: str = ""
+    is_positive: bool = False
+
+    @property
+    def statement(self) -> list[str]:
+        if not self.reachable or not self.clauses:
+            opening = "This rule always applies:" if self.reachable else "No row can reach this rule, which would"
+            return [opening, self.outcome]
+        tests = [f"and {clause.name} {clause.phrase}" for clause in self.clauses]
+        return ["If" + tests[0].removeprefix("and"), *tests[1:], f"then {self.outcome}"]
 
 
 def describe_rules(model: Model, tree: int = 0) -> list[Rule]:
@@ -45,7 +55,7 @@ def describe_rules(model: Model, tree: int = 0) -> list[Rule]:
         outputs = model.outputs(model.node_scores).tolist()
         classes = model.class_indices(model.node_scores).tolist()
     rules = []
-    for place, (node, clauses) in enumerate(_paths(model, described), 1):
+    for place, (node, region, clauses) in enumerate(_paths(model, described), 1):
         number, predicted, probabilities, note = place, None, None, None
         if model.is_single_tree:
             number = int(model.rule_numbers[node])
@@ -59,24 +69,36 @@ def describe_rules(model: Model, tree: int = 0) -> list[Rule]:
         else:
             outcome = f"add {words.amounts(model, described.value[node].tolist(), described.first_score)}"
         reachable = all(clause.phrase != IMPOSSIBLE for clause in clauses)
+        training = evidence(model, described.counts, node, predicted)
+        holdout = evidence(model, described.holdout, node, predicted, with_interval=True)
+        details = [f"Probability: {probabilities}"] if probabilities else []
+        details += ruling_lines(model, node, region) if reachable and model.is_single_tree else ()
+        labelled = (("Training", training), ("Holdout", holdout), ("Note", reachable and note))
+        details += [f"{label}: {text}" for label, text in labelled if text]
+        headline, is_positive = "", predicted is not None and predicted == model.positive
+        if predicted is not None and model.positive is not None:
+            deciding = model.policy.decision if model.policy and model.decisions else None
+            word = deciding and (deciding.decline if is_positive else deciding.approve)
+            headline = f"{word or ''} {outputs[node][model.positive]:.1%}".strip()
         rules.append(
             Rule(
-                number=number,
-                node=node,
-                key=_key(clauses),
-                clauses=clauses,
-                reachable=reachable,
-                outcome=outcome,
-                probabilities=probabilities,
-                training=evidence(model, described.counts, node, predicted),
-                holdout=evidence(model, described.holdout, node, predicted, with_interval=True),
-                note=note if reachable else None,
+                number,
+                node,
+                _key(clauses),
+                clauses,
+                reachable,
+                outcome,
+                training,
+                holdout,
+                details,
+                headline,
+                is_positive,
             )
         )
     return sorted(rules, key=lambda rule: rule.number)
 
 
-def _paths(model: Model, tree: Tree) -> Iterator[tuple[int, tuple[Clause, ...]]]:
+def _paths(model: Model, tree: Tree) -> Iterator[tuple[int, Region, tuple[Clause, ...]]]:
     """Each leaf and its clauses, from the left. A node words only the clause that its parent changed."""
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
     gaps = None if tree.counts is None else tree.counts.missing
@@ -87,26 +109,26 @@ def _paths(model: Model, tree: Tree) -> Iterator[tuple[int, tuple[Clause, ...]]]
             parent, earlier = inherited.pop(node)
             at = tested[parent]
             assumed = gaps is not None and not gaps[parent]
-            clauses = {**earlier, at: _clause(at, model.features[at], region[at], assumed)}
+            clauses = {**earlier, at: _clause(model, at, region[at], assumed)}
         if tested[node] == LEAF:
-            yield node, tuple(clauses.values())
+            yield node, region, tuple(clauses.values())
         else:
             inherited[left[node]] = inherited[right[node]] = node, clauses
 
 
-def _clause(at: int, feature: Feature, condition: Condition, assumed: bool) -> Clause:
+def _clause(model: Model, at: int, condition: Condition, assumed: bool) -> Clause:
+    feature = model.features[at]
     if isinstance(condition, Members):
         values = sorted(words.literal(feature.categories[each]) for each in condition.positions)
         values += ["new"] * condition.unseen
     else:
         values = ["" if end is None else words.number(end) for end in (condition.above, condition.at_most)]
-    name = words.name(feature.name)
     return Clause(
         input=at,
-        name=name,
-        phrase=condition_phrase(feature, condition, assumed),
+        name=words.input_name(model, at),
+        phrase=condition_phrase(feature, condition, assumed, model.policy),
         takes_new_values=isinstance(condition, Members) and condition.unseen,
-        identity="\t".join([name, *values, str(condition.missing)]),
+        identity="\t".join([words.name(feature.name), *values, str(condition.missing)]),
     )
 
 

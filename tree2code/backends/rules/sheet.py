@@ -5,12 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tree2code.backends.options import Options
 from tree2code.backends.rendering import summary
 from tree2code.backends.rules import words
 from tree2code.backends.rules.inputs import Fact, Input, describe_input
 from tree2code.backends.rules.leaves import Rule, describe_rules
+from tree2code.backends.rules.rulings import PolicyRule, describe_overrides
+from tree2code.backends.rules.sections import Section, later_sections, summary_section
 from tree2code.ir import Model
 from tree2code.ir.document import fingerprint
+from tree2code.ir.policy import Policy
 
 _FORMULAS = {
     "identity": "the score",
@@ -27,20 +31,31 @@ class Sheet:
     identity: list[Fact]
     input_notes: list[str]
     inputs: list[Input]
-    unused_inputs: list[str]
+    other_inputs: list[Fact]
+    overrides: list[PolicyRule]
     rule_notes: list[str]
     steps: list[str]  # how an ensemble's trees add up; none for a single tree
     trees: list[list[Rule]]
+    findings: Section
+    sections: list[Section]
+    override_note: str = "These come first, in order. The first that a row meets decides it, whatever its rule."
 
 
-def describe(model: Model, name: str) -> Sheet:
-    used = set(model.used_features)
+def describe(model: Model, options: Options) -> Sheet:
+    unused = sorted(set(range(len(model.features))) - set(model.used_features))
+    others = {
+        "Not used": [words.input_name(model, at) for at in unused],
+        "Banned": [words.name(column) for column in (model.policy.banned if model.policy else ())],
+    }
     return Sheet(
         summary=summary(model),
-        identity=list(_identity(model, name)),
+        identity=list(_identity(model, options.name)),
         input_notes=list(_input_notes(model)),
-        inputs=[describe_input(model.features[at]) for at in model.used_features],
-        unused_inputs=[words.name(each.name) for at, each in enumerate(model.features) if at not in used],
+        inputs=[describe_input(model, at) for at in model.used_features],
+        other_inputs=[(label, ", ".join(names)) for label, names in others.items() if names],
+        overrides=list(describe_overrides(model)),
+        findings=summary_section(model),
+        sections=list(later_sections(model, options.changes)),
         rule_notes=list(_rule_notes(model)),
         steps=[] if model.is_single_tree else list(_steps(model)),
         trees=[describe_rules(model, at) for at in range(len(model.trees))],
@@ -49,13 +64,22 @@ def describe(model: Model, name: str) -> Sheet:
 
 def _identity(model: Model, name: str) -> Iterator[Fact]:
     yield "Name", name
+    about = model.policy or Policy()
+    for label, text in (
+        ("Title", about.name),
+        ("Version", about.version),
+        ("Purpose", about.purpose),
+        ("Outcome", about.outcome),
+    ):
+        if text:
+            yield label, words.quoted(text)
     yield "Target", words.target(model)
     if model.classes:
         yield "Classes", words.listing([words.literal(label) for label in model.classes], "and")
     if model.positive is not None:
         yield "Positive class", words.literal(model.classes[model.positive])
     yield "Model SHA-256", fingerprint(model)
-    for part in ("source", "data", "settings", "holdout"):
+    for part in ("source", "data", "settings"):
         if recorded := model.record.get(part):
             yield part.capitalize(), _recorded(recorded)
 

@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from tree2code.ir import Label, Model
+from tree2code.ir.encoding import date_of
+from tree2code.ir.reasons import label_of
 
 _PLAIN_NAME = re.compile(r"(?!\d)\w[\w.%()/#&+'-]*(?: [\w.%()/#&+'-]+)*")
 _OUR_WORDS = frozenset({"if", "is", "and", "or", "then", "missing"})
@@ -74,3 +76,22 @@ def by_class(values: Iterable[float], classes: Iterable[Label]) -> str:
 def amounts(model: Model, values: Sequence[float], first_score: int = 0) -> str:
     """What goes into the raw scores. A model's only score needs no name."""
     return number(values[0]) if model.n_scores == 1 else by_class(values, model.classes[first_score:])
+
+
+def input_name(model: Model, at: int) -> str:
+    """The input's label and unit, where a policy gives them."""
+    feature = model.features[at]
+    unit = model.policy and model.policy.of(feature.name).unit
+    return name(label_of(model.policy, feature) + (f" ({unit})" if unit else ""))
+
+
+def value(model: Model, at: int, encoded: float) -> str:
+    """One cell of an encoded row."""
+    feature = model.features[at]
+    if math.isnan(encoded):
+        return "missing"
+    if feature.kind == "category":
+        return literal(feature.categories[int(encoded)]) if encoded in range(len(feature.categories)) else "a new value"
+    if meaning := model.policy and model.policy.of(feature.name).special.get(encoded):
+        return quoted(meaning)
+    return str(date_of(encoded)) if feature.kind == "date" else number(encoded)

@@ -10,7 +10,15 @@ from tree2code.backends.sql.expression import expression
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.inputs import read_inputs
 from tree2code.backends.sql.names import Names, names_for
-from tree2code.backends.sql.scores import by_rule, link_steps, pick_class, rule_answers, rule_step, sum_steps
+from tree2code.backends.sql.scores import (
+    by_rule,
+    link_steps,
+    outcome_answers,
+    pick_class,
+    rule_answers,
+    rule_step,
+    sum_steps,
+)
 from tree2code.backends.sql.steps import Column, Step
 from tree2code.backends.sql.trees import TreeWriter
 from tree2code.errors import Tree2CodeError, nearest_hint
@@ -38,9 +46,7 @@ def output_position(names: Names, options: Options) -> int:
     """Which output an expression gives."""
     outputs = [name[len(options.prefix) :].lower() for name in names.outputs]
     if options.output.lower() not in outputs:
-        raise Tree2CodeError(
-            f"The model has no output {options.output!r}. {nearest_hint(options.output, outputs)}"
-        )
+        raise Tree2CodeError(f"The model has no output {options.output!r}. {nearest_hint(options.output, outputs)}")
     return outputs.index(options.output.lower())
 
 
@@ -101,9 +107,7 @@ def _script(model: Model, options: Options, dialect_name: str) -> str:
         names=names,
         output=options.output,
         positive=[model.classes[at] for at in [model.positive] if at is not None],
-        reshape=_reshape_postgresql(model, dialect, names)
-        if dialect is dialect_named("postgresql")
-        else None,
+        reshape=_reshape_postgresql(model, dialect, names) if dialect is dialect_named("postgresql") else None,
     )
     return _for_dbt(text, names) if options.form == "dbt" else text
 
@@ -121,22 +125,22 @@ def _answers(model: Model, dialect: Dialect, names: Names, steps: list[Step]) ->
         rule = steps[-1].columns[0].name
         answers = [by_rule(literals, rule, dialect) for literals in rule_answers(model, dialect, names)]
         answers.append([f"CAST({rule} AS SIGNED)" if dialect.apply == "JSON_TABLE" else rule])
+        outcome = steps[-1].columns[-1].name
+        answers += [by_rule(literals, outcome, dialect, "outcome") for literals in outcome_answers(model, dialect)]
     else:
         labels = [dialect.label(label) for label in model.classes]
         answers = [[pick_class(model, dialect, labels)]] if labels else []
         answers += [[column.name] for column in steps[-1].columns]
-    return {
-        "answers": [
-            Column(dialect.name(name), lines) for name, lines in zip(names.outputs, answers, strict=True)
-        ]
-    }
+    return {"answers": [Column(dialect.name(name), lines) for name, lines in zip(names.outputs, answers, strict=True)]}
 
 
 def _joined(model: Model, dialect: Dialect, names: Names, steps: list[Step]) -> dict[str, Any]:
     """The subquery hands over one value: a rule's number, or an ensemble's answers in an array."""
     context: dict[str, Any] = {"outputs_first": names.table_has_output and not names.key}
     if model.is_single_tree:
-        return context | {"rules": zip(*rule_answers(model, dialect, names), strict=True)}
+        rules = list(zip(*rule_answers(model, dialect, names), strict=True))
+        outcomes = list(zip(*outcome_answers(model, dialect), strict=True))
+        return context | {"rules": rules, "outcomes": outcomes, "n_texts": len(names.texts)}
     labels = [dialect.label(label) for label in model.classes]
     winner = pick_class(model, dialect, [str(at) for at in range(len(labels))]) if labels else None
     return context | {"labels": labels, "winner": winner}

@@ -118,8 +118,7 @@ DIALECTS = {
         ),
         date=Reading((f"NOT {_PG_IS_TEXT}", _PG_DAYS), ((f"{{x}}::text ~ {_ISO_DATE}", _PG_DAYS),)),
         is_number="pg_typeof({x}) IN ('bool', 'int2', 'int4', 'int8', 'float4', 'float8', 'numeric')",
-        any_number="CASE {x}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
-        "ELSE nullif({x}::text::float8, 'NaN') END",
+        any_number="CASE {x}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE nullif({x}::text::float8, 'NaN') END",
         whole_as_text=("{x}::text ~ '[.]0+$'", "split_part({x}::text, '.', 1)"),
         inlines_numbers=True,
         below_nan="{x}::float8",
@@ -148,8 +147,7 @@ DIALECTS = {
             (_MYSQL_IS_NUMBER, "CAST({x} AS DOUBLE)"),
             (
                 (
-                    "CONVERT({x} USING utf8mb4) REGEXP "
-                    "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",
+                    "CONVERT({x} USING utf8mb4) REGEXP '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",
                     "CAST({x} AS DOUBLE)",
                 ),
             ),
@@ -187,9 +185,7 @@ DIALECTS = {
             ("typeof({x}) NOT LIKE 'string%'", _SPARK_NUMBER),
             (("try_cast({x} AS DOUBLE) IS NOT NULL", _SPARK_NUMBER),),
         ),
-        date=Reading(
-            (f"CAST({_SPARK_DAY} AS STRING) = left(CAST({{x}} AS STRING), 10)", f"unix_date({_SPARK_DAY})")
-        ),
+        date=Reading((f"CAST({_SPARK_DAY} AS STRING) = left(CAST({{x}} AS STRING), 10)", f"unix_date({_SPARK_DAY})")),
         is_number="typeof({x}) RLIKE '^(boolean|.*int|float|double|decimal.*)$'",
         whole_as_text=(
             "try_cast({x} AS DOUBLE) = try_cast({x} AS BIGINT)",
@@ -229,9 +225,7 @@ DIALECTS = {
                 ),
             ),
         ),
-        date=Reading(
-            (f"toString({_CLICKHOUSE_DAY}) = left(toString({{x}}), 10)", f"toInt32({_CLICKHOUSE_DAY})")
-        ),
+        date=Reading((f"toString({_CLICKHOUSE_DAY}) = left(toString({{x}}), 10)", f"toInt32({_CLICKHOUSE_DAY})")),
         is_number="match(toTypeName({x}), 'Bool|Int|Float|Decimal') AND NOT match(toTypeName({x}), 'Enum')",
         any_number="transform(toString({x}), ['true', 'false', 'nan'], [1e0, 0e0, NULL], "
         "toFloat64OrNull(toString({x})))",

@@ -3,7 +3,14 @@
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.inputs import read_inputs
 from tree2code.backends.sql.names import Names
-from tree2code.backends.sql.scores import divided, linked, pick_class, rule_answers, sum_terms
+from tree2code.backends.sql.scores import (
+    divided,
+    linked,
+    outcome_answers,
+    pick_class,
+    rule_answers,
+    sum_terms,
+)
 from tree2code.backends.sql.trees import TreeWriter, filled
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
@@ -22,6 +29,14 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
 
 
 def _of_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:
+    if model.decisions and (text := output - len(names.outputs) + len(names.texts)) >= 0:
+        tree, answers = model.decisions.tree, outcome_answers(model, dialect)[text]
+        return "\n".join(
+            filled(
+                writer.outline(tree),
+                {leaf: answers[int(tree.value[leaf, 0])] for leaf in tree.leaves.tolist()},
+            )
+        )
     leaves = model.only_tree.leaves
     rules = dict(zip(leaves.tolist(), model.rule_numbers[leaves].tolist(), strict=True))
     answers = [*rule_answers(model, dialect, names), list(map(str, range(1, len(rules) + 1)))][output]
@@ -32,12 +47,8 @@ def _of_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, o
 def _of_ensemble(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:
     terms = sum_terms(model, dialect, writer)
     if (longest := max(map(len, terms))) > dialect.max_terms or model.n_outputs > 2:
-        cause = (
-            f"{longest:,} trees" if longest > dialect.max_terms else "an ensemble of more than two classes"
-        )
-        raise Tree2CodeError(
-            f"One {dialect.title} expression cannot hold {cause}. Use --form view or select."
-        )
+        cause = f"{longest:,} trees" if longest > dialect.max_terms else "an ensemble of more than two classes"
+        raise Tree2CodeError(f"One {dialect.title} expression cannot hold {cause}. Use --form view or select.")
     raw = [
         divided(
             model,

@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
 def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = False) -> Inputs:
     """With `in_place` there are no steps, and the table has no alias."""
     told_apart = {
-        at for tree in model.trees for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
+        at for tree in model.every_tree for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
     read, prepared, operands, guards = [], [], {}, []
@@ -38,9 +38,7 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         is_plain = feature.kind == "number" and not feature.missing_between and at not in flags
         if is_plain and (in_place or dialect.inlines_numbers):
             value = (dialect.in_place or dialect.number.typed[1]).format(x=cell)
-            operands[at] = Operand(
-                value, dialect.below_nan.format(x=cell) if dialect.below_nan else value, True
-            )
+            operands[at] = Operand(value, dialect.below_nan.format(x=cell) if dialect.below_nan else value, True)
             if dialect.in_place_needs:
                 fine = f"{dialect.in_place_needs.format(x=cell)} OR {cell} IS NULL"
                 complaint = f"Column {names.inputs[at]} must be of a numeric type: "
@@ -49,11 +47,7 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         if is_text:
             reading = _read_category(feature, cell, dialect)
         else:
-            reading = (
-                [str(dialect.any_number).format(x=cell)]
-                if at in flags
-                else _read_number(feature, cell, dialect)
-            )
+            reading = [str(dialect.any_number).format(x=cell)] if at in flags else _read_number(feature, cell, dialect)
         as_read = f"({one_line(reading)})" if in_place else dialect.own_name("?", feature.name, at)
         if is_text:
             preparing = _prepare_category(feature, as_read, dialect, at in told_apart)
@@ -72,8 +66,8 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
 
 def _flags(model: Model) -> set[int]:
     """Numbers that are only asked "0 or 1?", as the libraries ask it. A table may hold those as Booleans."""
-    tested = np.concatenate([tree.feature for tree in model.trees])
-    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    tested = np.concatenate([tree.feature for tree in model.every_tree])
+    thresholds = np.concatenate([tree.threshold for tree in model.every_tree])
     between = (np.abs(thresholds - np.round(2 * thresholds.clip(0, 1)) / 2) < 1e-7) & (thresholds < 1)
     others = set(tested[~between & (thresholds < math.inf)].tolist())
     return {at for at in model.used_features if model.features[at].kind == "number"} - others
@@ -92,9 +86,7 @@ def _among(operand: str, texts: Iterable[str], dialect: Dialect) -> str:
 
 
 def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
-    reading, wanted = (
-        (dialect.date, "an ISO date") if feature.kind == "date" else (dialect.number, "a number")
-    )
+    reading, wanted = (dialect.date, "an ISO date") if feature.kind == "date" else (dialect.number, "a number")
     if not reading.typed[0]:
         return [reading.typed[1].format(x=cell)]
     text = dialect.exact_text.format(x=cell)
@@ -151,9 +143,7 @@ def _prepare_category(feature: Feature, x: str, dialect: Dialect, unseen_differs
     arms = [(_among(x, within, dialect), "NULL")] if within else []
     arms += [(_among(x, texts, dialect), meaning) for meaning, texts in by_meaning.items()]
     if dialect.blank_may_be_gap and unseen_differs and "" not in feature.code_of_text:
-        complaint = (
-            f"Column {feature.name} holds empty text, which may be missing or unseen. Use NULL for missing."
-        )
+        complaint = f"Column {feature.name} holds empty text, which may be missing or unseen. Use NULL for missing."
         arms.append((f"{x} = ''", _fail(complaint, x, dialect, f"{x} <> ''")))
     if low <= UNSEEN <= high and feature.code_of_text:
         arms.append((f"NOT {_among(x, feature.code_of_text, dialect)}", "NULL"))

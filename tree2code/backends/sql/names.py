@@ -8,7 +8,7 @@ from tree2code.backends.options import Options
 from tree2code.backends.sql.facts import Dialect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-
+from tree2code.ir.policy import DECISION_COLUMNS
 
 _CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
 
@@ -21,7 +21,9 @@ class Names:
     inputs: tuple[str, ...]
     prediction: str
     probabilities: dict[str, int]  # column: class index
-    outputs: tuple[str, ...]  # the prediction, the probabilities, and any rule number
+    rule: str
+    texts: dict[str, str]  # column: which of the decision and the reasons
+    outputs: tuple[str, ...]  # all that the model has of those, in that order
     table_has_output: bool  # as far as the model knows the table
 
 
@@ -48,7 +50,8 @@ def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
     table, view, key = (tuple(map(cased, parts)) for parts in (table, view, options.key))
     probabilities = {cased(options.prefix + name): at for name, at in model.probability_columns.items()}
     first, last = cased(options.prefix + "prediction"), cased(options.prefix + "rule_id")
-    outputs = (first, *probabilities, *[last] * model.is_single_tree)
+    texts = {cased(options.prefix + name): name for name in (DECISION_COLUMNS if model.decisions else ())}
+    outputs = (first, *probabilities, *[last] * model.is_single_tree, *texts)
     inputs = tuple(cased(feature.name) for feature in model.features)
     used = {folded(inputs[at]) for at in model.used_features}
     _refuse_twins((name for name in inputs if folded(name) in used), "inputs", "Rename one and train again.")
@@ -56,10 +59,8 @@ def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
     known = set(map(folded, [*inputs, model.target or ""]))
     hidden = [name for name in outputs if folded(name) in known]
     if hidden and not key and not dialect.allows_twin_columns:
-        raise Tree2CodeError(
-            f"The table has a column {hidden[0]!r}, as the view would. Pass --prefix or --key."
-        )
-    return Names(table, view, key, inputs, first, probabilities, outputs, bool(hidden))
+        raise Tree2CodeError(f"The table has a column {hidden[0]!r}, as the view would. Pass --prefix or --key.")
+    return Names(table, view, key, inputs, first, probabilities, last, texts, outputs, bool(hidden))
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -75,7 +76,6 @@ def _refuse_twins(names: Iterable[str], what: str, remedy: str) -> None:
     for name in names:
         if folded(name) in seen:
             raise Tree2CodeError(
-                f"SQL ignores letter case, so the {what} "
-                f"{seen[folded(name)]!r} and {name!r} are one name. {remedy}"
+                f"SQL ignores letter case, so the {what} {seen[folded(name)]!r} and {name!r} are one name. {remedy}"
             )
         seen[folded(name)] = name

@@ -24,7 +24,20 @@ def rule_step(model: Model, dialect: Dialect, writer: TreeWriter) -> Step:
 
     texts = {leaf: leaf_text(leaf) for leaf in model.only_tree.leaves.tolist()}
     lines = filled(writer.outline(model.only_tree), texts)
-    return Step("rule", [Column(dialect.own_name("#", "rule"), lines)])
+    columns = [Column(dialect.own_name("#", "rule"), lines)]
+    if model.decisions:
+        tree = model.decisions.tree
+        places = {leaf: int(tree.value[leaf, 0]) for leaf in tree.leaves.tolist()}
+        texts = {leaf: f"{at + 1}  -- {comment(model.decisions.outcomes[at].decision)}" for leaf, at in places.items()}
+        columns.append(Column(dialect.own_name("#", "outcome"), filled(writer.outline(tree), texts)))
+    return Step("rule", columns)
+
+
+def outcome_answers(model: Model, dialect: Dialect) -> list[list[str]]:
+    """For the decision and each reason, a literal per outcome."""
+    none = f"CAST(NULL AS {dialect.types[1]})"
+    by_outcome = (outcome.columns for outcome in (model.decisions.outcomes if model.decisions else ()))
+    return [[dialect.text(text) if text else none for text in column] for column in zip(*by_outcome, strict=True)]
 
 
 def rule_answers(model: Model, dialect: Dialect, names: Names) -> list[list[str]]:
@@ -76,9 +89,7 @@ def sum_steps(model: Model, dialect: Dialect, writer: TreeWriter) -> list[Step]:
         for score, own in enumerate(terms):
             if lines := [line for term in own[start : start + per_step] for line in term]:
                 name = dialect.own_name("#", f"sum {score}.{len(steps) + 1}")
-                columns.append(
-                    Column(name, around(fold, [sums[score], *lines]) if fold else [sums[score], *lines])
-                )
+                columns.append(Column(name, around(fold, [sums[score], *lines]) if fold else [sums[score], *lines]))
                 sums[score] = name
         steps.append(Step(f"sums_{len(steps) + 1}", columns))
     raw = [Column(raw_name(at, dialect), [divided(model, dialect, total)]) for at, total in enumerate(sums)]
@@ -133,23 +144,21 @@ def pick_class(model: Model, dialect: Dialect, answers: list[str], raw: list[str
     if cut := model.cutoff:
         # Not every engine can write the float just below zero.
         above = ">= 0" if cut.threshold == -math.ulp(0) else f"> {dialect.double(float(cut.threshold))}"
-        return (
-            f"CASE WHEN {raw[cut.score]} {above} THEN {answers[cut.above]} ELSE {answers[1 - cut.above]} END"
-        )
+        return f"CASE WHEN {raw[cut.score]} {above} THEN {answers[cut.above]} ELSE {answers[1 - cut.above]} END"
     if len(raw) == 2:
         return f"CASE WHEN {raw[1]} > {raw[0]} THEN {answers[1]} ELSE {answers[0]} END"
     arms = " ".join(f"WHEN {x} THEN {answer}" for x, answer in zip(raw, answers, strict=True))
     return f"CASE {_greatest(raw, dialect)} {arms} END"
 
 
-def by_rule(literals: list[str], rule: str, dialect: Dialect) -> list[str]:
+def by_rule(literals: list[str], rule: str, dialect: Dialect, noun: str = "rule") -> list[str]:
     """Each rule's answer: from a list, or else by a search over the runs of equal answers."""
     runs, last = [], 0
     for literal, run in groupby(literals):
         last += len(list(run))
         runs.append((last, [literal]))
     if dialect.list_item and len(runs) > _WAYS:
-        lines = [f"  {each}{',' * (at < last)}  -- rule {at}" for at, each in enumerate(literals, 1)]
+        lines = [f"  {each}{',' * (at < last)}  -- {noun} {at}" for at, each in enumerate(literals, 1)]
         return around(dialect.list_item, lines, x=rule)
     while len(runs) > 1:
         groups = [runs[start : start + _WAYS] for start in range(0, len(runs), _WAYS)]

@@ -58,9 +58,7 @@ class TreeWriter:
     def _test(self, at: int, condition: Condition) -> str:
         x = self._inputs[at].value
         if isinstance(condition, Interval) and condition.missing and self._reads_once(at, condition):
-            other_side = (
-                Interval(condition.at_most) if condition.above is None else Interval(None, condition.above)
-            )
+            other_side = Interval(condition.at_most) if condition.above is None else Interval(None, condition.above)
             return f"({self._bound(at, other_side)}) IS NOT TRUE"
         values = self._bound(at, condition) if isinstance(condition, Interval) else self._set(at, condition)
         if values is True:

@@ -1,0 +1,77 @@
+import json
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from random_models import random_model
+
+from tree2code.ir import Feature
+from tree2code.review.directions import worst_reversal
+
+
+def findings(run, data, target, *options, status=None, policy=()):
+    run("train", data, "--target", target, "-o", "m.json", *options)
+    report = json.loads(run("check", "m.json", data, "--json", *policy, status=status).stdout)
+    return [f"{each['level']} {each['check']}: {each['message']}" for each in report["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "options", "expected"),
+    [
+        ("credit/lgd.csv", "lgd_time", [], "failure leak: Recovery_rate"),
+        (
+            "credit/taiwan-default.csv",
+            "default payment next month",
+            ["--keep", "ID"],
+            "failure identifier: ID",
+        ),
+        ("general/titanic.csv", "Survived", ["--keep", "PassengerId"], "failure identifier: PassengerId"),
+    ],
+)
+def test_leaks_and_identifiers_fail(run, shared_data, file, target, options, expected):
+    found = findings(run, shared_data / file, target, "--max-depth", 3, *options, status=1)
+    assert any(each.startswith(expected) for each in found)
+
+
+@pytest.mark.parametrize(
+    ("file", "target"), [("credit/german-credit.csv", "creditability"), ("general/penguins.csv", "species")]
+)
+def test_clean_tables_pass(run, shared_data, file, target):
+    found = findings(run, shared_data / file, target, status=0)
+    assert not [each for each in found if "leak" in each or "identifier" in each]
+    assert any("refits" in each for each in found)
+
+
+def test_hmeq_leans_on_a_blank_and_constraints_mend_its_directions(run, shared_data):
+    file = shared_data / "credit" / "hmeq.csv"
+    Path("p.toml").write_text("".join(f"[inputs.{name}]\ndirection = 'up'\n" for name in ("DEBTINC", "DELINQ")))
+    free = findings(run, file, "BAD", policy=["--policy", "p.toml"], status=1)
+    assert any("leans on a blank DEBTINC" in each for each in free)
+    assert any(each.startswith("failure direction: More DEBTINC should raise") for each in free)
+    bound = findings(run, file, "BAD", "--monotone", "DEBTINC=up,DELINQ=up", policy=["--policy", "p.toml"], status=0)
+    assert not [each for each in bound if "direction" in each]
+
+
+def test_an_overgrown_tree_with_a_banned_input_fails(run, loans):
+    Path("p.toml").write_text("banned = ['Job']\n[inputs.years_employed]\nis_age = true")
+    options = ["--ccp-alpha", 0, "--min-samples-leaf", 3]
+    failed = {
+        each.partition(":")[0]
+        for each in findings(run, loans, "defaulted", *options, policy=["--policy", "p.toml"], status=1)
+    }
+    assert {"failure banned input", "failure overfitting", "failure thin rules", "warning blanking"} <= failed
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_worst_reversal_equals_brute_force(seed):
+    features = tuple(Feature(name, whole=True) for name in "abc")
+    model = replace(random_model(seed, "regression", splits=7, features=features), base=(0.0,))
+    values = np.arange(-0.5, 9.6, 0.5)
+    grid = np.array(list(product([*values, np.nan], [*values, np.nan], values)))
+    sweeps = model.predict(grid).reshape(-1, len(values))
+    expected = (np.maximum.accumulate(sweeps, axis=1) - sweeps).max()
+    pair = worst_reversal(model, 2, 1)
+    assert (0 if pair is None else -np.diff(model.predict(pair))[0]) == expected
+    assert pair is None or (pair[0, 2] < pair[1, 2] and np.array_equal(*pair[:, :2], equal_nan=True))
