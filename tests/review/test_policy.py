@@ -286,6 +286,6 @@ def test_the_first_question_is_worked_out(run, loans):
     assert "0.9799 - 7/12 x 0.5917 - 5/12 x 0.7219 = 0.3339" in run("explain", "m.json", twelve, "--node", 0).stdout
     gains = [
         json.loads(run("explain", "m.json", twelve, "--node", node, "--json").stdout)["questions"][-1]["gain"]
-        for node in (0, 1)
+        for node in (0, 2)
     ]
     assert np.round(gains, 3).tolist() == [0.021, 0.171]

@@ -20,6 +20,8 @@ from tree2code.backends import Options
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import names_for
 from tree2code.ir import Feature, Link
+from tree2code.review.baselines import baselines_of, count
+from tree2code.review.monitor_sql import counting_query, totals_by_period
 from tree2code.tables import Source, read_dataset
 from tree2code.training import Plan, train
 from tree2code.verification.comparison import compare, reference_answers
@@ -32,6 +34,14 @@ TEXT = {"spark": "STRING", "clickhouse": "Nullable(String)"}
 def assert_verified(dialect, model, X=None, **options):
     report = tree2code.verify(model, X, to="sql", dialect=dialect, database=live(dialect).url, **options)
     assert report.ok, str(report)
+
+
+def load_frame(engine, table, frame):
+    numeric = frame.select_dtypes("number")
+    double, text = DOUBLE.get(engine.dialect, "DOUBLE"), TEXT.get(engine.dialect, "VARCHAR(30)")
+    columns = ["id INT", *(f"{name} {double if name in numeric else text}" for name in frame)]
+    cells = frame.astype(object).map(lambda x: "NULL" if x != x else repr(x)).apply(", ".join, axis=1)
+    engine.table(table, ", ".join(columns), [f"{at}, {row}" for at, row in cells.items()])
 
 
 def self_test_failures(dialect, query):
@@ -60,6 +70,18 @@ def test_decisions_and_reasons(dialect, run, loans):
     assert_verified(dialect, model)
     assert_verified(dialect, model, form="expression", output="reason_1")
     assert self_test_failures(dialect, tree2code.self_test(model, dialect=dialect)) == 0
+
+
+@on(*LIVE)
+def test_monitoring_counts_what_numpy_does(dialect, run, loans):
+    run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")
+    model, engine = tree2code.load("m.json"), live(dialect)
+    frame = pd.read_csv(loans)[:300].replace("Sales", "sales").assign(day="2025-01-02 10:00")
+    load_frame(engine, "loans", frame)
+    query = counting_query(model, baselines_of(model), Options(dialects=(dialect,)), "defaulted", "day")
+    [expected] = count(model, baselines_of(model), model.encode(frame), frame.defaulted.to_numpy(float))
+    found = totals_by_period(engine.query(query))["2025-01-02"]
+    assert {name: total for name, total in found.items() if total} == pytest.approx(expected)
 
 
 @on(*LIVE)
@@ -199,16 +221,7 @@ def test_hmeq_as_a_view_of_a_tree_and_of_lightgbm(dialect, shared_data):
     """Its columns are created unquoted, so PostgreSQL has them in lower case."""
     file, engine = shared_data / "credit" / "hmeq.csv", live(dialect)
     frame = pd.read_csv(file).astype({"REASON": "category", "JOB": "category"})
-    types = {
-        name: TEXT.get(dialect, "VARCHAR(9)") if name in ("REASON", "JOB") else DOUBLE.get(dialect, "DOUBLE")
-        for name in frame
-    }
-    cells = frame.astype(object).map(lambda x: "NULL" if x != x else repr(x)).apply(", ".join, axis=1)
-    engine.table(
-        "hmeq",
-        ", ".join(["id INT", *map(" ".join, types.items())]),
-        [f"{at}, {row}" for at, row in cells.items()],
-    )
+    load_frame(engine, "hmeq", frame)
     boosted = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(frame.drop(columns="BAD"), frame.BAD)
     options = {"table": "hmeq", "case": "lower" if dialect == "postgresql" else "exact"}
     for model in (train(read_dataset(Source(str(file)), "BAD"), Plan()), tree2code.convert(boosted)):

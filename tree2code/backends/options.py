@@ -1,11 +1,12 @@
 """What a user may choose about the generated files."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tree2code.errors import Tree2CodeError
 
-CASES = ("exact", "lower", "upper")
+CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
 FORMS = ("view", "select", "expression", "dbt")
 
 

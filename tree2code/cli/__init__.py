@@ -16,6 +16,7 @@ from tree2code.cli.reviewing import check, explain, init
 from tree2code.cli.scoring import predict
 from tree2code.cli.showing import show
 from tree2code.cli.training import build, train
+from tree2code.cli.watching import diff, monitor
 from tree2code.errors import Tree2CodeError
 from tree2code.progress import show_progress
 
@@ -62,5 +63,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (build, train, import_, compile_, verify, predict, show, explain, init, check):
+for command in (build, train, import_, compile_, verify, predict, show, explain, init, check, monitor, diff):
     main.add_command(command)

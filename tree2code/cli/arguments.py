@@ -27,6 +27,7 @@ trust_option = click.option("--trust-pickle", is_flag=True, help="Open a pickle 
 policy_option = click.option(
     "--policy", "policy_file", type=PATH, metavar="FILE", help="A policy file, as `init` drafts."
 )
+target_option = click.option("--target", metavar="COLUMN", help="The outcome, if the model does not name it.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
 
@@ -96,6 +97,7 @@ def _table(path: Decorator) -> Decorator:
 
 
 data_argument = _table(click.argument("path", metavar="DATA"))
+optional_data_argument = _table(click.argument("path", metavar="[DATA]", required=False))
 
 
 def data_option(help: str) -> Decorator:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from tree2code.cli.arguments import (
     model_argument,
 )
 from tree2code.cli.printing import notify, print_json, with_notices
+from tree2code.cli.watching import changes_between
 from tree2code.importers import load
+from tree2code.review.changes import in_words
 from tree2code.tables import Source, scoring_batches
 from tree2code.verification import Report
 from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_folder, write_folder
@@ -28,14 +31,23 @@ from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_fold
 @model_argument
 @click.option("-o", "--output", "folder", required=True, type=PATH, metavar="DIR", help="The folder to write.")
 @compile_options
-def compile_(loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options]) -> None:
+@click.option("--previous", type=PATH, metavar="MODEL", help="The last version, for the sheet's Changes section.")
+@data_option("Real rows, for the swap sets in that section.")
+def compile_(
+    loaded: ModelAt, folder: Path, outputs: tuple[list[str], Options], previous: Path | None, source: Source | None
+) -> None:
     """Write a model as C, Python, SQL and rule text.
 
     \b
     Example:
       tree2code compile model.json --to sql --table loans --key loan_id -o out
     """
-    written = write_folder(loaded.model, folder, *outputs, inputs=[loaded.path])
+    backends, options = outputs
+    if previous:
+        options = replace(options, changes=tuple(in_words(changes_between(load(previous), loaded.model, source, None))))
+    elif source:
+        raise click.UsageError("--data is for the swap sets against --previous. `import --data` adds counts.")
+    written = write_folder(loaded.model, folder, backends, options, inputs=[loaded.path])
     click.echo(f"Wrote {folder}: {', '.join(written)}")
 
 

@@ -16,6 +16,7 @@ from tree2code.cli.arguments import (
     model_argument,
     names_option,
     policy_option,
+    target_option,
 )
 from tree2code.cli.printing import notify, print_json, print_section
 from tree2code.errors import Tree2CodeError
@@ -27,8 +28,6 @@ from tree2code.review.policy_files import draft_policy, for_inputs, read_policy
 from tree2code.review.questions import competing_questions
 from tree2code.review.sample import Sample
 from tree2code.tables import Source, read_dataset, read_scoring
-
-target_option = click.option("--target", metavar="COLUMN", help="The outcome, if the model does not name it.")
 
 
 def read_sample(model: Model, source: Source, target: str | None) -> Sample:

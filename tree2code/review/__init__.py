@@ -10,6 +10,7 @@ from tree2code.ir.metrics import performance
 from tree2code.ir.policy import Deciding, Policy
 from tree2code.ir.reasons import override_region
 from tree2code.ir.regions import meets
+from tree2code.review.baselines import measure_baselines
 from tree2code.review.checks import run_checks
 from tree2code.review.cutoffs import with_cutoff
 from tree2code.review.lowering import lower
@@ -49,6 +50,7 @@ def reviewed(model: Model, sample: Sample, policy: Policy | None = None, decidin
     if policy and decides:
         model = replace(model, decisions=lower(model, policy))
         record |= _decision_counts(model, policy, development.encoded)
+    record["baselines"] = measure_baselines(model, sample)
     findings = [asdict(finding) for finding in run_checks(model, sample, policy)]
     return replace(model, record={**record, "findings": findings})
 

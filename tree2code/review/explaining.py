@@ -65,7 +65,8 @@ def _contributions(model: Model, row: Floats, reference: Floats, score: int, fac
     facts |= {"reference_score": start, "raw_score": end}
     facts["contributions"] = {model.features[at].name: float(shares[at]) for at in order}
     return [
-        f"What each input adds to the raw score, from {start:.4g} (the mean of {len(reference):,} rows here) to {end:.4g}:",
+        f"What each input adds to the raw score, from {start:.4g} "
+        f"(the mean of {len(reference):,} rows here) to {end:.4g}:",
         *(
             f"  {shares[at]:+.4g}  {words.input_name(model, at)} is {words.value(model, at, row[0, at])}"
             for at in order

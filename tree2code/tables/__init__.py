@@ -4,7 +4,7 @@ from tree2code.tables.contract import input_contract
 from tree2code.tables.dataset import Dataset
 from tree2code.tables.memory import dataset_from_memory
 from tree2code.tables.reading import read_dataset
-from tree2code.tables.scoring import Batch, read_scoring, scoring_batches
+from tree2code.tables.scoring import Batch, read_scoring, read_texts, scoring_batches
 from tree2code.tables.source import Source
 
 __all__ = [
@@ -15,5 +15,6 @@ __all__ = [
     "input_contract",
     "read_dataset",
     "read_scoring",
+    "read_texts",
     "scoring_batches",
 ]

@@ -69,6 +69,13 @@ def read_scoring(source: Source, model: Model, *, target: WithTarget = False, ca
     )
 
 
+def read_texts(source: Source) -> dict[str, list[str]]:
+    """A small table's cells as they are written."""
+    with open_table(source, []) as table:
+        columns = table.read(range(len(table.names)), {})
+        return {name: columns[at].tolist() for at, name in enumerate(table.names)}
+
+
 def _find_inputs(table: Table, model: Model) -> list[int]:
     names, holder = [feature.name for feature in model.features], table.source.name
     try:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from tree2code.backends import Options
+from tree2code.backends.options import CASES
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.names import Names, folded, names_for
 from tree2code.errors import Tree2CodeError
@@ -38,6 +40,11 @@ def check_database(model: Model, options: Options, url: str, report: Report, che
                 _compare_view(model, server, names, types, outcome)
             except Tree2CodeError as error:
                 outcome.failure = str(error)
+
+
+def has_column(server: Server, model: Model, options: Options, column: str) -> bool:
+    types = _column_types(server, names_for(model, replace(options, prefix="_"), dialect_named(server.dialect)))
+    return _type_of(CASES[options.case](column), types, server) is not None
 
 
 def _column_types(server: Server, names: Names) -> dict[str, str]:

@@ -113,7 +113,7 @@ def questions_section(model: Model, asked: Mapping[str, Any], title: str) -> Sec
         f"{_IMPURITIES[asked['criterion']]}.{classes}"
         + " Totals and shares are weighted by class."
         * asked["weighted"],
-        "Each input's best question is below. Its gain is that impurity, less each answer's times its share of the rows.",
+        "Each input's best question is below. Its gain is that impurity, less the answers' weighted by their rows.",
     ]
     if not (asked["questions"] and asked["questions"][0]["chosen"]):
         paragraphs.append(

@@ -64,6 +64,16 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
     return Inputs([] if in_place else steps, operands, guards)
 
 
+def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
+    """The whole reading of one cell as one expression, whatever the type of its column."""
+    if feature.kind == "category":
+        reading = _read_category(feature, cell, dialect)
+        return one_line(_prepare_category(feature, f"({one_line(reading)})", dialect, False) or reading)
+    is_flag = dialect.any_number and feature.whole and feature.seen_range == (0, 1)
+    reading = [str(dialect.any_number).format(x=cell)] if is_flag else _read_number(feature, cell, dialect)
+    return one_line(_prepare_number(feature, f"({one_line(reading)})", dialect) or reading)
+
+
 def _flags(model: Model) -> set[int]:
     """Numbers that are only asked "0 or 1?", as the libraries ask it. A table may hold those as Booleans."""
     tested = np.concatenate([tree.feature for tree in model.every_tree])

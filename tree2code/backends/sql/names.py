@@ -1,16 +1,14 @@
 """The names of the table, the view and its columns. What an engine would confuse is refused."""
 
 import csv
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tree2code.backends.options import Options
+from tree2code.backends.options import CASES, Options
 from tree2code.backends.sql.facts import Dialect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.policy import DECISION_COLUMNS
-
-_CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
             )
         table, view = (*schemas[:1], table[-1]), (*schemas[:1], view[-1])
 
-    cased = _CASES[options.case]
+    cased = CASES[options.case]
     table, view, key = (tuple(map(cased, parts)) for parts in (table, view, options.key))
     probabilities = {cased(options.prefix + name): at for name, at in model.probability_columns.items()}
     first, last = cased(options.prefix + "prediction"), cased(options.prefix + "rule_id")

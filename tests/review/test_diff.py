@@ -1,0 +1,73 @@
+import json
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from random_models import random_model
+from sklearn.metrics import roc_auc_score
+
+import tree2code
+from tree2code.ir import LEAF, Feature, Model, Tree
+from tree2code.ir.regions import meets
+from tree2code.review import changes
+
+A, B = Feature("a", whole=True), Feature("b", whole=True)
+NUMBERS = [*np.arange(-0.5, 9.6, 0.5), None]
+GRID = pd.DataFrame(product(NUMBERS, NUMBERS, ["x", "y", "z", "w", "new", None]), columns=["a", "b", "job"])
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_regions_are_exactly_where_brute_force_finds_a_difference(seed):
+    old = random_model(seed, splits=6, features=(A, B, Feature("job", "category", ("x", "y", "z"))))
+    new = random_model(seed + 99, splits=seed % 7, features=(Feature("job", "category", ("w", "z", "x")), B, A))
+    shared = replace(new, features=changes._shared_features(old, new))
+    encoded, covered = shared.encode(GRID), np.zeros(len(GRID), int)
+    was, now = old.predict(GRID), new.predict(GRID)
+    found = list(changes.differing_regions(shared, *(changes._answers(each, shared, False) for each in (old, new))))
+    for region, before, after in found:
+        inside = np.ones(len(GRID), bool)
+        for at, condition in region.items():
+            inside &= meets(condition, shared.features[at], shared.features[at].prepare(encoded[:, at]))
+        assert (set(was[inside]), set(now[inside])) == ({before}, {after})
+        covered += inside
+    assert np.array_equal(covered, was != now)
+    assert len(changes.compare_models(old, new).regions) == len(found)
+
+
+def both_above(first, threshold=1.0):
+    """1 if both inputs are above the threshold, asking about one or the other first."""
+    arrays = (
+        [first, LEAF, 1 - first, LEAF, LEAF],
+        [threshold, 0, threshold, 0, 0],
+        [1, LEAF, 3, LEAF, LEAF],
+        [2, LEAF, 4, LEAF, LEAF],
+    )
+    tree = Tree(*arrays, [True, False, True, False, False], [False] * 5, np.eye(2)[[0, 0, 0, 0, 1]])
+    return Model((Feature("a"), Feature("b")), (tree,), (0.0, 0.0), classes=(0, 1), positive=1)
+
+
+def test_trees_of_different_shapes_can_be_equivalent(run):
+    for name, model in {"a": both_above(0), "b": both_above(1), "c": both_above(0, 2.0)}.items():
+        model.save(f"{name}.json")
+    assert "equivalent" in run("diff", "a.json", "b.json").stdout
+    text = run("diff", "a.json", "c.json", status=1).stdout
+    assert "1 becomes 0 where a is more than 1 and at most 2 (not missing) and b is more than 1 (not missing)." in text
+    assert text.count("Altered R") == 3
+
+
+def test_swap_sets_and_the_sheets_changes(run, loans):
+    for name, cutoff, depth in (("old", 0.3, 2), ("new", 0.2, 4)):
+        run("train", loans, "--target", "defaulted", "--cutoff", cutoff, "--max-depth", depth, "-o", f"{name}.json")
+    rows = json.loads(run("diff", "old.json", "new.json", "--data", loans, "--json", status=1).stdout)["rows"]
+    table = pd.read_csv(loans)
+    old, new = (tree2code.load(f"{name}.json") for name in ("old", "new"))
+    out = table.defaulted[new.predict(table) > old.predict(table)]
+    assert rows["swap_outs"] == {"rows": len(out), "rate": pytest.approx(out.mean())}
+    assert rows["new"]["auc"] == pytest.approx(roc_auc_score(table.defaulted, new.predict_proba(table)[:, 1]))
+    assert rows["old"]["bad_rate"] == pytest.approx(table.defaulted[old.predict(table) == 0].mean())
+    run("compile", "new.json", "--to", "rules", "--previous", "old.json", "--data", loans, "-o", "out")
+    assert f"Swap-outs, no longer approved: {len(out)} rows" in Path("out/rules.html").read_text(encoding="utf-8")
+    run("verify", "out")

@@ -1,0 +1,136 @@
+import json
+import runpy
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from random_models import random_model, random_rows
+
+import tree2code
+from tree2code.review.baselines import baselines_of, count, measure_baselines
+from tree2code.review.drift import assess
+from tree2code.review.sample import Sample
+from tree2code.tables import dataset_from_memory
+from tree2code.training import Plan, train
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize("target", ["defaulted", "amount"])
+def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
+    """Each model's baseline is a sample of its own, from the same population as the batches."""
+    loan_book = runpy.run_path(str(EXAMPLES / "make_loans.py"))["loan_book"]
+    population = (
+        pd.concat(pd.DataFrame(loan_book(seed)) for seed in range(15)).drop(columns="loan_id").replace("", np.nan)
+    )
+    population = population.astype({"income": float, "debt_ratio": float})
+    data = dataset_from_memory(population.drop(columns=target), population[target], classify=target == "defaulted")
+    rng, alerted = np.random.default_rng(0), {200: [], 2000: [], 20_000: []}
+    for seed in range(30):
+        rows = rng.integers(len(population), size=4000)
+        own = type(data)(data.features, data.encoded[rows], data.target[rows], data.classes)
+        model = train(own, Plan(seed=seed, ccp_alpha=0, max_depth=4, min_samples_leaf=20))
+        model.record["baselines"] = measure_baselines(model, Sample.of(model, own.encoded, own.target * 1.0))
+        for size in [*alerted] * 3:
+            rows = rng.integers(len(population), size=size)
+            [totals] = count(model, baselines_of(model), data.encoded[rows], data.target[rows] * 1.0)
+            alerted[size].append(bool(assess(model, baselines_of(model), totals, {}).alerts))
+    assert max(map(np.mean, alerted.values())) <= 0.05
+
+
+def alerts(run, *arguments, status=1):
+    return [
+        each["message"] for each in json.loads(run("monitor", *arguments, "--json", status=status).stdout)["alerts"]
+    ]
+
+
+def test_blanking_debtinc_on_a_tenth_of_the_rows_is_named(run, shared_data):
+    table = pd.read_csv(shared_data / "credit" / "hmeq.csv").sample(frac=1, random_state=0)
+    table[1800:].to_csv("old.csv", index=False)
+    run("train", "old.csv", "--target", "BAD", "-o", "m.json")
+    batch = table[:1800].copy()
+    batch.to_csv("new.csv", index=False)
+    assert alerts(run, "m.json", "new.csv", status=0) == []
+    batch.iloc[::10, -1] = np.nan
+    batch.drop(columns="BAD").to_csv("new.csv", index=False)
+    assert any(each.startswith("DEBTINC is missing in") for each in alerts(run, "m.json", "new.csv")[:2])
+
+
+@pytest.fixture
+def drifted(run, loans):
+    """A model with a policy, and rows of which February's have gone wrong in several ways."""
+    run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")
+    table = pd.read_csv(loans).assign(day=pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(4000) % 59, "D"))
+    february = table.day.dt.month == 2
+    table.loc[february, "income"] *= 1000
+    table.loc[february & (table.job == "Sales"), "job"] = "Retail"
+    table.loc[february, "debt_ratio"] = table.debt_ratio.clip(upper=40).fillna(40)
+    table.to_csv("new.csv", index=False)
+    return table
+
+
+def test_each_kind_of_drift_is_put_in_words_and_dated(run, drifted):
+    report = json.loads(run("monitor", "m.json", "new.csv", "--by", "day", "--json", "-o", "r.html", status=1).stdout)
+    text = " ".join(each["message"] for each in report["alerts"])
+    for expected in (
+        "income is outside the range",
+        "training never saw",
+        "Its mean went from",
+        "gone quiet",
+        "The decision is",
+    ):
+        assert expected in text
+    assert [each["strength"] for each in report["alerts"]] == sorted(
+        (each["strength"] for each in report["alerts"]), reverse=True
+    )
+    assert [(each["period"], each["alerts"] > 0) for each in report["trend"]] == [("2025-01", False), ("2025-02", True)]
+    assert Path("r.html").read_text(encoding="utf-8").count("<svg") > 5
+    drifted.to_csv("new.csv", index=False, date_format="%d/%m/%Y")
+    respelled = json.loads(run("monitor", "m.json", "new.csv", "--by", "day", "--json", status=1).stdout)
+    assert (respelled["alerts"], respelled["trend"]) == (report["alerts"], report["trend"])
+
+
+def test_a_database_and_the_emitted_query_give_the_files_report(run, drifted):
+    expected = run("monitor", "m.json", "new.csv", "--by", "day", status=1).stdout
+    with closing(sqlite3.connect("bank.db")) as connection:
+        drifted.to_sql("loans", connection)
+    assert (
+        run("monitor", "m.json", "--database", "sqlite:///bank.db", "--table", "loans", "--by", "day", status=1).stdout
+        == expected
+    )
+    query = run(
+        "monitor", "m.json", "--emit-sql", "duckdb", "--table", "drifted", "--target", "defaulted", "--by", "day"
+    ).stdout
+    duckdb.sql(query).write_csv("totals.csv")
+    assert run("monitor", "m.json", "totals.csv", "--totals", status=1).stdout == expected
+
+
+@pytest.mark.parametrize("shape", ["logistic", "softmax", "poisson"])
+def test_an_ensemble_is_monitored_without_rules(run, shape):
+    model = random_model(0, shape, 3, features=tuple(map(tree2code.ir.Feature, "ab")))
+    model.save("bare.json")
+    for seed, scale in enumerate((1, 3)):
+        pd.DataFrame(random_rows(seed, model, 1000) * scale, columns=list("ab")).to_csv(f"{seed}.csv", index=False)
+    assert "import --data" in run("monitor", "bare.json", "0.csv", status=2).stderr
+    run("import", "bare.json", "--data", "0.csv", "-o", "m.json")
+    assert alerts(run, "m.json", "0.csv", status=0) == []
+    assert "Rule" not in " ".join(alerts(run, "m.json", "1.csv", "-o", "r.html"))
+
+
+def test_the_fraud_story(tmp_path):
+    story = subprocess.run(
+        [sys.executable, EXAMPLES / "fraud.py", tmp_path], capture_output=True, text=True, check=True
+    ).stdout
+    overgrown, pruned = (tree2code.load(tmp_path / f"{name}.json") for name in ("overgrown", "pruned"))
+    assert pruned.record["holdout"]["auc"] > overgrown.record["holdout"]["auc"] + 0.1
+    quiet, wave = story.split("# Two ordinary")[1].split("# Then")
+    [rule] = pruned.rule_id([[5, 1, 8, 12, "gift cards"]])
+    assert "No alerts." in quiet
+    assert f"In rule R{rule}, fraud is 1" in wave
+    assert 'merchant is "gift cards"' in wave

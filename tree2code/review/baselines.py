@@ -1,0 +1,155 @@
+"""What monitoring counts. A layout says which cells there are; totals are the counts in them, by name."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Feature, Floats, Ints, Model
+from tree2code.review.sample import Sample
+from tree2code.training.thresholds import short_thresholds
+
+MOST_INPUTS = 60  # so that the counting query stays within every engine's limit on columns
+_MOST_CATEGORIES = 20
+_BINS = 10
+
+Totals = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Watched:
+    """One input's cells. The last is missing.
+
+    Numbers: at most each edge in turn, then above the last. The first and last edges bound the range seen.
+    Categories: each listed one, then the other known ones, then unseen ones.
+    """
+
+    input: int
+    edges: list[float]
+    categories: list[int]
+    centre: float  # sums are taken from here, to keep their precision
+
+    @property
+    def cells(self) -> int:
+        return len(self.edges) + 2 if self.edges else len(self.categories) + 3
+
+    def cell_of(self, feature: Feature, prepared: Floats) -> Ints:
+        if self.edges:
+            return np.searchsorted([*self.edges, np.inf], prepared)  # NaN sorts last
+        cell = np.full(len(feature.categories) + 2, len(self.categories))
+        cell[self.categories], cell[-2:] = np.arange(len(self.categories)), (self.cells - 2, self.cells - 1)
+        return cell.take(np.where(np.isnan(prepared), -1, prepared).astype(np.intp))
+
+
+@dataclass(frozen=True)
+class Baselines:
+    watched: list[Watched]
+    score_edges: list[float]
+    totals: Totals  # of all the rows
+    outcomes: Totals  # of the holdout if there is one, since a tree flatters the rows that it was grown on
+
+
+def baselines_of(model: Model) -> Baselines:
+    if "baselines" not in model.record:
+        raise Tree2CodeError("The model has no baselines. Make it with `tree2code train`, or `import --data`.")
+    try:
+        return msgspec.convert(model.record["baselines"], Baselines)
+    except msgspec.ValidationError as error:
+        raise Tree2CodeError(f"The model's baselines are damaged ({error}). Make the model again.") from None
+
+
+def measure_baselines(model: Model, sample: Sample) -> Any:
+    """As plain JSON, for the model's record."""
+    spread = sample.at_most(100_000).encoded
+    readable = [at for at, feature in enumerate(model.features) if feature.categories or not feature.is_categorical]
+    chosen = sorted(sorted(readable, key=lambda at: at not in model.used_features)[:MOST_INPUTS])
+    watched = [_watch(at, model.features[at], sample.encoded[:, at], spread[:, at]) for at in chosen]
+    edges = _deciles(scores(model, model.raw_scores(spread))) if len(model.classes) < 3 else []
+    layout = Baselines(watched, edges, {}, {})
+    judged = sample.part(sample.fresh) if sample.fresh.any() else sample
+    outcomes = count(model, Baselines([], edges, {}, {}), judged.encoded, judged.target)[0]
+    return msgspec.to_builtins(Baselines(watched, edges, count(model, layout, sample.encoded, None)[0], outcomes))
+
+
+def _watch(at: int, feature: Feature, column: Floats, some: Floats) -> Watched:
+    values, some = feature.prepare(column), feature.prepare(some)
+    if feature.is_categorical:
+        counts = np.bincount(
+            values[values < len(feature.categories)].astype(np.intp), minlength=len(feature.categories)
+        )
+        return Watched(at, [], sorted(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()), 0.0)
+    values, some = values[np.abs(values) < 1e100], some[np.abs(some) < 1e100]
+    if not len(some):
+        return Watched(at, [0.0, 0.0], [], 0.0)
+    below = float(np.nextafter(values.min(), -np.inf)) if values.min() else -1e-300
+    return Watched(
+        at, [below, *_deciles(some), float(values.max())], [], float(np.float32(np.median(some).clip(-1e38, 1e38)))
+    )
+
+
+def _deciles(values: Floats) -> list[float]:
+    """Cuts between distinct values, so that no rounding can move a value across one."""
+    distinct = np.unique(values)
+    above = np.unique(np.searchsorted(distinct, np.quantile(values, np.arange(1, _BINS) / _BINS), side="right"))
+    above = np.unique(above.clip(max=len(distinct) - 1))
+    above = above[above > 0]
+    return list(short_thresholds(distinct[above - 1], distinct[above]).tolist())
+
+
+def scores(model: Model, raw: Floats) -> Floats:
+    return model.outputs(raw)[:, model.positive or 0]
+
+
+def decision_words(model: Model) -> list[str]:
+    return sorted({outcome.decision for outcome in model.decisions.outcomes}) if model.decisions else []
+
+
+def count(
+    model: Model, layout: Baselines, encoded: Floats, target: Floats | None, period: Ints | None = None
+) -> list[Totals]:
+    """The totals of each period, numbered from 0. monitor_sql.py counts the same in SQL."""
+    period = np.zeros(len(encoded), np.intp) if period is None else period
+    periods = int(period.max(initial=0)) + 1
+    totals: list[Totals] = [{} for _ in range(periods)]
+
+    def add(name: str, cell: Ints, amounts: Floats | None = None) -> None:
+        size = int(cell.max(initial=0)) + 1
+        sums = np.bincount(cell if periods == 1 else period * size + cell, amounts, periods * size)
+        for at in np.flatnonzero(sums).tolist():
+            totals[at // size][f"{name}_{at % size}"] = float(sums[at])
+
+    zero, raw = np.zeros(len(encoded), np.intp), model.raw_scores(encoded)
+    add("rows", zero)
+    for each in layout.watched:
+        prepared = model.features[each.input].prepare(np.ascontiguousarray(encoded[:, each.input]))
+        add(f"input{each.input}", each.cell_of(model.features[each.input], prepared))
+        if each.edges:
+            offsets = np.where(np.abs(prepared) < 1e100, prepared - each.centre, 0.0)
+            add(f"sum{each.input}", zero, offsets)
+            add(f"squares{each.input}", zero, offsets * offsets)
+    segment = band = np.searchsorted(layout.score_edges, scores(model, raw))
+    add("band", band)
+    if model.is_single_tree:
+        add("rule", segment := model.rule_numbers[model.walker.leaves(encoded)])
+    if model.classes:
+        add("class", model.class_indices(raw))
+    if model.decisions and model.decider:
+        position = np.searchsorted(decision_words(model), [each.decision for each in model.decisions.outcomes])
+        add("decision", position[model.decider.raw_scores(encoded)[:, 0].astype(np.intp)])
+    if target is not None:
+        hits = np.nan_to_num(target)
+        if model.classes:  # the positive class; with many, the predicted one
+            hits = 1.0 * (target == (model.class_indices(raw) if model.positive is None else model.positive))
+        for name, amounts in (("known", 1.0 * ~np.isnan(target)), ("hits", hits), ("hitsquares", hits * hits)):
+            add(name, segment, amounts)
+    return totals
+
+
+def combined(*parts: Totals) -> Totals:
+    whole: Counter[str] = Counter()
+    for part in parts:
+        whole.update(part)
+    return dict(whole)
