@@ -55,7 +55,7 @@ def _orbital(name, dialect, **options):
     return orbital.export_sql(
         "scored_rows",
         parsed,
-        dialect=dialect.removesuffix("ql") if dialect == "postgresql" else dialect,
+        dialect={"postgresql": "postgres", "spark": "pyspark"}.get(dialect, dialect),
         **options,
     )
 

@@ -138,12 +138,12 @@ def test_a_filter_scores_only_its_rows(dialect, trees):
 def test_sqlite_reads_each_row_once(trees):
     model = random_model(0, "many shares", trees, splits=40, features=(Feature("x"),))
     connection, calls = (
-        database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES (1), (2)", model),
+        database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES ('1.5'), ('2.5')", model),
         [],
     )
-    connection.create_function("typeof", 1, lambda x: calls.append(x) or "real", deterministic=True)
+    connection.create_function("length", 1, lambda x: calls.append(x) or 99, deterministic=True)
     assert len(connection.execute("SELECT * FROM data_scored").fetchall()) == 2
-    assert calls == [1, 2]
+    assert calls == ["1.5", "2.5"]
 
 
 @on_each_engine

@@ -51,6 +51,10 @@ def walk_tables(model: Model, columns: Ints) -> WalkTables:
             if first_bit[slot[node]] == n_bits:
                 sides.append(second)
                 n_bits += len(second)
+    # Code built with -ffast-math elsewhere in the process can make the processor read a subnormal bound as 0.
+    subnormal = (bound != 0) & (np.abs(bound) < np.finfo(np.float64).tiny)
+    bound[subnormal] *= 2**52
+    sign[subnormal] *= 2**52
     depths = [int(tree.depths.max()) for tree in model.trees]
     bits = np.packbits(np.concatenate(sides), bitorder="little").tolist()
     return WalkTables(roots[:-1], depths, slots, bound, sign, column, first_child, first_bit, bits)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 import orjson
 
+from tree2code.backends.rules import words
 from tree2code.backends.rules.sections import Section
 from tree2code.ir import Model
 from tree2code.ir.metrics import figures_text
@@ -54,11 +55,11 @@ def overview(model: Model) -> dict[str, Any]:
 def print_overview(model: Model) -> None:
     facts = overview(model)
     shape = (
-        f"{facts['leaves']:,} rules"
+        words.counted(facts["leaves"], "rule")
         if model.is_single_tree
         else f"{facts['trees']:,} trees, {facts['leaves']:,} leaves"
     )
-    task = f"{len(model.classes)} classes" if model.classes else "regression"
+    task = f"{len(model.classes)} class{'es' * (len(model.classes) > 1)}" if model.classes else "regression"
     click.echo(
         f"{model.target or 'Target'} ({task}): {shape}, depth {facts['depth']}, "
         f"on {len(model.used_features)} of {len(model.features)} inputs."

@@ -100,6 +100,8 @@ def _classes(info: dict[str, Any], scores: int) -> tuple[Label, ...]:
 
 def _tree(splits: list[dict[str, Any] | None], values: Any, missing_left: Bools) -> Tree:
     """Nodes level by level, with None for a leaf."""
+    if kinds := {split["split_type"] for split in splits if split} - {"FloatFeature"}:
+        raise ValueError(f"it has a split of the unknown type {kinds.pop()!r}")
     is_split = np.array([split is not None for split in splits])
     feature = np.array([split["float_feature_index"] if split else 0 for split in splits])
     borders = np.array([split["border"] if split else 0 for split in splits], np.float32)

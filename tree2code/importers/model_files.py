@@ -100,7 +100,10 @@ def library(name: str) -> Any:
 
 
 def _lightgbm(content: bytes) -> Any:
-    return library("lightgbm").Booster(model_str=content.decode().replace("\r\n", "\n"))
+    # Damage in these parts, which no prediction needs, crashes the library instead of raising.
+    needless = r"\ntree_sizes=[^\n]*|(?<=\nend of trees\n).*?(?=\npandas_categorical:|\Z)"
+    text = re.sub(needless, "", content.decode().replace("\r\n", "\n"), flags=re.DOTALL)
+    return library("lightgbm").Booster(model_str=text)
 
 
 def _xgboost(content: bytes) -> Any:

@@ -1,6 +1,7 @@
 """model.json: a model as plain data. docs/model-format.md describes it."""
 
 import hashlib
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -35,6 +36,7 @@ def to_json(model: Model) -> bytes:
         "link": model.link,
         "named": model.named,
         "record": model.record,
+        "record_sha256": _checksum(model.record),
         "policy": msgspec.to_builtins(model.policy, str_keys=True),
         "decisions": model.decisions
         and {
@@ -78,6 +80,12 @@ def _dump(value: Any) -> bytes:
         raise Tree2CodeError(f"The model cannot be saved ({error}). Rename that column or label.") from error
 
 
+def _checksum(record: Any) -> str:
+    """Blind to layout, key order and 1 against 1.0, all of which JSON tools change."""
+    canonical = json.dumps(json.loads(_dump(record), parse_int=float), sort_keys=True)
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
 def _feature_fields(feature: Feature) -> dict[str, Any]:
     fields = {key: value for key, value in asdict(feature).items() if value or key == "name"}
     ranges = {key: _numbers(np.array(fields[key])) for key in ("missing_between", "seen_range") if key in fields}
@@ -111,6 +119,8 @@ def _numbers(values: NDArray[Any]) -> Any:
 def _read_model(document: dict[str, Any]) -> Model:
     cutoff, link, target = document["cutoff"], document["link"], document["target"]
     decisions = document["decisions"] or None
+    if document["record"] and _checksum(document["record"]) != document["record_sha256"]:
+        raise ValueError("its record of training does not match its checksum")
     return Model(
         features=tuple(map(_read_feature, document["features"])),
         trees=tuple(map(_read_tree, document["trees"])),

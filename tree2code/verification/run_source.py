@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -27,7 +29,8 @@ class SourceRunner(Runner):
     def __init__(self, model: Model, source: Any, real_rows: Any = None) -> None:
         """`real_rows` are the user's, as given. The source takes those without our encoding in between."""
         self._model, self._source, self._real_rows = model, source, real_rows
-        self._own = from_object(source)
+        with _in_our_words():
+            self._own = from_object(source)
         self._library = type(source).__module__.partition(".")[0]
         self.engine = f"{self._library} {getattr(sys.modules[self._library], '__version__', '')}".strip()
         names = [feature.name for feature in model.features]
@@ -50,9 +53,6 @@ class SourceRunner(Runner):
         if not (hasattr(given, "iloc") and frame_names(given) == names and not self._own.feeds):
             return self.run(rows)
         return self._answers(given.iloc[numbers], rows)
-
-    def run_tree(self, tree: int, rows: Floats) -> Floats:
-        raise NotImplementedError
 
     def _find_rejected(self) -> list[tuple[int, str]]:
         """Which odd values the source raises on, found by asking: for all inputs at once, then one by one."""
@@ -103,11 +103,8 @@ class SourceRunner(Runner):
 
     def _answers(self, table: Any, rows: Floats) -> Answers:
         model = self._model
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                labels, outputs, raw = self._ask(table)
-        except Exception as error:  # each library has its own
-            raise Tree2CodeError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
+        with _in_our_words(), warnings.catch_warnings(action="ignore"):
+            labels, outputs, raw = self._ask(table)
         classes, by_class = None, {}
         if labels is not None:
             index_of = {category_text(label): at for at, label in enumerate(self._own.model.classes)}
@@ -154,6 +151,16 @@ class SourceRunner(Runner):
             return (predicted, source.predict_proba(table), raw) if own.classes else (None, predicted, raw)
         only_labels = own.link.name == "softmax" and predicted.ndim == 1
         return (predicted, None, raw) if only_labels else (None, predicted, raw)
+
+
+@contextmanager
+def _in_our_words() -> Iterator[None]:
+    try:
+        yield
+    except Tree2CodeError:
+        raise
+    except Exception as error:  # each library has its own
+        raise Tree2CodeError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
 
 
 def _odd_value(feature: Feature, kind: str) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.backends import Options
+from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Ints, Model
 
 
@@ -48,9 +49,9 @@ class Runner(ABC):
         """The whole model, on those of the user's rows that have these positions."""
         return self.run(rows)
 
-    @abstractmethod
     def run_tree(self, tree: int, rows: Floats) -> Floats:
         """The leaf values, (rows, width), from one tree of an ensemble, at the cost of that tree alone."""
+        raise Tree2CodeError(f"{self.engine} cannot run one tree alone.")
 
     def accepts(self, rows: Floats) -> Bools:
         """Which rows this engine can hold at all."""

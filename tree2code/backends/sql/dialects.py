@@ -6,7 +6,6 @@ from tree2code.backends.sql import literals
 from tree2code.backends.sql.facts import Dialect, Reading
 from tree2code.errors import Tree2CodeError, nearest_hint
 
-_SQLITE_IS_NUMBER = "typeof({x}) IN ('real', 'integer')"
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
@@ -43,7 +42,7 @@ DIALECTS = {
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
         number=Reading(
-            (_SQLITE_IS_NUMBER, "CAST({x} AS REAL)"),
+            ("+{x} < ''", "CAST({x} AS REAL)"),  # only numbers sort before all text; it is cheaper than typeof
             (
                 # SQLite misreads a few decimals by one float. A quotient of two exact numbers is right.
                 (
@@ -60,7 +59,7 @@ DIALECTS = {
                 "julianday(substr({x}, 1, 10)) - julianday('1970-01-01')",
             ),
         ),
-        is_number=_SQLITE_IS_NUMBER,
+        is_number="typeof({x}) IN ('real', 'integer')",
         whole_as_text=("{x} = CAST({x} AS INTEGER)", "CAST(CAST({x} AS INTEGER) AS TEXT)"),
     ),
     "duckdb": Dialect(
@@ -224,6 +223,7 @@ DIALECTS = {
                     "if(lower(toString({x})) = 'nan', NULL, toFloat64OrNull(trim(toString({x}))))",
                 ),
             ),
+            by_if=True,
         ),
         date=Reading((f"toString({_CLICKHOUSE_DAY}) = left(toString({{x}}), 10)", f"toInt32({_CLICKHOUSE_DAY})")),
         is_number="match(toTypeName({x}), 'Bool|Int|Float|Decimal') AND NOT match(toTypeName({x}), 'Enum')",

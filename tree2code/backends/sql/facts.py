@@ -20,6 +20,7 @@ class Reading:
 
     typed: Arm  # with no WHEN, the engine's own cast is safe on any column
     from_text: tuple[Arm, ...] = ()
+    by_if: bool = False  # the planner drops the dead side of `if`, but would evaluate every arm of a CASE
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -108,7 +108,11 @@ def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
     complaint = f"Column {feature.name} holds a value that is not {wanted}: "
-    return case(arms, _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms)))
+    failure = _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms))
+    if reading.by_if:
+        first, *middle, last = case(arms[1:], failure)
+        return [f"if({typed[0]}, {typed[1]}, {first}", *middle, f"{last})"]
+    return case(arms, failure)
 
 
 def _prepare_number(feature: Feature, x: str, dialect: Dialect) -> list[str]:

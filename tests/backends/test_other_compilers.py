@@ -1,0 +1,129 @@
+"""The generated C in other people's builds: their compilers, flags and processors."""
+
+import re
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from random_models import random_model, random_rows
+
+from tree2code import emit, verify
+
+WARNINGS = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
+SANITIZERS = ["-g", "-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+# One model for each method, so each build also shows that several models link into one program.
+MODELS = {
+    "branches": (random_model(1, "shares", 1, 40), "c"),
+    "summed": (random_model(2, "softmax", 6, 20), "c"),
+    "walked": (random_model(3, "many shares", 1, 200), "c-fast"),
+    "forest": (random_model(4, "regression", 11, 90), "c-fast"),
+    "masked": (random_model(5, "logistic", 40, 14), "c-fast"),
+    "wide": (random_model(6, "softmax", 21, 50), "c-fast"),
+}
+BUILDS = {
+    "gcc": ["gcc", "-std=c99", "-O2"],
+    "gcc, fused and native": ["gcc", "-std=gnu11", "-O3", "-march=native", "-ffp-contract=fast"],
+    "clang": ["clang", "-std=c99", "-O2"],
+    "clang, unsafe math": ["clang", "-O2", "-funsafe-math-optimizations"],  # it also flushes subnormals to zero
+    "g++": ["g++", "-xc++", "-std=c++11", "-O2"],
+    "clang++": ["clang++", "-xc++", "-std=c++17", "-O2"],
+    "gcc, sanitized": ["gcc", *SANITIZERS],
+    "clang, sanitized": ["clang", *SANITIZERS],
+    "aarch64": ["aarch64-linux-gnu-gcc", "-O2", "-static"],
+}
+ROWS = 203  # no block size divides it
+CALLS = """
+void {name}_scores(const double *, double *), {name}_scores_batch(const double *, size_t, double *);
+static void run_{name}(const double *rows) {{
+    double *scores = (double *)malloc(sizeof(double) * {rows} * {width});
+    {name}_scores_batch(rows, {rows}, scores);
+    fwrite(scores, sizeof(double), {rows} * {width}, stdout);
+    for (size_t i = 0; i < {rows}; i++) {name}_scores(rows + 9 * i, scores + {width} * i);
+    fwrite(scores, sizeof(double), {rows} * {width}, stdout);
+    free(scores);
+}}"""
+MAIN = """#include <stdio.h>
+#include <stdlib.h>
+#ifdef __cplusplus
+extern "C" {{
+#endif
+{calls}
+#ifdef __cplusplus
+}}
+#endif
+int main(void) {{
+    double *rows = (double *)malloc(sizeof(double) * {rows} * 9);
+    if (fread(rows, sizeof(double), {rows} * 9, stdin) != {rows} * 9) exit(1);
+    {runs}
+    free(rows);
+    return 0;
+}}
+"""
+
+
+def needs(*programs):
+    if absent := [each for each in programs if not shutil.which(each)]:
+        pytest.skip(f"{absent[0]} is not installed")
+
+
+def succeed(*command, **options):
+    done = subprocess.run(command, capture_output=True, check=False, **options)
+    assert done.returncode == 0, done.stderr.decode()[:2000]
+    return done.stdout
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, (model, backend) in MODELS.items():
+        Path(f"{name}.c").write_text(emit(model, backend, name=name), encoding="utf-8")
+    return [f"{name}.c" for name in MODELS]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_every_build_gives_the_models_bits(build, sources):
+    emulator = ["qemu-aarch64"] * (build == "aarch64")
+    needs(BUILDS[build][0], *emulator)
+    rng, rows = np.random.default_rng(0), random_rows(0, MODELS["branches"][0], ROWS)
+    odd = rng.random(rows.shape) < 0.1
+    rows[odd] = rng.choice([np.inf, -np.inf, 1e300, -1e300, 2.0**31, -(2.0**63), -0.0, 1e9], odd.sum())
+    calls = "".join(CALLS.format(name=name, rows=ROWS, width=model.n_scores) for name, (model, _) in MODELS.items())
+    Path("main.c").write_text(MAIN.format(calls=calls, rows=ROWS, runs="".join(f"run_{n}(rows);" for n in MODELS)))
+    succeed(*BUILDS[build], *WARNINGS, "main.c", *sources, "-o", "program", "-lm")
+    scores = np.frombuffer(succeed(*emulator, "./program", input=rows.tobytes()))
+    expected = [np.tile(model.raw_scores(rows).ravel(), 2) for model, _ in MODELS.values()]
+    np.testing.assert_array_equal(scores, np.concatenate(expected))
+
+
+@pytest.mark.parametrize("processor", ["cortex-m0", "cortex-m4"])
+def test_a_microcontroller_build_needs_no_heap_and_no_writable_data(processor, sources):
+    needs("arm-none-eabi-gcc")
+    flags = [f"-mcpu={processor}", "-mthumb", "-std=c99", "-Os", "-ffreestanding", *WARNINGS]
+    succeed("arm-none-eabi-gcc", *flags, "-c", *sources)
+    for name, (model, _) in MODELS.items():
+        symbols = re.findall(r" (\w) (\S+)", succeed("arm-none-eabi-nm", f"{name}.o").decode())
+        # A freestanding C implementation supplies memcpy and memset.
+        allowed = {"memcpy", "memset", *["exp"] * model.link.uses_exp}
+        assert {symbol for kind, symbol in symbols if kind == "U" and not symbol.startswith("__")} <= allowed
+        assert {kind.lower() for kind, _ in symbols} <= set("utr")
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_fast_math_stops_the_build(compiler, flag, sources):
+    needs(compiler)
+    done = subprocess.run([compiler, flag, "-fsyntax-only", *sources], capture_output=True, text=True, check=False)
+    assert done.returncode
+    assert all(re.search(f"{name}:.*error.*Fast math", done.stderr) for name in sources)
+
+
+def test_the_compiler_of_the_cc_extra(monkeypatch):
+    if not find_spec("ziglang"):
+        pytest.skip("ziglang is not installed")
+    monkeypatch.setenv("CC", f"'{sys.executable}' -m ziglang cc")
+    report = verify(MODELS["masked"][0], to=["c", "c-fast"])
+    assert report.ok, str(report)
