@@ -132,7 +132,7 @@ def fuzz(text, mangle, file, commands, times):
         shutil.rmtree("out", ignore_errors=True)
         result = CliRunner().invoke(main, rng.choice(commands).split(), catch_exceptions=False)
         if result.exit_code == 2:
-            assert re.search("^Error: |COULD NOT RUN", result.output, re.MULTILINE)
+            assert result.stderr.splitlines()[-1].startswith("Error: ")
             refused += 1
     assert refused > times / 10
 
@@ -150,8 +150,7 @@ def test_fuzzed_policies(run, loans):
     fuzz(loans.with_name("policy.toml").read_text(), mangle_text, "bad.toml", [command], 100)
 
 
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
-def test_fuzzed_library_files(run, loans, library):
+def saved_by(library, loans):
     module, table = pytest.importorskip(library), pytest.importorskip("pandas").read_csv(loans).dropna()
     X, y = table[["debt_ratio", "arrears", "job"]].astype({"job": "category"}), table.defaulted
     if library == "lightgbm":
@@ -164,4 +163,28 @@ def test_fuzzed_library_files(run, loans, library):
         fitted = module.CatBoostClassifier(2, depth=2, verbose=0, allow_writing_files=False).fit(X.iloc[:, :2], y)
         fitted.save_model("good.json", "json")
         text = Path("good.json").read_text()
-    fuzz(text, mangle_text if library == "lightgbm" else mangle_json, "bad", ["import bad -o m.json"], 400)
+    return text
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+def test_fuzzed_library_files(run, loans, library):
+    mangle = mangle_text if library == "lightgbm" else mangle_json
+    fuzz(saved_by(library, loans), mangle, "bad", ["import bad --no-verify -o m.json"], 400)
+
+
+@pytest.mark.parametrize(
+    ("library", "old", "new", "status"),
+    [
+        ("lightgbm", "tree_sizes=", "tree_sizes=9", 0),
+        ("lightgbm", "\nparameters:\n", "\nparameters:\nx\n", 0),
+        ("lightgbm", "num_cat=", "num_cat=9999999999", 2),
+        ("xgboost", '"iteration_indptr":[0', '"iteration_indptr":[-1', 2),
+        ("xgboost", '"sorted_idx":[', '"sorted_idx":[7', 2),
+        ("xgboost", '"offsets":[0', '"offsets":[99', 2),
+        ("xgboost", '"categories_segments":[0', '"categories_segments":[70', 2),
+    ],
+)
+def test_damage_that_would_crash_the_library_does_not_reach_it(run, loans, library, old, new, status):
+    assert old in (text := saved_by(library, loans))
+    Path("bad").write_text(text.replace(old, new))
+    run("import", "bad", "-o", "m.json", status=status)

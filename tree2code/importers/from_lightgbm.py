@@ -131,6 +131,8 @@ class _Splits:
             raise ValueError("a tree has arrays of different lengths")
         bits = np.unpackbits(numbers("cat_threshold", np.uint32).astype("<u4").view(np.uint8), bitorder="little")
         edges = 32 * numbers("cat_boundaries")
+        if (int(fields["num_leaves"]), int(fields.get("num_cat", 0))) != (len(self.leaf_values), len(edges[1:])):
+            raise ValueError("a tree's counts do not match its arrays")
         self.sets = {
             node: np.flatnonzero(bits[edges[int(self.threshold[node])] : edges[int(self.threshold[node]) + 1]]).tolist()
             for node in np.flatnonzero(self.kind & _CATEGORICAL).tolist()

@@ -88,6 +88,7 @@ def from_document(
         )
 
     forest = booster.get("gbtree", booster)["model"]
+    _check_indexes(forest)
     weights = _float32(booster.get("weight_drop", forest.get("weight_drop", [1] * len(forest["trees"]))))
     kept = _trees_to_best_round(learner, forest, scores) if stop_early else len(forest["trees"])
     dumps = forest["trees"][:kept]
@@ -111,6 +112,21 @@ def from_document(
     imported = Imported(model, sums_in_float32=True)
     columns = list(_columns(forest.get("cats", {}).get("enc", ()), features))
     return imported if all(isinstance(each, Continuous) for each in columns) else fold(imported, columns, names, count)
+
+
+def _check_indexes(forest: dict[str, Any]) -> None:
+    """We need none of these, but XGBoost follows them unchecked when it is asked to compare."""
+    rounds, names = forest.get("iteration_indptr", [0, len(forest["trees"])]), forest.get("cats", {})
+    order, edges = names.get("sorted_idx", []), names.get("feature_segments", [])
+    if rounds != sorted(rounds) or (rounds[0], rounds[-1]) != (0, len(forest["trees"])):
+        raise ValueError("its rounds do not match its trees")
+    if any(sorted(order[start:end]) != list(range(min(end - start, len(order) + 1))) for start, end in pairwise(edges)):
+        raise ValueError("its index of category names is out of range")
+    for texts in names.get("enc", ()):
+        if (ends := texts.get("offsets")) and (
+            ends != sorted(ends) or (ends[0], ends[-1]) != (0, len(texts["values"]))
+        ):
+            raise ValueError("its category names are cut short")
 
 
 def _float32(numbers: Any) -> Any:
@@ -150,7 +166,10 @@ def _sets(dump: dict[str, Any]) -> Iterator[tuple[int, list[int]]]:
     """Each categorical split, and the codes that go right."""
     keys = ("categories_nodes", "categories_segments", "categories_sizes")
     for node, start, size in zip(*(map(int, dump.get(key, ())) for key in keys), strict=True):
-        yield node, list(map(int, dump["categories"][start : start + size]))
+        members = list(map(int, dump["categories"][start : start + size]))
+        if len(members) != size or min(node, start, *members) < 0 or dump["split_type"][node] != 1:
+            raise ValueError("a split's categories are out of range")
+        yield node, members
 
 
 def _features(

@@ -56,7 +56,10 @@ def baselines_of(model: Model) -> Baselines:
     if "baselines" not in model.record:
         raise Tree2CodeError("The model has no baselines. Make it with `tree2code train`, or `import --data`.")
     try:
-        return msgspec.convert(model.record["baselines"], Baselines)
+        baselines = msgspec.convert(model.record["baselines"], Baselines)
+        if any(each.input >= len(model.features) for each in baselines.watched):
+            raise msgspec.ValidationError("they watch an input that the model lacks")
+        return baselines
     except msgspec.ValidationError as error:
         raise Tree2CodeError(f"The model's baselines are damaged ({error}). Make the model again.") from None
 
