@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 import duckdb
+import ibis
 import numpy as np
 import orbital
 import pandas as pd
@@ -51,6 +52,8 @@ def _fitted(name):
 
 
 def _orbital(name, dialect, **options):
+    if dialect == "spark":
+        _ = ibis.pyspark  # loading it defines the options that orbital's export reads
     parsed = orbital.parse_pipeline(_fitted(name), features=dict.fromkeys(NAMES, orbital.types.DoubleColumnType()))
     return orbital.export_sql(
         "scored_rows",

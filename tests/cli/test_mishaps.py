@@ -185,6 +185,7 @@ def test_fuzzed_library_files(run, loans, library):
     ],
 )
 def test_damage_that_would_crash_the_library_does_not_reach_it(run, loans, library, old, new, status):
-    assert old in (text := saved_by(library, loans))
+    text = saved_by(library, loans)
+    assert old in text
     Path("bad").write_text(text.replace(old, new))
     run("import", "bad", "-o", "m.json", status=status)

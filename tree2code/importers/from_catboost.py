@@ -104,7 +104,8 @@ def _tree(splits: list[dict[str, Any] | None], values: Any, missing_left: Bools)
         raise ValueError(f"it has a split of the unknown type {kinds.pop()!r}")
     is_split = np.array([split is not None for split in splits])
     feature = np.array([split["float_feature_index"] if split else 0 for split in splits])
-    borders = np.array([split["border"] if split else 0 for split in splits], np.float32)
+    with np.errstate(over="raise"):
+        borders = np.array([split["border"] if split else 0 for split in splits], np.float32)
     left = np.where(is_split, 2 * is_split.cumsum() - 1, -1)
     return build_tree(feature, float32_at_most(borders), left, left + 1, missing_left[feature], values)
 
