@@ -67,6 +67,10 @@ def segments(model: Model, baselines: Baselines) -> tuple[str, int]:
     )
 
 
+def rounded(amount: float) -> str:
+    return f"{amount:,.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:.4g}"
+
+
 def counts_of(totals: Totals, name: str, cells: int) -> Floats:
     return np.array([totals.get(f"{name}_{cell}", 0.0) for cell in range(cells)])
 
@@ -111,7 +115,7 @@ def _shifts(model: Model, baselines: Baselines, new: Totals) -> Iterator[Shift]:
     was, now = _cells(old, new, "band", len(baselines.score_edges) + 1)
     for at, edge in enumerate(baselines.score_edges, 1):
         yield from _rate(
-            "scores", f"The score is above {edge:.4g}", was[at:].sum(), was.sum(), now[at:].sum(), now.sum()
+            "scores", f"The score is above {rounded(edge)}", was[at:].sum(), was.sum(), now[at:].sum(), now.sum()
         )
     if model.is_single_tree:
         was, now = _cells(old, new, *segments(model, baselines))
@@ -141,7 +145,8 @@ def _input_shifts(model: Model, watched: Watched, old: Totals, new: Totals) -> I
         yield from among_present("values", "one of its rarer categories", [last - 1]) if was[last - 1] else ()
         return
     (old_mean, old_spread), (mean, spread) = (_moments(watched, totals) for totals in (old, new))
-    more = f" Its mean went from {old_mean:.4g} to {mean:.4g}, and its spread from {old_spread:.3g} to {spread:.3g}."
+    more = f" Its mean went from {rounded(old_mean)} to {rounded(mean)}, "
+    more += f"and its spread from {rounded(old_spread)} to {rounded(spread)}."
     more, cuts = (
         more * (feature.kind == "number"),
         [words.value(model, watched.input, edge) for edge in watched.edges[1:-1]],
@@ -193,6 +198,6 @@ def _outcome_shifts(model: Model, baselines: Baselines, new: Totals) -> Iterator
             # The larger variance for both, since a small sample of a skewed amount understates its own.
             error = math.sqrt(max(1e-300, (squares[:, chosen].sum(axis=1) / rows - means**2).max()) * (1 / rows).sum())
             gap = 0.0 if math.isclose(*means) else abs(means[1] - means[0])
-            against = f"against {means[0]:.4g} in the baseline"
-            message = f"{where}, the mean of {target} is {means[1]:.4g} in {rows[1]:,.0f} rows, {against}."
+            against = f"against {rounded(means[0])} in the baseline"
+            message = f"{where}, the mean of {target} is {rounded(means[1])} in {rows[1]:,.0f} rows, {against}."
             yield Shift(f"outcomes in {part}", gap / error, message)

@@ -1,7 +1,7 @@
 """Totals by period from a file or a database, and the report on them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -15,7 +15,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.ir.encoding import date_of
 from tree2code.review.baselines import Baselines, Totals, combined, count
-from tree2code.review.drift import Drift, counts_of, segments
+from tree2code.review.drift import Drift, counts_of, rounded, segments
 from tree2code.tables import Batch, Source
 from tree2code.tables.cells import Cells
 from tree2code.tables.dates import find_pattern, is_date, read_dates
@@ -67,16 +67,16 @@ def sections(drift: Drift) -> Iterator[Section]:
     ]
     yield Section("Alerts", [method, *["No alerts."] * (not rows)], [("", "Size", "What moved"), *rows] if rows else [])
 
-    def change(facts: Mapping[str, Any], key: str, form: str) -> str:
-        return " to ".join(form.format(each) for each in facts.get(key, ()))
+    def change(facts: Mapping[str, Any], key: str, form: Callable[[float], str] = rounded) -> str:
+        return " to ".join(form(each) for each in facts.get(key, ()))
 
     rows_by_input = [
         (
             words.name(str(f["input"])),
             f"{drift.psi[str(f['input'])]:.3f}",
-            change(f, "missing", "{:.1%}"),
-            change(f, "mean", "{:.4g}"),
-            change(f, "spread", "{:.3g}"),
+            change(f, "missing", "{:.1%}".format),
+            change(f, "mean"),
+            change(f, "spread"),
             f"{f['new_or_out_of_range']:,}",
         )
         for f in drift.inputs
