@@ -26,6 +26,11 @@ def private_cache(tmp_path_factory):
     os.environ["TREE2CODE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not IN_CI and "slow" not in item.config.option.markexpr:
+        pytest.skip("slow: it runs in CI, or with -m slow")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -84,6 +84,7 @@ def sources(tmp_path, monkeypatch):
     return [f"{name}.c" for name in MODELS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", BUILDS)
 def test_every_build_gives_the_models_bits(build, sources):
     emulator = ["qemu-aarch64"] * (build == "aarch64")

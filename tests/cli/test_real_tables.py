@@ -27,6 +27,7 @@ TABLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "target", "flags"), TABLES)
 def test_it_builds_and_verifies(run, shared_data, file, target, flags):
     result = run("build", shared_data / file, "--target", target, *flags.split(), "-o", "out")

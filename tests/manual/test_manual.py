@@ -48,8 +48,11 @@ def test_the_readmes_python():
     assert "model_predict_batch" in names["source"]
 
 
+@pytest.mark.slow
 def test_the_examples(tmp_path):
-    assert follow("examples/README.md", tmp_path).count("Verified: all agree") >= 2
+    printed = follow("examples/README.md", tmp_path)
+    assert printed.count("Verified: all agree") == 2
+    assert "rows are decided differently" in printed
 
 
 @pytest.mark.parametrize(

@@ -115,18 +115,22 @@ def from_document(
 
 
 def _check_indexes(forest: dict[str, Any]) -> None:
-    """We need none of these, but XGBoost follows them unchecked when it is asked to compare."""
-    rounds, names = forest.get("iteration_indptr", [0, len(forest["trees"])]), forest.get("cats", {})
-    order, edges = names.get("sorted_idx", []), names.get("feature_segments", [])
-    if rounds != sorted(rounds) or (rounds[0], rounds[-1]) != (0, len(forest["trees"])):
-        raise ValueError("its rounds do not match its trees")
-    if any(sorted(order[start:end]) != list(range(min(end - start, len(order) + 1))) for start, end in pairwise(edges)):
-        raise ValueError("its index of category names is out of range")
+    """XGBoost follows these unchecked when it is asked to compare, and would crash."""
+
+    def spans(edges: Any, total: int) -> list[tuple[int, int]]:
+        edges = list(map(int, edges))
+        if edges and (edges != sorted(edges) or (edges[0], edges[-1]) != (0, total)):
+            raise ValueError("an index of rounds or categories is out of range")
+        return list(pairwise(edges))
+
+    names = forest.get("cats", {})
+    order = list(map(int, names.get("sorted_idx", ())))
+    spans(forest.get("iteration_indptr", ()), len(forest["trees"]))
     for texts in names.get("enc", ()):
-        if (ends := texts.get("offsets")) and (
-            ends != sorted(ends) or (ends[0], ends[-1]) != (0, len(texts["values"]))
-        ):
-            raise ValueError("its category names are cut short")
+        spans(texts.get("offsets", ()), len(texts.get("values", ())))
+    for start, end in spans(names.get("feature_segments", ()), len(order)):
+        if sorted(order[start:end]) != list(range(end - start)):
+            raise ValueError("the order of its category names is out of range")
 
 
 def _float32(numbers: Any) -> Any:
