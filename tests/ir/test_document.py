@@ -62,3 +62,21 @@ def test_a_mangled_document_is_refused_or_still_scores():
         else:
             assert len(loaded.predictions(loaded.raw_scores(rows))) == 20
     assert 700 < refused < 1500
+
+
+def test_an_edited_record_is_refused_but_a_reformatted_one_is_not():
+    model = random_model(0)
+    model.record.update(training={"rows": 3000.0, "auc": 0.75}, data={"name": "Köln"})
+    document = json.loads(to_json(model))
+    document["record"] = {"data": {"name": "Köln"}, "training": {"auc": 0.75, "rows": 3000}}
+    assert from_document(document, "m.json").record == model.record
+    document["record"]["training"]["auc"] = 0.95
+    with pytest.raises(tree2code.Tree2CodeError, match="checksum"):
+        from_document(document, "m.json")
+
+
+def test_models_past_the_limits_are_refused():
+    with pytest.raises(tree2code.Tree2CodeError, match="10,001 levels of depth, and the limit is 10,000"):
+        random_model(0, splits=10_001, features=(tree2code.ir.Feature("x"),), chain=True)
+    with pytest.raises(tree2code.Tree2CodeError, match="'x' has 100,001 categories"):
+        tree2code.ir.Feature("x", "code", tuple(range(100_001)))

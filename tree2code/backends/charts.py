@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 440, 280
 LEFT, RIGHT, TOP, BOTTOM = 70, 428, 26, 232  # of the plotting area
 
 Ticks = Sequence[tuple[float, str]]

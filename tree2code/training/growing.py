@@ -31,7 +31,7 @@ def grow(data: Dataset, ranked: Ranked, growth: Growth, rows: Ints | None = None
 
 class _Grower:
     def __init__(self, data: Dataset, ranked: Ranked, growth: Growth, rows: Ints, run: Mapper) -> None:
-        self._data, self._ranked, self._growth, self._rows, self._run = data, ranked, growth, rows, run
+        self._ranked, self._growth, self._rows, self._run = ranked, growth, rows, run
         total_weight = len(rows) if data.weights is None else float(data.weights.take(rows).sum())
         self._judge = Judge(growth, len(data.classes), total_weight, data.weights is not None)
         self._target = Target(data, growth, self._judge.impurity, total_weight)
