@@ -189,3 +189,12 @@ def test_damage_that_would_crash_the_library_does_not_reach_it(run, loans, libra
     assert old in text
     Path("bad").write_text(text.replace(old, new))
     run("import", "bad", "-o", "m.json", status=status)
+
+
+def test_a_library_that_crashes_gets_one_line(run, loans, monkeypatch):
+    Path("m.txt").write_text(saved_by("lightgbm", loans))
+    Path("lightgbm.py").write_text("import os; os._exit(139)")
+    monkeypatch.syspath_prepend(Path.cwd())
+    [line] = run("import", "m.txt", "-o", "m.json", status=2).stderr.splitlines()
+    assert "m.txt crashed its own library" in line
+    assert not Path("m.json").exists()

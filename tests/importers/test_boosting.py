@@ -85,6 +85,8 @@ def test_files_need_no_library_and_equal_the_object(make, name, tmp_path, monkey
     assert "agrees" in run("import", name, "-o", "ours.json").stdout
     for package in ("lightgbm", "xgboost", "catboost"):
         monkeypatch.setitem(sys.modules, package, None)
+        (tmp_path / f"{package}.py").write_text("raise ImportError")  # for the process that compares
+    monkeypatch.syspath_prepend(tmp_path)
     assert "is not installed" in run("import", name, "-o", "ours.json").stderr
     assert np.array_equal(tree2code.load("ours.json").predict_raw(X), tree2code.convert(fitted).predict_raw(X))
 

@@ -17,7 +17,7 @@ from tree2code.review import reviewed
 from tree2code.review.sample import Sample
 from tree2code.review.tidying import tidied
 from tree2code.tables import Source, read_scoring
-from tree2code.verification import verify_source
+from tree2code.verification.source_file import compare_with_library
 
 
 @click.command("import")
@@ -58,12 +58,11 @@ def import_(
     data = source and read_scoring(source, model, target=bool(target) or "optional")
     report = None
     if read.open_source and not no_verify:
-        try:
-            fitted = read.open_source()
-        except Exception as error:  # absent, or too new for the file
-            notify([f"Not compared with its own library: {str(error).strip().partition(chr(10))[0]}"])
+        compared = compare_with_library(file, trust_pickle, [data.encoded] if data else [])
+        if isinstance(compared, str):
+            notify([f"Not compared with its own library: {compared}"])
         else:
-            report = verify_source(model, fitted, [data.encoded] if data else [])
+            report = compared
     if source and data:
         notify(data.notices)
         unseen = ruling.deciding.calibration is not None  # the user vouches that it was not fitted on them

@@ -1,0 +1,38 @@
+"""Compares an imported file with its library in a process of its own, as their readers can crash on damage."""
+
+import multiprocessing
+import signal
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from pathlib import Path
+
+from tree2code.errors import Tree2CodeError
+from tree2code.importers.model_files import read_model_file
+from tree2code.ir import Floats
+from tree2code.progress import show_progress
+from tree2code.verification import verify_source
+from tree2code.verification.report import Report
+
+
+def compare_with_library(file: Path, trust_pickle: bool, real_rows: list[Floats]) -> Report | str:
+    """The report, or why the library could not open the file."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (show_progress.get(),)) as process:
+        try:
+            return process.submit(_compare, file, trust_pickle, real_rows).result()
+        except BrokenExecutor:
+            raise Tree2CodeError(
+                f"{file} crashed its own library, so it is probably damaged. Save the model again, or pass --no-verify."
+            ) from None
+
+
+def _start(shows_progress: bool) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports Ctrl-C
+    show_progress.set(shows_progress)
+
+
+def _compare(file: Path, trust_pickle: bool, real_rows: list[Floats]) -> Report | str:
+    read = read_model_file(file, trust_pickle)
+    try:
+        fitted = read.open_source() if read.open_source else None
+    except Exception as error:  # absent, or too new for the file
+        return str(error).strip().partition("\n")[0]
+    return verify_source(read.model, fitted, real_rows)
