@@ -26,7 +26,7 @@ def test_the_regions_are_exactly_where_brute_force_finds_a_difference(seed):
     shared = replace(new, features=changes._shared_features(old, new))
     encoded, covered = shared.encode(GRID), np.zeros(len(GRID), int)
     was, now = old.predict(GRID), new.predict(GRID)
-    found = list(changes.differing_regions(shared, *(changes._answers(each, shared, False) for each in (old, new))))
+    found = list(changes.differing_regions(shared, *(changes._answers(each, shared, None) for each in (old, new))))
     for region, before, after in found:
         inside = np.ones(len(GRID), bool)
         for at, condition in region.items():
@@ -71,3 +71,21 @@ def test_swap_sets_and_the_sheets_changes(run, loans):
     run("compile", "new.json", "--to", "rules", "--previous", "old.json", "--data", loans, "-o", "out")
     assert f"Swap-outs, no longer approved: {len(out)} rows" in Path("out/rules.html").read_text(encoding="utf-8")
     run("verify", "out")
+
+
+def test_a_first_policy_is_a_change_even_on_the_same_tree(run, loans):
+    Path("policy.toml").write_text(
+        '[decision]\ncutoff = 1\n[[overrides]]\ndecision = "refer"\nwhen = [{column = "arrears", above = 2.5}]'
+    )
+    run("train", loans, "--target", "defaulted", "--cutoff", 1, "-o", "old.json")
+    run("train", loans, "--target", "defaulted", "--policy", "policy.toml", "-o", "new.json")
+    report = json.loads(run("diff", "old.json", "new.json", "--data", loans, "--json", status=1).stdout)
+    assert [(each["old"], each["new"]) for each in report["regions"]] == [("APPROVE", "REFER")]
+    referred = sum(int(line.split(",")[5]) > 2.5 for line in loans.read_text().splitlines()[1:])
+    assert report["rows"]["changed"] == report["rows"]["swap_outs"]["rows"] == referred > 0
+
+
+def test_the_previous_version_is_not_overwritten(run, loans, loan_model):
+    run("compile", loan_model, "--to", "rules", "-o", "out")
+    run("train", loans, "--target", "defaulted", "--max-depth", 1, "-o", "new.json")
+    assert "is an input" in run("compile", "new.json", "--previous", "out/model.json", "-o", "out", status=2).stderr

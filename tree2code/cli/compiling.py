@@ -47,7 +47,8 @@ def compile_(
         options = replace(options, changes=tuple(in_words(changes_between(load(previous), loaded.model, source, None))))
     elif source:
         raise click.UsageError("--data is for the swap sets against --previous. `import --data` adds counts.")
-    written = write_folder(loaded.model, folder, backends, options, inputs=[loaded.path])
+    inputs = [Path(each) for each in (loaded.path, previous, source.path if source else None) if each]
+    written = write_folder(loaded.model, folder, backends, options, inputs)
     click.echo(f"Wrote {folder}: {', '.join(written)}")
 
 

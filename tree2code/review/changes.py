@@ -13,6 +13,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.importers.imported import build_tree
 from tree2code.ir import LEAF, Feature, Floats, Model, Tree
 from tree2code.ir.metrics import area_under_curve
+from tree2code.ir.policy import Deciding
 from tree2code.ir.regions import Region, anything, regions
 from tree2code.verification.probes import Prober
 
@@ -38,9 +39,8 @@ def compare_models(old: Model, new: Model) -> Changes:
     if not (old.is_single_tree and new.is_single_tree):
         return Changes()
     shared = replace(new, features=_shared_features(old, new), decisions=None)
-    by_policy = bool(old.decisions and new.decisions)
-    found = []
-    for region, was, now in differing_regions(shared, *(_answers(each, shared, by_policy) for each in (old, new))):
+    deciding, found = _deciding(old, new), []
+    for region, was, now in differing_regions(shared, *(_answers(each, shared, deciding) for each in (old, new))):
         tests = [(at, each) for at, each in region.items() if each != anything(shared.features[at])]
         where = [
             f"{words.input_name(shared, at)} {condition_phrase(shared.features[at], each, policy=new.policy)}"
@@ -95,11 +95,23 @@ def _on(model: Model, tree: Tree, shared: Model) -> Tree:
     return replace(tree, feature=moved, left_categories=sets)
 
 
-def _answers(model: Model, shared: Model, by_policy: bool) -> tuple[Tree, list[Any]]:
-    if by_policy and model.decisions:
+def _deciding(old: Model, new: Model) -> Deciding | None:
+    """If either model has a policy, decisions are compared and not classes, or an override would go unseen."""
+    return next((each.policy.decision for each in (new, old) if each.policy and each.decisions), None)
+
+
+def _plain_answers(model: Model, raw: Floats, deciding: Deciding | None) -> NDArray[Any]:
+    """Of a model without a policy. Beside one that has one, its positive class declines."""
+    if deciding is None:
+        return model.predictions(raw)
+    return np.where(model.class_indices(raw) == model.positive, deciding.decline, deciding.approve)
+
+
+def _answers(model: Model, shared: Model, deciding: Deciding | None) -> tuple[Tree, list[Any]]:
+    if model.decisions:
         tree, outcomes = model.decisions.tree, model.decisions.outcomes
         return _on(model, tree, shared), [outcomes[int(value)].decision for value in tree.value[:, 0]]
-    return _on(model, model.only_tree, shared), model.predictions(model.node_scores).tolist()
+    return _on(model, model.only_tree, shared), _plain_answers(model, model.node_scores, deciding).tolist()
 
 
 def differing_regions(
@@ -163,10 +175,10 @@ def _rule_changes(old: Model, new: Model) -> dict[str, list[str]]:
 
 def compare_rows(old: Model, new: Model, old_rows: Floats, new_rows: Floats, target: Floats | None) -> dict[str, Any]:
     """Swap-ins are approved only by the new model, and swap-outs only by the old."""
-    by_policy = bool(old.decisions and new.decisions)
+    deciding = _deciding(old, new)
     raws = old.raw_scores(old_rows), new.raw_scores(new_rows)
     was, now = (
-        m.decide(rows)["decision"] if by_policy else m.predictions(raw)
+        m.decide(rows)["decision"] if m.decisions else _plain_answers(m, raw, deciding)
         for m, rows, raw in zip((old, new), (old_rows, new_rows), raws, strict=True)
     )
     facts: dict[str, Any] = {"rows": len(was), "changed": int(np.sum(was != now))}
@@ -180,8 +192,9 @@ def compare_rows(old: Model, new: Model, old_rows: Floats, new_rows: Floats, tar
             "rate": float(bad[chosen & known].mean()) if (chosen & known).any() else None,
         }
 
+    usual = deciding.approve if deciding else new.classes[1 - new.positive]
     approved = [
-        answers == (model.policy.decision.approve if by_policy and model.policy else new.classes[1 - new.positive])
+        answers == (model.policy.decision.approve if model.decisions and model.policy else usual)
         for model, answers in ((old, was), (new, now))
     ]
     facts |= {"swap_ins": group(approved[1] & ~approved[0]), "swap_outs": group(approved[0] & ~approved[1])}

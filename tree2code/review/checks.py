@@ -125,7 +125,7 @@ def _directions(model: Model, sample: Sample, policy: Policy | None) -> Iterator
         )
         return
     declared = [(policy or Policy()).of(feature.name) for feature in model.features]
-    wanted = [
+    wanted: list[tuple[int, int, Level, str]] = [
         (at, 1 if own.direction == "up" else -1, "failure", "should")
         for at, own in enumerate(declared)
         if own.direction
@@ -139,7 +139,7 @@ def _directions(model: Model, sample: Sample, policy: Policy | None) -> Iterator
         if (pair := worst_reversal(model, at, direction)) is not None:
             claim = f"More {words.input_name(model, at)} {verb} {'raise' if direction > 0 else 'lower'} {output}"
             yield Finding(
-                "failure" if level == "failure" else "warning",
+                level,
                 "direction",
                 f"{claim}, but {_two_rows(model, at, pair)}",
             )

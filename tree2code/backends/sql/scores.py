@@ -98,7 +98,7 @@ def sum_steps(model: Model, dialect: Dialect, writer: TreeWriter) -> list[Step]:
 
 def linked(model: Model, dialect: Dialect, x: str, top: str = "") -> str:
     """The link of one raw score. For softmax, that is its term, given the `top` scaled score."""
-    scale = "" if model.link.scale == 1 else f"{dialect.double(float(model.link.scale))} * "
+    scale = _scale(model, dialect)
 
     def exp(power: str, may_overflow: bool = False) -> str:
         if dialect.exp_raises:  # past 700 the answer is 0 or 1 to within 1e-300
@@ -121,10 +121,9 @@ def link_steps(model: Model, dialect: Dialect, names: Names) -> list[Step]:
     top, total = dialect.own_name("#", "top"), dialect.own_name("#", "total")
     steps, values = [], [linked(model, dialect, x, top) for x in raw]
     if model.link.name == "softmax":
-        scale = "" if model.link.scale == 1 else f"{dialect.double(float(model.link.scale))} * "
         terms = [dialect.own_name("#", f"exp {score}") for score in range(len(raw))]
         steps = [
-            Step("top", [Column(top, [scale + _greatest(raw, dialect)])]),
+            Step("top", [Column(top, [_scale(model, dialect) + _greatest(raw, dialect)])]),
             Step("powers", [Column(term, [power]) for term, power in zip(terms, values, strict=True)]),
             Step("total", [Column(total, [" + ".join(terms)])]),
         ]
@@ -174,6 +173,10 @@ def _up_to(runs: list[tuple[int, list[str]]], rule: str) -> list[str]:
         lines += [f"  WHEN {rule} <= {last} THEN {first}" if at < len(runs) else f"  ELSE {first}"]
         lines += [f"  {line}" for line in rest]
     return [*lines, "END"]
+
+
+def _scale(model: Model, dialect: Dialect) -> str:
+    return "" if model.link.scale == 1 else f"{dialect.double(float(model.link.scale))} * "
 
 
 def _greatest(values: list[str], dialect: Dialect) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import date
 from functools import cache
 
+from tree2code.backends.branches import listed_for
 from tree2code.backends.ladder import ladder
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.inputs import Operand
@@ -85,10 +86,10 @@ class TreeWriter:
 
     def _set(self, at: int, members: Members) -> str | bool:
         literals, x = self._literals[at], self._inputs[at].value
-        listed = set(range(len(literals))) - members.positions if members.unseen else members.positions
+        listed, _ = listed_for(members, self._features[at])
         if not listed:
             return members.unseen
-        items = ", ".join(literals[position] for position in sorted(listed))
+        items = ", ".join(literals[position] for position in listed)
         if self._dialect.position_in_list and len(listed) > _SHORT_LIST:
             position = self._dialect.position_in_list.format(x=x, items=items)
             return f"{position} IS NULL AND {x} IS NOT NULL" if members.unseen else f"{position} IS NOT NULL"
