@@ -74,6 +74,7 @@ def test_the_mean_of_a_forest_decides_and_not_the_vote():
     assert assert_exact(forest, column([0]), to=BACKENDS).predict([[0]]) == [1]
 
 
+@pytest.mark.slow
 def test_a_sum_of_1100_stumps():
     X, y = random_table(0, 0, gaps=False, rows=60)
     assert_exact(
@@ -102,6 +103,7 @@ pure-categorical single-tree tiniest-single-tree"""
         "xgboost/iris-multiclass.json",
     ],
 )
+@pytest.mark.slow
 def test_published_models_match_their_library(shared_data, file, monkeypatch):
     monkeypatch.setattr("tree2code.verification.run_source.SourceRunner.tree_walks", 2_000_000)
     read = read_model_file(shared_data / "models" / file)

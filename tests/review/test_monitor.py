@@ -123,6 +123,7 @@ def test_an_ensemble_is_monitored_without_rules(run, shape):
     assert "Rule" not in " ".join(alerts(run, "m.json", "1.csv", "-o", "r.html"))
 
 
+@pytest.mark.slow
 def test_the_fraud_story(tmp_path):
     story = subprocess.run(
         [sys.executable, EXAMPLES / "fraud.py", tmp_path], capture_output=True, text=True, check=True

@@ -13,6 +13,7 @@ from tree2code.training.sampling import holdout_of
 from tree2code.training.screening import identifiers, leaks
 
 
+@pytest.mark.slow
 def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
     file = shared_data / "credit" / "hmeq.csv"
     data, X = read_dataset(Source(str(file)), "BAD"), pd.get_dummies(pd.read_csv(file)).astype(float)
