@@ -128,6 +128,10 @@ class Model:
         return (*self.trees, self.decisions.tree) if self.decisions else self.trees
 
     @cached_property
+    def input_positions(self) -> Mapping[str, int]:
+        return {feature.name: at for at, feature in enumerate(self.features)}
+
+    @cached_property
     def used_features(self) -> tuple[int, ...]:
         """The positions of the inputs that some split tests."""
         tested = np.unique(np.concatenate([tree.feature for tree in self.every_tree]))
@@ -194,11 +198,16 @@ class Model:
             return self.node_scores.take(self.walker.leaves(encoded), axis=0)
         return self.walker.sums(encoded, self.base) / self.divisor
 
+    def outcome_indices(self, encoded: Floats) -> Ints:
+        """With a policy: each row's position among its outcomes."""
+        assert self.decider
+        return self.decider.raw_scores(encoded)[:, 0].astype(np.intp)
+
     def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
-        if not (self.decisions and self.decider):
+        if not self.decisions:
             raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
         table = np.array([outcome.columns for outcome in self.decisions.outcomes], object)
-        chosen = table[self.decider.raw_scores(encoded)[:, 0].astype(np.intp)]
+        chosen = table[self.outcome_indices(encoded)]
         return dict(zip(DECISION_COLUMNS, chosen.T, strict=True))
 
     def outputs(self, raw: Floats) -> Floats:

@@ -48,7 +48,6 @@ def factors_of(model: Model, leaf: int) -> list[tuple[list[str], float]]:
 def ruling(model: Model, policy: Policy, leaf: int, region: Region) -> Ruling:
     if model.class_indices(model.node_scores[leaf, None])[0] != model.positive:
         return Ruling(policy.decision.approve)
-    position = {feature.name: at for at, feature in enumerate(model.features)}
     reasons, provisos, rule = list[Reason](), list[Proviso](), model.rule_numbers[leaf]
     for place, (columns, points) in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
         worded = next((policy.of(column) for column in columns if policy.of(column).reason), None)
@@ -56,7 +55,7 @@ def ruling(model: Model, policy: Policy, leaf: int, region: Region) -> Ruling:
             raise Tree2CodeError(f"Rule {rule} declines because of {columns[0]!r}. Give that input a `reason`.")
         reasons.append(Reason(worded.reason, worded.code, points))
         # The usual wording would be untrue of a value that is missing or new.
-        for at in (position[column] for column in columns if position[column] in region):
+        for at in (model.input_positions[column] for column in columns if model.input_positions[column] in region):
             feature, condition = model.features[at], region[at]
             own, label = policy.of(feature.name), label_of(policy, feature)
             gap = Members(frozenset(), unseen=False) if feature.is_categorical else MISSING
@@ -79,10 +78,9 @@ def override_outcome(policy: Policy, override: Override) -> Outcome:
 
 
 def override_region(model: Model, override: Override) -> Region:
-    position = {feature.name: at for at, feature in enumerate(model.features)}
     region: Region = {}
     for test in override.when:
-        at = position[test.column]
+        at = model.input_positions[test.column]
         region = intersection(region, {at: _condition(model.features[at], test)})
     return region
 

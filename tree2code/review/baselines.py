@@ -139,9 +139,9 @@ def count(
         add("rule", segment := model.rule_numbers[model.walker.leaves(encoded)])
     if model.classes:
         add("class", model.class_indices(raw))
-    if model.decisions and model.decider:
+    if model.decisions:
         position = np.searchsorted(decision_words(model), [each.decision for each in model.decisions.outcomes])
-        add("decision", position[model.decider.raw_scores(encoded)[:, 0].astype(np.intp)])
+        add("decision", position[model.outcome_indices(encoded)])
     if target is not None:
         hits = np.nan_to_num(target)
         if model.classes:  # the positive class; with many, the predicted one

@@ -80,8 +80,8 @@ def _shared_features(old: Model, new: Model) -> tuple[Feature, ...]:
 
 def _on(model: Model, tree: Tree, shared: Model) -> Tree:
     """The tree on the shared inputs. A category that its model did not know goes where unseen ones do."""
-    position = {feature.name: at for at, feature in enumerate(shared.features)}
-    moved = np.array([position.get(feature.name, LEAF) for feature in model.features] + [LEAF])[tree.feature]
+    positions = [shared.input_positions.get(feature.name, LEAF) for feature in model.features]
+    moved = np.array([*positions, LEAF])[tree.feature]
     sets = {}
     for node in tree.left_categories:
         left = dict(

@@ -45,9 +45,9 @@ class PredictionWriter:
             columns.append(self._leaf_texts.take(model.walker.leaves(batch.encoded)).tolist())
         else:
             columns += self._answers(model.raw_scores(batch.encoded))
-        if model.decisions and model.decider:
+        if model.decisions:
             texts = [",".join(csv_cell(text or "") for text in each.columns) for each in model.decisions.outcomes]
-            columns.append(map(texts.__getitem__, model.decider.raw_scores(batch.encoded)[:, 0].astype(int).tolist()))
+            columns.append(map(texts.__getitem__, model.outcome_indices(batch.encoded).tolist()))
         return "\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode()
 
     def _answers(self, raw: Floats) -> list[Iterable[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tree2code.backends import Options, options_from
 from tree2code.backends.rendering import render, summary
-from tree2code.backends.sql import file_name, query
+from tree2code.backends.sql import LONG_SCRIPT, file_name, query
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.names import names_for
 from tree2code.ir import Model
@@ -76,7 +76,7 @@ def _self_test(model: Model, options: Options, dialect_name: str) -> str:
         summary=summary(model),
         dialect=dialect,
         query=body,
-        is_long=len(body) > 50_000,
+        is_long=len(body) > LONG_SCRIPT,
         agreements=agreements,
         rows=len(rows),
         derived=derived,

@@ -40,9 +40,8 @@ def describe_overrides(model: Model) -> Iterator[PolicyRule]:
 def ruling_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
     """With a policy, the decision and its reasons. Without, the inputs that raise the rule most."""
     if not (model.policy and model.decisions):
-        position = {feature.name: at for at, feature in enumerate(model.features)} if factors_of(model, leaf) else {}
         raising = [
-            f"{words.input_name(model, position[names[0]])} ({_points(model, points)})"
+            f"{words.input_name(model, model.input_positions[names[0]])} ({_points(model, points)})"
             for names, points in factors_of(model, leaf)[:4]
         ]
         if raising and (not model.classes or model.class_indices(model.node_scores[leaf, None])[0] == model.positive):

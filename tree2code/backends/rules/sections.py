@@ -61,8 +61,7 @@ def later_sections(model: Model, changes: Sequence[str]) -> Iterator[Section]:
     yield from _cutoffs(model)
     if importances := model.record.get("importances"):
         shares = sorted(importances.items(), key=lambda pair: -pair[1])
-        position = {feature.name: at for at, feature in enumerate(model.features)}
-        rows = [(words.input_name(model, position[name]), f"{share:.1%}") for name, share in shares]
+        rows = [(words.input_name(model, model.input_positions[name]), f"{share:.1%}") for name, share in shares]
         yield Section(
             "Importances",
             ["Each input's share of the impurity that the splits remove."],

@@ -24,7 +24,7 @@ from tree2code.backends.sql.trees import TreeWriter
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
 
-_LONG_SCRIPT = 50_000  # characters
+LONG_SCRIPT = 50_000  # characters
 _TABLE_IN_DBT = "\0"  # stands in until users' text has been escaped; nothing else can hold it
 
 
@@ -101,7 +101,7 @@ def _script(model: Model, options: Options, dialect_name: str) -> str:
         dialect=dialect,
         form=options.form,
         body=body.rstrip(),
-        is_long=len(body) > _LONG_SCRIPT,
+        is_long=len(body) > LONG_SCRIPT,
         view=dialect.name(*names.view),
         table=table,
         names=names,
