@@ -23,7 +23,7 @@ def blocks(page, language):
 def follow(page, folder):
     """What the page's commands print, leaving out those that install."""
     shutil.copytree(ROOT / "examples", folder / "examples", ignore=shutil.ignore_patterns("out"))
-    script = "".join(block for block in blocks(page, "sh") if "pip install" not in block)
+    script = re.sub(r".*pip install.*\n", "", "".join(blocks(page, "sh")))
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         ["sh", "-ec", script], cwd=folder, env=os.environ | path, capture_output=True, encoding="utf-8", check=False
