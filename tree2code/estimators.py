@@ -54,7 +54,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             raise Tree2CodeError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None if classify else np.float64)
         check_consistent_length(X, y)
-        if classify:
+        if classify and y.dtype.kind not in "biu":  # whole numbers always pass
             check_classification_targets(y)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, y, dtype=np.float64)
         names = frame_names(X) or [f"x{at}" for at in range(X.shape[1])]

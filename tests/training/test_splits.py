@@ -10,7 +10,9 @@ from tree2code.ir import Feature
 from tree2code.ir.counting import count_rows
 from tree2code.tables.dataset import Dataset
 from tree2code.tables.summary import summarised
+from tree2code.training.counting import by_counting
 from tree2code.training.fitting import fit
+from tree2code.training.runs import sorting_order
 from tree2code.training.settings import Growth
 from tree2code.training.thresholds import short_thresholds
 
@@ -103,9 +105,10 @@ def test_small_tables(criterion, classes, weighted):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_tables_large_enough_to_be_binned(criterion, classes, weighted, leaf, monkeypatch):
-    monkeypatch.setattr("tree2code.training.numeric_splits._FEWEST_CELLS_TO_BIN", 0)
+    for constant, value in {"_LEAST_COST_TO_BIN": 0, "_PLAIN_BIN": 1, "_MIXED_BIN": 1}.items():
+        monkeypatch.setattr(f"tree2code.training.numeric_splits.{constant}", value)
     for seed in range(3):
-        data = random_table(seed, 500, classes, weighted, categories=False)
+        data = random_table(seed, 500, classes, weighted, categories=leaf == 1)
         assert_every_split_is_best(data, Growth(criterion, max_depth=4, min_samples_leaf=leaf))
 
 
@@ -117,12 +120,80 @@ def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes
     first = fit(data, growth)[0].only_tree
     order = np.random.default_rng(0).permutation(15_000)
     others = [fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))]
-    monkeypatch.setattr("tree2code.training.numeric_splits._MOST_ROWS_TO_SORT", 10**9)
+    monkeypatch.setattr("tree2code.training.numeric_splits._LEAST_COST_TO_BIN", 10**12)
     others.append(fit(data, growth))
     for other, _ in others:
         assert np.array_equal(other.only_tree.feature, first.feature)
         assert np.array_equal(other.only_tree.threshold, first.threshold)
         assert other.only_tree.left_categories == first.left_categories
+
+
+@pytest.mark.parametrize(("criterion", "classes"), TASKS)
+def test_rounding_never_splits_off_an_empty_child(criterion, classes):
+    tree = fit(random_table(4, 6000, classes, weighted=True), Growth(criterion, max_depth=25))[0].only_tree
+    assert tree.counts.rows.min() > 0
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("criterion", "classes"), TASKS)
+def test_the_earlier_column_wins_over_its_mirror_image(criterion, classes, weighted):
+    data = random_table(2, 5000, classes, weighted)
+    flag = (data.encoded[:, :1] > 0.3) * 1.0
+    encoded = np.hstack([flag, data.encoded[:, [0, 3]], -data.encoded[:, [0, 3]], 1 - flag])
+    features = [Feature("flag", "category", ("no", "yes")), *(Feature(name) for name in "abcde")]
+    model, _ = fit(replace(data, features=tuple(features), encoded=encoded), Growth(criterion))
+    assert set(model.used_features) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(("criterion", "classes"), TASKS)
+def test_many_categories_in_small_nodes_are_tallied_as_in_a_table(criterion, classes, monkeypatch):
+    data = random_table(5, 2000, classes, weighted=classes == 4)
+    encoded = np.column_stack([data.encoded, (data.encoded[:, 0] * 7919).round() % 300])
+    features = (*data.features, Feature("branch", "code", tuple(range(300))))
+    trees = []
+    for most in (0, 10**6):
+        monkeypatch.setattr("tree2code.training.category_splits._MOST_BINS_PER_CELL", most)
+        trees.append(fit(replace(data, features=features, encoded=encoded), Growth(criterion))[0].only_tree)
+    assert 6 in trees[0].feature
+    assert trees[0].left_categories == trees[1].left_categories
+    assert np.array_equal(trees[0].threshold, trees[1].threshold)
+
+
+@pytest.mark.parametrize(
+    ("pool", "counted"),
+    [
+        ([0, 1], True),
+        ([7], True),
+        ([-3, 0, 250, np.nan], True),
+        (np.arange(300) / 100, True),
+        ([-0.0, 0.0, 1e-300], True),
+        (1e15 + np.arange(9), True),
+        ([0, 1, 1e9], False),
+        ([0, 1, np.inf], False),
+        ([-1e308, 1e308], False),
+        ([0, 5e-324], False),
+        ([np.nan], False),
+        ([*[0, 1] * 4000, 1 + 2**-52], False),
+    ],
+)
+def test_counting_finds_the_distinct_values_or_declines(pool, counted):
+    cells = np.random.default_rng(0).permutation(np.resize(np.array(pool, float), 9000))
+    found = by_counting(cells)
+    assert (found is not None) == counted
+    if found:
+        values, counts, keys = found
+        expected, how_many = np.unique(cells, return_counts=True)
+        assert np.array_equal(values[keys], cells, equal_nan=True)
+        assert np.array_equal(values[counts > 0], expected, equal_nan=True)
+        assert np.array_equal(counts[counts > 0], how_many)
+
+
+def test_values_that_differ_in_their_last_bits_are_ordered_within_their_runs():
+    rng = np.random.default_rng(0)
+    values = rng.choice([-1, 1], 3000) * (1 + rng.integers(0, 50, 3000) * 2.0**-52)
+    run = np.sort(rng.integers(0, 200, 3000))
+    assert np.array_equal(sorting_order(values, run)[0], np.lexsort((values, run)))
+    assert np.array_equal(sorting_order(values)[0], values.argsort(kind="stable"))
 
 
 @pytest.mark.parametrize("classes", [0, 2])

@@ -86,8 +86,9 @@ class Model:
             splits = tree.splits
             if splits[categorical[tree.feature[splits]]].tolist() != sorted(tree.left_categories):
                 return "has a split that does not fit the kind of its input"
-            for node, members in tree.left_categories.items():
-                known = len(self.features[tree.feature[node]].categories)
+            tested = tree.feature[list(tree.left_categories)].tolist()
+            for at, members in set(zip(tested, tree.left_categories.values(), strict=True)):
+                known = len(self.features[at].categories)
                 if members and not 0 <= min(members) <= max(members) < known:
                     return "splits on a category that it does not have"
         return None

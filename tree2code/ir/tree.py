@@ -58,6 +58,8 @@ class Tree:
     def __post_init__(self) -> None:
         for name, dtype in NODE_ARRAYS.items():
             object.__setattr__(self, name, read_only(getattr(self, name), dtype))
+        # Generated code must not depend on the order in which the splits were listed.
+        object.__setattr__(self, "left_categories", dict(sorted(self.left_categories.items())))
         if fault := self._fault():
             raise Tree2CodeError(f"A tree {fault}.")
         check_limit("A tree", int(self.depths.max()), "levels of depth")

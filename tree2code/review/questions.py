@@ -20,9 +20,7 @@ _MOST_SHOWN = 8
 
 def as_dataset(model: Model, encoded: Floats, target: Floats | Ints) -> Dataset:
     """Rows to grow on as the model's settings say, as far as it has any."""
-    # The rows may lie outside the ranges that training saw.
-    features = tuple(replace(feature, whole=False) for feature in model.features)
-    data = Dataset(features, encoded, target.astype(np.intp) if model.classes else target, model.classes)
+    data = Dataset(model.features, encoded, target.astype(np.intp) if model.classes else target, model.classes)
     return with_class_weights(data, model.record.get("settings", {}).get("class_weight"))
 
 

@@ -33,8 +33,8 @@ def summarised(features: Sequence[Feature], encoded: Floats) -> tuple[Feature, .
 
 def as_codes(feature: Feature, values: Floats) -> Feature:
     """A column of numbers as categories."""
-    codes = np.unique(values[np.isfinite(values)]).tolist()
-    return replace(feature, kind="code", categories=tuple(map(plain_number, codes)))
+    codes = np.unique(values)
+    return replace(feature, kind="code", categories=tuple(map(plain_number, codes[np.isfinite(codes)].tolist())))
 
 
 def plain_number(value: float) -> int | float:

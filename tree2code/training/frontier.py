@@ -1,7 +1,7 @@
-"""The nodes that are still to be split, with their rows, and sums over those rows.
+"""The nodes of one level with their rows, and those among them that are still to be split.
 
-Weights and targets are scaled to whole numbers, node by node, so that every sum is exact in
-float64. The order of additions then cannot matter: equal splits tie exactly, on every run.
+Weights and targets are scaled to whole numbers, node by node, so that every sum is exact. The
+order of additions then cannot matter, and a tree is the same on every run.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,119 +10,117 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tree2code.ir import Floats, Ints
+from tree2code.ir import Bools, Floats, Ints
+from tree2code.training.runs import starts_of
 
-CELLS_IN_CACHE = 40_000
+CELLS_IN_CACHE = 128_000
 
 
 class Sums(NamedTuple):
     """Sums over sets of rows. The arrays broadcast together, behind the first axis of `amounts`."""
 
-    weight: Floats
-    amounts: Floats  # the weighted target; the second class's weight; or each of many classes' weights
-    rows: Floats | None = None  # only where a limit needs them and `weight` does not count them
+    weight: Any
+    amounts: Any  # the weighted target; the second class's weight; or each of many classes' weights
+    rows: Any = None  # only where a limit needs them and `weight` does not count them
 
     def map(self, change: Callable[..., Any], *others: "Sums") -> "Sums":
-        rows = None if self.rows is None else change(self.rows, *(other.rows for other in others))
-        weight = change(self.weight, *(other.weight for other in others))
-        return Sums(weight, change(self.amounts, *(other.amounts for other in others)), rows)
+        weights, amounts, rows = zip(self, *others, strict=True)
+        return Sums(change(*weights), change(*amounts), None if self.rows is None else change(*rows))
 
     def at(self, index: Ints) -> "Sums":
-        return self.map(lambda sums: sums.take(index, axis=-1))
+        weight, amounts, rows = self
+        return Sums(weight.take(index, -1), amounts.take(index, -1), None if rows is None else rows.take(index, -1))
 
 
-@dataclass(frozen=True, eq=False)
+class Nodes(NamedTuple):
+    """What the tree keeps of each node. The last axis runs over nodes."""
+
+    sizes: Ints
+    totals: Floats  # as in Counts
+    weight: Floats
+    value: Floats
+    impurity: Floats
+
+
+@dataclass(eq=False, slots=True)
+class Level:
+    """The smaller child of each split, and then the larger ones in the same order."""
+
+    nodes: Nodes
+    starts: Ints
+    mixed: Bools  # more than one target value
+    # Per row, grouped by node and ascending in each
+    rows: Ints
+    y: Any
+    weights: Floats | None
+
+
+@dataclass(eq=False, slots=True)
 class Frontier:
-    """Nodes from the largest to the smallest. Per-row arrays are grouped by node."""
+    """Nodes from the largest to the smallest."""
 
+    first: int  # where these start, if they are a part of the level's frontier
     # Per node
     sizes: Ints
+    starts: Ints
     totals: Sums
     least_gain: Floats  # a split must gain more than this
-    weight_scale: Floats  # scaled weight per unit of true weight
+    rounding: Floats  # gains that are this close are equal
+    least_weight: Floats | None  # of a child
     mean_bounds: Floats | None  # (2, nodes): the means that monotone constraints leave to the children
-    # Per row
+    # Per row, grouped by node
     rows: Ints
-    node: Ints
-    group: Ints  # the class; in regression, 1 above the node's mean and 0 otherwise
-    weight: Floats | None
-    amount: Floats | None  # regression only
-    n_groups: int
+    y: Ints  # the class, or in regression the weighted target
+    weight: Ints | None
+    n_classes: int
 
     @property
-    def starts(self) -> Ints:
-        return np.asarray(self.sizes.cumsum() - self.sizes)
+    def only_counts(self) -> bool:
+        """Whether rows differ in nothing but their class."""
+        return self.weight is None and self.n_classes > 0
 
-    def part(self, first: int, last: int, rows: slice) -> "Frontier":
-        nodes = slice(first, last)
+    @property
+    def node(self) -> Ints:
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def part(self, first: int, last: int) -> "Frontier":
+        if last - first == len(self.sizes):
+            return self
+        nodes, start = slice(first, last), self.starts[first]
+        rows = slice(start, self.starts[last - 1] + self.sizes[last - 1])
         return Frontier(
+            first,
             self.sizes[nodes],
+            self.starts[nodes] - start,
             self.totals.map(lambda sums: sums[..., nodes]),
             self.least_gain[nodes],
-            self.weight_scale[nodes],
+            self.rounding[nodes],
+            None if self.least_weight is None else self.least_weight[nodes],
             None if self.mean_bounds is None else self.mean_bounds[:, nodes],
             self.rows[rows],
-            self.node[rows] - first,
-            self.group[rows],
+            self.y[rows],
             None if self.weight is None else self.weight[rows],
-            None if self.amount is None else self.amount[rows],
-            self.n_groups,
+            self.n_classes,
         )
+
+    def parts(self, first: int, costs: Ints, room: int) -> Iterator["Frontier"]:
+        """The nodes that `costs` are for, from `first` on, in runs that fit the room."""
+        return (self.part(first + start, first + end) for start, end in batches(costs, room))
 
     def row_amounts(self, positions: Ints | slice = slice(None)) -> Ints:
         """(amounts, rows): what single rows add to `Sums.amounts`."""
-        if self.amount is not None:
-            return self.amount[None, positions].astype(np.int64)
-        group = self.group[positions]
-        members: Ints = group[None] if self.n_groups == 2 else group == np.arange(self.n_groups)[:, None]
-        return np.multiply(members, 1 if self.weight is None else self.weight[positions].astype(np.int64))
-
-    def chunks(self, width: int) -> Iterator[slice]:
-        step = max(1, 2 * CELLS_IN_CACHE // width)
-        return (slice(start, start + step) for start in range(0, len(self.rows), step))
+        y = self.y[positions]
+        if not self.n_classes:
+            return y[None].copy()
+        members: Ints = y[None] if self.n_classes == 2 else y == np.arange(self.n_classes)[:, None]
+        return np.multiply(members, 1 if self.weight is None else self.weight[positions])
 
 
-class Tally:
-    """Sums by cell, where each row lies in one cell of each column."""
-
-    def __init__(self, frontier: Frontier, cells: int) -> None:
-        self._frontier, self._cells = frontier, cells
-        self._per_row = {"weight": frontier.weight}
-        self._per_row |= {} if frontier.amount is None else {"amount": frontier.amount}
-        self._per_row |= {} if frontier.totals.rows is None else {"rows": None}
-        self._tables: dict[str, Any] = {}
-
-    def add(self, rows: slice, cells: Ints, first_cell: Ints | int) -> Ints:
-        """Counts the rows into `first_cell + cells`, and returns those cells, offset by group."""
-        frontier, columns = self._frontier, cells.shape[1]
-        index: Ints = (frontier.group[rows] * self._cells + first_cell).repeat(columns)
-        index += cells.ravel()
-        for name, values in self._per_row.items():
-            each = None if values is None else values[rows].repeat(columns)
-            counted = np.bincount(index, each, frontier.n_groups * self._cells)
-            self._tables[name] = self._tables[name] + counted if name in self._tables else counted
-        return index
-
-    def sums(self) -> tuple[Sums, Sums]:
-        """The sums, and the part of them that comes from rows which lie above the node's mean."""
-        tables = {name: table.reshape(-1, self._cells) for name, table in self._tables.items()}
-        weights = tables["weight"].astype(np.float64, copy=False)
-        rows = tables["rows"].sum(axis=0, dtype=np.float64) if "rows" in tables else None
-        weight, high = (weights[0] + weights[1], weights[1:]) if len(weights) == 2 else (weights.sum(axis=0), weights)
-        if "amount" not in tables:
-            return Sums(weight, high, rows), Sums(high, high)
-        amounts = tables["amount"]
-        return Sums(weight, amounts[:1] + amounts[1:], rows), Sums(high, amounts[1:])
-
-
-def running_sums(steps: Any) -> Floats:
-    """Along the last axis. NumPy accumulates integers seven times as fast as floats."""
-    whole = steps.astype(np.int64, copy=False)
-    return np.add.accumulate(whole, axis=-1, out=whole).astype(np.float64)
-
-
-def run_starts(labels: Ints) -> Ints:
-    """Where each run of equal labels begins."""
-    opens = np.ones(len(labels), bool)
-    np.not_equal(labels[1:], labels[:-1], out=opens[1:])
-    return opens.nonzero()[0]
+def batches(costs: Ints, room: int) -> Iterator[tuple[int, int]]:
+    """Runs of items that cost at most `room` together, or of one item."""
+    before, start = starts_of(costs), 0
+    while start < len(costs):
+        fits = before[-1] + costs[-1] - before[start] <= room
+        end = len(costs) if fits else max(start + 1, int(before.searchsorted(before[start] + room, "right")) - 1)
+        yield start, end
+        start = end

@@ -1,17 +1,21 @@
-"""The training table as integers. Each column is sorted once, for every tree and every fold."""
+"""The training table as small integers. Each column is ranked once, for every tree and every fold."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import NDArray
 
-from tree2code.ir import Bools, Feature, Floats, Ints
+from tree2code.ir import Bools, Floats, Ints
 from tree2code.tables.dataset import Dataset
+from tree2code.training.counting import by_counting
+from tree2code.training.runs import run_starts, sorting_order, starts_of
 
-MOST_BIN_BITS, FEWEST_BIN_BITS = 11, 4
+_MOST_BIN_BITS, _FEWEST_BIN_BITS = 11, 4
+_VALUES_WORTH_A_BIN = 3  # a bin that may hide a cut costs about as much as this many that hold one value
+_COLUMNS_IN_A_CACHE_LINE = 8
 _TRANSPOSED_CELLS = 32_768
 
 Mapper = Callable[..., Iterator[Any]]
@@ -27,132 +31,129 @@ def mapper(n_jobs: int) -> Iterator[Mapper]:
             yield pool.map
 
 
+class _Column(NamedTuple):
+    feature: int
+    places: Ints
+    shift: int
+    mixed: Bools  # per bin
+    missing_place: int
+    missing_first: bool = False
+
+
+class Columns:
+    """Columns of one kind, a row at a time. A cell lies in bin `first_bins[column] + (place >> shifts[column])`."""
+
+    def __init__(self, columns: list[_Column], places: Ints) -> None:
+        self.count = len(columns)
+        self.by_column = places
+        self.by_row = _transposed(places)
+        self.shifts = np.array([column.shift for column in columns], places.dtype)
+        self.bins = np.array([len(column.mixed) for column in columns], np.intp)
+        self.first_bins = starts_of(self.bins)
+        self.column_of_bin = np.arange(self.count).repeat(self.bins)
+        self.width = len(self.column_of_bin)
+        # Bins that hold more than one value, and so could hide a cut.
+        self.mixed = np.concatenate([np.zeros(0, bool), *(column.mixed for column in columns)]).nonzero()[0]
+        self.shift = int(self.shifts.max(initial=0))
+        self.place_bits = int((self.bins << self.shifts).max(initial=1) - 1).bit_length()
+
+
 class Ranked:
-    """Numeric cells as *places*, and categorical cells as *levels*.
+    """Each cell as its *place* in its column.
 
-    A place is an index into `values`, which holds each column in sorted order, `stride` apart.
-    Equal cells share the place at the middle of their run. So one integer gives a cell's column,
-    its order and its value, and `place >> shift` is a quantile bin at any resolution.
+    A category's place is its position; then come unseen and missing. Among few numbers, a place is the
+    rank of the value. Among many it is the rank of the row, equal cells sharing the middle of their
+    run, so that its leading bits are a quantile bin.
 
-    An input with gaps gets two columns, with missing last and with missing first. The search
+    A numeric input with gaps gets two columns, with missing last and with missing first. The search
     for a cut then needs to know nothing about missing values.
     """
 
     def __init__(self, data: Dataset, n_jobs: int = 1) -> None:
+        self._data = data
         self.n_rows = len(data.encoded)
-        self.rank_bits = max(self.n_rows.bit_length(), FEWEST_BIN_BITS)
-        widest_bin = 1 << (self.rank_bits - FEWEST_BIN_BITS)
-        self.stride = -(-self.n_rows // widest_bin) * widest_bin
-        self.finest_shift = max(0, self.rank_bits - MOST_BIN_BITS)
-        self._number_levels(data)
-        self._place_numbers(data, n_jobs)
-
-    def _number_levels(self, data: Dataset) -> None:
-        """An input's levels are its categories, then unseen, then missing."""
-        features = [(at, feature) for at, feature in enumerate(data.features) if feature.is_categorical]
-        self.categorical = np.array([at for at, _ in features], np.intp)
-        self.level_starts = np.cumsum([0, *(len(feature.categories) + 2 for _, feature in features)])
-        self.levels = np.empty((self.n_rows, len(features)), np.int32)
-        for column, (at, feature) in enumerate(features):
-            positions = np.nan_to_num(feature.prepare(data.encoded[:, at]), nan=len(feature.categories) + 1)
-            self.levels[:, column] = positions + self.level_starts[column]
-
-    def _place_numbers(self, data: Dataset, n_jobs: int) -> None:
-        numeric = np.array([at for at, f in enumerate(data.features) if not f.is_categorical], np.intp)
-        cells = np.empty((len(numeric), self.n_rows))
-        wanted = slice(None) if len(numeric) == len(data.features) else numeric
-        step = max(64, _TRANSPOSED_CELLS // len(data.features))
-        for start in range(0, self.n_rows, step):
-            cells[:, start : start + step] = data.encoded[start : start + step, wanted].T
-        for column, at in zip(cells, numeric, strict=True):
-            column[:] = data.features[at].prepare(column)
-        gaps = np.array([np.count_nonzero(np.isnan(column)) for column in cells], np.intp)
-        source = np.repeat(np.arange(len(numeric)), 1 + (gaps > 0))
-        self.feature: Ints = numeric[source]
-        self.missing_first: Bools = np.diff(source, prepend=-1) == 0
-        self.missing_place = np.full(len(source), -1)
-        self.values = cells  # sorted in place below
-        self._source, self._lift = source, gaps[source] * self.missing_first
-
-        columns = np.empty((len(source), self.n_rows), np.int32 if len(source) * self.stride < 2**31 else np.int64)
-        self._distinct = np.zeros((len(source), self.stride >> self.finest_shift), np.intp)
-
-        def place(at: int) -> None:
-            counted = _count_in_place(cells[at], data.features[numeric[at]])
-            ranks, runs = counted or _sort_in_place(cells[at], gaps[at], columns.dtype)
-            for column in np.flatnonzero(source == at).tolist():
-                if lift := int(self._lift[column]):
-                    ranks, runs = (
-                        np.where(ranks == runs[-1], runs[-1] - self.n_rows, ranks) + lift,
-                        (runs + lift) % self.n_rows,
-                    )
-                if gaps[at]:
-                    self.missing_place[column] = runs[-1] + column * self.stride
-                np.add(ranks, column * self.stride, out=columns[column], casting="unsafe")
-                self._distinct[column] = np.bincount(runs >> self.finest_shift, minlength=self._distinct.shape[1])
-
+        bin_bits = min(max(self.n_rows.bit_length() // 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
+        self._shift = max(0, self.n_rows.bit_length() - bin_bits)
+        columns: list[_Column] = []
         with mapper(n_jobs) as run:
-            list(run(place, range(len(numeric))))
-        self.places = np.empty(columns.shape[::-1], columns.dtype)
-        for start in range(0, self.n_rows, step):
-            self.places[start : start + step] = columns[:, start : start + step].T
+            for first in range(0, len(data.features), _COLUMNS_IN_A_CACHE_LINE):
+                block = _transposed(data.encoded[:, first : first + _COLUMNS_IN_A_CACHE_LINE])
+                for own in run(self._columns_of, range(first, first + len(block)), block):
+                    columns += own
+        columns.sort(key=lambda column: data.features[column.feature].is_categorical)
+        # The numeric columns, and then the categorical ones
+        self.places: Ints = np.stack([column.places for column in columns])
+        columns = [column._replace(places=own) for column, own in zip(columns, self.places, strict=True)]
+        self.feature = np.array([column.feature for column in columns])
+        self.missing_place = np.array([column.missing_place for column in columns])
+        self.missing_first = np.array([column.missing_first for column in columns])
+        numeric = sum(not data.features[column.feature].is_categorical for column in columns)
+        self.numbers = Columns(columns[:numeric], self.places[:numeric])
+        self.categories = Columns(columns[numeric:], self.places[numeric:])
 
-    @property
-    def n_columns(self) -> int:
-        return len(self.feature)
+    def value_at(self, columns: Ints, rows: Ints) -> Floats:
+        values: Floats = self._data.encoded[rows, self.feature[columns]]
+        gappy = (self.missing_place[columns] >= 0).nonzero()[0]  # a special code may be missing too
+        values[gappy[self.places[columns[gappy], rows[gappy]] == self.missing_place[columns[gappy]]]] = np.nan
+        return values
 
-    def value_at(self, places: Ints) -> Floats:
-        column, rank = np.divmod(places, self.stride)
-        rank -= self._lift[column]  # a negative rank wraps around to NaN
-        return np.asarray(self.values[self._source[column], rank])
+    def _columns_of(self, at: int, cells: Floats) -> list[_Column]:
+        feature = self._data.features[at]
+        if feature.is_categorical:
+            values, _, keys = by_counting(cells) or _by_sorting(cells)
+            missing = len(feature.categories) + 1
+            positions = np.fmin(feature.prepare(values), missing).astype(_type_for(missing))
+            return [_Column(at, positions.take(keys), 0, np.zeros(missing + 1, bool), missing)]
+        cells = feature.prepare(cells)
+        values, counts, keys = by_counting(cells) or _by_sorting(cells)
+        has_gaps = bool(counts[-1] and np.isnan(values[-1]))
+        columns = []
+        for missing_first in (False, True)[: 1 + has_gaps]:
+            places, shift, mixed = self._places(np.roll(counts, 1) if missing_first else counts)
+            places = np.roll(places, -1) if missing_first else places
+            columns.append(
+                _Column(at, places.take(keys), shift, mixed, int(places[-1]) if has_gaps else -1, missing_first)
+            )
+        return columns
 
-    def mixed_bins(self, shift: int) -> Bools:
-        """(columns, bins): which bins hold more than one value, and so could hide a cut."""
-        merged = self._distinct.reshape(self.n_columns, self.stride >> shift, -1)
-        return np.asarray(merged.sum(axis=2) > 1)
+    def _places(self, counts: Ints) -> tuple[Ints, int, Bools]:
+        """The place of each value, the shift that makes it a bin, and which bins are mixed."""
+        occurs, bins = counts > 0, ((self.n_rows - 1) >> self._shift) + 1
+        if (distinct := int(np.count_nonzero(occurs))) <= _VALUES_WORTH_A_BIN * bins:
+            return (occurs.cumsum() - 1).astype(_type_for(distinct)), 0, np.zeros(distinct, bool)
+        places = starts_of(counts)
+        places += counts >> 1
+        occurring = places if distinct == len(counts) else places.compress(occurs)
+        mixed = np.diff(occurring.searchsorted(np.arange(bins + 1) << self._shift)) > 1
+        return places.astype(_type_for(self.n_rows)), self._shift, mixed
 
 
-def _count_in_place(column: Floats, feature: Feature) -> tuple[Ints, Ints] | None:
-    """As `_sort_in_place`, for whole numbers in a short range, which need only be counted."""
-    low, high = feature.seen_range or (-np.inf, np.inf)
-    if not feature.whole or high - low > len(column) or np.isinf(column).any():
-        return None
-    values = np.append(np.arange(int(high - low) + 1) + low, np.nan)
-    offsets = np.fmin(column - low, len(values) - 1).astype(np.intp)
-    lengths = np.bincount(offsets, minlength=len(values))
-    middles = lengths.cumsum() - lengths + (lengths >> 1)
-    column[:] = values.repeat(lengths)
-    return middles.take(offsets), middles[lengths > 0]
+def _type_for(highest: int) -> Any:
+    return np.uint8 if highest < 2**8 else np.uint16 if highest < 2**16 else np.int32
 
 
-def _sort_in_place(column: Floats, gaps: int, dtype: DTypeLike) -> tuple[Ints, Ints]:
-    """Returns the rank of each row, and the distinct ranks."""
-    size = len(column)
-    present = size - gaps
-    if gaps:
-        column[np.isnan(column)] = np.nan  # one bit pattern, above infinity
-    # Sorting integers that hold the value's leading bits and the row is several times faster than argsort.
-    positions, row_mask = np.arange(size), (1 << size.bit_length()) - 1
-    bits = column.view(np.int64)
-    order = bits >> 63
-    order &= np.int64(2**63 - 1)
-    order ^= bits
-    order &= ~row_mask
-    order |= positions
-    order.sort()
-    order &= row_mask
-    column[:] = column.take(order)
-    if (column[1:] < column[:-1]).any():  # some values differ only in the bits that the row displaced
-        mend = np.argsort(column, kind="stable")
-        order, column[:] = order[mend], column[mend]
-    opens_run = np.ones(size, bool)
-    np.not_equal(column[1:], column[:-1], out=opens_run[1:])
-    opens_run[present + 1 :] = False
-    ranks, runs = np.empty(size, dtype), positions
-    if not opens_run.all():
-        starts = np.flatnonzero(opens_run)
-        lengths = np.diff(starts, append=size)
-        runs = starts + (lengths >> 1)
-        positions = runs.repeat(lengths)
-    ranks[order] = positions
-    return ranks, runs
+def _by_sorting(cells: Floats) -> tuple[Floats, Ints, Ints]:
+    """As `by_counting`, for any values."""
+    gaps = np.isnan(cells)
+    present = len(cells) - np.count_nonzero(gaps)
+    if present < len(cells):
+        cells[gaps] = np.nan  # one bit pattern, above infinity
+    order, ascending = sorting_order(cells)
+    starts = run_starts(ascending[: present + 1])
+    counts = np.empty_like(starts)
+    np.subtract(starts[1:], starts[:-1], out=counts[:-1])
+    counts[-1] = len(cells) - starts[-1]
+    keys, steps = np.empty(len(cells), np.int32), np.zeros(len(cells), np.int32)
+    steps[starts[1:]] = 1
+    keys[order] = np.add.accumulate(steps, out=steps)
+    return ascending.take(starts), counts, keys
+
+
+def _transposed(matrix: NDArray[Any]) -> NDArray[Any]:
+    """A copy, made in blocks that fit the cache."""
+    copy = np.empty(matrix.shape[::-1], matrix.dtype)
+    source, target = (matrix, copy.T) if len(matrix) > len(copy) else (matrix.T, copy)
+    step = max(64, _TRANSPOSED_CELLS // max(1, source.shape[1]))
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step]
+    return copy

@@ -4,6 +4,8 @@ import numpy as np
 
 from tree2code.ir import Floats
 
+_POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(310)])  # the last is infinity
+
 
 def short_thresholds(low: Floats, high: Floats) -> Floats:
     """Midpoints, rounded to the fewest digits that stay in the middle half of each gap.
@@ -17,7 +19,7 @@ def short_thresholds(low: Floats, high: Floats) -> Floats:
         thresholds = np.where((low <= middle) & (middle < high), middle, low)
         enough = np.ceil(-np.log10(half_gap))  # with this many decimals, rounding cannot leave the middle half
         for decimals in (enough, enough - 1):
-            power = 10.0 ** abs(decimals)
+            power = _POWERS_OF_TEN.take(np.fmin(abs(decimals), 309).astype(np.intp))
             rounded = np.where(decimals > 0, np.rint(middle * power) / power, np.rint(middle / power) * power)
             fits = (abs(rounded - middle) <= half_gap / 2) & (low <= rounded) & (rounded < high)
             thresholds = np.where(fits, rounded, thresholds)

@@ -1,0 +1,90 @@
+"""From the levels as they were grown to one tree, with thresholds, sets, and a side for what no row showed."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tree2code.ir import LEAF, Bools, Counts, Ints, Tree
+from tree2code.training.frontier import Nodes
+from tree2code.training.ranking import Ranked
+from tree2code.training.runs import spans, starts_of
+from tree2code.training.settings import Grown
+from tree2code.training.thresholds import short_thresholds
+
+ABSENT, LEFT, RIGHT = 0, 1, 2
+
+
+class Splits(NamedTuple):
+    """The splits of one level. The next has their smaller children in this order, and then the larger."""
+
+    node: Ints  # in its level
+    column: Ints
+    low_row: Ints  # the rows on either side of a cut
+    high_row: Ints
+    gaps: Ints
+    right_rows: Ints
+    right_is_smaller: Bools
+    sides: Ints  # not per split: for each categorical one in turn, the side of each level
+
+
+def assemble(ranked: Ranked, levels: list[Nodes], made: list[Splits]) -> Grown:
+    """The k-th split has the children 2k + 1 and 2k + 2."""
+    nodes = Nodes(*(np.concatenate(parts, -1) for parts in zip(*levels, strict=True)))
+    size = len(nodes.sizes)
+    feature, left, right = np.full((3, size), LEAF)
+    threshold, (missing_left, unseen_left), missing = (
+        np.zeros(size),
+        np.zeros((2, size), bool),
+        np.zeros(size, np.int64),
+    )
+    left_categories: dict[int, frozenset[int]] = {}
+    if made:
+        splits = Splits(*map(np.concatenate, zip(*made, strict=True)))
+        firsts, counts = (
+            starts_of(np.array([len(each.sizes) for each in levels])),
+            np.array([len(s.node) for s in made]),
+        )
+        smaller, first_child = spans(firsts[1:], counts), np.arange(1, size, 2)
+        number, grown_as = np.zeros((2, size), np.intp)
+        number[smaller] = first_child + splits.right_is_smaller
+        number[smaller + counts.repeat(counts)] = first_child + ~splits.right_is_smaller
+        grown_as[number] = np.arange(size)
+        nodes, at = (
+            Nodes(*(each.take(grown_as, -1) for each in nodes)),
+            number[splits.node + firsts[:-1].repeat(counts)],
+        )
+        left[at], right[at] = first_child, first_child + 1
+        feature[at], missing[at] = ranked.feature[splits.column], splits.gaps
+        # A value that no training row had at this node joins the heavier side.
+        heavier_left = nodes.weight[left[at]] > nodes.weight[right[at]]
+
+        cuts = (splits.column < ranked.numbers.count).nonzero()[0]
+        column, node = splits.column[cuts], at[cuts]
+        low, high = (ranked.value_at(column, rows[cuts]) for rows in (splits.low_row, splits.high_row))
+        only_presence = np.isnan(low) | np.isnan(high)
+        threshold[node] = np.where(only_presence, np.inf, short_thresholds(low, high))
+        seen_left = ranked.missing_first[column] & ~only_presence
+        missing_left[node] = np.where(missing[node] > 0, seen_left, heavier_left[cuts])
+        turned = node[np.isnan(low)]  # "present" is always the left side
+        left[turned], right[turned] = right[turned], left[turned]
+
+        sets = (splits.column >= ranked.numbers.count).nonzero()[0]
+        node, n_levels = at[sets], ranked.categories.bins[splits.column[sets] - ranked.numbers.count]
+        goes_left = (splits.sides == LEFT) | ((splits.sides == ABSENT) & heavier_left[sets].repeat(n_levels))
+        ends = n_levels.cumsum()
+        missing_left[node], unseen_left[node] = goes_left[ends - 1], heavier_left[sets]
+        left_categories = dict(zip(node.tolist(), _sets(goes_left, ends - n_levels, ends - 2), strict=True))
+
+    arrays = (feature, threshold, left, right, missing_left, unseen_left, nodes.value.T)
+    counted = Counts(nodes.sizes, np.ascontiguousarray(nodes.totals.T), missing)
+    return Grown(Tree(*arrays, left_categories, counts=counted), nodes.impurity, nodes.weight)
+
+
+def _sets(members: Bools, starts: Ints, ends: Ints) -> list[frozenset[int]]:
+    @cache  # deep trees make the same few sets over and over
+    def positions(pattern: bytes) -> Any:
+        return frozenset(np.frombuffer(pattern, bool).nonzero()[0].tolist())
+
+    patterns = members.tobytes()
+    return [positions(patterns[start:end]) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
