@@ -120,11 +120,16 @@ def count(
 
     def add(name: str, cell: Ints, amounts: Floats | None = None) -> None:
         size = int(cell.max(initial=0)) + 1
-        sums = np.bincount(cell if periods == 1 else period * size + cell, amounts, periods * size)
+        if periods * size == 1 and amounts is not None:  # far quicker than counting into one cell
+            sums = amounts.sum(keepdims=True)
+        else:
+            sums = np.bincount(cell if periods == 1 else period * size + cell, amounts, periods * size)
         for at in np.flatnonzero(sums).tolist():
             totals[at // size][f"{name}_{at % size}"] = float(sums[at])
 
-    zero, raw = np.zeros(len(encoded), np.intp), model.raw_scores(encoded)
+    zero = np.zeros(len(encoded), np.intp)
+    leaves = model.walker.leaves(encoded) if model.is_single_tree else None
+    raw = model.raw_scores(encoded) if leaves is None else model.node_scores.take(leaves, 0)
     add("rows", zero)
     for each in layout.watched:
         prepared = model.features[each.input].prepare(np.ascontiguousarray(encoded[:, each.input]))
@@ -135,8 +140,8 @@ def count(
             add(f"squares{each.input}", zero, offsets * offsets)
     segment = band = np.searchsorted(layout.score_edges, scores(model, raw))
     add("band", band)
-    if model.is_single_tree:
-        add("rule", segment := model.rule_numbers[model.walker.leaves(encoded)])
+    if leaves is not None:
+        add("rule", segment := model.rule_numbers[leaves])
     if model.classes:
         add("class", model.class_indices(raw))
     if model.decisions:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,21 +68,21 @@ class Table:
         failed = " OR ".join(f"r{at} = '{UNREAD!r}'::DOUBLE" for at in range(1, len(casts) + 1)) or "false"
         spelled = f"CASE WHEN {failed} THEN [{', '.join(map(self._text, numbers))}] END"
         result = self.connection.execute(self._select([*casts, *map(self._text, texts), spelled]))
+        # One conversion of whole rows is far quicker than turning them into columns first.
+        row_type = np.dtype([("", np.int8), *[("", np.float64)] * len(casts), *[("", object)] * (len(texts) + 1)])
         done = 0
-        while (rows := result.fetchmany(size)) or not done:
-            states, *columns = zip(*rows, strict=True) if rows else [()] * (len(casts) + len(texts) + 2)
-            if not (keep := self._data_rows(np.array(states), done)).all():
+        while len(rows := np.array(result.fetchmany(size), row_type)) or not done:
+            if not (keep := self._data_rows(rows["f0"], done)).all():
                 if not keep.any():
                     continue
-                columns = [tuple(compress(column, keep)) for column in columns]
-            cells = dict(zip(texts, columns[len(casts) : -1], strict=True))
-            values = {
-                at: np.fromiter(column, np.float64, len(column)) for at, column in zip(numbers, columns, strict=False)
-            }
-            yield Rows(np.arange(done + 1, done + 1 + len(columns[0])), cells, values, columns[-1])
-            if not rows:
+                rows = rows[keep]
+            columns = [rows[f"f{at}"] for at in range(1, len(row_type))]
+            cells = {at: column.tolist() for at, column in zip(texts, columns[len(casts) : -1], strict=True)}
+            values = {at: column.copy() for at, column in zip(numbers, columns, strict=False)}
+            yield Rows(np.arange(done + 1, done + 1 + len(rows)), cells, values, columns[-1])
+            if not len(rows):
                 return
-            done += len(columns[0])
+            done += len(rows)
 
     def _select(self, columns: Collection[str]) -> str:
         listed = ", ".join(f"{sql} AS r{at}" for at, sql in enumerate([self.state, *columns]))
@@ -114,7 +113,7 @@ class Rows:
     numbers: Ints  # of the rows, from 1
     texts: Mapping[int, Sequence[str]]
     values: Mapping[int, Floats]
-    spelled: Sequence[Sequence[str]]  # for a row with an UNREAD value: the texts of all its values
+    spelled: NDArray[Any]  # for a row with an UNREAD value: the texts of all its values
 
     def unread(self, at: int) -> tuple[Ints, list[str]]:
         """Where a column's values are UNREAD, and the cells there."""

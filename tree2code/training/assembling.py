@@ -51,7 +51,7 @@ def assemble(ranked: Ranked, levels: list[Nodes], made: list[Splits]) -> Grown:
         number[smaller + counts.repeat(counts)] = first_child + ~splits.right_is_smaller
         grown_as[number] = np.arange(size)
         nodes, at = (
-            Nodes(*(each.take(grown_as, -1) for each in nodes)),
+            Nodes._make(each.take(grown_as, -1) for each in nodes),
             number[splits.node + firsts[:-1].repeat(counts)],
         )
         left[at], right[at] = first_child, first_child + 1

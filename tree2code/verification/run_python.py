@@ -1,10 +1,11 @@
 """Executes generated Python, a row at a time, on values as users hold them."""
 
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import compress
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +62,9 @@ class _PythonRunner(Runner):
 
     def _mappings(self, rows: Floats) -> list[dict[str, Any]]:
         used = self._model.used_features
-        names = [self._model.features[at].name for at in used]
+        names = [sys.intern(self._model.features[at].name) for at in used]  # as literals are, which speeds lookups
         columns = [user_values(self._model.features[at], rows[:, at]).tolist() for at in used]
-        return [dict(zip(names, cells, strict=False)) for cells in zip(*columns, strict=True)] or [{}] * len(rows)
+        return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True)))) or [{}] * len(rows)
 
 
 @contextmanager

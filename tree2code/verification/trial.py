@@ -17,7 +17,7 @@ from tree2code.verification.runner import Runner, Starters
 from tree2code.verification.user_values import user_values
 
 _WHOLE_MODEL_LEAST_ROWS = 1_000
-_ROWS_PER_BATCH = 50_000
+_ROWS_PER_BATCH, _CELLS_PER_BATCH = 50_000, 2_000_000
 
 Entrant = tuple[Runner, Outcome]
 Locate = Callable[[int], tuple[str, str | None]]  # a row's origin, and the split that it probes
@@ -38,7 +38,7 @@ def run_trial(model: Model, starters: Starters, real_rows: Iterable[Floats] = ()
             entrants.append((runner, outcome))
         trial = _Trial(model, entrants)
         trial.run_derived_rows()
-        for rows in progress(real_rows, "Verifying real rows"):
+        for rows in progress(_joined(real_rows), "Verifying real rows"):
             trial.run_real_rows(rows)
     return Report(outcomes, trial.coverage)
 
@@ -175,7 +175,20 @@ def _among(locate: Locate, kept: Ints) -> Locate:
 
 
 def _batches(rows: Floats) -> Iterator[Floats]:
-    return (rows[start : start + _ROWS_PER_BATCH] for start in range(0, len(rows), _ROWS_PER_BATCH))
+    return iter(np.array_split(rows, max(1, round(len(rows) / _ROWS_PER_BATCH))) if len(rows) else ())
+
+
+def _joined(lots: Iterable[Floats]) -> Iterator[Floats]:
+    """In larger lots, since an engine plans the whole model for each query."""
+    waiting, rows = [], 0
+    for lot in lots:
+        waiting.append(lot)
+        rows += len(lot)
+        if rows >= _ROWS_PER_BATCH or rows * lot.shape[1] >= _CELLS_PER_BATCH:
+            yield lot if len(waiting) == 1 else np.concatenate(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield np.concatenate(waiting)
 
 
 def _plain(value: Any) -> Any:
