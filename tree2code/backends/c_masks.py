@@ -4,7 +4,7 @@ Number a tree's leaves from the left, a bit each. Every split at which a row wou
 out the leaves on its left, and the row's leaf is the lowest one that no split rules out. (This is
 QuickScorer: Lucchese and others, SIGIR 2015.) What one input rules out depends only on its *level*:
 its rank among the model's thresholds, or its category, or that it is missing. So those masks are
-tabulated, a vector of trees at a time, and scoring is one AND per input and vector.
+tabulated, a cache line of trees at a time, and scoring is two ANDs per input and line.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from tree2code.ir import Floats, Ints, Model
 
-VECTOR_BYTES = 32
-_VECTORS_PER_PASS = 8  # they stay in registers
+LINE_BYTES = 64  # masks are fetched a cache line at a time, as two vectors
+_LINES_PER_PASS = 2  # with more, a pass outgrows the nearest cache; with fewer, one row is slower
 _MOST_INDEX_ENTRIES = 1_500_000
 _FEWEST_TREES = 8
 
@@ -34,16 +34,16 @@ class Search(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class MaskTables:
     bits: int  # in one tree's mask
-    vectors: int  # in one pass
+    lines: int  # in one pass
     searches: list[Search]
     cuts: Floats
     first_levels: list[int]  # for each used input
-    masks: NDArray[np.unsignedinteger[Any]]  # (distinct vectors, trees in a vector)
-    index: Ints  # (passes, levels, vectors): rows of `masks`
+    masks: NDArray[np.unsignedinteger[Any]]  # (distinct lines, trees in a line)
+    index: Ints  # (passes, levels, lines): rows of `masks`
 
     @property
     def trees_per_pass(self) -> int:
-        return self.vectors * VECTOR_BYTES * 8 // self.bits
+        return self.lines * LINE_BYTES * 8 // self.bits
 
 
 def mask_tables(model: Model) -> MaskTables | None:
@@ -52,25 +52,25 @@ def mask_tables(model: Model) -> MaskTables | None:
     if len(model.trees) < _FEWEST_TREES or leaves > 64 or not model.used_features:
         return None
     bits = max(8, 1 << (leaves - 1).bit_length())
-    lanes = VECTOR_BYTES * 8 // bits
-    passes = -(-len(model.trees) // (lanes * _VECTORS_PER_PASS))
-    vectors = -(-len(model.trees) // (lanes * passes))
+    lanes = LINE_BYTES * 8 // bits
+    passes = -(-len(model.trees) // (lanes * _LINES_PER_PASS))
+    lines = -(-len(model.trees) // (lanes * passes))
     tested = np.concatenate([tree.feature for tree in model.trees])
     thresholds = np.concatenate([tree.threshold for tree in model.trees])
     used = [model.features[at] for at in model.used_features]
     cuts = [np.unique(thresholds[tested == at]) for at in model.used_features]
     sizes = [(len(f.categories) if f.is_categorical else len(own)) + 2 for f, own in zip(used, cuts, strict=True)]
     walk_steps = sum(int(tree.depths.max()) for tree in model.trees)
-    if sum(sizes) * passes * vectors > _MOST_INDEX_ENTRIES or len(used) * (passes * vectors + 8) > 4 * walk_steps:
+    if sum(sizes) * passes * lines > _MOST_INDEX_ENTRIES or len(used) * (2 * passes * lines + 8) > 4 * walk_steps:
         return None
 
     first_levels = np.cumsum([0, *sizes]).tolist()
-    table = np.full((first_levels[-1], passes * vectors * lanes), 2**bits - 1, f"uint{bits}")
+    table = np.full((first_levels[-1], passes * lines * lanes), 2**bits - 1, f"uint{bits}")
     _rule_out(model, table, cuts, first_levels)
-    # Most levels leave a vector's masks as the level before did, and share its row.
-    by_vector = table.reshape(len(table), passes * vectors, lanes).swapaxes(0, 1).reshape(-1, lanes)
-    differs = np.append(True, (by_vector[1:] != by_vector[:-1]).any(axis=1))
-    index = (differs.cumsum() - 1).reshape(passes, vectors, len(table)).swapaxes(1, 2)
+    # Most levels leave a line's masks as the level before did, and share its row.
+    by_line = table.reshape(len(table), passes * lines, lanes).swapaxes(0, 1).reshape(-1, lanes)
+    differs = np.append(True, (by_line[1:] != by_line[:-1]).any(axis=1))
+    index = (differs.cumsum() - 1).reshape(passes, lines, len(table)).swapaxes(1, 2)
     trees = {place: _search_tree(cuts[place]) for place, each in enumerate(used) if not each.is_categorical}
     starts = accumulate(map(len, trees.values()), initial=0)
     searches = [
@@ -79,11 +79,11 @@ def mask_tables(model: Model) -> MaskTables | None:
     ]
     return MaskTables(
         bits,
-        vectors,
+        lines,
         searches,
         np.concatenate([[], *trees.values()]),
         first_levels[:-1],
-        by_vector[differs],
+        by_line[differs],
         index,
     )
 
