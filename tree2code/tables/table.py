@@ -76,7 +76,7 @@ class Table:
                 if not keep.any():
                     continue
                 rows = rows[keep]
-            columns = [rows[f"f{at}"] for at in range(1, len(row_type))]
+            columns = [rows[name] for name in (row_type.names or ())[1:]]
             cells = {at: column.tolist() for at, column in zip(texts, columns[len(casts) : -1], strict=True)}
             values = {at: column.copy() for at, column in zip(numbers, columns, strict=False)}
             yield Rows(np.arange(done + 1, done + 1 + len(rows)), cells, values, columns[-1])
