@@ -35,6 +35,7 @@ def cases():
     yield f"DuckDB, {FOREST}", partial(_query, "duckdb", FOREST, 2)
     servers = [name for name in ("postgresql", "mysql") if f"TREE2CODE_TEST_{name.upper()}" in os.environ]
     local = [name for name, driver in (("clickhouse", "chdb"), ("spark", "pyspark")) if find_spec(driver)]
+    yield f"duckdb, {TREE}, 1,000,000 rows", partial(_query, "duckdb", TREE, 1.5, copies=10)
     for dialect in ("duckdb", "sqlite", *servers, *local):
         yield f"{dialect}, {TREE}", partial(_query, dialect, TREE, 1.5 if dialect == "duckdb" else 1)
         yield f"{dialect}, all outputs against the bare rule number", partial(_all_outputs, dialect)
@@ -70,9 +71,9 @@ def _ours(name, dialect, form="select", **options):
 
 
 @cache
-def _engine(dialect):
+def _engine(dialect, copies):
     """A function from a query to its first row, on one thread, over a table `scored_rows`."""
-    table = _table()[0]
+    table = pd.concat([_table()[0]] * copies, ignore_index=True)
     if dialect in ("duckdb", "sqlite"):
         connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect(config={"threads": 1})
         if dialect == "sqlite":
@@ -106,29 +107,33 @@ def _agree(ours, theirs, _):
     assert np.allclose(float(ours[0]), float(theirs[0]), rtol=1e-4), (ours, theirs)
 
 
-def _query(dialect, name, goal):
-    ask, quote = _engine(dialect), '"' if dialect in ("duckdb", "sqlite", "postgresql", "clickhouse") else "`"
+def _query(dialect, name, goal, copies=1):
+    ask, quote = _engine(dialect, copies), '"' if dialect in ("duckdb", "sqlite", "postgresql", "clickhouse") else "`"
     variants = {"orbital": {}} | ({"orbital, separate trees": {"separate_trees": True}} if name == FOREST else {})
     total = f"SELECT sum({quote}output_probability.1{quote}) AS total FROM ({{}}) AS v"
     peers = {peer: partial(ask, total.format(_orbital(name, dialect, **options))) for peer, options in variants.items()}
-    return Race(
-        goal,
-        partial(ask, f"SELECT sum(probability) AS total FROM (\n{_ours(name, dialect)}) AS v"),
-        peers,
-        _agree,
-    )
+    return _warm(Race(goal, partial(ask, _sums(name, dialect, "probability")), peers, _agree), dialect)
+
+
+def _sums(name, dialect, *outputs):
+    return f"SELECT {', '.join(f'sum({each}) AS sum_{each}' for each in outputs)} FROM (\n{_ours(name, dialect)}) AS v"
+
+
+def _warm(race, dialect):
+    """The Java runtime needs several runs to compile Spark's planner."""
+    for contender in [race.ours, *race.peers.values()] * (8 if dialect == "spark" else 0):
+        contender()
+    return race
 
 
 def _all_outputs(dialect):
-    ask, bare = _engine(dialect), _ours(TREE, dialect, "expression", output="rule_id")
-    sums = "sum(rule_id) AS a, sum(probability) AS b, sum(prediction) AS c"
-    every = f"SELECT {sums} FROM (\n{_ours(TREE, dialect)}) AS v"
-    return Race(
-        0.33,
-        partial(ask, every),
-        {"the rule alone": partial(ask, f"SELECT sum(\n{bare}) AS a FROM scored_rows")},
-        _agree,
-    )
+    ask, bare = _engine(dialect, 1), _ours(TREE, dialect, "expression", output="rule_id")
+    alone = {
+        "the rule as an expression": partial(ask, f"SELECT sum(\n{bare}) AS total FROM scored_rows"),
+        "the view's rule alone": partial(ask, _sums(TREE, dialect, "rule_id")),
+    }
+    every = partial(ask, _sums(TREE, dialect, "rule_id", "probability", "prediction"))
+    return _warm(Race(0.33, every, alone, _agree), dialect)
 
 
 def _generation():

@@ -1,4 +1,4 @@
-"""PostgreSQL, MariaDB, Spark and ClickHouse, for real."""
+"""PostgreSQL, MariaDB or MySQL, Spark and ClickHouse, for real."""
 
 import os
 import re
@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 from live_engines import LIVE, live, on
 from random_models import SHAPES, random_model, random_rows
-from sql_helpers import one_split
+from sql_helpers import one_split, stump
 
 import tree2code
 from tree2code.backends import Options
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import names_for
-from tree2code.ir import Feature, Link
+from tree2code.ir import Cutoff, Feature, Link, Model, Tree
 from tree2code.review.baselines import baselines_of, count
 from tree2code.review.monitor_sql import counting_query, totals_by_period
 from tree2code.tables import Source, read_dataset
@@ -125,7 +125,7 @@ def test_users_text_stays_text_in_a_real_view(dialect):
     )
     name, engine, facts = 'it\'s "a" `b` -- /* é\\', live(dialect), DIALECTS[dialect]
     model = one_split(Feature(name, "category", (*texts, "a")), members=range(len(texts)), values=(0.0, 1.0))
-    model = replace(model, classes=texts[1:5:3], positive=1, cutoff=tree2code.ir.Cutoff(0, 0.5))
+    model = replace(model, classes=texts[1:5:3], positive=1, cutoff=Cutoff(0, 0.5))
     cells = [f"{at}, {facts.text(text)}" for at, text in enumerate([*texts, "a", "köln 😀", "Köln 😁"])]
     engine.table("data", f"id INT, {engine.name(name)} {TEXT.get(dialect, 'TEXT')}", cells)
     engine.deploy(model)
@@ -184,6 +184,17 @@ def test_other_text_is_an_error_and_never_a_rule(dialect, kind):
         )
 
 
+@on("mysql")
+@pytest.mark.parametrize("form", ["select", "expression"])
+@pytest.mark.parametrize("text", ["VARCHAR(9)", "TEXT CHARACTER SET latin1", "ENUM('1,5')"])
+def test_one_column_of_text_among_numbers_is_an_error(dialect, text, form):
+    model = Model((Feature("x"), Feature("y")), (stump(), replace(stump(), feature=[1, -1, -1])), (0.0,))
+    query = tree2code.emit(model, "sql", dialect=dialect, form=form)
+    live(dialect).table("data", f"x DOUBLE, y {text}", ["1, '1,5'"])
+    with pytest.raises(tree2code.Tree2CodeError, match="Column y must"):
+        live(dialect).query(query if form == "select" else f"SELECT\n{query} FROM data")
+
+
 @on(*LIVE)
 def test_the_script_replaces_a_view_and_never_a_table(dialect):
     engine = live(dialect)
@@ -232,6 +243,17 @@ def test_hmeq_as_a_view_of_a_tree_and_of_lightgbm(dialect, shared_data):
         comparisons = list(compare(model, reference_answers(model, model.encode(frame)), got))
         assert len(comparisons) == 2 + model.is_single_tree
         assert not np.any([each.wrong for each in comparisons])
+
+
+@on("postgresql", "mysql")
+def test_a_small_tree_needs_no_join_and_its_label_no_needless_split(dialect):
+    children = [1, 3, -1, -1, -1], [2, 4, -1, -1, -1]
+    tree = Tree([0, 0, -1, -1, -1], [7, 3, 0, 0, 0], *children, [0] * 5, [0] * 5, [[0], [0], [0.9], [0.1], [0.2]])
+    model = Model((Feature("x"),), (tree,), (0.0,), classes=("no", "yes"), positive=1, cutoff=Cutoff(0, 0.5))
+    query = tree2code.emit(model, "sql", dialect=dialect, form="select")
+    assert "JOIN" not in query
+    assert [len(re.findall(rf"[=>] {edge}[.e]", query)) for edge in (7, 3)] == [3, 2]
+    assert live(dialect).predictions(model, "INT", ["2", "5", "9", "NULL"]) == ["no", "no", "yes", "yes"]
 
 
 @on("postgresql", "mysql")

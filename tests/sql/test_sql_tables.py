@@ -134,6 +134,23 @@ def test_a_filter_scores_only_its_rows(dialect, trees):
     assert connection.execute("SELECT * FROM data_scored WHERE id = 5").fetchall() == [(5, 2, 2)[: 4 - trees]]
 
 
+def test_sqlite_reads_only_the_numbers_that_a_row_is_tested_on():
+    model = random_model(0, "regression", splits=12, features=tuple(Feature(f"x{at}") for at in range(30)))
+    columns = [feature.name for feature in model.features]
+    connection = database("sqlite", f"CREATE TABLE data ({' TEXT, '.join(columns)} TEXT)", model)
+    rows = np.random.default_rng(0).normal(size=(300, 30)).round(2)
+    connection.executemany(f"INSERT INTO data VALUES ({', '.join('?' * 30)})", rows.astype(str).tolist())
+    calls = []
+    connection.create_function("length", 1, lambda x: calls.append(x) or len(x), deterministic=True)
+    assert [row[0] for row in connection.execute("SELECT rule_id FROM data_scored")] == model.rule_id(rows).tolist()
+    tests = model.only_tree.depths[model.walker.leaves(rows)].sum()
+    assert 2 * tests <= len(calls) <= 4 * tests  # a reading measures twice, and `OR x IS NULL` reads again
+    first = columns[model.only_tree.feature[0]]
+    connection.execute(f"UPDATE data SET {first} = '1,5'")
+    with pytest.raises(ENGINE_ERRORS, match=f"Column {first} holds"):
+        connection.execute("SELECT rule_id FROM data_scored").fetchall()
+
+
 @single_and_ensemble
 def test_sqlite_reads_each_row_once(trees):
     model = random_model(0, "many shares", trees, splits=40, features=(Feature("x"),))

@@ -13,7 +13,7 @@ chain. So nesting is at most log2(leaves) at any depth of tree, and each split i
         ...
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tree2code.ir import LEAF, Feature, Tree
@@ -29,14 +29,17 @@ class Step(NamedTuple):
     arm: int = 0  # how many tests come before this one in its chain
 
 
-def ladder(features: Sequence[Feature], tree: Tree) -> Iterator[Step]:
+def ladder(features: Sequence[Feature], tree: Tree, settled: Iterable[int] = ()) -> Iterator[Step]:
+    """The `settled` splits count as leaves."""
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
+    for node in settled:
+        tested[node] = LEAF
     missing_left = tree.missing_left.tolist()
     unconstrained = {at: anything(features[at]) for at in set(tested) - {LEAF}}
     nesting = [0] * len(tested)
     for node in reversed(tree.splits.tolist()):
         shallow, deep = sorted((nesting[left[node]], nesting[right[node]]))
-        nesting[node] = max(shallow + 1, deep)
+        nesting[node] = 0 if tested[node] == LEAF else max(shallow + 1, deep)
 
     pending: list[Step | tuple[int, int, int]] = [(0, 0, 0)]
     while pending:

@@ -72,7 +72,7 @@ def counting_query(model: Model, layout: Baselines, options: Options, target: st
     return render(
         "sql.monitor.j2",
         dialect=dialect,
-        scored=query(model, dialect, names, dialect.name(*names.table)).rstrip(),
+        scored=query(model, dialect, names, dialect.name(*names.table), may_repeat=False).rstrip(),
         groups={f"by_{name}": text for name, text in groups.items()},
         values=values,
         measures=measures,

@@ -14,6 +14,7 @@ from tree2code.backends.sql.scores import (
     by_rule,
     link_steps,
     outcome_answers,
+    own_tree,
     pick_class,
     rule_answers,
     rule_step,
@@ -25,6 +26,7 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
 
 LONG_SCRIPT = 50_000  # characters
+_MOST_REPEATS = 3
 _TABLE_IN_DBT = "\0"  # stands in until users' text has been escaped; nothing else can hold it
 
 
@@ -54,12 +56,13 @@ def table_reference(dialect: Dialect, names: Names) -> str:
     return dialect.name(*(names.table if dialect.views_cross_schemas else names.table[-1:]))
 
 
-def query(model: Model, dialect: Dialect, names: Names, table: str) -> str:
-    """The SELECT over `table`, which is SQL."""
+def query(model: Model, dialect: Dialect, names: Names, table: str, *, may_repeat: bool = True) -> str:
+    """The SELECT over `table`, which is SQL. Without `may_repeat`, an output is cheap to read many times."""
     inputs = read_inputs(model, dialect, names)
     writer, steps = TreeWriter(model, dialect, inputs.operands), inputs.steps
+    repeats = may_repeat and _repeats_tree(model, dialect, names)
     if model.is_single_tree:
-        steps.append(rule_step(model, dialect, writer))
+        steps += [] if repeats else [rule_step(model, dialect, writer)]
     else:
         steps += sum_steps(model, dialect, writer) + link_steps(model, dialect, names)
     classes, columns = (
@@ -70,6 +73,11 @@ def query(model: Model, dialect: Dialect, names: Names, table: str) -> str:
     _check_limit(dialect, columns, dialect.max_columns, "working columns")
     if dialect.apply == "JSON_TABLE":
         _check_limit(dialect, len(steps) + 1, 61, "joined tables")
+    if repeats:
+        trees = (own_tree(model, dialect, names, writer, at) for at in range(len(names.outputs)))
+        context = {"answers": list(map(Column, map(dialect.name, names.outputs), trees))}
+    else:
+        context = (_joined if dialect.layout == "joined" else _answers)(model, dialect, names, steps)
     return render(
         f"sql.{dialect.layout}.j2",
         dialect=dialect,
@@ -80,8 +88,15 @@ def query(model: Model, dialect: Dialect, names: Names, table: str) -> str:
         single=model.is_single_tree,
         steps=steps,
         guards=inputs.guards,
-        **(_joined if dialect.layout == "joined" else _answers)(model, dialect, names, steps),
+        all_fit=inputs.all_fit,
+        **context,
     )
+
+
+def _repeats_tree(model: Model, dialect: Dialect, names: Names) -> bool:
+    """Then a query pays only for the outputs that it reads, and the engine may share the rows among processors."""
+    few = model.is_single_tree and len(names.outputs) <= _MOST_REPEATS
+    return few and len(model.only_tree.leaves) <= dialect.most_leaves_repeated
 
 
 def _script(model: Model, options: Options, dialect_name: str) -> str:

@@ -6,15 +6,18 @@ from tree2code.backends.sql import literals
 from tree2code.backends.sql.facts import Dialect, Reading
 from tree2code.errors import Tree2CodeError, nearest_hint
 
+_SQLITE_IS_NUMBER = "+{x} < ''"  # only numbers sort before all text; it is cheaper than typeof
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
 _PG_NUMBER, _PG_DAYS = "nullif({x}::float8, 'NaN')", "{x}::date - DATE '1970-01-01'"
 _MYSQL_IS_NUMBER = "charset({x}) = 'binary'"  # as it is for all but text
 _MYSQL_DAYS = "datediff({x}, '1970-01-01')"
-_SPARK_NUMBER = "nullif(try_cast({x} AS DOUBLE), double('NaN'))"
+_SPARK_NUMBER = "nanvl(try_cast({x} AS DOUBLE), NULL)"
 _SPARK_DAY = "try_cast(left(CAST({x} AS STRING), 10) AS DATE)"
 _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
+_CLICKHOUSE_IS_PLAIN = "NOT match(toTypeName({x}), 'String|Decimal')"
+_CLICKHOUSE_NUMBER = "if({x} = {x}, {x} + 0e0, NULL)"  # a cast can fail, so it would be redone in every arm
 _CLICKHOUSE_DAY = "toDate32OrNull(left(toString({x}), 10))"
 _TSQL_IS_TYPED = "CAST(SQL_VARIANT_PROPERTY({x}, 'BaseType') AS NVARCHAR(30)) NOT LIKE '%char'"
 _TSQL_DAY = "TRY_CONVERT(DATE, LEFT({x}, 10), 23)"
@@ -34,15 +37,16 @@ DIALECTS = {
         marks_names=True,
         allows_twin_columns=True,
         types=("REAL", "TEXT", "TEXT"),
-        in_place_needs="typeof({x}) <> 'text'",
+        in_place_needs=_SQLITE_IS_NUMBER,
         double=literals.for_sqlite,
         text=partial(literals.spelled_out, character="char"),
         greatest="max",
         fail="json_extract('0', {message} || {x})",  # RAISE is for triggers, but a bad JSON path is quoted
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
+        reads_when_tested=True,
         number=Reading(
-            ("+{x} < ''", "CAST({x} AS REAL)"),  # only numbers sort before all text; it is cheaper than typeof
+            (_SQLITE_IS_NUMBER, "CAST({x} AS REAL)"),
             (
                 # SQLite misreads a few decimals by one float. A quotient of two exact numbers is right.
                 (
@@ -100,6 +104,7 @@ DIALECTS = {
         title="PostgreSQL",
         layout="lateral",
         fence="OFFSET 0",
+        most_leaves_repeated=256,  # its JIT compiler takes seconds over more
         max_columns=1600,
         max_name_bytes=63,  # it would cut a longer name short without a word
         max_terms=2000,
@@ -126,6 +131,7 @@ DIALECTS = {
         title="MySQL or MariaDB",
         layout="lateral",
         apply="JSON_TABLE",  # MariaDB has no LATERAL
+        most_leaves_repeated=2000,
         rows="union",
         max_bytes=16 * 2**20,  # MariaDB's default packet
         max_name_bytes=192,
@@ -165,6 +171,7 @@ DIALECTS = {
         inlines_numbers=True,
         in_place="{x}",
         in_place_needs=_MYSQL_IS_NUMBER,
+        all_fit="coercibility(coalesce({items}, 0)) = coercibility(0)",
     ),
     "spark": Dialect(
         title="Spark SQL",
@@ -190,7 +197,7 @@ DIALECTS = {
             "try_cast({x} AS DOUBLE) = try_cast({x} AS BIGINT)",
             "CAST(try_cast({x} AS BIGINT) AS STRING)",
         ),
-        in_place="nullif(CAST({x} AS DOUBLE), double('NaN'))",
+        in_place="nanvl(CAST({x} AS DOUBLE), NULL)",
         below_nan="CAST({x} AS DOUBLE)",
         in_place_needs="typeof({x}) NOT LIKE 'string%'",
     ),
@@ -213,10 +220,7 @@ DIALECTS = {
         exact_text="toString({x})",
         number=Reading(
             # Its own cast of a decimal is not correctly rounded, so those go by way of text.
-            (
-                "NOT match(toTypeName({x}), 'String|Decimal')",
-                "if(isNaN(accurateCastOrNull({x}, 'Float64')), NULL, toFloat64({x}))",
-            ),
+            (_CLICKHOUSE_IS_PLAIN, _CLICKHOUSE_NUMBER),
             (
                 (
                     "toFloat64OrNull(trim(toString({x}))) IS NOT NULL",
@@ -229,8 +233,7 @@ DIALECTS = {
         is_number="match(toTypeName({x}), 'Bool|Int|Float|Decimal') AND NOT match(toTypeName({x}), 'Enum')",
         any_number="transform(toString({x}), ['true', 'false', 'nan'], [1e0, 0e0, NULL], "
         "toFloat64OrNull(toString({x})))",
-        in_place="if(isNaN(toFloat64({x})), NULL, toFloat64({x}))",
-        in_place_needs="NOT match(toTypeName({x}), 'String|Decimal')",
+        in_place_needs=_CLICKHOUSE_IS_PLAIN,
     ),
     # The rest are written from their makers' documentation, and have not been run.
     "sqlserver": Dialect(

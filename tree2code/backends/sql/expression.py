@@ -6,12 +6,11 @@ from tree2code.backends.sql.names import Names
 from tree2code.backends.sql.scores import (
     divided,
     linked,
-    outcome_answers,
+    own_tree,
     pick_class,
-    rule_answers,
     sum_terms,
 )
-from tree2code.backends.sql.trees import TreeWriter, filled
+from tree2code.backends.sql.trees import TreeWriter
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 
@@ -24,24 +23,13 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
     if not inputs.guards:
         return value
     # The error is numeric, so it stands in the test, whatever the type of the value.
-    arms = "".join(f"  WHEN {unfit} THEN {error}\n" for unfit, error in inputs.guards)
+    arms = "".join(f"  WHEN NOT ({fit}) THEN {error}\n" for fit, error in inputs.guards)
+    arms = f"  WHEN {inputs.all_fit} THEN 0\n{arms}" if inputs.all_fit else arms
     return f"CASE WHEN CASE\n{arms}  ELSE 0\nEND = 0 THEN\n{value}\nEND"
 
 
 def _of_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:
-    if model.decisions and (text := output - len(names.outputs) + len(names.texts)) >= 0:
-        tree, answers = model.decisions.tree, outcome_answers(model, dialect)[text]
-        return "\n".join(
-            filled(
-                writer.outline(tree),
-                {leaf: answers[int(tree.value[leaf, 0])] for leaf in tree.leaves.tolist()},
-            )
-        )
-    leaves = model.only_tree.leaves
-    rules = dict(zip(leaves.tolist(), model.rule_numbers[leaves].tolist(), strict=True))
-    answers = [*rule_answers(model, dialect, names), list(map(str, range(1, len(rules) + 1)))][output]
-    texts = {leaf: f"{answers[rule - 1]} /* rule {rule} */" for leaf, rule in rules.items()}
-    return "\n".join(filled(writer.outline(model.only_tree), texts))
+    return "\n".join(own_tree(model, dialect, names, writer, output))
 
 
 def _of_ensemble(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:

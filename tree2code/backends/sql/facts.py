@@ -34,6 +34,7 @@ class Dialect:
     exclude: str = "EXCEPT"
     apply: str = "CROSS JOIN LATERAL"  # or "JSON_TABLE", where nothing else can see the outer row
     fence: str = ""  # keeps the optimizer from copying a step's expressions into each use
+    most_leaves_repeated: int = 0  # a step costs as much as a tree, so a few outputs each get their own
     views_cross_schemas: bool = True
     allows_twin_columns: bool = False
     settings: str = ""  # that a query needs
@@ -82,7 +83,9 @@ class Dialect:
     inlines_numbers: bool = False
     in_place: str | None = None  # default: as `number`
     below_nan: str | None = None  # cheaper, and enough for `<=`, where NaN is above every number
+    reads_when_tested: bool = False  # its optimizer can move the reading of a number into the tests of it
     in_place_needs: str | None = None  # of the column, where the engine would misread text silently
+    all_fit: str | None = None  # one test of all those columns' types, which spares a test of each in every row
 
     def name(self, *parts: str) -> str:
         for part in parts:

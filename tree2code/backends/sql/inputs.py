@@ -12,6 +12,8 @@ from tree2code.backends.sql.steps import Column, Step, case, one_line
 from tree2code.ir import UNSEEN, Feature, Model
 from tree2code.ir.encoding import texts_of_numbers
 
+_MOST_LEAVES_READ_LAZILY = 2000
+
 
 class Operand(NamedTuple):
     value: str  # NULL for missing
@@ -22,7 +24,8 @@ class Operand(NamedTuple):
 class Inputs(NamedTuple):
     steps: list[Step]
     operands: dict[int, Operand]
-    guards: list[Arm]  # for columns read in place: when one is unfit, and the error
+    guards: list[Arm]  # for columns read in place: when one is fit, and the error otherwise
+    all_fit: str | None  # where this holds, the guards need not be asked
 
 
 def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = False) -> Inputs:
@@ -31,7 +34,10 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         at for tree in model.every_tree for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
-    read, prepared, operands, guards = [], [], {}, []
+    read: list[Column] = []
+    numbers: list[Column] = []
+    prepared, operands, guards, guarded = [], {}, [], []
+    is_lazy = dialect.reads_when_tested and _tests_few_of_its_inputs(model)
     for at in model.used_features:
         feature, is_text = model.features[at], model.features[at].kind == "category"
         cell = ("" if in_place else "t.") + dialect.name(names.inputs[at])
@@ -42,7 +48,8 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
             if dialect.in_place_needs:
                 fine = f"{dialect.in_place_needs.format(x=cell)} OR {cell} IS NULL"
                 complaint = f"Column {names.inputs[at]} must be of a numeric type: "
-                guards.append((f"NOT ({fine})", _fail(complaint, cell, dialect, fine)))
+                guards.append((fine, _fail(complaint, cell, dialect, fine)))
+                guarded.append(cell)
             continue
         if is_text:
             reading = _read_category(feature, cell, dialect)
@@ -55,13 +62,16 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
             preparing = _prepare_number(feature, as_read, dialect)
         name = f"({one_line(preparing or reading)})" if in_place else dialect.own_name("@", feature.name, at)
         operands[at] = Operand(name, name, in_place)
-        read.append(Column(as_read if preparing else name, reading, f"input {at + 1}", is_text))
+        column = Column(as_read if preparing else name, reading, f"input {at + 1}", is_text)
+        (numbers if is_lazy and is_plain else read).append(column)
         if preparing:
             prepared.append(Column(name, preparing, f"input {at + 1}, prepared", is_text))
     if dialect.layout != "lateral" and not read:  # a SELECT needs a column
         read = [Column(dialect.own_name("?", ""), ["0"])]
-    steps = [step for step in (Step("inputs", read), Step("prepared", prepared)) if step.columns]
-    return Inputs([] if in_place else steps, operands, guards)
+    every = (Step("inputs", read), Step("prepared", prepared), Step("numbers", numbers, is_fenced=False))
+    steps = [step for step in every if step.columns]
+    all_fit = dialect.all_fit and dialect.all_fit.format(items=", ".join(guarded))
+    return Inputs([] if in_place else steps, operands, guards, all_fit)
 
 
 def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
@@ -72,6 +82,13 @@ def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
     is_flag = dialect.any_number and feature.whole and feature.seen_range == (0, 1)
     reading = [str(dialect.any_number).format(x=cell)] if is_flag else _read_number(feature, cell, dialect)
     return one_line(_prepare_number(feature, f"({one_line(reading)})", dialect) or reading)
+
+
+def _tests_few_of_its_inputs(model: Model) -> bool:
+    """Whether a row meets fewer splits than there are inputs, in a tree small enough to copy a reading into each."""
+    if not model.is_single_tree or model.decisions or len(model.only_tree.leaves) > _MOST_LEAVES_READ_LAZILY:
+        return False
+    return bool(model.only_tree.depths[model.only_tree.leaves].mean() < len(model.used_features))
 
 
 def _flags(model: Model) -> set[int]:
@@ -108,7 +125,7 @@ def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
     complaint = f"Column {feature.name} holds a value that is not {wanted}: "
-    failure = _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms))
+    failure = _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms[reading.by_if :]))
     if reading.by_if:
         first, *middle, last = case(arms[1:], failure)
         return [f"if({typed[0]}, {typed[1]}, {first}", *middle, f"{last})"]

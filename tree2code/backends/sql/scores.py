@@ -52,6 +52,24 @@ def rule_answers(model: Model, dialect: Dialect, names: Names) -> list[list[str]
     return [[labels[at] for at in model.class_indices(raw).tolist()], *shares]
 
 
+def own_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> list[str]:
+    """One of `names.outputs` straight from the inputs, without the splits that cannot change it."""
+    if model.decisions and (text := output - len(names.outputs) + len(names.texts)) >= 0:
+        tree, literals, rules = model.decisions.tree, outcome_answers(model, dialect)[text], {}
+        answers = {leaf: literals[int(tree.value[leaf, 0])] for leaf in tree.leaves.tolist()}
+    else:
+        tree = model.only_tree
+        rules = dict(zip(tree.leaves.tolist(), model.rule_numbers[tree.leaves].tolist(), strict=True))
+        literals = [*rule_answers(model, dialect, names), list(map(str, range(1, len(rules) + 1)))][output]
+        answers = {leaf: literals[rule - 1] for leaf, rule in rules.items()}
+    left, right = tree.left.tolist(), tree.right.tolist()
+    for node in reversed(tree.splits.tolist()):
+        if left[node] in answers and answers[left[node]] == answers.get(right[node]):
+            answers[node] = answers[left[node]]
+    noted = {leaf: f"{answers[leaf]} /* rule {rule} */" for leaf, rule in rules.items() if answers[leaf] != str(rule)}
+    return filled(writer.outline(tree, answers), answers | noted)
+
+
 def raw_name(score: int, dialect: Dialect) -> str:
     return dialect.own_name("#", f"raw {score}")
 

@@ -16,6 +16,7 @@ class Column(NamedTuple):
 class Step(NamedTuple):
     name: str
     columns: Sequence[Column]
+    is_fenced: bool = True  # else it and the next step are left open, so that only what is used is computed
 
 
 def case(arms: Iterable[Arm], otherwise: str) -> list[str]:

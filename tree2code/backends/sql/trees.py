@@ -1,7 +1,7 @@
 """One tree as a CASE expression over the prepared inputs, in which a missing value is NULL."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import cache
 
@@ -30,12 +30,12 @@ class TreeWriter:
             for at in model.used_features
         }
 
-    def outline(self, tree: Tree) -> Outline:
+    def outline(self, tree: Tree, settled: Iterable[int] = ()) -> Outline:
         """Below the deepest CASE that the engine allows, an arm joins its path's tests with AND."""
         deepest = self._deepest
         lines: Outline = []
         path: list[str] = []  # the tests passed since the deepest CASE; "" for an ELSE
-        for step in ladder(self._features, tree):
+        for step in ladder(self._features, tree, settled):
             level = min(step.depth, deepest)
             indent = "    " * level
             if step.kind == "leaf":
