@@ -57,6 +57,13 @@ def test_random_models(dialect, seed, shape, trees):
 
 
 @on(*LIVE)
+def test_a_tree_with_more_inputs_than_levels(dialect):
+    model = random_model(0, "shares", splits=12, features=tuple(Feature(f"x{at}") for at in range(30)))
+    assert model.only_tree.depths.max() < len(model.used_features)
+    assert_verified(dialect, model, random_rows(0, model, 50))
+
+
+@on(*LIVE)
 @pytest.mark.parametrize("form", ["select", "dbt", "expression"])
 def test_other_forms(dialect, form):
     assert_verified(dialect, random_model(1, "shares"), form=form, output="probability", key="id", prefix="m_")

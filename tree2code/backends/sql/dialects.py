@@ -44,7 +44,7 @@ DIALECTS = {
         fail="json_extract('0', {message} || {x})",  # RAISE is for triggers, but a bad JSON path is quoted
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
-        reads_when_tested=True,
+        defers="reading",
         number=Reading(
             (_SQLITE_IS_NUMBER, "CAST({x} AS REAL)"),
             (
@@ -187,6 +187,7 @@ DIALECTS = {
         fail="raise_error({message} || {x})",
         exact_text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
         pads_characters=True,
+        defers="nan",
         number=Reading(
             ("typeof({x}) NOT LIKE 'string%'", _SPARK_NUMBER),
             (("try_cast({x} AS DOUBLE) IS NOT NULL", _SPARK_NUMBER),),

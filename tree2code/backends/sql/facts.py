@@ -83,7 +83,8 @@ class Dialect:
     inlines_numbers: bool = False
     in_place: str | None = None  # default: as `number`
     below_nan: str | None = None  # cheaper, and enough for `<=`, where NaN is above every number
-    reads_when_tested: bool = False  # its optimizer can move the reading of a number into the tests of it
+    # What can wait until a split tests the number: its whole reading, or the turning of NaN into NULL.
+    defers: Literal["reading", "nan"] | None = None
     in_place_needs: str | None = None  # of the column, where the engine would misread text silently
     all_fit: str | None = None  # one test of all those columns' types, which spares a test of each in every row
 

@@ -34,54 +34,62 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         at for tree in model.every_tree for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
-    read: list[Column] = []
-    numbers: list[Column] = []
-    prepared, operands, guards, guarded = [], {}, [], []
-    is_lazy = dialect.reads_when_tested and _tests_few_of_its_inputs(model)
+    defers = dialect.defers if _tests_few_of_its_inputs(model) else None
+    columns: dict[str, list[Column]] = {"inputs": [], "prepared": [], "numbers": []}
+    operands, unread = {}, {}
     for at in model.used_features:
         feature, is_text = model.features[at], model.features[at].kind == "category"
         cell = ("" if in_place else "t.") + dialect.name(names.inputs[at])
         is_plain = feature.kind == "number" and not feature.missing_between and at not in flags
         if is_plain and (in_place or dialect.inlines_numbers):
-            value = (dialect.in_place or dialect.number.typed[1]).format(x=cell)
-            operands[at] = Operand(value, dialect.below_nan.format(x=cell) if dialect.below_nan else value, True)
-            if dialect.in_place_needs:
-                fine = f"{dialect.in_place_needs.format(x=cell)} OR {cell} IS NULL"
-                complaint = f"Column {names.inputs[at]} must be of a numeric type: "
-                guards.append((fine, _fail(complaint, cell, dialect, fine)))
-                guarded.append(cell)
+            operands[at], unread[cell] = _number_in_place(cell, dialect), names.inputs[at]
             continue
-        if is_text:
-            reading = _read_category(feature, cell, dialect)
-        else:
-            reading = [str(dialect.any_number).format(x=cell)] if at in flags else _read_number(feature, cell, dialect)
+        deferred = defers if is_plain else None
+        reading = _read(feature, cell, dialect, at in flags, keeps_nan=deferred == "nan")
         as_read = f"({one_line(reading)})" if in_place else dialect.own_name("?", feature.name, at)
-        if is_text:
-            preparing = _prepare_category(feature, as_read, dialect, at in told_apart)
-        else:
-            preparing = _prepare_number(feature, as_read, dialect)
+        preparing = _prepare(feature, as_read, dialect, at in told_apart)
         name = f"({one_line(preparing or reading)})" if in_place else dialect.own_name("@", feature.name, at)
         operands[at] = Operand(name, name, in_place)
-        column = Column(as_read if preparing else name, reading, f"input {at + 1}", is_text)
-        (numbers if is_lazy and is_plain else read).append(column)
+        if deferred == "nan":
+            operands[at] = Operand(_number_in_place(name, dialect).value, name, True)
+        step = "numbers" if deferred == "reading" else "inputs"
+        columns[step].append(Column(as_read if preparing else name, reading, f"input {at + 1}", is_text))
         if preparing:
-            prepared.append(Column(name, preparing, f"input {at + 1}, prepared", is_text))
-    if dialect.layout != "lateral" and not read:  # a SELECT needs a column
-        read = [Column(dialect.own_name("?", ""), ["0"])]
-    every = (Step("inputs", read), Step("prepared", prepared), Step("numbers", numbers, is_fenced=False))
-    steps = [step for step in every if step.columns]
-    all_fit = dialect.all_fit and dialect.all_fit.format(items=", ".join(guarded))
-    return Inputs([] if in_place else steps, operands, guards, all_fit)
+            columns["prepared"].append(Column(name, preparing, f"input {at + 1}, prepared", is_text))
+    if dialect.layout != "lateral" and not columns["inputs"]:  # a SELECT needs a column
+        columns["inputs"].append(Column(dialect.own_name("?", ""), ["0"]))
+    steps = [Step(name, own, is_fenced=name != "numbers") for name, own in columns.items() if own and not in_place]
+    guards = [_guard(cell, name, dialect) for cell, name in unread.items() if dialect.in_place_needs]
+    return Inputs(steps, operands, guards, dialect.all_fit and dialect.all_fit.format(items=", ".join(unread)))
 
 
 def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
     """The whole reading of one cell as one expression, whatever the type of its column."""
+    is_flag = bool(dialect.any_number) and feature.whole and feature.seen_range == (0, 1)
+    reading = _read(feature, cell, dialect, is_flag)
+    return one_line(_prepare(feature, f"({one_line(reading)})", dialect, False) or reading)
+
+
+def _read(feature: Feature, cell: str, dialect: Dialect, is_flag: bool, keeps_nan: bool = False) -> list[str]:
     if feature.kind == "category":
-        reading = _read_category(feature, cell, dialect)
-        return one_line(_prepare_category(feature, f"({one_line(reading)})", dialect, False) or reading)
-    is_flag = dialect.any_number and feature.whole and feature.seen_range == (0, 1)
-    reading = [str(dialect.any_number).format(x=cell)] if is_flag else _read_number(feature, cell, dialect)
-    return one_line(_prepare_number(feature, f"({one_line(reading)})", dialect) or reading)
+        return _read_category(feature, cell, dialect)
+    return [str(dialect.any_number).format(x=cell)] if is_flag else _read_number(feature, cell, dialect, keeps_nan)
+
+
+def _prepare(feature: Feature, x: str, dialect: Dialect, unseen_differs: bool) -> list[str]:
+    if feature.kind == "category":
+        return _prepare_category(feature, x, dialect, unseen_differs)
+    return _prepare_number(feature, x, dialect)
+
+
+def _number_in_place(x: str, dialect: Dialect) -> Operand:
+    value = (dialect.in_place or dialect.number.typed[1]).format(x=x)
+    return Operand(value, dialect.below_nan.format(x=x) if dialect.below_nan else value, True)
+
+
+def _guard(cell: str, name: str, dialect: Dialect) -> Arm:
+    fine = f"{str(dialect.in_place_needs).format(x=cell)} OR {cell} IS NULL"
+    return fine, _fail(f"Column {name} must be of a numeric type: ", cell, dialect, fine)
 
 
 def _tests_few_of_its_inputs(model: Model) -> bool:
@@ -112,7 +120,7 @@ def _among(operand: str, texts: Iterable[str], dialect: Dialect) -> str:
     return f"{operand} IN ({', '.join(map(dialect.text, texts))})"
 
 
-def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
+def _read_number(feature: Feature, cell: str, dialect: Dialect, keeps_nan: bool) -> list[str]:
     reading, wanted = (dialect.date, "an ISO date") if feature.kind == "date" else (dialect.number, "a number")
     if not reading.typed[0]:
         return [reading.typed[1].format(x=cell)]
@@ -121,6 +129,7 @@ def _read_number(feature: Feature, cell: str, dialect: Dialect) -> list[str]:
     if marks := sorted(mark for mark in feature.spellings if mark.strip(" ")):
         gaps.append(_among(text, marks, dialect))
     typed, *from_text = (_fill(arm, cell) for arm in (reading.typed, *reading.from_text))
+    typed = (typed[0], str(dialect.below_nan).format(x=cell)) if keeps_nan else typed
     gap = (" OR ".join(gaps), "NULL")
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
