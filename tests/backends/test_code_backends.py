@@ -66,6 +66,14 @@ def test_no_split_and_great_depth(trees, splits):
         subprocess.run([*compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
 
 
+def test_the_order_in_which_splits_are_listed_does_not_change_generated_code():
+    model = random_model(0, splits=30)
+    backwards = dict(reversed(model.only_tree.left_categories.items()))
+    other = replace(model, trees=(replace(model.only_tree, left_categories=backwards),))
+    assert len(backwards) > 1
+    assert tree2code.emit(other, "c-fast") == tree2code.emit(model, "c-fast")
+
+
 def test_the_one_row_c_has_only_branches():
     source = emit(random_model(0), "c")
     tree = re.search(r"static int model_tree.*?\n}\n", source, re.DOTALL)[0]

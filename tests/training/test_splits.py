@@ -94,6 +94,12 @@ def assert_every_split_is_best(data, growth):
     assert tree.counts.rows[tree.leaves].min() >= growth.min_samples_leaf
 
 
+@pytest.fixture
+def eager_binning(monkeypatch):
+    for constant, value in {"_LEAST_COST_TO_BIN": 0, "_PLAIN_BIN": 1, "_MIXED_BIN": 1}.items():
+        monkeypatch.setattr(f"tree2code.training.numeric_splits.{constant}", value)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_small_tables(criterion, classes, weighted):
@@ -104,12 +110,35 @@ def test_small_tables(criterion, classes, weighted):
 @pytest.mark.parametrize("leaf", [1, 30])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
-def test_tables_large_enough_to_be_binned(criterion, classes, weighted, leaf, monkeypatch):
-    for constant, value in {"_LEAST_COST_TO_BIN": 0, "_PLAIN_BIN": 1, "_MIXED_BIN": 1}.items():
-        monkeypatch.setattr(f"tree2code.training.numeric_splits.{constant}", value)
+def test_tables_large_enough_to_be_binned(criterion, classes, weighted, leaf, eager_binning):
     for seed in range(3):
         data = random_table(seed, 500, classes, weighted, categories=leaf == 1)
         assert_every_split_is_best(data, Growth(criterion, max_depth=4, min_samples_leaf=leaf))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("end", [slice(1), slice(3), slice(-2, None)])
+@pytest.mark.parametrize("classes", [0, 4])
+def test_a_cut_inside_a_columns_first_or_last_bin_is_found(classes, end, weighted, eager_binning):
+    data = random_table(0, 500, classes, weighted, categories=False)
+    target = np.zeros(500, data.target.dtype)
+    target[np.random.default_rng(0).integers(500, size=4)] = 1
+    target[data.encoded[:, 0].argsort()[end]] = 3
+    assert_every_split_is_best(replace(data, target=target), Growth("gini" if classes else "squared_error", 2))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("criterion", "classes"), TASKS)
+def test_working_in_small_lots_does_not_change_the_tree(criterion, classes, weighted, eager_binning, monkeypatch):
+    data, growth = random_table(1, 1500, classes, weighted), Growth(criterion, max_depth=7)
+    whole = fit(data, growth)[0].only_tree
+    for module in ("binned_cuts", "numeric_splits", "category_splits", "tally"):
+        monkeypatch.setattr(f"tree2code.training.{module}.CELLS_IN_CACHE", 60)
+    monkeypatch.setattr("tree2code.training.numeric_splits._SORTED_AT_ONCE", 40)
+    in_lots = fit(data, growth)[0].only_tree
+    assert np.array_equal(in_lots.feature, whole.feature)
+    assert np.array_equal(in_lots.threshold, whole.threshold)
+    assert in_lots.left_categories == whole.left_categories
 
 
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)

@@ -57,7 +57,8 @@ def _uniform_values(model: Model) -> tuple[list[int], list[Floats]]:
 
 def _mask_context(names: Names, tables: MaskTables, values: list[Floats]) -> dict[str, Any]:
     model = names.model
-    vector_format = "{{" + ", ".join(["{:#x}"] * (tables.masks.shape[1] // 2)) + "}}"
+    vectors = tables.masks.reshape(2 * len(tables.masks), -1)
+    vector_format = "{{" + ", ".join(["{:#x}"] * vectors.shape[1]) + "}}"
     leaves = [tree.leaves_in_order() for tree in model.trees]
     by_leaf = np.zeros((len(leaves), max(map(len, leaves)), values[0].shape[1]))
     for row, order, own in zip(by_leaf, leaves, values, strict=True):
@@ -65,10 +66,10 @@ def _mask_context(names: Names, tables: MaskTables, values: list[Floats]) -> dic
     return {
         "tables": tables,
         "values": by_leaf,
-        "masks": starmap(vector_format.format, tables.masks.reshape(2 * len(tables.masks), -1).tolist()),
+        "masks": starmap(vector_format.format, vectors.tolist()),
         "searches": tables.searches,
         "cuts": map(names.number, tables.cuts.tolist()),
-        "block": _block(model, 4 * len(model.used_features)),
+        "block": _block(model, tables.level_bits // 8 * len(model.used_features)),
     }
 
 

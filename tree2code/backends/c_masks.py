@@ -42,6 +42,11 @@ class MaskTables:
     index: Ints  # (passes, levels, lines): rows of `masks`
 
     @property
+    def level_bits(self) -> int:
+        """Enough for a position in one pass of the index."""
+        return 16 if self.index[0].size <= 2**16 else 32
+
+    @property
     def trees_per_pass(self) -> int:
         return self.lines * LINE_BYTES * 8 // self.bits
 

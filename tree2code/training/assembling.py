@@ -1,7 +1,7 @@
 """From the levels as they were grown to one tree, with thresholds, sets, and a side for what no row showed."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,32 +29,17 @@ class Splits(NamedTuple):
 
 
 def assemble(ranked: Ranked, levels: list[Nodes], made: list[Splits]) -> Grown:
-    """The k-th split has the children 2k + 1 and 2k + 2."""
     nodes = Nodes(*(np.concatenate(parts, -1) for parts in zip(*levels, strict=True)))
     size = len(nodes.sizes)
     feature, left, right = np.full((3, size), LEAF)
-    threshold, (missing_left, unseen_left), missing = (
-        np.zeros(size),
-        np.zeros((2, size), bool),
-        np.zeros(size, np.int64),
-    )
+    missing_left, unseen_left = np.zeros((2, size), bool)
+    threshold, missing = np.zeros(size), np.zeros(size, np.int64)
     left_categories: dict[int, frozenset[int]] = {}
     if made:
         splits = Splits(*map(np.concatenate, zip(*made, strict=True)))
-        firsts, counts = (
-            starts_of(np.array([len(each.sizes) for each in levels])),
-            np.array([len(s.node) for s in made]),
-        )
-        smaller, first_child = spans(firsts[1:], counts), np.arange(1, size, 2)
-        number, grown_as = np.zeros((2, size), np.intp)
-        number[smaller] = first_child + splits.right_is_smaller
-        number[smaller + counts.repeat(counts)] = first_child + ~splits.right_is_smaller
-        grown_as[number] = np.arange(size)
-        nodes, at = (
-            Nodes._make(each.take(grown_as, -1) for each in nodes),
-            number[splits.node + firsts[:-1].repeat(counts)],
-        )
-        left[at], right[at] = first_child, first_child + 1
+        grown_as, at = _numbered(splits, np.array([len(each.node) for each in made]))
+        nodes = Nodes._make(each.take(grown_as, -1) for each in nodes)
+        left[at], right[at] = np.arange(1, size, 2), np.arange(2, size, 2)
         feature[at], missing[at] = ranked.feature[splits.column], splits.gaps
         # A value that no training row had at this node joins the heavier side.
         heavier_left = nodes.weight[left[at]] > nodes.weight[right[at]]
@@ -81,9 +66,20 @@ def assemble(ranked: Ranked, levels: list[Nodes], made: list[Splits]) -> Grown:
     return Grown(Tree(*arrays, left_categories, counts=counted), nodes.impurity, nodes.weight)
 
 
+def _numbered(splits: Splits, per_level: Ints) -> tuple[Ints, Ints]:
+    """Gives the k-th split the children 2k + 1 and 2k + 2. Returns where each node was grown, and each split's node."""
+    level_starts, size = starts_of(np.append(1, 2 * per_level)), 2 * len(splits.node) + 1
+    smaller, left = spans(level_starts[1:], per_level), np.arange(1, size, 2)
+    number, grown_as = np.zeros((2, size), np.intp)
+    number[smaller] = left + splits.right_is_smaller
+    number[smaller + per_level.repeat(per_level)] = left + ~splits.right_is_smaller
+    grown_as[number] = np.arange(size)
+    return grown_as, number[splits.node + level_starts[:-1].repeat(per_level)]
+
+
 def _sets(members: Bools, starts: Ints, ends: Ints) -> list[frozenset[int]]:
     @cache  # deep trees make the same few sets over and over
-    def positions(pattern: bytes) -> Any:
+    def positions(pattern: bytes) -> frozenset[int]:
         return frozenset(np.frombuffer(pattern, bool).nonzero()[0].tolist())
 
     patterns = members.tobytes()

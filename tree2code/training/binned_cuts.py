@@ -6,6 +6,7 @@ place's bits below the shift.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,9 @@ class BinnedSearch:
         first = (gains >= (best - frontier.rounding)[:, None]).argmax(1)
         spot = ((nodes * columns.width + first + 1) << columns.shift) - 1
         if len(columns.mixed):
-            for positions, spots in self._cells_in(frontier, self._promising(frontier, tables, through, best)):
-                best, spot = self._refined(frontier, tables, through, positions, spots, best, spot)
+            for found in self._cells_in(frontier, self._promising(frontier, tables, through, best)):
+                for positions, spots in self._in_order(frontier, *found):
+                    best, spot = self._refined(frontier, tables, through, positions, spots, best, spot)
         spot -= (nodes * columns.width) << columns.shift
         column = columns.column_of_bin.take(spot >> columns.shift)
         spot -= columns.first_bins.take(column) << columns.shift
@@ -48,9 +50,8 @@ class BinnedSearch:
         if len(mixed) < self._columns.width:
             tables, through = tables.at(mixed), through.at(mixed)
         inside = tables.sums()
-        total = frontier.totals.map(lambda sums: sums[..., None])
         to_beat = np.maximum(best - frontier.rounding, frontier.least_gain) * (1 - 1e-9)
-        ceilings = self._judge.impurity.ceiling(through, inside, tables.high(), total)
+        ceilings = self._judge.impurity.ceiling(through, inside, tables.high(), frontier)
         return np.asarray((ceilings >= to_beat[:, None]) & (inside.weight > 1))
 
     def _cells_in(self, frontier: Frontier, promising: Bools) -> Iterator[tuple[Ints, Ints]]:
@@ -65,33 +66,40 @@ class BinnedSearch:
         column = columns.column_of_bin.take(bins)
         pairs = run_starts(node * columns.count + column)
         node, column = node.take(pairs), column.take(pairs)
-        first_bins, starts = node * columns.width + columns.first_bins.take(column), frontier.starts.take(node)
-        per_pair = (column, first_bins, starts, starts + frontier.sizes.take(node))
-        positions, places, counts, done, found = [], [], [], 0, 0
-        for at, (own, first_bin, start, end) in enumerate(zip(*(each.tolist() for each in per_pair), strict=True), 1):
-            cells = columns.by_column[own].take(frontier.rows[start:end])
-            positions.append(wanted[first_bin:].take(cells >> shift).nonzero()[0])
-            places.append(cells.take(positions[-1]))
-            counts.append(len(positions[-1]))
-            found += counts[-1]
-            if found > CELLS_IN_CACHE or at == len(pairs):
-                sizes = np.array(counts)
-                yield (
-                    np.concatenate(positions) + starts[done:at].repeat(sizes),
-                    np.concatenate(places) + (first_bins[done:at] << shift).repeat(sizes),
-                )
-                positions, places, counts, done, found = [], [], [], at, 0
+        first_bins, sizes = node * columns.width + columns.first_bins.take(column), frontier.sizes.take(node)
+        # A lot is some columns of one node.
+        lots = run_starts(node * columns.count + column // np.maximum(CELLS_IN_CACHE // sizes, 1))
+        per_lot = (lots, np.append(lots[1:], len(node)), frontier.starts.take(node.take(lots)), sizes.take(lots))
+        column_starts = (column * columns.by_column.shape[1])[:, None]
+        positions, spots, found = [], [], 0
+        for first, last, start, size in zip(*(each.tolist() for each in per_lot), strict=True):
+            places = columns.by_column.take(column_starts[first:last] + frontier.rows[start : start + size])
+            hits = wanted.take((places >> shift) + first_bins[first:last, None]).ravel().nonzero()[0]
+            pair = hits // size
+            positions.append(hits - pair * size + start)
+            spots.append(places.take(hits) + (first_bins[first:last] << shift).take(pair))
+            found += len(hits)
+            if found > CELLS_IN_CACHE or last == len(node):
+                yield np.concatenate(positions), np.concatenate(spots)
+                positions, spots, found = [], [], 0
 
-    def _refined(
-        self, frontier: Frontier, tables: Tables, through: Sums, positions: Ints, spots: Ints, best: Floats, spot: Ints
-    ) -> tuple[Floats, Ints]:
-        """Each node's best gain and spot, once the cuts at those cells have been tried too."""
-        columns, position_bits = self._columns, len(frontier.rows).bit_length()
+    def _in_order(self, frontier: Frontier, positions: Ints, spots: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """The cells by spot, in lots of whole bins whose sums fit the cache."""
+        position_bits, room = len(frontier.rows).bit_length(), 2 * CELLS_IN_CACHE // len(frontier.totals.amounts)
         spots <<= position_bits
         spots |= positions
         spots.sort()
         positions = spots & ((1 << position_bits) - 1)
         spots >>= position_bits
+        bin_starts = spots.searchsorted(spots[::room] >> self._columns.shift << self._columns.shift)
+        for start, end in pairwise([*dict.fromkeys(bin_starts.tolist()), len(spots)]):
+            yield positions[start:end], spots[start:end]
+
+    def _refined(
+        self, frontier: Frontier, tables: Tables, through: Sums, positions: Ints, spots: Ints, best: Floats, spot: Ints
+    ) -> tuple[Floats, Ints]:
+        """Each node's best gain and spot, once the cuts at those cells have been tried too."""
+        columns = self._columns
         bins = spots >> columns.shift
         node, starts = bins // columns.width, run_starts(bins)
 

@@ -19,7 +19,7 @@ class Impurity(Protocol):
 
     def gain(self, left: Sums, total: Sums) -> Floats: ...
 
-    def ceiling(self, through: Sums, inside: Sums, high: Sums, total: Sums) -> Floats:
+    def ceiling(self, through: Sums, inside: Sums, high: Sums, frontier: Frontier) -> Floats:
         """No cut inside a bin gains more. `through` sums up to the bin's end, and `high` is as in Tables."""
 
     def changes(self, before: Ints, total: Ints) -> Ints:
@@ -49,7 +49,8 @@ class Squares:
         squares *= np.divide(total.weight * (1 + self._two_classes), spread, out=spread)
         return squares
 
-    def ceiling(self, through: Sums, inside: Sums, high: Sums, total: Sums) -> Floats:
+    def ceiling(self, through: Sums, inside: Sums, high: Sums, frontier: Frontier) -> Floats:
+        total = frontier.totals.map(lambda sums: sums[..., None])
         # The left side's excess over the mean peaks if the bin's high rows come first, and dips if last.
         if self._two_classes:  # the gain is convex, so those two orders are the extremes
             first = Sums(through.weight - (inside.weight - high.weight[0]), through.amounts)
@@ -57,13 +58,14 @@ class Squares:
             return np.maximum(self.gain(first, total), self.gain(last, total))
         mean = total.amounts / total.weight
         before_weight = through.weight - inside.weight
-        rise = high.amounts - mean * high.weight
-        peak = through.amounts - inside.amounts - mean * before_weight + rise
-        dip = through.amounts - mean * through.weight - rise
+        peak = through.amounts - inside.amounts + high.amounts - mean * (before_weight + high.weight)
+        depth = mean * (through.weight - high.weight) - (through.amounts - high.amounts)
+        squares = np.add.reduce(np.square(np.maximum(peak, depth, out=peak), out=peak))
         narrowest = np.minimum(
             self._spread(before_weight + 1, total.weight), self._spread(through.weight - 1, total.weight)
         )
-        return np.asarray((np.maximum(peak, -dip) ** 2).sum(axis=0) * total.weight / narrowest)
+        # At a column's ends that spread is tiny, but so is the excess: at most the lighter side times the reach.
+        return np.asarray(np.minimum(squares * total.weight / narrowest, 2 * _reach(frontier) * np.sqrt(squares)))
 
     def changes(self, before: Ints, total: Ints) -> Ints:
         return np.array([2 * before + 1, total])  # in the sums over the classes of left * left and left * total
@@ -118,7 +120,8 @@ class Entropy:
         gains += self._x_log_x(size) - self._both_sides(rows, size)
         return gains
 
-    def ceiling(self, through: Sums, inside: Sums, high: Sums, total: Sums) -> Floats:
+    def ceiling(self, through: Sums, inside: Sums, high: Sums, frontier: Frontier) -> Floats:
+        total = frontier.totals.map(lambda sums: sums[..., None])
         # The gain is a convex term per class, less a convex term in the weight. Under the last
         # one's tangent the classes come apart, and each is at its most at one end of the bin.
         middle = np.minimum(np.maximum(through.weight - np.floor(inside.weight / 2), 1), total.weight - 1)
@@ -144,6 +147,16 @@ class Entropy:
 
     def _parent(self, total: Sums) -> Floats:
         return np.asarray(self._x_log_x(total.weight) - sum(map(self._x_log_x, _by_class(total))))
+
+
+def _reach(frontier: Frontier) -> Floats:
+    """(nodes, 1): how far a row's target can lie from its node's mean."""
+    if frontier.n_classes:
+        return np.full((1, 1), np.sqrt(2))
+    y = frontier.y if frontier.weight is None else frontier.y / frontier.weight
+    mean = frontier.totals.amounts[0] / frontier.totals.weight
+    lowest, highest = (pick.reduceat(y, frontier.starts) for pick in (np.minimum, np.maximum))
+    return np.asarray(np.maximum(highest - mean, mean - lowest)[:, None])
 
 
 def _whole_scale(rows: int) -> float:

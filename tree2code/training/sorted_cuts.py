@@ -20,7 +20,17 @@ class Cuts(NamedTuple):
     place: Ints
 
 
-def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directions: Ints | None) -> Cuts:
+def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directions: Ints | None, at_once: int) -> Cuts:
+    """Takes that many columns at once."""
+    best = _best_among(slice(0, at_once), frontier, columns, judge, directions)
+    for first in range(at_once, columns.count, at_once):
+        rival = _best_among(slice(first, first + at_once), frontier, columns, judge, directions)
+        wins = rival.gain > np.maximum(best.gain + frontier.rounding, frontier.least_gain)
+        best = Cuts._make(np.where(wins, new, old) for new, old in zip(rival, best, strict=True))
+    return best
+
+
+def _best_among(some: slice, frontier: Frontier, columns: Columns, judge: Judge, directions: Ints | None) -> Cuts:
     sizes, starts, totals, node = frontier.sizes, frontier.starts, frontier.totals, frontier.node
     first_row = starts.take(node)
     within = np.arange(len(node)) - first_row
@@ -28,7 +38,10 @@ def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directio
     tag, tags = (frontier.y, frontier.n_classes) if frontier.only_counts else (within, int(sizes[0]))
     tag_bits = (tags - 1).bit_length()
     key_type = np.int32 if columns.place_bits + tag_bits < 32 else np.int64
-    keys: Ints = columns.by_row.take(frontier.rows, 0).T.astype(key_type, "C")
+    if some.stop - some.start < columns.count:
+        keys: Ints = columns.by_column[some].take(frontier.rows, 1).astype(key_type)
+    else:
+        keys = columns.by_row.take(frontier.rows, 0).T.astype(key_type, "C")
     keys <<= tag_bits
     keys |= tag.astype(key_type)
     _sort_each_node(keys, sizes, starts)
@@ -38,7 +51,7 @@ def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directio
     def running(steps: Ints, ends: Any) -> Ints:
         return running_sums(steps, starts[1:], ends[..., None, :-1].astype(steps.dtype))
 
-    rows, direction = within + 1.0, None if directions is None else directions[:, None]
+    rows, direction = within + 1.0, None if directions is None else directions[some, None]
     if not frontier.only_counts:
         order = tag.astype(np.intp)
         order += first_row
@@ -59,7 +72,7 @@ def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directio
     column = (gains.take(winners, 1) >= enough.take(winners)).argmax(0)
     first = np.full(len(best), len(places) - 1)
     np.minimum.at(first, node.take(winners), column * len(node) + winners)
-    return Cuts(best, first // len(node), places.take(first))
+    return Cuts(best, some.start + first // len(node), places.take(first))
 
 
 def _sort_each_node(keys: Ints, sizes: Ints, starts: Ints) -> None:
