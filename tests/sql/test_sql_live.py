@@ -253,14 +253,24 @@ def test_hmeq_as_a_view_of_a_tree_and_of_lightgbm(dialect, shared_data):
 
 
 @on("postgresql", "mysql")
-def test_a_small_tree_needs_no_join_and_its_label_no_needless_split(dialect):
+def test_a_small_tree_needs_no_step_and_its_label_no_needless_split(dialect):
     children = [1, 3, -1, -1, -1], [2, 4, -1, -1, -1]
     tree = Tree([0, 0, -1, -1, -1], [7, 3, 0, 0, 0], *children, [0] * 5, [0] * 5, [[0], [0], [0.9], [0.1], [0.2]])
     model = Model((Feature("x"),), (tree,), (0.0,), classes=("no", "yes"), positive=1, cutoff=Cutoff(0, 0.5))
     query = tree2code.emit(model, "sql", dialect=dialect, form="select")
-    assert "JOIN" not in query
+    assert "t2c_result" not in query
     assert [len(re.findall(rf"[=>] {edge}[.e]", query)) for edge in (7, 3)] == [3, 2]
     assert live(dialect).predictions(model, "INT", ["2", "5", "9", "NULL"]) == ["no", "no", "yes", "yes"]
+
+
+@on("postgresql", "mysql")
+@pytest.mark.parametrize("trees", [1, 2])
+def test_rows_cannot_be_deleted_through_a_view(dialect, trees):
+    engine = live(dialect)
+    engine.predictions(one_split(trees=trees), "INT", ["1"])
+    with pytest.raises(Exception, match=r"(?i)delete"):
+        engine.execute("DELETE FROM data_scored")
+    assert engine.query("SELECT x FROM data")["x"].tolist() == [1]
 
 
 @on("postgresql", "mysql")
