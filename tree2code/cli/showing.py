@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from tree2code.backends.rules import condition_phrase, describe_rules, words
+from tree2code.backends.rules import condition_in_words, describe_rules, words
 from tree2code.cli.arguments import ModelAt, json_option, model_argument
 from tree2code.cli.printing import overview, print_json, print_overview, warn
 from tree2code.ir import LEAF, Model
@@ -51,9 +51,8 @@ def _outline(model: Model, at: int) -> Iterator[str]:
     for node, region in regions(model.features, tree):
         line = "All rows"
         if node:
-            feature = model.features[tested[node]]
-            phrase = condition_phrase(feature, region[tested[node]], policy=model.policy)
-            line = f"{'|  ' * (tree.depths[node] - 1)}+- {words.input_name(model, tested[node])} {phrase}"
+            asked = condition_in_words(model, tested[node], region[tested[node]])
+            line = f"{'|  ' * (tree.depths[node] - 1)}+- {asked}"
         if tree.feature[node] == LEAF:
             rule = rules[node]
             yield f"{line} -> R{rule.number}: {rule.outcome}" + (f"; {rule.training}" if rule.training else "")

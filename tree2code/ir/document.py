@@ -98,7 +98,7 @@ def _tree_fields(tree: Tree) -> dict[str, Any]:
         "threshold": _numbers(tree.threshold),
         "missing_left": tree.missing_left.view(np.int8),
         "unseen_left": tree.unseen_left.view(np.int8),
-        "left_categories": [[int(node), sorted(members)] for node, members in sorted(tree.left_categories.items())],
+        "left_categories": [[int(node), sorted(members)] for node, members in tree.left_categories.items()],
         "first_score": tree.first_score,
         "counts": _counts_fields(tree.counts),
         "holdout": _counts_fields(tree.holdout),

@@ -84,7 +84,7 @@ class Model:
             if tree.feature.max() >= len(self.features):
                 return "splits on an input that it does not have"
             splits = tree.splits
-            if splits[categorical[tree.feature[splits]]].tolist() != sorted(tree.left_categories):
+            if splits[categorical[tree.feature[splits]]].tolist() != list(tree.left_categories):
                 return "has a split that does not fit the kind of its input"
             tested = tree.feature[list(tree.left_categories)].tolist()
             for at, members in set(zip(tested, tree.left_categories.values(), strict=True)):

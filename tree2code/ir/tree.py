@@ -139,6 +139,14 @@ class Tree:
             sums[splits] = sums[self.left[splits]] + sums[self.right[splits]]
         return sums
 
+    def settled(self, at_leaves: Mapping[int, Any]) -> dict[int, Any]:
+        """The leaves' answers, and the answer of each split whose leaves all agree."""
+        answers, left, right = dict(at_leaves), self.left.tolist(), self.right.tolist()
+        for node in reversed(self.splits.tolist()):
+            if left[node] in answers and right[node] in answers and answers[left[node]] == answers[right[node]]:
+                answers[node] = answers[left[node]]
+        return answers
+
     def leaves_in_order(self) -> Ints:
         """The leaves from left to right."""
         below = self.sum_below(np.ones(len(self)))

@@ -40,12 +40,12 @@ def reviewed(model: Model, sample: Sample, policy: Policy | None = None, decidin
     if policy and policy.overrides and not decides:
         raise Tree2CodeError("Overrides are for a single tree with two classes. Leave them out of the policy.")
     if model.is_single_tree and len(model.only_tree) > 1:
-        record["typical"] = _typical(model, development.at_most(_ROWS_FOR_FACTORS).encoded)
+        some = development.at_most(_ROWS_FOR_FACTORS).encoded
+        record["typical"] = _typical(model, some)
         if development.target is not None and len(development.target) > 1:
             record["first_question"] = competing_questions(model, development.encoded, development.target, 0)
         if decides or (len(model.classes) < 3 and len(model.only_tree.leaves) <= _MOST_RULES_WITH_FACTORS):
-            rows_used = _covering(model, development)
-            record["factors"] = rule_factors(model, rows_used, _reference(model, development))
+            record["factors"] = rule_factors(model, _covering(model, some, development), _reference(model, some))
     model = replace(model, record=record)
     if policy and decides:
         model = replace(model, decisions=lower(model, policy))
@@ -55,16 +55,16 @@ def reviewed(model: Model, sample: Sample, policy: Policy | None = None, decidin
     return replace(model, record={**record, "findings": findings})
 
 
-def _covering(model: Model, development: Sample) -> Floats:
+def _covering(model: Model, some: Floats, development: Sample) -> Floats:
     """A sample of the rows, with one at least from every rule that has any."""
+    if len(some) == len(development.encoded):
+        return some
     firsts = np.unique(model.walker.leaves(development.encoded), return_index=True)[1]
-    rows = development.at_most(_ROWS_FOR_FACTORS).encoded
-    return rows if len(rows) == len(development.encoded) else np.vstack([rows, development.encoded[firsts]])
+    return np.vstack([some, development.encoded[firsts]])
 
 
-def _reference(model: Model, development: Sample) -> Floats:
+def _reference(model: Model, rows: Floats) -> Floats:
     """All the rows, or else the riskiest tenth of those that are approved, ties included."""
-    rows = development.at_most(_ROWS_FOR_FACTORS).encoded
     if not model.policy or model.policy.decision.reference == "all" or model.positive is None:
         return rows
     raw = model.raw_scores(rows)

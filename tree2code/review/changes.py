@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.backends.rules import Rule, condition_phrase, describe_rules, words
+from tree2code.backends.rules import Rule, condition_in_words, describe_rules, words
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.imported import build_tree
 from tree2code.ir import LEAF, Feature, Floats, Model, Tree
@@ -42,10 +42,7 @@ def compare_models(old: Model, new: Model) -> Changes:
     deciding, found = _deciding(old, new), []
     for region, was, now in differing_regions(shared, *(_answers(each, shared, deciding) for each in (old, new))):
         tests = [(at, each) for at, each in region.items() if each != anything(shared.features[at])]
-        where = [
-            f"{words.input_name(shared, at)} {condition_phrase(shared.features[at], each, policy=new.policy)}"
-            for at, each in tests
-        ]
+        where = [condition_in_words(shared, at, each) for at, each in tests]
         found.append({"where": where, "old": was, "new": now})
         if len(found) > _MOST_REGIONS:
             raise Tree2CodeError(f"The trees differ in over {_MOST_REGIONS:,} regions. Compare smaller trees.")
@@ -127,16 +124,13 @@ def differing_regions(
 
 def _merged(tree: Tree, answers: list[Any]) -> tuple[Tree, list[Any]]:
     """Without the splits that change no answer, so that the regions are few and wide."""
-    answers, left = list(answers), tree.left.copy()
-    for node in tree.splits[::-1].tolist():
-        a, b = tree.left[node], tree.right[node]
-        if left[a] == left[b] == LEAF and answers[a] == answers[b]:
-            left[node], answers[node] = LEAF, answers[a]
+    settled, left = tree.settled({leaf: answers[leaf] for leaf in tree.leaves.tolist()}), tree.left.copy()
+    left[list(settled)] = LEAF
     sets = {node: (members, bool(tree.unseen_left[node])) for node, members in tree.left_categories.items()}
     merged = build_tree(
         tree.feature, tree.threshold, left, tree.right, tree.missing_left, np.arange(len(tree)), sets=sets
     )
-    return merged, [answers[int(origin)] for origin in merged.value[:, 0]]
+    return merged, [settled.get(int(origin)) for origin in merged.value[:, 0]]
 
 
 def _rule_changes(old: Model, new: Model) -> dict[str, list[str]]:

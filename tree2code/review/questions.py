@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tree2code.backends.rules import condition_phrase, words
+from tree2code.backends.rules import condition_in_words
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Floats, Ints, Model
 from tree2code.ir.regions import anything
@@ -69,13 +69,10 @@ def competing_questions(model: Model, encoded: Floats, target: Floats | Ints, no
         ]
         whole = parts[0]
         if len(parts) > 1:
-            phrase = condition_phrase(
-                model.features[at], anything(feature).split(stump.tree, 0)[0], policy=model.policy
-            )
             gain = stump.impurity[0] - stump.impurity[1:] @ stump.weight[1:] / stump.weight[0]
             asked = {
                 "input": feature.name,
-                "question": f"{words.input_name(model, at)} {phrase}",
+                "question": condition_in_words(model, at, anything(feature).split(stump.tree, 0)[0]),
                 "gain": float(gain),
             }
             questions.append(asked | {"yes": parts[1], "no": parts[2], "chosen": at == int(tree.feature[node])})

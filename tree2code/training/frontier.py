@@ -111,7 +111,7 @@ class Frontier:
         """(amounts, rows): what single rows add to `Sums.amounts`."""
         y = self.y[positions]
         if not self.n_classes:
-            return y[None].copy()
+            return y[None]
         members: Ints = y[None] if self.n_classes == 2 else y == np.arange(self.n_classes)[:, None]
         return np.multiply(members, 1 if self.weight is None else self.weight[positions])
 

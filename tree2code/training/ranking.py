@@ -83,6 +83,7 @@ class Ranked:
         columns.sort(key=lambda column: data.features[column.feature].is_categorical)
         # The numeric columns, and then the categorical ones
         self.places: Ints = np.stack([column.places for column in columns])
+        # Lets go of the separate copies before the rows are laid out.
         columns = [column._replace(places=own) for column, own in zip(columns, self.places, strict=True)]
         self.feature = np.array([column.feature for column in columns])
         self.missing_place = np.array([column.missing_place for column in columns])

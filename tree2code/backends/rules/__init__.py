@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import render
-from tree2code.backends.rules.conditions import condition_phrase
+from tree2code.backends.rules.conditions import condition_in_words, condition_phrase
 from tree2code.backends.rules.leaves import Rule, describe_rules
 from tree2code.backends.rules.pictures import charts, diagram
 from tree2code.backends.rules.sheet import Sheet, describe
 from tree2code.ir import Model
 from tree2code.tables.predictions import csv_cell
 
-__all__ = ["Rule", "Sheet", "condition_phrase", "describe", "describe_rules", "emit", "files"]
+__all__ = ["Rule", "Sheet", "condition_in_words", "condition_phrase", "describe", "describe_rules", "emit", "files"]
 
 
 def emit(model: Model, options: Options) -> str:

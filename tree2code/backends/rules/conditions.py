@@ -6,8 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from tree2code.backends.rules.words import listing, literal, number, quoted
-from tree2code.ir import Feature
+from tree2code.backends.rules.words import input_name, listing, literal, number, quoted
+from tree2code.ir import Feature, Model
 from tree2code.ir.encoding import date_of, days_of
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Condition, Interval, Members, meets
@@ -15,6 +15,11 @@ from tree2code.ir.regions import Condition, Interval, Members, meets
 IMPOSSIBLE = "is impossible"
 _PRESENT = "present"
 _FIRST_DAY, _LAST_DAY = days_of(date.min), days_of(date.max)
+
+
+def condition_in_words(model: Model, at: int, condition: Condition) -> str:
+    """The input's name and its phrase, as the model's policy words them."""
+    return f"{input_name(model, at)} {condition_phrase(model.features[at], condition, policy=model.policy)}"
 
 
 def condition_phrase(

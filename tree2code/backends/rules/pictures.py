@@ -10,7 +10,7 @@ import numpy as np
 
 from tree2code.backends.charts import Axis, Box, Chart, Series, chart, shade, shortened
 from tree2code.backends.rules import words
-from tree2code.backends.rules.conditions import condition_phrase
+from tree2code.backends.rules.conditions import condition_in_words
 from tree2code.ir import LEAF, Floats, Model
 from tree2code.ir.regions import regions
 
@@ -57,9 +57,7 @@ def diagram(model: Model) -> list[Branch]:
         text, result = "All rows", ""
         if node:
             at = int(tree.feature[parent_of[node]])
-            text = (
-                f"{words.input_name(model, at)} {condition_phrase(model.features[at], region[at], policy=model.policy)}"
-            )
+            text = condition_in_words(model, at, region[at])
         if tree.feature[node] == LEAF:
             said = (
                 f"{outputs[node, model.positive]:.1%}"

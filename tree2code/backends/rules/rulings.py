@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tree2code.backends.rules import words
-from tree2code.backends.rules.conditions import condition_phrase
+from tree2code.backends.rules.conditions import condition_in_words
 from tree2code.ir import Model
 from tree2code.ir.reasons import factors_of, override_outcome, override_region, ruling
-from tree2code.ir.regions import Condition, Region
+from tree2code.ir.regions import Region
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ def describe_overrides(model: Model) -> Iterator[PolicyRule]:
     if not (policy := model.policy):
         return
     for at, override in enumerate(policy.overrides):
-        tests = [_test(model, *test) for test in override_region(model, override).items()]
+        tests = [condition_in_words(model, *test) for test in override_region(model, override).items()]
         outcome = override_outcome(policy, override)
         lines = [
             f"If {tests[0]}",
@@ -55,11 +55,8 @@ def ruling_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
     for each in ruled.provisos:
         change = f"decide {words.quoted(model.policy.decision.refer)} with the one reason"
         change = change if each.replaces is None else f"reason {each.replaces + 1} is"
-        yield f"Instead, {change} {words.quoted(each.wording)} if {_test(model, each.input, each.condition)}"
-
-
-def _test(model: Model, at: int, condition: Condition) -> str:
-    return f"{words.input_name(model, at)} {condition_phrase(model.features[at], condition, policy=model.policy)}"
+        test = condition_in_words(model, each.input, each.condition)
+        yield f"Instead, {change} {words.quoted(each.wording)} if {test}"
 
 
 def _points(model: Model, amount: float) -> str:

@@ -19,7 +19,10 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
     """`output` is a position in `names.outputs`."""
     inputs = read_inputs(model, dialect, names, in_place=True)
     writer = TreeWriter(model, dialect, inputs.operands)
-    value = (_of_tree if model.is_single_tree else _of_ensemble)(model, dialect, names, writer, output)
+    if model.is_single_tree:
+        value = "\n".join(own_tree(model, dialect, names, writer, output))
+    else:
+        value = _of_ensemble(model, dialect, writer, output)
     if not inputs.guards:
         return value
     # The error is numeric, so it stands in the test, whatever the type of the value.
@@ -28,11 +31,7 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
     return f"CASE WHEN CASE\n{arms}  ELSE 0\nEND = 0 THEN\n{value}\nEND"
 
 
-def _of_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:
-    return "\n".join(own_tree(model, dialect, names, writer, output))
-
-
-def _of_ensemble(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, output: int) -> str:
+def _of_ensemble(model: Model, dialect: Dialect, writer: TreeWriter, output: int) -> str:
     terms = sum_terms(model, dialect, writer)
     if (longest := max(map(len, terms))) > dialect.max_terms or model.n_outputs > 2:
         cause = f"{longest:,} trees" if longest > dialect.max_terms else "an ensemble of more than two classes"

@@ -62,10 +62,7 @@ def own_tree(model: Model, dialect: Dialect, names: Names, writer: TreeWriter, o
         rules = dict(zip(tree.leaves.tolist(), model.rule_numbers[tree.leaves].tolist(), strict=True))
         literals = [*rule_answers(model, dialect, names), list(map(str, range(1, len(rules) + 1)))][output]
         answers = {leaf: literals[rule - 1] for leaf, rule in rules.items()}
-    left, right = tree.left.tolist(), tree.right.tolist()
-    for node in reversed(tree.splits.tolist()):
-        if left[node] in answers and answers[left[node]] == answers.get(right[node]):
-            answers[node] = answers[left[node]]
+    answers = tree.settled(answers)
     noted = {leaf: f"{answers[leaf]} /* rule {rule} */" for leaf, rule in rules.items() if answers[leaf] != str(rule)}
     return filled(writer.outline(tree, answers), answers | noted)
 
