@@ -3,6 +3,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 
 import duckdb
@@ -42,16 +43,24 @@ def test_deep_chain(depth):
     assert_verified(random_model(0, splits=depth, features=FEATURES[:2], chain=True))
 
 
-@pytest.mark.parametrize("trees", [1, 2])
-def test_full_tree_beyond_the_nesting_limit(trees):
-    depth = DIALECTS["sqlite"].max_case_nesting + 2
+@pytest.mark.parametrize(
+    ("trees", "width", "edge"), [(2, 1, -1e-300), (1, 1, -1e-300), (1, 1, -1e300), (1, 3, -1e300), (1, 3, 0.5)]
+)
+def test_full_tree_beyond_the_nesting_limit(trees, width, edge):
+    """The parser of an older SQLite has little room. Each shape of view, and of test, leaves another amount."""
+    depth = DIALECTS["sqlite"].max_case_nesting + 1
     nodes, rng = np.arange(2 ** (depth + 1) - 1), np.random.default_rng(0)
     splits, level = nodes < 2**depth - 1, np.log2(nodes + 1).astype(int)
     feature, left, right = (np.where(splits, a, LEAF) for a in (level, 2 * nodes + 1, 2 * nodes + 2))
     missing_left = splits & (rng.random(len(nodes)) < 0.5)
-    tree = Tree(feature, splits * -1e-300, left, right, missing_left, nodes < 0, nodes[:, None] * -1.0)
-    features = tuple(Feature(f"x{at}") for at in range(depth))
-    assert_verified(Model(features, (tree, stump())[:trees], (0.0,)), dialect="sqlite")
+    tree = Tree(feature, splits * edge, left, right, missing_left, nodes < 0, -rng.random((len(nodes), width)))
+    features = (Feature("day", "date"), *(Feature(f"x{at}", spellings={"N\nA": None}) for at in range(1, depth)))
+    model = Model(features, (tree, stump())[:trees], (0.0,) * width, classes=(1, 2, 3) if width > 1 else ())
+    assert_verified(model, dialect="sqlite")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE TABLE data ({', '.join(feature.name for feature in features)})")
+        query = tree2code.emit(model, "sql", form="select")
+        assert connection.execute(f"SELECT count(*) FROM (SELECT * FROM ({query}))").fetchall() == [(0,)]
 
 
 @on_each_engine
@@ -113,7 +122,7 @@ def test_literals_are_exact():
 MUTATIONS = {
     "threshold up": (r"44\.2", repr(math.nextafter(44.2, 99))),
     "threshold down": (r"44\.2", repr(math.nextafter(44.2, 0))),
-    "missing side": (r"(44\.2\S*) THEN", r'\1 OR "@x" IS NULL THEN'),
+    "missing side": (r'WHEN (\S+x") <=', r"WHEN \1 IS NULL OR \1 <="),
     "category": (r"'a', 'b'", "'a'"),
     "leaf up": (r"0\.375", repr(math.nextafter(0.375, 1))),
     "leaf down": (r"0\.375", repr(math.nextafter(0.375, 0))),

@@ -38,10 +38,21 @@ def test_a_dbt_model_refers_to_its_table_and_escapes_users_text():
     assert tree2code.verify(model, to="sql", form="dbt").ok
 
 
-def test_an_expression_does_not_misread_text_in_sqlite():
-    connection = database("sqlite", "CREATE TABLE data (x TEXT); INSERT INTO data VALUES ('')", one_split())
-    with pytest.raises(ENGINE_ERRORS, match="Column x must be of a numeric type"):
-        connection.execute(f"SELECT {tree2code.emit(one_split(), 'sql', form='expression')} FROM data").fetchall()
+@pytest.mark.parametrize("trees", [1, 2])
+def test_an_expression_does_not_misread_text_in_sqlite(trees):
+    model = one_split(trees=trees, threshold=5.5, missing_left=True)
+    connection = database("sqlite", "CREATE TABLE data (x TEXT); INSERT INTO data VALUES (''), ('10')", model)
+    query = f"SELECT {tree2code.emit(model, 'sql', form='expression')} FROM data"
+    assert connection.execute(query).fetchall() == [(1,), (2,)]
+    connection.execute("UPDATE data SET x = '1,5'")
+    with pytest.raises(ENGINE_ERRORS, match="Column x holds"):
+        connection.execute(query).fetchall()
+
+
+def test_an_absent_column_is_not_taken_for_a_category_in_sqlite():
+    model = one_split(Feature("job", "category", ("a",)), members={0})
+    with pytest.raises(ENGINE_ERRORS, match="no such column: job"):
+        sqlite3.connect(":memory:").execute(f"SELECT {tree2code.emit(model, 'sql', form='expression')}")
 
 
 @on_each_engine

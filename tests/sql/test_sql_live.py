@@ -56,11 +56,16 @@ def test_random_models(dialect, seed, shape, trees):
     assert_verified(dialect, model, random_rows(0, model, 50))
 
 
-@on(*LIVE)
-def test_a_tree_with_more_inputs_than_levels(dialect):
-    model = random_model(0, "shares", splits=12, features=tuple(Feature(f"x{at}") for at in range(30)))
-    assert model.only_tree.depths.max() < len(model.used_features)
-    assert_verified(dialect, model, random_rows(0, model, 50))
+@on("spark")
+@pytest.mark.parametrize(("trees", "splits", "fused"), [(1, 10, True), (1, 200, False), (20, 10, False)])
+def test_spark_does_not_fuse_a_large_model_into_one_method(dialect, trees, splits, fused):
+    """A star marks a fused operator. Java interprets a method of over 8,000 bytes, which is five times slower."""
+    engine, model = live(dialect), random_model(0, "regression", trees, splits, tuple(map(Feature, "abc")))
+    engine.table("data", "a DOUBLE, b DOUBLE, c DOUBLE")
+    engine.deploy(model)
+    [plan] = engine.query("EXPLAIN SELECT prediction FROM data_scored")["plan"]
+    [scoring] = [line for line in plan.splitlines() if "Project" in line and " <= " in line]
+    assert ("*(" in scoring.partition("Project")[0]) == fused
 
 
 @on(*LIVE)

@@ -2,7 +2,9 @@
 
 import csv
 import math
+import sys
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -23,11 +25,12 @@ single_and_ensemble = pytest.mark.parametrize("trees", [1, 2])
         ("BOOLEAN", 0.5, ["FALSE", "TRUE", "NULL"], [1, 2, 1]),
         ("BIGINT", 2.0**53, ["9007199254740993", "9007199254740994"], [1, 2]),
         ("DECIMAL(9, 2)", 44.2, ["44.20", "44.21"], [1, 2]),
-        ("TEXT", 5.5, ["'10'", "'5.5'", "' 6 '", "'-.5'", "'1.5e3'", "''", "'NA'"], [2, 1, 2, 1, 2, 1, 1]),
+        ("TEXT", 5.5, ["'10'", "'5.5'", "' 6 '", "'-.5'", "'1.5e3'", "''", "' NA'"], [2, 1, 2, 1, 2, 1, 1]),
     ],
 )
-def test_number_columns(dialect, column_type, threshold, cells, expected):
-    model = one_split(Feature("x", spellings={"NA": None}), threshold=threshold, missing_left=True)
+@single_and_ensemble
+def test_number_columns(dialect, trees, column_type, threshold, cells, expected):
+    model = one_split(Feature("x", spellings={"NA": None}), trees, threshold=threshold, missing_left=True)
     assert predictions(dialect, model, column_type, cells) == expected
 
 
@@ -38,11 +41,69 @@ def test_float32_is_widened_and_nan_is_missing():
 
 def test_sqlite_reads_decimal_text_exactly():
     texts = [f"{x:.7f}" for x in np.random.default_rng(0).normal(size=30_000)]
-    script = tree2code.emit(one_split(), "sql")
+    script = tree2code.emit(one_split(trees=2), "sql")
     reading = script[script.index("CASE") : script.index('AS "@x"')]
     connection = database("sqlite", "CREATE TABLE data (x TEXT)", one_split())
     connection.executemany("INSERT INTO data VALUES (?)", zip(texts))
     assert [row[0] for row in connection.execute(f"SELECT {reading} FROM data t")] == list(map(float, texts))
+
+
+def test_sqlite_puts_text_that_it_misreads_on_the_right_side():
+    """Some versions misread decimals that are almost midway between two doubles. These are the nearest of many."""
+
+    def steps_off(text):
+        return abs(Fraction(text) - Fraction(float(text))) / Fraction(math.ulp(float(text)))
+
+    texts = [f"{x:.7f}" for x in np.random.default_rng(0).normal(size=30_000)]
+    for text in sorted(texts, key=steps_off)[-40:]:
+        for threshold, expected in ((float(text), 1), (math.nextafter(float(text), -math.inf), 2)):
+            assert predictions("sqlite", one_split(threshold=threshold), "TEXT", [f"'{text}'"]) == [expected]
+
+
+@pytest.mark.parametrize("column_type", ["TEXT", "REAL", "INTEGER", ""])
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(["regression", "shares", "many shares"] * 2)))
+def test_sqlite_scores_a_row_of_mixed_cells_rightly_or_not_at_all(seed, shape, column_type):
+    features = tuple(Feature(name, spellings={"NA": None}) for name in "abcd")
+    model, rng = random_model(seed, shape, splits=40, features=features), np.random.default_rng(seed)
+    values = rng.normal(size=(300, 4)).round(1)
+    kinds = rng.choice(7, values.shape, p=[0.4, 0.35, 0.05, 0.05, 0.05, 0.05, 0.05])
+    values[kinds > 1] = np.nan
+    cells = [
+        [(x, f" {x}", None, "", " ", "NA", "1,5")[kind] for x, kind in zip(*row, strict=True)]
+        for row in zip(values.tolist(), kinds, strict=True)
+    ]
+    connection = database("sqlite", f"CREATE TABLE data (id, {f' {column_type}, '.join('abcd')} {column_type})", model)
+    connection.executemany("INSERT INTO data VALUES (?, ?, ?, ?, ?)", [(at, *row) for at, row in enumerate(cells)])
+    tree, refused = model.only_tree, 0
+    for at, (row, rule) in enumerate(zip(values, model.rule_id(values), strict=True)):
+        node, met_a_word = 0, False
+        while (tested := tree.feature[node]) >= 0:
+            met_a_word |= kinds[at, tested] == 6
+            goes_left = tree.missing_left[node] if np.isnan(row[tested]) else row[tested] <= tree.threshold[node]
+            node = (tree.left if goes_left else tree.right)[node]
+        query = f"SELECT rule_id FROM data_scored WHERE id = {at}"
+        if met_a_word:
+            refused += 1
+            with pytest.raises(ENGINE_ERRORS, match=r"Column . holds .*1,5"):
+                connection.execute(query).fetchall()
+        else:
+            assert connection.execute(query).fetchall() == [(rule,)]
+    assert 0 < refused < 100
+
+
+def test_a_mark_that_spells_a_number_is_missing_as_text():
+    model = one_split(Feature("x", spellings={"999": None}), missing_left=True)
+    for dialect in ("sqlite", "duckdb"):
+        assert predictions(dialect, model, "TEXT", ["'999'", "'998'"]) == [1, 2]
+
+
+@pytest.mark.parametrize("threshold", [-math.inf, -0.0, 44.2, sys.float_info.max, math.inf])
+@pytest.mark.parametrize("missing_left", [True, False])
+def test_duckdb_tells_nan_from_infinity(threshold, missing_left):
+    cells = [-math.inf, 0.0, 5e-324, 44.2, sys.float_info.max, math.inf, math.nan]
+    expected = [2 - (missing_left if x != x else x <= threshold) for x in cells]
+    model = one_split(threshold=threshold, missing_left=missing_left)
+    assert predictions("duckdb", model, "DOUBLE", [f"'{x}'" for x in cells]) == expected
 
 
 def test_a_credit_file_loaded_as_text(shared_data):
@@ -63,13 +124,19 @@ def test_a_credit_file_loaded_as_text(shared_data):
 
 
 @on_each_engine
+@single_and_ensemble
 @pytest.mark.parametrize(
     ("kind", "cell"),
     [("number", "'12abc'"), ("number", "'1,5'"), ("date", "'2024-02-30'"), ("date", "'03/04/2024'")],
 )
-def test_other_text_is_an_error_that_names_the_column(dialect, kind, cell):
-    with pytest.raises(ENGINE_ERRORS, match="Column x holds"):
-        predictions(dialect, one_split(Feature("x", kind)), "TEXT", [cell])
+def test_other_text_is_an_error_that_names_the_column(dialect, trees, kind, cell):
+    with pytest.raises(ENGINE_ERRORS, match=r"Column x holds|source column x$"):
+        predictions(dialect, one_split(Feature("x", kind), trees), "TEXT", [cell])
+
+
+def test_duckdb_refuses_a_date_where_a_number_belongs():
+    with pytest.raises(ENGINE_ERRORS, match="source column x"):
+        predictions("duckdb", one_split(), "DATE", ["'2024-01-02'"])
 
 
 @on_each_engine
@@ -134,33 +201,20 @@ def test_a_filter_scores_only_its_rows(dialect, trees):
     assert connection.execute("SELECT * FROM data_scored WHERE id = 5").fetchall() == [(5, 2, 2)[: 4 - trees]]
 
 
-def test_sqlite_reads_only_the_numbers_that_a_row_is_tested_on():
-    model = random_model(0, "regression", splits=12, features=tuple(Feature(f"x{at}") for at in range(30)))
-    columns = [feature.name for feature in model.features]
-    connection = database("sqlite", f"CREATE TABLE data ({' TEXT, '.join(columns)} TEXT)", model)
-    rows = np.random.default_rng(0).normal(size=(300, 30)).round(2)
-    connection.executemany(f"INSERT INTO data VALUES ({', '.join('?' * 30)})", rows.astype(str).tolist())
+@pytest.mark.parametrize(("shape", "trees", "times"), [("many shares", 1, 1), ("many shares", 2, 1), ("shares", 1, 3)])
+def test_sqlite_reads_a_date_once_for_each_copy_of_the_tree(shape, trees, times):
+    model = random_model(0, shape, trees, splits=40, features=(Feature("x", "date"),))
+    connection = database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES ('2022-05-06')", model)
     calls = []
-    connection.create_function("length", 1, lambda x: calls.append(x) or len(x), deterministic=True)
-    assert [row[0] for row in connection.execute("SELECT rule_id FROM data_scored")] == model.rule_id(rows).tolist()
-    tests = model.only_tree.depths[model.walker.leaves(rows)].sum()
-    assert 2 * tests <= len(calls) <= 4 * tests  # a reading measures twice, and `OR x IS NULL` reads again
-    first = columns[model.only_tree.feature[0]]
-    connection.execute(f"UPDATE data SET {first} = '1,5'")
-    with pytest.raises(ENGINE_ERRORS, match=f"Column {first} holds"):
-        connection.execute("SELECT rule_id FROM data_scored").fetchall()
+    connection.create_function("date", 2, lambda x, _: calls.append(x) or x, deterministic=True)
+    assert len(connection.execute("SELECT * FROM data_scored").fetchall()) == 1
+    assert calls == ["2022-05-06"] * times
 
 
-@single_and_ensemble
-def test_sqlite_reads_each_row_once(trees):
-    model = random_model(0, "many shares", trees, splits=40, features=(Feature("x"),))
-    connection, calls = (
-        database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES ('1.5'), ('2.5')", model),
-        [],
-    )
-    connection.create_function("length", 1, lambda x: calls.append(x) or 99, deterministic=True)
-    assert len(connection.execute("SELECT * FROM data_scored").fetchall()) == 2
-    assert calls == ["1.5", "2.5"]
+def test_a_left_join_to_a_small_sqlite_tree_scores_only_its_rows():
+    setup = "CREATE TABLE data (id INTEGER PRIMARY KEY, x); INSERT INTO data VALUES (4, 'bad'), (5, 1)"
+    query = "SELECT prediction FROM (SELECT 5 AS id) LEFT JOIN data_scored USING (id)"
+    assert database("sqlite", setup, one_split()).execute(query).fetchall() == [(2,)]
 
 
 @on_each_engine

@@ -29,12 +29,13 @@ class Step(NamedTuple):
     arm: int = 0  # how many tests come before this one in its chain
 
 
-def ladder(features: Sequence[Feature], tree: Tree, settled: Iterable[int] = ()) -> Iterator[Step]:
-    """The `settled` splits count as leaves."""
+def ladder(features: Sequence[Feature], tree: Tree, settled: Iterable[int] = (), room: int = 0) -> Iterator[Step]:
+    """The `settled` splits count as leaves. Within `room` levels, the child with fewer rows is the one to be nested."""
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
     for node in settled:
         tested[node] = LEAF
     missing_left = tree.missing_left.tolist()
+    rows = tree.counts.rows.tolist() if tree.counts and room else None
     unconstrained = {at: anything(features[at]) for at in set(tested) - {LEAF}}
     nesting = [0] * len(tested)
     for node in reversed(tree.splits.tolist()):
@@ -57,6 +58,8 @@ def ladder(features: Sequence[Feature], tree: Tree, settled: Iterable[int] = ())
             children = (left[node], right[node])
             # On a tie, test for the side that missing values do not take: that needs the plainest code.
             side = int((nesting[children[1]], not missing_left[node]) < (nesting[children[0]], missing_left[node]))
+            if rows and rows[children[1 - side]] < rows[children[side]] and depth + nesting[children[1 - side]] < room:
+                side = 1 - side
             condition = unconstrained[tested[node]].split(tree, node)[side]
             yield Step("elif" if arm else "if", depth, node, tested[node], condition, arm)
             if not arm:

@@ -59,8 +59,8 @@ def table_reference(dialect: Dialect, names: Names) -> str:
 def query(model: Model, dialect: Dialect, names: Names, table: str, *, may_repeat: bool = True) -> str:
     """The SELECT over `table`, which is SQL. Without `may_repeat`, an output is cheap to read many times."""
     inputs = read_inputs(model, dialect, names)
-    writer, steps = TreeWriter(model, dialect, inputs.operands), inputs.steps
     repeats = may_repeat and _repeats_tree(model, dialect, names)
+    writer, steps = TreeWriter(model, dialect, inputs.operands, in_join=not repeats), inputs.steps
     if model.is_single_tree:
         steps += [] if repeats else [rule_step(model, dialect, writer)]
     else:
@@ -79,11 +79,12 @@ def query(model: Model, dialect: Dialect, names: Names, table: str, *, may_repea
     else:
         context = (_joined if dialect.layout == "joined" else _answers)(model, dialect, names, steps)
     return render(
-        f"sql.{dialect.layout}.j2",
+        f"sql.{'repeated' if repeats and dialect.layout == 'joined' else dialect.layout}.j2",
         dialect=dialect,
         table=table,
         own="t." + (", t.".join(map(dialect.name, names.key)) or "*"),
         keyed=bool(names.key),
+        outputs_first=names.table_has_output and not names.key,
         outputs=[dialect.name(name) for name in names.outputs],
         single=model.is_single_tree,
         steps=steps,
@@ -151,14 +152,13 @@ def _answers(model: Model, dialect: Dialect, names: Names, steps: list[Step]) ->
 
 def _joined(model: Model, dialect: Dialect, names: Names, steps: list[Step]) -> dict[str, Any]:
     """The subquery hands over one value: a rule's number, or an ensemble's answers in an array."""
-    context: dict[str, Any] = {"outputs_first": names.table_has_output and not names.key}
     if model.is_single_tree:
         rules = list(zip(*rule_answers(model, dialect, names), strict=True))
         outcomes = list(zip(*outcome_answers(model, dialect), strict=True))
-        return context | {"rules": rules, "outcomes": outcomes, "n_texts": len(names.texts)}
+        return {"rules": rules, "outcomes": outcomes, "n_texts": len(names.texts)}
     labels = [dialect.label(label) for label in model.classes]
     winner = pick_class(model, dialect, [str(at) for at in range(len(labels))]) if labels else None
-    return context | {"labels": labels, "winner": winner}
+    return {"labels": labels, "winner": winner}
 
 
 def _reshape_postgresql(model: Model, dialect: Dialect, names: Names) -> dict[str, str]:

@@ -3,10 +3,11 @@
 from functools import partial
 
 from tree2code.backends.sql import literals
-from tree2code.backends.sql.facts import Dialect, Reading
+from tree2code.backends.sql.facts import Dialect, Reading, Shortcut
 from tree2code.errors import Tree2CodeError, nearest_hint
 
 _SQLITE_IS_NUMBER = "+{x} < ''"  # only numbers sort before all text; it is cheaper than typeof
+_SQLITE_TOP = "CAST(9e999 AS REAL)"  # only text that is no number lies above it
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
@@ -35,9 +36,10 @@ DIALECTS = {
         max_terms=990,
         rows="union",
         marks_names=True,
+        quoted_alone=partial(literals.doubled, quotes="``"),
         allows_twin_columns=True,
         types=("REAL", "TEXT", "TEXT"),
-        in_place_needs=_SQLITE_IS_NUMBER,
+        most_leaves_repeated=2000,
         double=literals.for_sqlite,
         text=partial(literals.spelled_out, character="char"),
         greatest="max",
@@ -45,6 +47,17 @@ DIALECTS = {
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
         defers="reading",
+        shortcut=Shortcut(
+            "{x}",
+            edge="CAST({x} AS REAL)",  # against a cast, text that spells a number is compared as one
+            above=f"{{x}} > {{edge}} AND {{x}} <= {_SQLITE_TOP}",
+            first_tests=(
+                f"{{x}} <= {{edge}}\nOR {{x}} > {_SQLITE_TOP} AND {{refusal}}",
+                f"{{x}} > {{edge}}\nAND ({{x}} <= {_SQLITE_TOP} OR {{refusal}})",
+            ),
+            refusal="trim({x}) {no_gap} AND {fail}",
+            is_exact_at=literals.sqlite_compares_exactly,
+        ),
         number=Reading(
             (_SQLITE_IS_NUMBER, "CAST({x} AS REAL)"),
             (
@@ -63,7 +76,7 @@ DIALECTS = {
                 "julianday(substr({x}, 1, 10)) - julianday('1970-01-01')",
             ),
         ),
-        is_number="typeof({x}) IN ('real', 'integer')",
+        is_number=_SQLITE_IS_NUMBER,
         whole_as_text=("{x} = CAST({x} AS INTEGER)", "CAST(CAST({x} AS INTEGER) AS TEXT)"),
     ),
     "duckdb": Dialect(
@@ -74,17 +87,15 @@ DIALECTS = {
         marks_names=True,
         types=("DOUBLE", "VARCHAR", "DATE"),
         list_item="[{items}][{x}]",
-        below_nan="CAST({x} AS DOUBLE)",
+        defers="nan",
+        shortcut=Shortcut("CAST({x} AS DOUBLE)", above="{x} BETWEEN {beyond} AND 1e999"),
         max_terms=400,
         terms_per_step=25,  # planning time grows faster than the length of a sum
         text=partial(literals.spelled_out, character="chr"),
         position_in_list="list_position([{items}], {x})",  # each long IN would be planned as a join
         fail="error({message} || {x})",
         exact_text='CAST({x} AS VARCHAR) COLLATE "C"',
-        number=Reading(
-            ("typeof({x}) <> 'VARCHAR'", "nullif(CAST({x} AS DOUBLE), 'NaN')"),
-            (("TRY_CAST({x} AS DOUBLE) IS NOT NULL", "nullif(CAST({x} AS DOUBLE), 'NaN')"),),
-        ),
+        number=Reading(("can_cast_implicitly({x}, 0e0)", "nullif(CAST({x} AS DOUBLE), 'NaN')"), names_column=True),
         date=Reading(
             ("typeof({x}) <> 'VARCHAR'", "CAST({x} AS DATE) - DATE '1970-01-01'"),
             (
@@ -125,7 +136,7 @@ DIALECTS = {
         any_number="CASE {x}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE nullif({x}::text::float8, 'NaN') END",
         whole_as_text=("{x}::text ~ '[.]0+$'", "split_part({x}::text, '.', 1)"),
         inlines_numbers=True,
-        below_nan="{x}::float8",
+        shortcut=Shortcut("{x}::float8"),
     ),
     "mysql": Dialect(
         title="MySQL or MariaDB",
@@ -184,10 +195,12 @@ DIALECTS = {
         truncate="({x} - {x} % 1)",
         list_item="element_at(array({items}), {x})",
         fold="aggregate(array({items}), 0e0, (total, term) -> total + term)",
+        # Spark fuses a query into one Java method, which the runtime will not compile if it is long.
+        # It cannot fuse array_sort.
+        unfused="CASE WHEN array_sort(array(TRUE))[0] /* lets Java compile the trees */ THEN{items}END",
         fail="raise_error({message} || {x})",
         exact_text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
         pads_characters=True,
-        defers="nan",
         number=Reading(
             ("typeof({x}) NOT LIKE 'string%'", _SPARK_NUMBER),
             (("try_cast({x} AS DOUBLE) IS NOT NULL", _SPARK_NUMBER),),
@@ -199,7 +212,7 @@ DIALECTS = {
             "CAST(try_cast({x} AS BIGINT) AS STRING)",
         ),
         in_place="nanvl(CAST({x} AS DOUBLE), NULL)",
-        below_nan="CAST({x} AS DOUBLE)",
+        shortcut=Shortcut("CAST({x} AS DOUBLE)"),
         in_place_needs="typeof({x}) NOT LIKE 'string%'",
     ),
     "clickhouse": Dialect(
@@ -307,7 +320,7 @@ DIALECTS = {
         date=Reading(("", "DATEDIFF(day, '1970-01-01'::DATE, CAST({x} AS DATE))")),
         any_number="CASE CAST({x} AS VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
         "ELSE NULLIF(CAST(CAST({x} AS VARCHAR) AS DOUBLE), 'NaN'::DOUBLE) END",
-        below_nan="CAST({x} AS DOUBLE)",
+        shortcut=Shortcut("CAST({x} AS DOUBLE)"),
     ),
 }
 _OTHER_NAMES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}

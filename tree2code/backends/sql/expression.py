@@ -9,6 +9,7 @@ from tree2code.backends.sql.scores import (
     own_tree,
     pick_class,
     sum_terms,
+    unfused,
 )
 from tree2code.backends.sql.trees import TreeWriter
 from tree2code.errors import Tree2CodeError
@@ -23,6 +24,7 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
         value = "\n".join(own_tree(model, dialect, names, writer, output))
     else:
         value = _of_ensemble(model, dialect, writer, output)
+    value = "\n".join(unfused(model, dialect, [value]))
     if not inputs.guards:
         return value
     # The error is numeric, so it stands in the test, whatever the type of the value.

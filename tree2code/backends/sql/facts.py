@@ -21,6 +21,19 @@ class Reading:
     typed: Arm  # with no WHEN, the engine's own cast is safe on any column
     from_text: tuple[Arm, ...] = ()
     by_if: bool = False  # the planner drops the dead side of `if`, but would evaluate every arm of a CASE
+    names_column: bool = False  # so does the error of the typed arm, which may therefore read text too
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """How a split tests a number that is not fully read, so that what is missing may lie above every number."""
+
+    raw: str
+    edge: str = "{x}"
+    above: str | None = None  # false for what is missing; {beyond} is the next double. Default: on the full reading
+    first_tests: tuple[str, str] | None = None  # "at most" and "above" for a cell that may yet meet its {refusal}
+    refusal: str = ""  # raises {fail}, if the trimmed cell is {no_gap}
+    is_exact_at: Callable[[float], bool] = lambda _: True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +69,7 @@ class Dialect:
     double: Callable[[float], str] = literals.with_exponent
     text: Callable[[str], str]
     quoted: Callable[[str], str] = literals.doubled
+    quoted_alone: Callable[[str], str] | None = None  # where an unknown name without a table's would become text
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     marks_names: bool = False  # our own columns may be named after the user's, behind a mark
     types: tuple[str, str, str]  # double, text and date
@@ -67,6 +81,7 @@ class Dialect:
     list_item: str | None = None  # the {x}th of {items}, from 1, where that takes constant time
     position_in_list: str | None = None  # where IN is slow for a long list; NULL if {x} is absent
     fold: str | None = None  # adds {items} in order, where a chain of steps would overflow the stack
+    unfused: str | None = None  # gives {items}, in code that the engine cuts into small functions
     fail: str  # raises an error that shows {message}; it is reached unless {fine} holds
 
     # Reading cells
@@ -82,8 +97,8 @@ class Dialect:
     # A test may read a plain number in place, which on a row store beats copying every input first.
     inlines_numbers: bool = False
     in_place: str | None = None  # default: as `number`
-    below_nan: str | None = None  # cheaper, and enough for `<=`, where NaN is above every number
-    # What can wait until a split tests the number: its whole reading, or the turning of NaN into NULL.
+    shortcut: Shortcut | None = None
+    # What a single tree leaves to the splits: the whole reading of a number, or the turning of NaN into NULL.
     defers: Literal["reading", "nan"] | None = None
     in_place_needs: str | None = None  # of the column, where the engine would misread text silently
     all_fit: str | None = None  # one test of all those columns' types, which spares a test of each in every row

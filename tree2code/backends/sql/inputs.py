@@ -12,13 +12,12 @@ from tree2code.backends.sql.steps import Column, Step, case, one_line
 from tree2code.ir import UNSEEN, Feature, Model
 from tree2code.ir.encoding import texts_of_numbers
 
-_MOST_LEAVES_READ_LAZILY = 2000
-
 
 class Operand(NamedTuple):
     value: str  # NULL for missing
-    for_at_most: str  # the same, or a cheaper form in which NaN fails `<=`
     in_place: bool = False  # it is computed at each use
+    raw: str = ""  # for the dialect's shortcut
+    refusal: str = ""  # if nothing else has checked the cell
 
 
 class Inputs(NamedTuple):
@@ -34,31 +33,28 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         at for tree in model.every_tree for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
-    defers = dialect.defers if _tests_few_of_its_inputs(model) else None
-    columns: dict[str, list[Column]] = {"inputs": [], "prepared": [], "numbers": []}
+    defers = dialect.defers if model.is_single_tree else None
+    columns: dict[str, list[Column]] = {"inputs": [], "prepared": []}
     operands, unread = {}, {}
     for at in model.used_features:
         feature, is_text = model.features[at], model.features[at].kind == "category"
-        cell = ("" if in_place else "t.") + dialect.name(names.inputs[at])
+        cell = _cell(names.inputs[at], dialect, alone=in_place)
         is_plain = feature.kind == "number" and not feature.missing_between and at not in flags
-        if is_plain and (in_place or dialect.inlines_numbers):
-            operands[at], unread[cell] = _number_in_place(cell, dialect), names.inputs[at]
+        if is_plain and (in_place or dialect.inlines_numbers or defers == "reading"):
+            operands[at], unread[cell] = _number_in_place(feature, cell, dialect), names.inputs[at]
             continue
-        deferred = defers if is_plain else None
-        reading = _read(feature, cell, dialect, at in flags, keeps_nan=deferred == "nan")
+        keeps_nan = is_plain and defers == "nan"
+        reading = _read(feature, cell, dialect, at in flags, keeps_nan)
         as_read = f"({one_line(reading)})" if in_place else dialect.own_name("?", feature.name, at)
         preparing = _prepare(feature, as_read, dialect, at in told_apart)
         name = f"({one_line(preparing or reading)})" if in_place else dialect.own_name("@", feature.name, at)
-        operands[at] = Operand(name, name, in_place)
-        if deferred == "nan":
-            operands[at] = Operand(_number_in_place(name, dialect).value, name, True)
-        step = "numbers" if deferred == "reading" else "inputs"
-        columns[step].append(Column(as_read if preparing else name, reading, f"input {at + 1}", is_text))
+        operands[at] = (
+            _number_in_place(feature, name, dialect)._replace(raw=name) if keeps_nan else Operand(name, in_place)
+        )
+        columns["inputs"].append(Column(as_read if preparing else name, reading, f"input {at + 1}", is_text))
         if preparing:
             columns["prepared"].append(Column(name, preparing, f"input {at + 1}, prepared", is_text))
-    if dialect.layout != "lateral" and not columns["inputs"]:  # a SELECT needs a column
-        columns["inputs"].append(Column(dialect.own_name("?", ""), ["0"]))
-    steps = [Step(name, own, is_fenced=name != "numbers") for name, own in columns.items() if own and not in_place]
+    steps = [Step(name, own) for name, own in columns.items() if own and not in_place]
     guards = [_guard(cell, name, dialect) for cell, name in unread.items() if dialect.in_place_needs]
     return Inputs(steps, operands, guards, dialect.all_fit and dialect.all_fit.format(items=", ".join(unread)))
 
@@ -68,6 +64,11 @@ def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
     is_flag = bool(dialect.any_number) and feature.whole and feature.seen_range == (0, 1)
     reading = _read(feature, cell, dialect, is_flag)
     return one_line(_prepare(feature, f"({one_line(reading)})", dialect, False) or reading)
+
+
+def _cell(name: str, dialect: Dialect, alone: bool) -> str:
+    quoted = dialect.name(name)
+    return f"t.{quoted}" if not alone else dialect.quoted_alone(name) if dialect.quoted_alone else quoted
 
 
 def _read(feature: Feature, cell: str, dialect: Dialect, is_flag: bool, keeps_nan: bool = False) -> list[str]:
@@ -82,21 +83,19 @@ def _prepare(feature: Feature, x: str, dialect: Dialect, unseen_differs: bool) -
     return _prepare_number(feature, x, dialect)
 
 
-def _number_in_place(x: str, dialect: Dialect) -> Operand:
-    value = (dialect.in_place or dialect.number.typed[1]).format(x=x)
-    return Operand(value, dialect.below_nan.format(x=x) if dialect.below_nan else value, True)
+def _number_in_place(feature: Feature, x: str, dialect: Dialect) -> Operand:
+    way = dialect.shortcut
+    if way and way.refusal:
+        failure = _fail(_complaint(feature), x, dialect, "")
+        refusal = way.refusal.format(x=x, no_gap=_no_gap(feature, dialect), fail=failure)
+        spells_number = any(map(str.isdigit, "".join(feature.spellings)))  # such a mark would be compared as one
+        return Operand(value_in_place(feature, x, dialect), True, "" if spells_number else x, refusal)
+    return Operand((dialect.in_place or dialect.number.typed[1]).format(x=x), True, way.raw.format(x=x) if way else "")
 
 
 def _guard(cell: str, name: str, dialect: Dialect) -> Arm:
     fine = f"{str(dialect.in_place_needs).format(x=cell)} OR {cell} IS NULL"
     return fine, _fail(f"Column {name} must be of a numeric type: ", cell, dialect, fine)
-
-
-def _tests_few_of_its_inputs(model: Model) -> bool:
-    """Whether a row meets fewer splits than there are inputs, in a tree small enough to copy a reading into each."""
-    if not model.is_single_tree or model.decisions or len(model.only_tree.leaves) > _MOST_LEAVES_READ_LAZILY:
-        return False
-    return bool(model.only_tree.depths[model.only_tree.leaves].mean() < len(model.used_features))
 
 
 def _flags(model: Model) -> set[int]:
@@ -120,21 +119,31 @@ def _among(operand: str, texts: Iterable[str], dialect: Dialect) -> str:
     return f"{operand} IN ({', '.join(map(dialect.text, texts))})"
 
 
+def _no_gap(feature: Feature, dialect: Dialect) -> str:
+    """What follows trimmed text to ask that it is neither empty nor a mark for missing."""
+    gaps = sorted({"", *(mark.strip(" ") for mark in feature.spellings)})
+    return f"NOT IN ({', '.join(map(dialect.text, gaps))})" if gaps[1:] else "<> ''"
+
+
+def _complaint(feature: Feature) -> str:
+    return (
+        f"Column {feature.name} holds a value that is not {'an ISO date' if feature.kind == 'date' else 'a number'}: "
+    )
+
+
 def _read_number(feature: Feature, cell: str, dialect: Dialect, keeps_nan: bool) -> list[str]:
-    reading, wanted = (dialect.date, "an ISO date") if feature.kind == "date" else (dialect.number, "a number")
-    if not reading.typed[0]:
-        return [reading.typed[1].format(x=cell)]
-    text = dialect.exact_text.format(x=cell)
-    gaps = [f"{cell} IS NULL", f"trim({text}) = ''"]
-    if marks := sorted(mark for mark in feature.spellings if mark.strip(" ")):
-        gaps.append(_among(text, marks, dialect))
+    reading = dialect.date if feature.kind == "date" else dialect.number
     typed, *from_text = (_fill(arm, cell) for arm in (reading.typed, *reading.from_text))
-    typed = (typed[0], str(dialect.below_nan).format(x=cell)) if keeps_nan else typed
-    gap = (" OR ".join(gaps), "NULL")
+    if not typed[0]:
+        return [typed[1]]
+    is_filled = f"trim({dialect.exact_text.format(x=cell)}) {_no_gap(feature, dialect)}"
+    if reading.names_column:
+        value = dialect.shortcut.raw.format(x=cell) if dialect.shortcut and keeps_nan else typed[1]
+        return case([(f"{typed[0]} OR {is_filled}", value)])
+    gap = (f"{cell} IS NULL OR NOT ({is_filled})", "NULL")
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
-    complaint = f"Column {feature.name} holds a value that is not {wanted}: "
-    failure = _fail(complaint, cell, dialect, " OR ".join(when for when, _ in arms[reading.by_if :]))
+    failure = _fail(_complaint(feature), cell, dialect, " OR ".join(when for when, _ in arms[reading.by_if :]))
     if reading.by_if:
         first, *middle, last = case(arms[1:], failure)
         return [f"if({typed[0]}, {typed[1]}, {first}", *middle, f"{last})"]

@@ -9,6 +9,7 @@ from tree2code.backends.rendering import comment
 from tree2code.errors import Tree2CodeError
 
 _DECIMALS = Context(prec=28)  # not the caller's, which may be set to anything
+_SAFELY_NEAR = 0.49  # to a float, in steps between floats
 
 
 def with_exponent(value: float, infinity: str | None = "CAST('{sign}inf' AS DOUBLE)") -> str:
@@ -32,10 +33,19 @@ def for_sqlite(value: float) -> str:
     short, size = repr(value), abs(value)
     if math.isinf(value):
         return short.replace("inf", "9e999")
-    if not size or (1e-10 < size < 1e15 and _floats_away(short, value) < 0.49):
+    if not size or (1e-10 < size < 1e15 and _floats_away(short, value) < _SAFELY_NEAR):
         return short
     exact = f"{value:.16e}" if 1e-80 < size < 1e100 else _by_powers_of_two(value)
     return exact if exact == short else f"{exact} /* {short} */"
+
+
+def sqlite_compares_exactly(edge: float) -> bool:
+    """Whether an integer, or short decimal text, lies on the same side of the edge as its nearest double."""
+    if not 1e-16 < abs(edge) < 2**53:
+        return abs(edge) < 1 or math.isinf(edge)
+    low, high = Decimal.from_float(edge), Decimal.from_float(math.nextafter(edge, math.inf))
+    share = _DECIMALS.divide(_DECIMALS.subtract(Decimal(f"{edge:.14e}"), low), _DECIMALS.subtract(high, low))
+    return not _SAFELY_NEAR <= float(share) <= 1 - _SAFELY_NEAR
 
 
 def _floats_away(text: str, value: float) -> float:

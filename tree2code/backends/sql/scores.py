@@ -13,6 +13,7 @@ from tree2code.backends.sql.trees import TreeWriter, filled
 from tree2code.ir import Model
 
 _WAYS = 4  # of each CASE in a search
+_MOST_SPLITS_FUSED = 50
 
 
 def rule_step(model: Model, dialect: Dialect, writer: TreeWriter) -> Step:
@@ -24,13 +25,19 @@ def rule_step(model: Model, dialect: Dialect, writer: TreeWriter) -> Step:
 
     texts = {leaf: leaf_text(leaf) for leaf in model.only_tree.leaves.tolist()}
     lines = filled(writer.outline(model.only_tree), texts)
-    columns = [Column(dialect.own_name("#", "rule"), lines)]
+    columns = [Column(dialect.own_name("#", "rule"), unfused(model, dialect, lines))]
     if model.decisions:
         tree = model.decisions.tree
         places = {leaf: int(tree.value[leaf, 0]) for leaf in tree.leaves.tolist()}
         texts = {leaf: f"{at + 1}  -- {comment(model.decisions.outcomes[at].decision)}" for leaf, at in places.items()}
-        columns.append(Column(dialect.own_name("#", "outcome"), filled(writer.outline(tree), texts)))
+        lines = unfused(model, dialect, filled(writer.outline(tree), texts))
+        columns.append(Column(dialect.own_name("#", "outcome"), lines))
     return Step("rule", columns)
+
+
+def unfused(model: Model, dialect: Dialect, lines: list[str]) -> list[str]:
+    is_long = dialect.unfused and sum(len(tree.splits) for tree in model.every_tree) > _MOST_SPLITS_FUSED
+    return around(str(dialect.unfused), lines) if is_long else lines
 
 
 def outcome_answers(model: Model, dialect: Dialect) -> list[list[str]]:
@@ -104,7 +111,8 @@ def sum_steps(model: Model, dialect: Dialect, writer: TreeWriter) -> list[Step]:
         for score, own in enumerate(terms):
             if lines := [line for term in own[start : start + per_step] for line in term]:
                 name = dialect.own_name("#", f"sum {score}.{len(steps) + 1}")
-                columns.append(Column(name, around(fold, [sums[score], *lines]) if fold else [sums[score], *lines]))
+                total = [sums[score], *lines]
+                columns.append(Column(name, unfused(model, dialect, around(fold, total) if fold else total)))
                 sums[score] = name
         steps.append(Step(f"sums_{len(steps) + 1}", columns))
     raw = [Column(raw_name(at, dialect), [divided(model, dialect, total)]) for at, total in enumerate(sums)]

@@ -16,15 +16,14 @@ class Column(NamedTuple):
 class Step(NamedTuple):
     name: str
     columns: Sequence[Column]
-    is_fenced: bool = True  # else it and the next step are left open, so that only what is used is computed
 
 
-def case(arms: Iterable[Arm], otherwise: str) -> list[str]:
+def case(arms: Iterable[Arm], otherwise: str = "") -> list[str]:
     lines = ["CASE"]
     for when, then in arms:
         fits = len(when) + len(then) < 90
         lines += [f"  WHEN {when} THEN {then}"] if fits else [f"  WHEN {when}", f"    THEN {then}"]
-    return [*lines, f"  ELSE {otherwise}", "END"]
+    return [*lines, f"  ELSE {otherwise}", "END"] if otherwise else [*lines, "END"]
 
 
 def around(phrase: str, lines: Sequence[str], **operands: str) -> list[str]:

@@ -1,41 +1,31 @@
-"""One tree as a CASE expression over the prepared inputs, in which a missing value is NULL."""
+"""One tree as a CASE expression."""
 
-import math
 from collections.abc import Iterable, Mapping
-from datetime import date
-from functools import cache
 
-from tree2code.backends.branches import listed_for
 from tree2code.backends.ladder import ladder
+from tree2code.backends.sql.conditions import ConditionWriter, Known
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.inputs import Operand
 from tree2code.ir import LEAF, Model, Tree
-from tree2code.ir.encoding import date_of, days_of
-from tree2code.ir.regions import Condition, Interval, Members
 
-_SHORT_LIST = 4
+_MOST_LEVELS_FOR_SPEED = 8  # leaving a nested CASE costs each of its rows a jump or a copy
 
 Outline = list[tuple[str, int]]  # each line, and the leaf whose value ends it (or LEAF for none)
 
 
 class TreeWriter:
-    def __init__(self, model: Model, dialect: Dialect, operands: Mapping[int, Operand]) -> None:
-        self._features, self._dialect = model.features, dialect
-        # Inputs that are read in place bring CASEs of their own.
-        self._deepest = dialect.max_case_nesting - 1 - 4 * any(each.in_place for each in operands.values())
-        self._double = cache(dialect.double)
-        self._inputs = operands
-        self._literals = {
-            at: [dialect.label(c if isinstance(c, str) else float(c)) for c in model.features[at].categories]
-            for at in model.used_features
-        }
+    def __init__(self, model: Model, dialect: Dialect, operands: Mapping[int, Operand], in_join: bool = False) -> None:
+        self._features, self._conditions = model.features, ConditionWriter(model, dialect, operands)
+        # Inputs that are read in place nest too. A refusal needs room only where a join has used up the rest.
+        room = [2 * in_join if each.refusal else 4 * each.in_place for each in operands.values()]
+        self._deepest = dialect.max_case_nesting - 1 - max(room, default=0)
 
     def outline(self, tree: Tree, settled: Iterable[int] = ()) -> Outline:
         """Below the deepest CASE that the engine allows, an arm joins its path's tests with AND."""
-        deepest = self._deepest
+        deepest, known = self._deepest, _known_at_splits(tree)
         lines: Outline = []
         path: list[str] = []  # the tests passed since the deepest CASE; "" for an ELSE
-        for step in ladder(self._features, tree, settled):
+        for step in ladder(self._features, tree, settled, min(deepest + 1, _MOST_LEVELS_FOR_SPEED)):
             level = min(step.depth, deepest)
             indent = "    " * level
             if step.kind == "leaf":
@@ -49,51 +39,30 @@ class TreeWriter:
             if step.kind in ("if", "end") and step.depth <= deepest:
                 lines.append((indent + ("CASE" if step.kind == "if" else "END"), LEAF))
             if step.kind != "end":
-                test = self._test(step.feature, step.condition) if step.condition else ""
+                test, new_line = "", f"\n{indent}          "
+                if step.condition:
+                    test = self._conditions.write(step.feature, step.condition, known[step.node], new_line)
                 if step.depth < deepest:
                     lines.append((indent + (f"  WHEN {test} THEN" if test else "  ELSE"), LEAF))
                 else:
                     path[step.depth - deepest :] = [test]
         return lines
 
-    def _test(self, at: int, condition: Condition) -> str:
-        x = self._inputs[at].value
-        if isinstance(condition, Interval) and condition.missing and self._reads_once(at, condition):
-            other_side = Interval(condition.at_most) if condition.above is None else Interval(None, condition.above)
-            return f"({self._bound(at, other_side)}) IS NOT TRUE"
-        values = self._bound(at, condition) if isinstance(condition, Interval) else self._set(at, condition)
-        if values is True:
-            return "1 = 1" if condition.missing else f"{x} IS NOT NULL"
-        if values is False:
-            return f"{x} IS NULL" if condition.missing else "1 = 0"
-        return f"{values} OR {x} IS NULL" if condition.missing else values
 
-    def _reads_once(self, at: int, interval: Interval) -> bool:
-        """Whether to negate the other side's test, where `OR x IS NULL` would compute the input again."""
-        edge = interval.at_most if interval.above is None else interval.above
-        return self._inputs[at].in_place and math.isfinite(edge) and self._dialect.booleans[1] == "TRUE"
-
-    def _bound(self, at: int, interval: Interval) -> str | bool:
-        """The test for values that are present, or its answer if that is the same for all."""
-        operator, edge = ("<=", interval.at_most) if interval.above is None else (">", interval.above)
-        if edge == math.inf or (edge == -math.inf and not self._dialect.has_infinity):
-            return (operator == "<=") == (edge > 0)
-        x = self._inputs[at].for_at_most if operator == "<=" else self._inputs[at].value
-        test = f"{x} {operator} {self._double(edge)}"
-        if self._features[at].kind == "date" and days_of(date.min) <= edge <= days_of(date.max):
-            return f"{test} /* {date_of(edge)} */"
-        return test
-
-    def _set(self, at: int, members: Members) -> str | bool:
-        literals, x = self._literals[at], self._inputs[at].value
-        listed, _ = listed_for(members, self._features[at])
-        if not listed:
-            return members.unseen
-        items = ", ".join(literals[position] for position in listed)
-        if self._dialect.position_in_list and len(listed) > _SHORT_LIST:
-            position = self._dialect.position_in_list.format(x=x, items=items)
-            return f"{position} IS NULL AND {x} IS NOT NULL" if members.unseen else f"{position} IS NOT NULL"
-        return f"{x} {'NOT IN' if members.unseen else 'IN'} ({items})"
+def _known_at_splits(tree: Tree) -> dict[int, Known]:
+    """What the way to each split has shown of the input that it tests."""
+    inputs, missing_left = tree.feature.tolist(), tree.missing_left.tolist()
+    left, right = tree.left.tolist(), tree.right.tolist()
+    known: dict[int, Known] = {}
+    pending = [(0, 0, 0)]  # a node, and a bit for each input that was tested, and that is present
+    while pending:
+        node, tested, present = pending.pop()
+        if inputs[node] != LEAF:
+            bit = 1 << inputs[node]
+            known[node] = "present" if present & bit else "tested" if tested & bit else "nothing"
+            gaps, values = (left[node], right[node]) if missing_left[node] else (right[node], left[node])
+            pending += [(gaps, tested | bit, present), (values, tested | bit, present | bit)]
+    return known
 
 
 def filled(outline: Outline, leaf_text: Mapping[int, str]) -> list[str]:
