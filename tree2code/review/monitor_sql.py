@@ -10,13 +10,16 @@ from tree2code.backends import Options
 from tree2code.backends.options import CASES
 from tree2code.backends.rendering import render
 from tree2code.backends.sql import query
+from tree2code.backends.sql.cells import value_in_place
+from tree2code.backends.sql.conditions import ConditionWriter
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
-from tree2code.backends.sql.inputs import value_in_place
+from tree2code.backends.sql.inputs import Operand
 from tree2code.backends.sql.names import names_for
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Model
 from tree2code.ir.encoding import category_text
+from tree2code.ir.regions import Members
 from tree2code.review.baselines import Baselines, Totals, Watched, combined, decision_words
 
 _GROUPS = ("band", "rule", "class", "decision")
@@ -54,7 +57,7 @@ def counting_query(model: Model, layout: Baselines, options: Options, target: st
     }
     measures = {
         "rows_0": "1",
-        **dict(each for w in layout.watched for each in _measures(w, model.features[w.input], dialect)),
+        **dict(each for w in layout.watched for each in _measures(w, model, dialect)),
     }
     if target:
         labels = tuple(map(category_text, model.classes))
@@ -79,21 +82,22 @@ def counting_query(model: Model, layout: Baselines, options: Options, target: st
     )
 
 
-def _measures(watched: Watched, feature: Feature, dialect: Dialect) -> Iterator[tuple[str, str]]:
+def _measures(watched: Watched, model: Model, dialect: Dialect) -> Iterator[tuple[str, str]]:
     x = f"v{watched.input}"
     if watched.edges:
         edges = list(map(dialect.double, watched.edges))
         tests = [f"{x} <= {edges[0]}", *(f"{x} > {a} AND {x} <= {b}" for a, b in pairwise(edges))]
-        tests.append(f"{x} > {edges[-1]}")
+        tests += [f"{x} > {edges[-1]}", f"{x} IS NULL"]
         offset = f"({x} - {dialect.double(watched.centre)})"
         for name, amount in (("sum", offset), ("squares", f"{offset} * {offset}")):
             yield f"{name}{watched.input}_0", f"CASE WHEN abs({x}) < 1e100 THEN {amount} ELSE 0 END"
     else:
-        literals = [dialect.label(each if isinstance(each, str) else float(each)) for each in feature.categories]
-        rarer = ", ".join(each for at, each in enumerate(literals) if at not in watched.categories)
-        tests = [f"{x} = {literals[at]}" for at in watched.categories]
-        tests += [f"{x} IN ({rarer})" if rarer else "1 = 0", f"{x} NOT IN ({', '.join(literals)})"]
-    for cell, test in enumerate([*tests, f"{x} IS NULL"]):
+        rarer = set(range(len(model.features[watched.input].categories))) - set(watched.categories)
+        cells = [Members(frozenset(known), False, False) for known in (*zip(watched.categories), rarer)]
+        cells += [Members(frozenset(), unseen=True, missing=False), Members(frozenset(), unseen=False, missing=True)]
+        writer = ConditionWriter(model, dialect, {watched.input: Operand(x)})
+        tests = [writer.write(watched.input, members) for members in cells]
+    for cell, test in enumerate(tests):
         yield f"input{watched.input}_{cell}", f"CASE WHEN {test} THEN 1 ELSE 0 END"
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from tree2code.backends.branches import listed_for
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.inputs import Operand
-from tree2code.ir import Model
+from tree2code.ir import Feature, Model
 from tree2code.ir.encoding import date_of, days_of
 from tree2code.ir.regions import Condition, Interval, Members
 
@@ -22,12 +22,9 @@ class ConditionWriter:
     def __init__(self, model: Model, dialect: Dialect, operands: Mapping[int, Operand]) -> None:
         self._features, self._dialect, self._operands = model.features, dialect, operands
         self._double = cache(dialect.double)
-        self._literals = {
-            at: [dialect.label(c if isinstance(c, str) else float(c)) for c in model.features[at].categories]
-            for at in model.used_features
-        }
+        self._literals = {at: _literals(model.features[at], dialect) for at in operands}
 
-    def write(self, at: int, condition: Condition, known: Known, new_line: str) -> str:
+    def write(self, at: int, condition: Condition, known: Known = "nothing", new_line: str = " ") -> str:
         operand, missing = self._operands[at], condition.missing and known != "present"
         if isinstance(condition, Interval):
             above = condition.above is not None
@@ -71,11 +68,21 @@ class ConditionWriter:
     def _membership(self, at: int, members: Members) -> str | bool:
         """The test for values that are present, or its answer if that is the same for all."""
         literals, x = self._literals[at], self._operands[at].value
-        listed, _ = listed_for(members, self._features[at])
+        positions, with_marks = listed_for(members, self._features[at])
+        listed = [literal for position in positions + [-1] * with_marks for literal in literals[position]]
         if not listed:
             return members.unseen
-        items = ", ".join(literals[position] for position in listed)
+        items = ", ".join(listed)
         if self._dialect.position_in_list and len(listed) > _SHORT_LIST:
             position = self._dialect.position_in_list.format(x=x, items=items)
             return f"{position} IS NULL AND {x} IS NOT NULL" if members.unseen else f"{position} IS NOT NULL"
         return f"{x} {'NOT IN' if members.unseen else 'IN'} ({items})"
+
+
+def _literals(feature: Feature, dialect: Dialect) -> list[list[str]]:
+    """Every spelling of each category, and last the marks for missing."""
+    spelled = {c: [dialect.label(c if isinstance(c, str) else float(c))] for c in feature.categories}
+    marks: list[str] = []
+    for text, same in sorted(feature.spellings.items()) if feature.kind == "category" else ():
+        (marks if same is None else spelled[same]).append(dialect.text(text))
+    return [*spelled.values(), marks]

@@ -34,6 +34,7 @@ DIALECTS = {
         max_columns=2000,
         max_ensemble_classes=126,  # until 3.48 a function takes 127 arguments
         max_terms=990,
+        has_nan=False,
         rows="union",
         marks_names=True,
         quoted_alone=partial(literals.doubled, quotes="``"),
@@ -55,7 +56,6 @@ DIALECTS = {
                 f"{{x}} <= {{edge}}\nOR {{x}} > {_SQLITE_TOP} AND {{refusal}}",
                 f"{{x}} > {{edge}}\nAND ({{x}} <= {_SQLITE_TOP} OR {{refusal}})",
             ),
-            refusal="trim({x}) {no_gap} AND {fail}",
             is_exact_at=literals.sqlite_compares_exactly,
         ),
         number=Reading(
@@ -150,6 +150,7 @@ DIALECTS = {
         terms_per_step=300,
         forbidden_in_names=r"\0| $|[\U00010000-\U0010ffff]|^.{65}",
         has_infinity=False,
+        has_nan=False,
         double=partial(literals.with_exponent, infinity=None),
         # A view would corrupt a non-ASCII literal that is compared with bytes.
         text=partial(literals.plain_or_bytes, from_bytes="CONVERT(X'{x}' USING utf8mb4)"),

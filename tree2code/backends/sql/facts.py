@@ -32,7 +32,6 @@ class Shortcut:
     edge: str = "{x}"
     above: str | None = None  # false for what is missing; {beyond} is the next double. Default: on the full reading
     first_tests: tuple[str, str] | None = None  # "at most" and "above" for a cell that may yet meet its {refusal}
-    refusal: str = ""  # raises {fail}, if the trimmed cell is {no_gap}
     is_exact_at: Callable[[float], bool] = lambda _: True
 
 
@@ -64,6 +63,7 @@ class Dialect:
     terms_per_step: int = 50
     forbidden_in_names: str = r"\0"
     has_infinity: bool = True
+    has_nan: bool = True
 
     # Literals and names
     double: Callable[[float], str] = literals.with_exponent
