@@ -49,6 +49,12 @@ def test_an_expression_does_not_misread_text_in_sqlite(trees):
         connection.execute(query).fetchall()
 
 
+def test_an_expression_does_not_misread_text_in_duckdb():
+    expression = tree2code.emit(one_split(), "sql", dialect="duckdb", form="expression")
+    with pytest.raises(ENGINE_ERRORS, match="'1,5'"):
+        duckdb.execute(f"SELECT {expression} FROM (SELECT '1,5' AS x)")
+
+
 def test_an_absent_column_is_not_taken_for_a_category_in_sqlite():
     model = one_split(Feature("job", "category", ("a",)), members={0})
     with pytest.raises(ENGINE_ERRORS, match="no such column: job"):

@@ -183,6 +183,8 @@ def test_column_types(dialect):
                     [2 - left] * 2,
                 )
             )
+            words = one_split(Feature("x", "category", ("a",)), members={0}, missing_left=left, unseen_left=True)
+            cases.append((cases[-1][0], words, [nan, "1"], [2 - left, 1]))
     for column_type, model, cells, expected in cases:
         assert engine.predictions(model, nullable.format(column_type), cells) == expected, column_type
 
@@ -190,10 +192,18 @@ def test_column_types(dialect):
 @on(*LIVE)
 @pytest.mark.parametrize("kind", ["number", "date"])
 def test_other_text_is_an_error_and_never_a_rule(dialect, kind):
-    with pytest.raises(tree2code.Tree2CodeError, match=r"Column x|invalid input syntax"):
+    with pytest.raises(tree2code.Tree2CodeError, match=r"Column x|invalid input syntax|toFloat64.*\.x\)"):
         live(dialect).predictions(
             one_split(Feature("x", kind), threshold=5.5), TEXT.get(dialect, "TEXT"), ["'03/04/2024'"]
         )
+
+
+@on("spark", "clickhouse")
+@pytest.mark.parametrize("trees", [1, 2])
+def test_numbers_held_as_text(dialect, trees):
+    model = one_split(Feature("x", spellings={"NA": None}), trees, threshold=5.5, missing_left=True)
+    cells = ["'10'", "'5.5'", "' 6 '", "''", "' NA'", "'NaN'", "NULL"]
+    assert live(dialect).predictions(model, TEXT[dialect], cells) == [2, 1, 2, 1, 1, 1, 1]
 
 
 @on("mysql")

@@ -2,11 +2,12 @@
 
 import csv
 import math
-import sys
 from dataclasses import replace
 from fractions import Fraction
 
+import duckdb
 import numpy as np
+import pyarrow.parquet
 import pytest
 from random_models import random_model
 from sql_helpers import ENGINE_ERRORS, database, on_each_engine, one_split, predictions
@@ -97,13 +98,20 @@ def test_a_mark_that_spells_a_number_is_missing_as_text():
         assert predictions(dialect, model, "TEXT", ["'999'", "'998'"]) == [1, 2]
 
 
-@pytest.mark.parametrize("threshold", [-math.inf, -0.0, 44.2, sys.float_info.max, math.inf])
-@pytest.mark.parametrize("missing_left", [True, False])
-def test_duckdb_tells_nan_from_infinity(threshold, missing_left):
-    cells = [-math.inf, 0.0, 5e-324, 44.2, sys.float_info.max, math.inf, math.nan]
-    expected = [2 - (missing_left if x != x else x <= threshold) for x in cells]
-    model = one_split(threshold=threshold, missing_left=missing_left)
-    assert predictions("duckdb", model, "DOUBLE", [f"'{x}'" for x in cells]) == expected
+@pytest.mark.parametrize(("trees", "form"), [(1, "select"), (2, "select"), (1, "expression")])
+def test_nan_in_a_parquet_file_is_missing(trees, form, tmp_path):
+    """The file's statistics leave NaN out, and DuckDB answers a comparison from them where it can."""
+    cells = [1.0, 2.0, math.nan, 3.0]
+    pyarrow.parquet.write_table(pyarrow.table({"x": cells}), tmp_path / "rows.parquet")
+    connection = duckdb.connect()
+    connection.read_parquet(str(tmp_path / "rows.parquet")).create_view("data")
+    splits = [{"threshold": t, "missing_left": left} for t in (0.5, 1.5, 5, math.inf) for left in (True, False)]
+    models = [one_split(trees=trees, **split) for split in splits]
+    models += [one_split(Feature("x", "category", (level,)), trees, members={0}, missing_left=True) for level in "1a"]
+    for model in models:
+        query = tree2code.emit(model, "sql", dialect="duckdb", form=form)
+        query = f"SELECT prediction FROM ({query})" if form == "select" else f"SELECT {query} FROM data"
+        assert [row[0] for row in connection.execute(query).fetchall()] == model.predict({"x": cells}).tolist()
 
 
 def test_a_credit_file_loaded_as_text(shared_data):

@@ -84,7 +84,7 @@ def _faults(model: Model, server: Server, names: Names, types: dict[str, str]) -
             yield f"there is no column {name!r}. {remedy}"
         elif feature.kind == "number" and _is_float32(kind, server) and (value := _misplaced_in_float32(model, at)):
             yield f"{name!r} has 32 bits, which put {value} across a threshold. Make it a double."
-        elif feature.kind == "number" and dialect.inlines_numbers and re.search(r"char|text", kind):
+        elif feature.kind == "number" and dialect.inlines == "always" and re.search(r"char|text", kind):
             yield f"{name!r} is of type {kind}, and the view needs numbers. Change its type."
         elif is_temporal != (feature.kind == "date") and (is_temporal or not re.search(r"char|text|^$", kind)):
             yield f"{name!r} is of type {kind}, and the model takes it as a {feature.kind}. Change its type."

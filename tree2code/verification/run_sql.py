@@ -33,7 +33,7 @@ from tree2code.verification.sql_servers import LOCAL_SERVERS, Server, connect, d
 # A marker, then one line, or a CASE down to the line of its END.
 _PIECE = re.compile(
     r"^    -- (input \d+(?:, prepared)?|tree \d+, score \d+)\r?\n    (?:[+,] )?"
-    r'((?:(?:if\([^\n]*)?CASE\r?\n.*?\n    END)?(?:"[^"]*"|`[^`]*`|[^\n])*)',
+    r'((?:CASE\r?\n.*?\n    END)?(?:"[^"]*"|`[^`]*`|[^\n])*)',
     re.MULTILINE | re.DOTALL,
 )
 _TREE_ROWS = ("tree2code rows of one tree",)

@@ -73,20 +73,15 @@ def _complaint(feature: Feature) -> str:
 def _read_number(feature: Feature, cell: str, dialect: Dialect, keeps_nan: bool) -> list[str]:
     reading = dialect.date if feature.kind == "date" else dialect.number
     typed, *from_text = (_fill(arm, cell) for arm in (reading.typed, *reading.from_text))
+    is_filled = f"trim({dialect.exact_text.format(x=cell)}) {_no_gap(feature, dialect)}"
+    if lines := [line.format(x=cell, filled=is_filled) for line in reading.short]:
+        return [reading.typed[1].format(x=one_line(lines))] if dialect.leaves_nan and not keeps_nan else lines
     if not typed[0]:
         return [typed[1]]
-    is_filled = f"trim({dialect.exact_text.format(x=cell)}) {_no_gap(feature, dialect)}"
-    if reading.names_column:
-        value = dialect.shortcut.raw.format(x=cell) if dialect.shortcut and keeps_nan else typed[1]
-        return case([(f"{typed[0]} OR {is_filled}", value)])
     gap = (f"{cell} IS NULL OR NOT ({is_filled})", "NULL")
     # A date that is held as text may itself be a mark for missing, such as 9999-12-31.
     arms = [typed, gap, *from_text] if from_text else [gap, typed]
-    failure = _fail(_complaint(feature), cell, dialect, " OR ".join(when for when, _ in arms[reading.by_if :]))
-    if reading.by_if:
-        first, *middle, last = case(arms[1:], failure)
-        return [f"if({typed[0]}, {typed[1]}, {first}", *middle, f"{last})"]
-    return case(arms, failure)
+    return case(arms, _fail(_complaint(feature), cell, dialect, " OR ".join(when for when, _ in arms)))
 
 
 def _prepare_number(feature: Feature, x: str, dialect: Dialect) -> list[str]:

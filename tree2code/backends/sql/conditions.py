@@ -32,9 +32,9 @@ class ConditionWriter:
             is_constant = edge == math.inf or (edge == -math.inf and not self._dialect.has_infinity)
             if is_constant and not operand.refusal:
                 values: str | bool = above != (edge > 0)
-            elif missing and operand.in_place and self._dialect.booleans[1] == "TRUE":
+            elif missing and operand.in_place and self._dialect.not_true:
                 # `OR x IS NULL` would compute the input again.
-                return f"({self._comparison(at, not above, edge, known, new_line)}) IS NOT TRUE"
+                return self._dialect.not_true.format(x=self._comparison(at, not above, edge, known, new_line))
             else:
                 values = self._comparison(at, above, edge, known, new_line)
         else:
@@ -54,16 +54,11 @@ class ConditionWriter:
             if way.first_tests and known == "nothing":
                 phrase = way.first_tests[above].replace("\n", new_line)
             if phrase:
-                beyond = self._beyond(edge) if "{beyond}" in phrase else ""
-                literal = way.edge.format(x=literal)
-                return phrase.format(x=operand.raw, edge=literal, beyond=beyond, refusal=operand.refusal)
+                return phrase.format(x=operand.raw, edge=way.edge.format(x=literal), refusal=operand.refusal)
         test = f"{operand.value} {operator} {literal}"
         if self._features[at].kind == "date" and days_of(date.min) <= edge <= days_of(date.max):
             return f"{test} /* {date_of(edge)} */"
         return test
-
-    def _beyond(self, edge: float) -> str:
-        return f"{self._double(math.nextafter(edge, math.inf))} /* above {edge!r} */"
 
     def _membership(self, at: int, members: Members) -> str | bool:
         """The test for values that are present, or its answer if that is the same for all."""

@@ -8,6 +8,8 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 
 _SQLITE_IS_NUMBER = "+{x} < ''"  # only numbers sort before all text; it is cheaper than typeof
 _SQLITE_TOP = "CAST(9e999 AS REAL)"  # only text that is no number lies above it
+# Parquet's statistics leave NaN out, and without TRY the planner would answer from them.
+_DUCKDB_IS_NAN = "isnan(TRY(TRY_CAST({x} AS DOUBLE)))"
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
@@ -18,7 +20,7 @@ _SPARK_NUMBER = "nanvl(try_cast({x} AS DOUBLE), NULL)"
 _SPARK_DAY = "try_cast(left(CAST({x} AS STRING), 10) AS DATE)"
 _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
 _CLICKHOUSE_IS_PLAIN = "NOT match(toTypeName({x}), 'String|Decimal')"
-_CLICKHOUSE_NUMBER = "if({x} = {x}, {x} + 0e0, NULL)"  # a cast can fail, so it would be redone in every arm
+_CLICKHOUSE_TEXT = "trim(assumeNotNull(toString({x})))"  # were it nullable, bad text would give NULL
 _CLICKHOUSE_DAY = "toDate32OrNull(left(toString({x}), 10))"
 _TSQL_IS_TYPED = "CAST(SQL_VARIANT_PROPERTY({x}, 'BaseType') AS NVARCHAR(30)) NOT LIKE '%char'"
 _TSQL_DAY = "TRY_CONVERT(DATE, LEFT({x}, 10), 23)"
@@ -47,7 +49,7 @@ DIALECTS = {
         fail="json_extract('0', {message} || {x})",  # RAISE is for triggers, but a bad JSON path is quoted
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
-        defers="reading",
+        inlines="in one tree",
         shortcut=Shortcut(
             "{x}",
             edge="CAST({x} AS REAL)",  # against a cast, text that spells a number is compared as one
@@ -87,15 +89,21 @@ DIALECTS = {
         marks_names=True,
         types=("DOUBLE", "VARCHAR", "DATE"),
         list_item="[{items}][{x}]",
-        defers="nan",
-        shortcut=Shortcut("CAST({x} AS DOUBLE)", above="{x} BETWEEN {beyond} AND 1e999"),
         max_terms=400,
         terms_per_step=25,  # planning time grows faster than the length of a sum
         text=partial(literals.spelled_out, character="chr"),
         position_in_list="list_position([{items}], {x})",  # each long IN would be planned as a join
         fail="error({message} || {x})",
         exact_text='CAST({x} AS VARCHAR) COLLATE "C"',
-        number=Reading(("can_cast_implicitly({x}, 0e0)", "nullif(CAST({x} AS DOUBLE), 'NaN')"), names_column=True),
+        number=Reading(
+            ("", f"CASE WHEN {_DUCKDB_IS_NAN} THEN NULL ELSE CAST({{x}} AS DOUBLE) END"),
+            short=(
+                "CASE",
+                f"  WHEN {_DUCKDB_IS_NAN} THEN NULL",
+                "  WHEN can_cast_implicitly({x}, 0e0) OR {filled} THEN CAST({x} AS DOUBLE)",
+                "END",
+            ),
+        ),
         date=Reading(
             ("typeof({x}) <> 'VARCHAR'", "CAST({x} AS DATE) - DATE '1970-01-01'"),
             (
@@ -135,7 +143,7 @@ DIALECTS = {
         is_number="pg_typeof({x}) IN ('bool', 'int2', 'int4', 'int8', 'float4', 'float8', 'numeric')",
         any_number="CASE {x}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE nullif({x}::text::float8, 'NaN') END",
         whole_as_text=("{x}::text ~ '[.]0+$'", "split_part({x}::text, '.', 1)"),
-        inlines_numbers=True,
+        inlines="always",
         shortcut=Shortcut("{x}::float8"),
     ),
     "mysql": Dialect(
@@ -180,7 +188,7 @@ DIALECTS = {
         ),
         is_number=_MYSQL_IS_NUMBER,
         whole_as_text=("{x} = floor({x})", "CAST(floor({x}) AS BINARY)"),
-        inlines_numbers=True,
+        inlines="always",
         in_place="{x}",
         in_place_needs=_MYSQL_IS_NUMBER,
         all_fit="coercibility(coalesce({items}, 0)) = coercibility(0)",
@@ -234,16 +242,13 @@ DIALECTS = {
         fail="throwIf(NOT ifNull({fine}, 0), {message})",  # it may evaluate an arm that is not taken
         exact_text="toString({x})",
         number=Reading(
+            (_CLICKHOUSE_IS_PLAIN, "if({x} = {x}, {x} + 0e0, NULL)"),  # a cast can fail, so it is redone in every arm
             # Its own cast of a decimal is not correctly rounded, so those go by way of text.
-            (_CLICKHOUSE_IS_PLAIN, _CLICKHOUSE_NUMBER),
-            (
-                (
-                    "toFloat64OrNull(trim(toString({x}))) IS NOT NULL",
-                    "if(lower(toString({x})) = 'nan', NULL, toFloat64OrNull(trim(toString({x}))))",
-                ),
-            ),
-            by_if=True,
+            short=(f"if({_CLICKHOUSE_IS_PLAIN}, {{x}} + 0e0, toFloat64(if({{filled}}, {_CLICKHOUSE_TEXT}, 'nan')))",),
         ),
+        leaves_nan=True,
+        shortcut=Shortcut("{x} + 0e0", above="{x} > {edge}"),
+        not_true="NOT ifNull({x}, 0)",  # IS NOT TRUE came in 26.5
         date=Reading((f"toString({_CLICKHOUSE_DAY}) = left(toString({{x}}), 10)", f"toInt32({_CLICKHOUSE_DAY})")),
         is_number="match(toTypeName({x}), 'Bool|Int|Float|Decimal') AND NOT match(toTypeName({x}), 'Enum')",
         any_number="transform(toString({x}), ['true', 'false', 'nan'], [1e0, 0e0, NULL], "
@@ -264,6 +269,7 @@ DIALECTS = {
         double=partial(literals.with_exponent, infinity=None),
         text=partial(literals.spelled_out, character="NCHAR", prefix="N", joiner="+"),
         quoted=partial(literals.doubled, quotes="[]"),
+        not_true=None,
         booleans=("0", "1"),
         types=("FLOAT", "NVARCHAR(4000)", "DATE"),
         truncate="ROUND({x}, 0, 1)",

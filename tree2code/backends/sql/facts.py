@@ -20,8 +20,8 @@ class Reading:
 
     typed: Arm  # with no WHEN, the engine's own cast is safe on any column
     from_text: tuple[Arm, ...] = ()
-    by_if: bool = False  # the planner drops the dead side of `if`, but would evaluate every arm of a CASE
-    names_column: bool = False  # so does the error of the typed arm, which may therefore read text too
+    # In place of the arms, where the engine's own cast names the column in its error. {filled} means "no gap".
+    short: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Shortcut:
 
     raw: str
     edge: str = "{x}"
-    above: str | None = None  # false for what is missing; {beyond} is the next double. Default: on the full reading
+    above: str | None = None  # false for what is missing. Default: on the full reading
     first_tests: tuple[str, str] | None = None  # "at most" and "above" for a cell that may yet meet its {refusal}
     is_exact_at: Callable[[float], bool] = lambda _: True
 
@@ -70,6 +70,7 @@ class Dialect:
     text: Callable[[str], str]
     quoted: Callable[[str], str] = literals.doubled
     quoted_alone: Callable[[str], str] | None = None  # where an unknown name without a table's would become text
+    not_true: str | None = "({x}) IS NOT TRUE"
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     marks_names: bool = False  # our own columns may be named after the user's, behind a mark
     types: tuple[str, str, str]  # double, text and date
@@ -94,12 +95,11 @@ class Dialect:
     is_number: str | None = None  # true for Booleans too
     any_number: str | None = None  # where `number` would not compile for a column of Booleans
     whole_as_text: Arm | None = None
-    # A test may read a plain number in place, which on a row store beats copying every input first.
-    inlines_numbers: bool = False
+    # A test may read a plain cell in place, which on a row store beats copying every input first.
+    inlines: Literal["never", "in one tree", "always"] = "never"
     in_place: str | None = None  # default: as `number`
     shortcut: Shortcut | None = None
-    # What a single tree leaves to the splits: the whole reading of a number, or the turning of NaN into NULL.
-    defers: Literal["reading", "nan"] | None = None
+    leaves_nan: bool = False  # a short reading does, since NaN fails every comparison as NULL would
     in_place_needs: str | None = None  # of the column, where the engine would misread text silently
     all_fit: str | None = None  # one test of all those columns' types, which spares a test of each in every row
 

@@ -32,9 +32,8 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         at for tree in model.every_tree for at in tree.feature[tree.missing_left != tree.unseen_left].tolist()
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
-    defers = dialect.defers if model.is_single_tree else None
     columns: dict[str, list[Column]] = {"inputs": [], "prepared": []}
-    inlines = in_place or dialect.inlines_numbers or defers == "reading"
+    inlines = in_place or dialect.inlines == "always" or (dialect.inlines == "in one tree" and model.is_single_tree)
     operands, unread = {}, {}
     for at in model.used_features:
         feature, is_text = model.features[at], model.features[at].kind == "category"
@@ -43,7 +42,7 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
         if is_plain and inlines:
             operands[at], unread[cell] = _number_in_place(feature, cell, dialect), names.inputs[at]
             continue
-        nan_waits = is_plain and defers == "nan"
+        nan_waits = is_plain and dialect.leaves_nan
         nan_may_be_unseen = is_text and at not in told_apart
         reading = cells.read(feature, cell, dialect, at in flags, keeps_nan=nan_waits or nan_may_be_unseen)
         as_read = f"({one_line(reading)})" if in_place else dialect.own_name("?", feature.name, at)

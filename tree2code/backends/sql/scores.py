@@ -13,7 +13,7 @@ from tree2code.backends.sql.trees import TreeWriter, filled
 from tree2code.ir import Model
 
 _WAYS = 4  # of each CASE in a search
-_MOST_SPLITS_FUSED = 50
+_MOST_SPLITS_FUSED = 64
 
 
 def rule_step(model: Model, dialect: Dialect, writer: TreeWriter) -> Step:

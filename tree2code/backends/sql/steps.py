@@ -18,12 +18,12 @@ class Step(NamedTuple):
     columns: Sequence[Column]
 
 
-def case(arms: Iterable[Arm], otherwise: str = "") -> list[str]:
+def case(arms: Iterable[Arm], otherwise: str) -> list[str]:
     lines = ["CASE"]
     for when, then in arms:
         fits = len(when) + len(then) < 90
         lines += [f"  WHEN {when} THEN {then}"] if fits else [f"  WHEN {when}", f"    THEN {then}"]
-    return [*lines, f"  ELSE {otherwise}", "END"] if otherwise else [*lines, "END"]
+    return [*lines, f"  ELSE {otherwise}", "END"]
 
 
 def around(phrase: str, lines: Sequence[str], **operands: str) -> list[str]:
