@@ -36,8 +36,8 @@ def test_number_columns(dialect, trees, column_type, threshold, cells, expected)
 
 
 def test_float32_is_widened_and_nan_is_missing():
-    model = one_split(threshold=0.1, missing_left=True)
-    assert predictions("duckdb", model, "FLOAT", ["0.1", "0.09", "'NaN'", "NULL"]) == [2, 1, 1, 1]
+    model, cells = one_split(threshold=0.1, missing_left=True), ["0.1", "0.09", "'NaN'", "'-NaN'", "NULL", "'inf'"]
+    assert predictions("duckdb", model, "FLOAT", cells) == [2, 1, 1, 1, 1, 2]
 
 
 def test_sqlite_reads_decimal_text_exactly():
@@ -101,7 +101,7 @@ def test_a_mark_that_spells_a_number_is_missing_as_text():
 @pytest.mark.parametrize(("trees", "form"), [(1, "select"), (2, "select"), (1, "expression")])
 def test_nan_in_a_parquet_file_is_missing(trees, form, tmp_path):
     """The file's statistics leave NaN out, and DuckDB answers a comparison from them where it can."""
-    cells = [1.0, 2.0, math.nan, 3.0]
+    cells = [1.0, 2.0, math.nan, 3.0, None]
     pyarrow.parquet.write_table(pyarrow.table({"x": cells}), tmp_path / "rows.parquet")
     connection = duckdb.connect()
     connection.read_parquet(str(tmp_path / "rows.parquet")).create_view("data")

@@ -8,8 +8,8 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 
 _SQLITE_IS_NUMBER = "+{x} < ''"  # only numbers sort before all text; it is cheaper than typeof
 _SQLITE_TOP = "CAST(9e999 AS REAL)"  # only text that is no number lies above it
-# Parquet's statistics leave NaN out, and without TRY the planner would answer from them.
-_DUCKDB_IS_NAN = "isnan(TRY(TRY_CAST({x} AS DOUBLE)))"
+# The planner would answer isnan, or a plain comparison, from Parquet's statistics, which leave NaN out.
+_DUCKDB_IS_NAN = "TRY_CAST({x} AS DOUBLE) > constant_or_null(1e999, {x})"
 _DUCKDB_DAY = "TRY_CAST(left(CAST({x} AS VARCHAR), 10) AS DATE)"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _PG_IS_TEXT = "pg_typeof({x}) IN ('text', 'varchar', 'bpchar')"
@@ -99,7 +99,7 @@ DIALECTS = {
             ("", f"CASE WHEN {_DUCKDB_IS_NAN} THEN NULL ELSE CAST({{x}} AS DOUBLE) END"),
             short=(
                 "CASE",
-                f"  WHEN {_DUCKDB_IS_NAN} THEN NULL",
+                f"  WHEN {_DUCKDB_IS_NAN} THEN NULL  /* NaN */",
                 "  WHEN can_cast_implicitly({x}, 0e0) OR {filled} THEN CAST({x} AS DOUBLE)",
                 "END",
             ),
