@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 HEADER = "| Work | Ours | Fastest peer | Ratio (range) | Goal |\n|---|---|---|---|---|"
-_ROUNDS, _SECONDS_PER_CONTENDER, _QUICK = 7, 4.0, 0.05
+_SECONDS_PER_CONTENDER, _QUICK = 4.0, 0.05
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Race:
     agree: Callable
     per: tuple[int, str] | None = None  # such as (rows, "row")
     more_goals: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # against only some peers
+    rounds: int = 7
 
 
 class Timed(float):
@@ -28,7 +29,7 @@ class Timed(float):
 def report(work, race):
     contenders = {"ours": race.ours, **race.peers}
     answers, seconds, spent = {}, {name: [] for name in contenders}, dict.fromkeys(contenders, 0.0)
-    for _ in range(_ROUNDS):
+    for _ in range(race.rounds):
         for name, contender in contenders.items():
             if spent[name] < _SECONDS_PER_CONTENDER:
                 if seconds[name] and seconds[name][-1] < _QUICK:

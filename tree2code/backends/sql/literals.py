@@ -21,8 +21,8 @@ def with_exponent(value: float, infinity: str | None = "CAST('{sign}inf' AS DOUB
 
 
 def for_postgresql(value: float) -> str:
-    """Even with an exponent, a bare literal is a decimal."""
-    return f"{value!r}::float8" if not value or 1e-300 < abs(value) < math.inf else f"'{value!r}'::float8"
+    """Even with an exponent, a bare literal is a decimal, which every query would have to convert."""
+    return f"'{value!r}'::float8"
 
 
 def for_sqlite(value: float) -> str:
