@@ -198,6 +198,18 @@ def test_other_text_is_an_error_and_never_a_rule(dialect, kind):
         )
 
 
+@on(*LIVE)
+@pytest.mark.parametrize("missing_left", [True, False])
+def test_words_are_exact_under_a_loose_collation(dialect, missing_left):
+    engine, job = live(dialect), Feature("x", "category", ("a", "b"), {" a": "a", "?": None})
+    if dialect == "postgresql":
+        loose = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
+        engine.execute(f"CREATE COLLATION IF NOT EXISTS loose ({loose})")
+    kinds = TEXT | {"postgresql": "text COLLATE loose", "mysql": "VARCHAR(9)", "spark": "STRING COLLATE UNICODE_CI_AI"}
+    model, cells = one_split(job, members={0}, missing_left=missing_left), ["'a'", "' a'", "'A'", "'á'", "'?'", "NULL"]
+    assert engine.predictions(model, kinds[dialect], cells) == [1, 1, 2, 2, 2 - missing_left, 2 - missing_left]
+
+
 @on("spark", "clickhouse")
 @pytest.mark.parametrize("trees", [1, 2])
 def test_numbers_held_as_text(dialect, trees):

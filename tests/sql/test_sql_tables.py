@@ -163,6 +163,7 @@ def test_dates_drop_the_time_of_day(dialect, column_type):
     ("column_type", "categories", "cells"),
     [
         ("TEXT COLLATE NOCASE", ("a",), ["'a'", "'A'"]),
+        ("TEXT COLLATE NOCASE", ("b", *"cdefg"), ["'b'", "'B'"]),
         ("INTEGER", ("3", "abc"), ["3", "0"]),
         ("INTEGER", ("007",), ["7", "70"]),
         ("BIGINT", ("9007199254740993",), ["9007199254740993", "9007199254740992"]),
@@ -173,9 +174,10 @@ def test_dates_drop_the_time_of_day(dialect, column_type):
         ("BOOLEAN", ("1", "0"), ["TRUE", "FALSE"]),
     ],
 )
-def test_category_columns(dialect, column_type, categories, cells):
-    model = one_split(Feature("x", "category", categories), members={0}, missing_left=True)
-    assert predictions(dialect, model, column_type, [*cells, "NULL"]) == [1, 2, 1]
+@pytest.mark.parametrize("missing_left", [True, False])
+def test_category_columns(dialect, missing_left, column_type, categories, cells):
+    model = one_split(Feature("x", "category", categories), members={0}, missing_left=missing_left)
+    assert predictions(dialect, model, column_type, [*cells, "NULL"]) == [1, 2, 2 - missing_left]
 
 
 def test_empty_text_in_sqlite_is_an_error_only_where_it_is_ambiguous():

@@ -9,7 +9,7 @@ from tree2code.backends.sql.steps import case, one_line
 from tree2code.ir import UNSEEN, Feature
 from tree2code.ir.encoding import texts_of_numbers
 
-_LIKE_A_NUMBER = re.compile(r"[-+.e\d ]*\d[-+.e\d ]*|[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(r"(?=.*\d)[-+.e\d ]+|[-+]?(nan|inf|infinity)", re.IGNORECASE)
 
 
 def value_in_place(feature: Feature, cell: str, dialect: Dialect) -> str:
@@ -65,9 +65,8 @@ def _no_gap(feature: Feature, dialect: Dialect) -> str:
 
 
 def _complaint(feature: Feature) -> str:
-    return (
-        f"Column {feature.name} holds a value that is not {'an ISO date' if feature.kind == 'date' else 'a number'}: "
-    )
+    wanted = "an ISO date" if feature.kind == "date" else "a number"
+    return f"Column {feature.name} holds a value that is not {wanted}: "
 
 
 def _read_number(feature: Feature, cell: str, dialect: Dialect, keeps_nan: bool) -> list[str]:

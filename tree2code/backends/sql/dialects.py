@@ -42,14 +42,14 @@ DIALECTS = {
         quoted_alone=partial(literals.doubled, quotes="``"),
         allows_twin_columns=True,
         types=("REAL", "TEXT", "TEXT"),
-        most_leaves_repeated=2000,
+        most_leaves_repeated=1000,  # planning time grows with the square of the constants
         double=literals.for_sqlite,
         text=partial(literals.spelled_out, character="char"),
         greatest="max",
         fail="json_extract('0', {message} || {x})",  # RAISE is for triggers, but a bad JSON path is quoted
         exact_text="CAST({x} AS TEXT) COLLATE BINARY",
         blank_may_be_gap=True,
-        inlines="in one tree",
+        inlines="in a small tree",
         shortcut=Shortcut(
             "{x}",
             edge="CAST({x} AS REAL)",  # against a cast, text that spells a number is compared as one
@@ -204,8 +204,7 @@ DIALECTS = {
         truncate="({x} - {x} % 1)",
         list_item="element_at(array({items}), {x})",
         fold="aggregate(array({items}), 0e0, (total, term) -> total + term)",
-        # Spark fuses a query into one Java method, which the runtime will not compile if it is long.
-        # It cannot fuse array_sort.
+        # Spark fuses a query into one Java method, which is not compiled if it is long. It cannot fuse array_sort.
         unfused="CASE WHEN array_sort(array(TRUE))[0] /* lets Java compile the trees */ THEN{items}END",
         fail="raise_error({message} || {x})",
         exact_text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
@@ -242,7 +241,7 @@ DIALECTS = {
         fail="throwIf(NOT ifNull({fine}, 0), {message})",  # it may evaluate an arm that is not taken
         exact_text="toString({x})",
         number=Reading(
-            (_CLICKHOUSE_IS_PLAIN, "if({x} = {x}, {x} + 0e0, NULL)"),  # a cast can fail, so it is redone in every arm
+            ("", "if({x} = {x}, {x} + 0e0, NULL)"),  # a cast can fail, so it would be redone in every arm
             # Its own cast of a decimal is not correctly rounded, so those go by way of text.
             short=(f"if({_CLICKHOUSE_IS_PLAIN}, {{x}} + 0e0, toFloat64(if({{filled}}, {_CLICKHOUSE_TEXT}, 'nan')))",),
         ),

@@ -96,7 +96,7 @@ class Dialect:
     any_number: str | None = None  # where `number` would not compile for a column of Booleans
     whole_as_text: Arm | None = None
     # A test may read a plain cell in place, which on a row store beats copying every input first.
-    inlines: Literal["never", "in one tree", "always"] = "never"
+    inlines: Literal["never", "in a small tree", "always"] = "never"
     in_place: str | None = None  # default: as `number`
     shortcut: Shortcut | None = None
     leaves_nan: bool = False  # a short reading does, since NaN fails every comparison as NULL would

@@ -11,6 +11,8 @@ from tree2code.backends.sql.names import Names
 from tree2code.backends.sql.steps import Column, Step, one_line
 from tree2code.ir import Feature, Model
 
+_MOST_LEAVES_OF_SMALL_TREE = 2000  # in a larger one, longer tests cost more to plan than they save
+
 
 class Operand(NamedTuple):
     value: str  # NULL for missing
@@ -33,7 +35,8 @@ def read_inputs(model: Model, dialect: Dialect, names: Names, in_place: bool = F
     }
     flags = _flags(model) if dialect.any_number and not dialect.in_place_needs else set()
     columns: dict[str, list[Column]] = {"inputs": [], "prepared": []}
-    inlines = in_place or dialect.inlines == "always" or (dialect.inlines == "in one tree" and model.is_single_tree)
+    is_small = model.is_single_tree and len(model.only_tree.leaves) <= _MOST_LEAVES_OF_SMALL_TREE
+    inlines = in_place or dialect.inlines == "always" or (dialect.inlines == "in a small tree" and is_small)
     operands, unread = {}, {}
     for at in model.used_features:
         feature, is_text = model.features[at], model.features[at].kind == "category"
