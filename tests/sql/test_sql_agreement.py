@@ -16,6 +16,7 @@ import tree2code
 from tree2code.backends import Options, generate
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.ir import LEAF, Cutoff, Feature, Link, Model, Tree
+from tree2code.ir.tree import Counts
 from tree2code.verification import verify_files
 from tree2code.verification.comparison import compare, reference_answers
 from tree2code.verification.run_sql import runners
@@ -61,6 +62,17 @@ def test_full_tree_beyond_the_nesting_limit(trees, width, edge):
         connection.execute(f"CREATE TABLE data ({', '.join(feature.name for feature in features)})")
         query = tree2code.emit(model, "sql", form="select")
         assert connection.execute(f"SELECT count(*) FROM (SELECT * FROM ({query}))").fetchall() == [(0,)]
+
+
+def test_the_busier_side_is_not_nested_until_the_levels_run_out():
+    chain = random_model(0, "regression", splits=30, features=FEATURES[:1], chain=True)
+    tree, levels = chain.only_tree, []
+    for at_leaves in (1, 1000):  # few rows stop at the leaves along the chain, or many
+        rows = np.where(tree.feature == LEAF, at_leaves, 100)
+        model = replace(chain, trees=(replace(tree, counts=Counts(rows)),))
+        assert_verified(model)
+        levels.append(tree2code.emit(model, "sql", dialect="duckdb", form="expression").count("CASE\n"))
+    assert levels == [1, 8]
 
 
 @on_each_engine
