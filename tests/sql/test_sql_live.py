@@ -258,7 +258,7 @@ def test_the_self_test_returns_rows_only_for_a_fault(dialect):
     for model in (random_model(2, "many shares"), random_model(2, "logistic", 3)):
         assert self_test_failures(dialect, tree2code.self_test(model, dialect=dialect)) == 0
     query = tree2code.self_test(one_split(threshold=44.25), dialect=dialect)
-    assert self_test_failures(dialect, query.replace("<= 44.25", "< 44.25")) == 1
+    assert self_test_failures(dialect, re.sub(r"<=( '?44.25)", r"<\1", query)) == 1
 
 
 @on(*LIVE)
@@ -286,7 +286,7 @@ def test_a_small_tree_needs_no_step_and_its_label_no_needless_split(dialect):
     model = Model((Feature("x"),), (tree,), (0.0,), classes=("no", "yes"), positive=1, cutoff=Cutoff(0, 0.5))
     query = tree2code.emit(model, "sql", dialect=dialect, form="select")
     assert "t2c_result" not in query
-    assert [len(re.findall(rf"[=>] {edge}[.e]", query)) for edge in (7, 3)] == [3, 2]
+    assert [len(re.findall(rf"[=>] '?{edge}[.e]", query)) for edge in (7, 3)] == [3, 2]
     assert live(dialect).predictions(model, "INT", ["2", "5", "9", "NULL"]) == ["no", "no", "yes", "yes"]
 
 
