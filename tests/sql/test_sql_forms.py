@@ -70,6 +70,11 @@ def test_the_self_test(dialect, shape, trees):
         assert connection.execute(query.replace('" <= ', '" < ')).fetchall() != []
 
 
+@on_each_engine
+def test_the_self_test_holds_its_rows_once(dialect):
+    assert tree2code.self_test(one_split(threshold=44.25), dialect=dialect).count("44.25000000000001") == 1
+
+
 @pytest.mark.parametrize("dialect", FROM_DOCS)
 @pytest.mark.parametrize("trees", [1, 3])
 @pytest.mark.parametrize("shape", list(SHAPES)[1::2])

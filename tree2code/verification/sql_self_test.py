@@ -70,7 +70,8 @@ def _self_test(model: Model, options: Options, dialect_name: str) -> str:
             agreements.append(f"abs({got} - {wanted}) <= {dialect.double(ULPS_AFTER_EXP * 2.0**-52)} * {size}")
         else:
             agreements.append(f"{got} = {wanted}")
-    body = query(model, dialect, names, literal_table(dialect, cells)).rstrip()
+    # With its columns listed, the query has no hidden output to look for, which would name the table again.
+    body = query(model, dialect, replace(names, key=tuple(cells)), literal_table(dialect, cells)).rstrip()
     return render(
         "sql.self_test.j2",
         summary=summary(model),
