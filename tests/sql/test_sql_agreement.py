@@ -47,9 +47,10 @@ def test_deep_chain(depth):
 @pytest.mark.parametrize(
     ("trees", "width", "edge"), [(2, 1, -1e-300), (1, 1, -1e-300), (1, 1, -1e300), (1, 3, -1e300), (1, 3, 0.5)]
 )
-def test_full_tree_beyond_the_nesting_limit(trees, width, edge):
+@pytest.mark.parametrize("excess", [1, 2])  # only the smaller tree is written once for each output
+def test_full_tree_beyond_the_nesting_limit(trees, width, edge, excess):
     """The parser of an older SQLite has little room. Each shape of view, and of test, leaves another amount."""
-    depth = DIALECTS["sqlite"].max_case_nesting + 1
+    depth = DIALECTS["sqlite"].max_case_nesting + excess
     nodes, rng = np.arange(2 ** (depth + 1) - 1), np.random.default_rng(0)
     splits, level = nodes < 2**depth - 1, np.log2(nodes + 1).astype(int)
     feature, left, right = (np.where(splits, a, LEAF) for a in (level, 2 * nodes + 1, 2 * nodes + 2))

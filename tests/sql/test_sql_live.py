@@ -192,7 +192,8 @@ def test_column_types(dialect):
 @on(*LIVE)
 @pytest.mark.parametrize("kind", ["number", "date"])
 def test_other_text_is_an_error_and_never_a_rule(dialect, kind):
-    with pytest.raises(tree2code.Tree2CodeError, match=r"Column x|invalid input syntax|toFloat64.*\.x\)"):
+    message = r"toFloat64.*\.x\)" if (dialect, kind) == ("clickhouse", "number") else "Column x|invalid input syntax"
+    with pytest.raises(tree2code.Tree2CodeError, match=message):
         live(dialect).predictions(
             one_split(Feature("x", kind), threshold=5.5), TEXT.get(dialect, "TEXT"), ["'03/04/2024'"]
         )

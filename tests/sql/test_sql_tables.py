@@ -26,7 +26,7 @@ single_and_ensemble = pytest.mark.parametrize("trees", [1, 2])
         ("BOOLEAN", 0.5, ["FALSE", "TRUE", "NULL"], [1, 2, 1]),
         ("BIGINT", 2.0**53, ["9007199254740993", "9007199254740994"], [1, 2]),
         ("DECIMAL(9, 2)", 44.2, ["44.20", "44.21"], [1, 2]),
-        ("TEXT", 5.5, ["'10'", "'5.5'", "' 6 '", "'-.5'", "'1.5e3'", "''", "' NA'"], [2, 1, 2, 1, 2, 1, 1]),
+        ("TEXT", 5.5, ["'10'", "'5.5'", "' 6 '", "'-.5'", "'1.5e3'", "''", "'NA'", "' NA'"], [2, 1, 2, 1, 2, 1, 1, 1]),
     ],
 )
 @single_and_ensemble
@@ -138,7 +138,8 @@ def test_a_credit_file_loaded_as_text(shared_data):
     [("number", "'12abc'"), ("number", "'1,5'"), ("date", "'2024-02-30'"), ("date", "'03/04/2024'")],
 )
 def test_other_text_is_an_error_that_names_the_column(dialect, trees, kind, cell):
-    with pytest.raises(ENGINE_ERRORS, match=r"Column x holds|source column x$"):
+    message = "source column x$" if (dialect, kind) == ("duckdb", "number") else "Column x holds"
+    with pytest.raises(ENGINE_ERRORS, match=message):
         predictions(dialect, one_split(Feature("x", kind), trees), "TEXT", [cell])
 
 
@@ -209,6 +210,15 @@ def test_a_filter_scores_only_its_rows(dialect, trees):
     setup = "CREATE TABLE data (id INT, x TEXT); INSERT INTO data VALUES (4, 'bad'), (5, '1'), (6, 'bad')"
     connection = database(dialect, setup, one_split(trees=trees), key="id")
     assert connection.execute("SELECT * FROM data_scored WHERE id = 5").fetchall() == [(5, 2, 2)[: 4 - trees]]
+
+
+def test_a_sqlite_ensemble_reads_each_row_once():
+    model = random_model(0, "many shares", 2, splits=40, features=(Feature("x"),))
+    connection = database("sqlite", "CREATE TABLE data (x); INSERT INTO data VALUES ('1.5'), ('2.5')", model)
+    calls = []
+    connection.create_function("length", 1, lambda x: calls.append(x) or 99, deterministic=True)
+    assert len(connection.execute("SELECT * FROM data_scored").fetchall()) == 2
+    assert calls == ["1.5", "2.5"]
 
 
 @pytest.mark.parametrize(("shape", "trees", "times"), [("many shares", 1, 1), ("many shares", 2, 1), ("shares", 1, 3)])
