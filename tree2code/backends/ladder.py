@@ -1,7 +1,8 @@
 """A tree as a flat list of if / elif / else steps, for any language.
 
 The child that needs less nesting goes under the test, and the other child continues the same
-chain. So nesting is at most log2(leaves) at any depth of tree, and each split is written once:
+chain. So nesting is at most log2(leaves) at any depth of tree, unless a caller gives more `room`,
+and each split is written once:
 
     if a:           IF    depth 0
         if b:       IF    depth 1
