@@ -14,9 +14,13 @@ from typing import NamedTuple
 
 from click.testing import CliRunner
 
+import tree2code
 from tree2code.cli import main
 
-MODEL, ROWS, POLICY = "model.json", "rows.csv", "policy.toml"
+MODEL = "model.json"
+MEASURED = "measured.json"
+ROWS = "rows.csv"
+POLICY = "policy.toml"
 LEAF = -1
 
 
@@ -59,7 +63,7 @@ def write_model(*trees, inputs=None, classes=(0, 1), positive=1, cutoff=None, ta
         "version": 1,
         "target": target,
         "classes": classes,
-        "positive": positive if classes else None,
+        "positive": positive if len(classes) == 2 else None,
         "cutoff": None if cutoff is None else {"score": positive, "threshold": cutoff, "above": positive},
         "base": [0.0] * max(len(classes), 1),
         "divisor": len(trees),
@@ -82,7 +86,8 @@ def _tree_document(tree, features, classes, positive):
         risk = _mean_leaf(node)
         value = [risk]
         if classes:
-            value = [1 - risk, risk] if positive else [risk, 1 - risk]
+            value = [(1 - risk) / (len(classes) - 1)] * len(classes)
+            value[positive] = risk
         if not isinstance(node, Split):
             rows.append((LEAF, 0.0, LEAF, LEAF, 0, 0, value))
             continue
@@ -106,6 +111,11 @@ def group(size, bad=None, **values):
     return [{**values, "bad": int(row < bad)} for row in range(size)]
 
 
+def spread(size, bad=None, *, debt, **values):
+    """A group whose debts differ in their decimals, so that no row is a copy of another."""
+    return [{"debt": debt + number / 10_000, **row} for number, row in enumerate(group(size, bad, **values))]
+
+
 def write_rows(*groups, path=ROWS):
     """Write the groups as one table. None is a blank."""
     rows = [row for rows in groups for row in rows]
@@ -119,9 +129,13 @@ def write_policy(text):
     Path(POLICY).write_text(text)
 
 
+def _invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
 def report(*arguments):
     """What a command prints under --json. Its exit status must be 1 if the report is not ok, and else 0."""
-    result = CliRunner().invoke(main, [*map(str, arguments), "--json"], catch_exceptions=False)
+    result = _invoke(*arguments, "--json")
     assert result.exit_code in (0, 1), result.output
     printed = json.loads(result.stdout)
     assert result.exit_code == (0 if printed.get("ok", True) else 1)
@@ -138,16 +152,39 @@ def levels(check, *options, **files):
     return [finding.partition(":")[0] for finding in findings(check, *options, **files)]
 
 
-def apply_policy(text, *options, model=MODEL, rows=ROWS):
-    """Import the model under the policy as decided.json, and return what the command reports of it."""
+def measure(*options):
+    """Import the model with the rows as measured.json, and return what the command reports of it."""
+    return report("import", MODEL, "--data", ROWS, "-o", MEASURED, *options)["model"]
+
+
+def apply_policy(text, *options):
     write_policy(text)
-    return report("import", model, "--data", rows, "--policy", POLICY, "-o", "decided.json", *options)["model"]
+    return measure("--policy", POLICY, *options)
 
 
-def decisions(*rows, model="decided.json"):
+def refusal(text, *options):
+    """The error with which `import` refuses the policy."""
+    write_policy(text)
+    result = _invoke("import", MODEL, "--data", ROWS, "--policy", POLICY, "-o", MEASURED, *options)
+    assert result.exit_code == 2, result.output
+    return result.stderr.splitlines()[-1]
+
+
+def train(*options):
+    """Train on the rows as model.json, with no pruning and no search for settings, and return the report."""
+    fixed = ("--ccp-alpha", 0, "--min-samples-leaf", 1)
+    return report("train", ROWS, "--target", "bad", "-o", MODEL, *fixed, *options)
+
+
+def rule_sheet():
+    """The measured model's rule sheet as text, with each run of white space as one space."""
+    return " ".join(tree2code.emit(tree2code.load(MEASURED), "rules").split())
+
+
+def decisions(*rows, model=MEASURED):
     """For each row, its decision and then its reasons."""
     write_rows([{"key": 1, **row} for row in rows], path="applicants.csv")
-    result = CliRunner().invoke(main, ["predict", model, "applicants.csv"], catch_exceptions=False)
+    result = _invoke("predict", model, "applicants.csv")
     assert result.exit_code == 0, result.output
     columns = ("decision", "reason_1", "reason_2", "reason_3", "reason_4")
     return [[row[name] for name in columns if row[name]] for row in csv.DictReader(io.StringIO(result.stdout))]

@@ -3,7 +3,18 @@
 import re
 
 import pytest
-from by_hand import POLICY, Split, findings, group, levels, write_model, write_policy, write_rows
+from by_hand import (
+    MEASURED,
+    POLICY,
+    Split,
+    findings,
+    group,
+    levels,
+    measure,
+    write_model,
+    write_policy,
+    write_rows,
+)
 
 pytestmark = pytest.mark.usefixtures("run")
 
@@ -36,3 +47,159 @@ def test_the_age_check_shows_two_rows_that_differ_in_age_alone():
     shown = r"at (\d+) it is 0.2 \(R2\), and at (\d+) it is 0.4 \(R3\), in two rows that both have debt 1\.$"
     younger, older = map(int, re.search(shown, finding).groups())
     assert younger <= 64 < older
+
+
+RISES = Split("debt", 40, 0.1, 0.3)
+FALLS = Split("debt", 40, 0.3, 0.1)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+@pytest.mark.parametrize(
+    ("tree", "direction", "expected"),
+    [(RISES, "up", None), (RISES, "down", "lower"), (FALLS, "up", "raise"), (FALLS, "down", None)],
+)
+def test_a_declared_direction_must_hold(tree, direction, expected, positive):
+    write_model(tree, positive=positive)
+    write_rows(group(5, debt=20))
+    write_policy(f"[inputs.debt]\ndirection = '{direction}'")
+    found = [finding.partition(", but")[0] for finding in findings("direction", "--policy", POLICY)]
+    assert found == ([f"failure: More debt should {expected} the probability"] if expected else [])
+
+
+def test_the_largest_reversal_is_shown_with_typical_values_where_they_fit():
+    small_fall, large_fall = Split("debt", 40, 0.3, 0.2), Split("debt", 40, 0.6, Split("debt", 50, 0.4, 0.1))
+    write_model(Split("late", 0.5, small_fall, large_fall), inputs={"unused": {}})
+    write_rows(group(7, debt=23, late=3, unused=1), group(2, debt=90, late=0, unused=1))
+    measure()
+    write_policy("[inputs.debt]\ndirection = 'up'")
+    [finding] = findings("direction", "--policy", POLICY, model=MEASURED)
+    shown = r"at 23 it is 0.6 \(R5\), and at (\d+) it is 0.1 \(R1\), in two rows that both have late 3\.$"
+    assert 50 < int(re.search(shown, finding)[1]) <= 90
+
+
+def test_a_blank_is_no_amount_and_so_breaks_no_direction():
+    write_model(Split("debt", float("inf"), RISES, 0.05))
+    write_rows(group(5, debt=20))
+    write_policy("[inputs.debt]\ndirection = 'up'")
+    assert findings("direction", "--policy", POLICY) == []
+
+
+def bands(bad_counts, size=100, **values):
+    """Five bands of debt, from low to high, with these numbers of bad rows."""
+    return [row for band, bad in enumerate(bad_counts) for row in group(size, bad, debt=10 + 20 * band, **values)]
+
+
+@pytest.mark.parametrize(
+    ("bad_counts", "size", "plain"),
+    [
+        ([10, 20, 30, 40, 50], 100, True),
+        ([30, 30, 30, 30, 30], 100, False),
+        ([0, 0, 0, 0, 0], 100, False),
+        # A step may fall by two standard errors, which is 2 * sqrt(0.3 * 0.7 * 2 / 100) = 0.13.
+        ([10, 20, 36, 24, 60], 100, True),
+        ([10, 20, 37, 23, 60], 100, False),
+        # The correlation must be over three standard errors, or 0.134. These are 0.141 and 0.124.
+        ([40, 45, 50, 55, 60], 100, True),
+        ([41, 46, 50, 54, 59], 100, False),
+        # And over 0.08, however many rows there are. These are 0.085 and 0.078.
+        ([176, 188, 200, 212, 224], 400, True),
+        ([178, 189, 200, 211, 222], 400, False),
+        # Under 100 rows show nothing.
+        ([0, 5, 10, 15, 20], 20, True),
+        ([0, 5, 10, 15, 19], 19, False),
+    ],
+)
+def test_a_direction_that_is_plain_in_the_data_should_hold(bad_counts, size, plain):
+    write_model(FALLS)
+    write_rows(bands(bad_counts, size))
+    found = [finding.partition(", but")[0] for finding in findings("direction")]
+    assert found == (["warning: More debt seems in the data to raise the probability"] if plain else [])
+
+
+@pytest.mark.parametrize(
+    ("bad_counts", "model", "claim"),
+    [
+        ([50, 40, 30, 20, 10], {}, "lower the probability"),
+        ([10, 20, 30, 40, 50], {"positive": 0}, "lower the probability"),
+        ([50, 40, 30, 20, 10], {"classes": ()}, "lower the prediction"),
+    ],
+)
+def test_the_plain_direction_is_that_of_the_models_output(bad_counts, model, claim):
+    write_model(RISES, **model)
+    write_rows(bands(bad_counts), group(30, 30, debt=None))
+    assert findings("direction")[0].startswith(f"warning: More debt seems in the data to {claim}, but")
+
+
+def test_the_plain_direction_is_that_of_the_weighted_rows():
+    write_model(RISES)
+    write_rows(bands([10, 30, 50, 70, 90], w=1), bands([50, 40, 30, 20, 10], size=60, w=20))
+    assert findings("direction") == []
+    assert levels("direction", "--weight", "w") == ["warning"]
+
+
+@pytest.mark.parametrize("declared", ["direction = 'down'", "special = {'90' = 'unknown'}"])
+def test_the_data_is_not_asked_about_a_declared_direction_or_special_codes(declared):
+    write_model(FALLS)
+    write_rows(bands([10, 20, 30, 40, 50]))
+    write_policy(f"[inputs.debt]\n{declared}")
+    assert findings("direction", "--policy", POLICY) == []
+
+
+def test_three_classes_have_no_direction():
+    write_model(RISES, classes=(0, 1, 2))
+    write_rows(group(5, debt=20))
+    write_policy("[inputs.debt]\ndirection = 'up'")
+    assert findings("direction", "--policy", POLICY) == []
+
+
+def staircase(first, last):
+    """A rule for each whole debt from first to last, with a risk that rises."""
+    middle = (first + last) // 2
+    if first == last:
+        return first / 2000
+    return Split("debt", middle + 0.5, staircase(first, middle), staircase(middle + 1, last))
+
+
+def test_over_500_rules_are_said_not_to_have_been_checked():
+    write_rows(group(5, debt=20))
+    write_model(staircase(1, 500))
+    assert findings("direction") == []
+    write_model(staircase(1, 501))
+    assert findings("direction") == ["warning: Directions were not checked: there are over 500 rules."]
+
+
+@pytest.mark.parametrize(("banned", "expected"), [("debt", ["failure"]), ("DEBT", ["failure"]), ("sex", [])])
+def test_a_banned_input_fails_only_if_a_split_tests_it(banned, expected):
+    write_model(RISES, inputs={"sex": {}})
+    write_rows(group(5, debt=20, sex=1))
+    write_policy(f"banned = ['{banned}']")
+    assert levels("banned input", "--policy", POLICY) == expected
+
+
+def test_an_identifier_and_a_leak_fail():
+    write_model(RISES, inputs={"loan_id": {"whole": True}, "recovered": {}})
+    rows = bands([10, 20, 30, 20, 10])
+    write_rows([row | {"loan_id": number, "recovered": 2.5 * row["bad"]} for number, row in enumerate(rows)])
+    assert [finding.split()[:2] for finding in findings("identifier")] == [["failure:", "loan_id"]]
+    assert [finding.split()[:2] for finding in findings("leak")] == [["failure:", "recovered"]]
+
+
+@pytest.mark.parametrize(
+    ("blank", "filled", "others", "leans"),
+    [(6, 4, 90, True), (5, 5, 90, False), (2, 0, 198, True), (2, 0, 199, False)],
+)
+def test_a_rule_leans_on_a_blank_if_most_of_its_rows_lack_the_input(blank, filled, others, leans):
+    """It is said only of rules that hold a hundredth of the rows."""
+    write_model(RISES)
+    write_rows(group(blank, debt=None, key=1), group(filled, debt=60, key=1), group(others, debt=20, key=1))
+    message = f"warning: The model leans on a blank debt: {blank} of the {blank + filled} rows in R2 lack it."
+    assert findings("missing values") == ([message] if leans else [])
+
+
+def test_blanks_count_by_weight_and_only_in_rules_that_test_the_input():
+    write_model(Split("debt", 40, 0.1, Split("late", 0.5, 0.2, 0.3)))
+    write_rows(group(20, debt=20, late=None, w=1), group(2, debt=None, late=0, w=5), group(8, debt=60, late=0, w=1))
+    assert findings("missing values") == []
+    assert findings("missing values", "--weight", "w") == [
+        "warning: The model leans on a blank debt: 2 of the 10 rows in R2 lack it."
+    ]
