@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.reading import trim
+from tree2code.tables.duckdb_table import BLANK_LINE, DATA, EMPTY_CELLS, RAGGED, DuckDBTable, sql_text
 from tree2code.tables.layout import Layout, Row, find_layout, is_total
 from tree2code.tables.source import Source
-from tree2code.tables.table import BLANK_LINE, DATA, EMPTY_CELLS, RAGGED, SAMPLE_ROWS, Table, sql_text
+from tree2code.tables.table import SAMPLE_ROWS, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -133,16 +134,16 @@ class Reader:
         whole = f"c{width - 1} IS NOT NULL AND {_empty(range(width, spare))}"
         empty = f"CASE WHEN c1 IS NULL THEN {BLANK_LINE} ELSE {EMPTY_CELLS} END"
         state = f"(CASE WHEN {blank} THEN {empty} WHEN {whole} THEN {DATA} ELSE {RAGGED} END)::TINYINT"
-        return Table(
-            self.source,
-            self.connection,
-            relation,
-            layout.names,
-            sample,
-            layout.named,
-            notices,
-            separator,
-            state,
+        return DuckDBTable(
+            source=self.source,
+            names=layout.names,
+            sample=sample,
+            named=layout.named,
+            notices=notices,
+            separator=separator,
+            connection=self.connection,
+            relation=relation,
+            state=state,
         )
 
 

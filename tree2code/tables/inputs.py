@@ -52,7 +52,7 @@ class InputColumn:
             if cells:
                 encoded[positions] = self._reader.read(Levels.of_texts(cells), rows.numbers[positions])
         else:
-            encoded = self._reader.read(Levels.of_texts(rows.texts[self.at]), rows.numbers)
+            encoded = self._reader.read(rows.cells(self.at), rows.numbers)
         if self._feature.is_categorical:
             unseen = np.flatnonzero(self._feature.prepare(encoded) == len(self._feature.categories)).tolist()
             written = rows.texts.get(self.at, encoded)

@@ -7,56 +7,65 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tree2code.tables.delimited import Reader
+from tree2code.tables.duckdb_table import DuckDBTable, sql_text
 from tree2code.tables.layout import Row
-from tree2code.tables.table import SAMPLE_ROWS, Table, sql_text
+from tree2code.tables.table import SAMPLE_ROWS, StoredType, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
 def open_parquet(reader: Reader, path: Path) -> Table:
+    """Return the file as a Table whose columns keep their stored types."""
     connection = reader.connection
-    body = sql_text(shutil.copyfile(path, reader.folder / "body"))
-    file = f"read_parquet({body}, hive_partitioning=false)"
+    quoted_path = sql_text(shutil.copyfile(path, reader.folder / "body"))
+    file = f"read_parquet({quoted_path}, hive_partitioning=false)"
     described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
-    types, columns, decimals = {}, [], set()
-    for at, (_, declared, *_) in enumerate(described):
-        column = f"#{at + 1}"
+    types: dict[int, StoredType] = {}
+    selected, decimals = [], set()
+    for position, (_, declared, *_) in enumerate(described):
+        column = f"#{position + 1}"
         if declared.endswith("]") or declared.startswith(("STRUCT", "MAP", "UNION", "BLOB", "VARIANT")):
-            types[at] = "nested"
+            types[position] = "nested"
         elif declared == "BOOLEAN":
-            types[at] = "boolean"
+            types[position] = "boolean"
         elif re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT", declared):
-            types[at] = "float32" if declared == "FLOAT" else "number"
+            types[position] = "float32" if declared == "FLOAT" else "number"
         elif declared.startswith("DECIMAL"):
             column += "::VARCHAR"  # the direct cast to DOUBLE is not correctly rounded
-            decimals.add(at)
+            decimals.add(position)
         elif "TIME ZONE" in declared:
             connection.execute("SET TimeZone = 'UTC'")
-            column = _in_its_zone(column, _time_zones(connection, body).get(at))
-        columns.append(f"{column} AS c{at}")
-    relation = f"(SELECT {', '.join(columns)} FROM {file})"
+            column = _in_its_zone(column, _time_zones(connection, quoted_path).get(position))
+        selected.append(f"{column} AS c{position}")
+    relation = f"(SELECT {', '.join(selected)} FROM {file})"
     head = connection.execute(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM {relation} LIMIT {SAMPLE_ROWS}")
     rows = head.fetchall()
-    sample: list[Row] = [[row[at] for row in rows] for at in range(len(columns))]
-    return Table(
-        reader.source, connection, relation, [row[0] for row in described], sample, types=types, with_points=decimals
+    sample: list[Row] = [[row[position] for row in rows] for position in range(len(selected))]
+    return DuckDBTable(
+        source=reader.source,
+        names=[row[0] for row in described],
+        sample=sample,
+        types=types,
+        with_points=decimals,
+        connection=connection,
+        relation=relation,
     )
 
 
 def _time_zones(connection: "DuckDBPyConnection", file: str) -> dict[int, str]:
-    """The zone of each column that has one. Parquet stores UTC, and its writers note the zone in an Arrow schema."""
+    """Return the time zone of each column. Parquet stores UTC, and its writers note the zone in an Arrow schema."""
     import nanoarrow
 
     noted = connection.execute(f"SELECT value FROM parquet_kv_metadata({file}) WHERE key = 'ARROW:schema'").fetchone()
     if noted is None:
         return {}
     fields = nanoarrow.ArrayStream.from_readable(base64.b64decode(noted[0])).schema.fields
-    return {at: field.timezone for at, field in enumerate(fields) if field.type == nanoarrow.Type.TIMESTAMP}
+    return {position: field.timezone for position, field in enumerate(fields) if field.type == nanoarrow.Type.TIMESTAMP}
 
 
 def _in_its_zone(column: str, zone: str | None) -> str:
-    """SQL for the local time, whose day is the one that a frame of this file shows."""
+    """Return SQL for the local time, whose day is the one that a frame of this file shows."""
     if not zone:
         return column
     if re.fullmatch(r"[+-][0-9]{2}:[0-9]{2}", zone):

@@ -50,7 +50,7 @@ def read_dataset(
         unused = {target_at, *weight_at, *_find_dropped(table, drop)}
         inputs = [at for at in range(len(table.names)) if at not in unused]
         _check_names(table, inputs)
-        as_categories = set(find_columns(categorical, table.names, source.name))
+        as_categories = {*find_columns(categorical, table.names, source.name), *table.categorical}
         columns = _Columns(table, [target_at, *weight_at, *inputs], Gaps(source.missing), as_categories)
         file_sha256 = table.sha256
     notices = list(table.notices)
