@@ -103,7 +103,7 @@ def _query(dialect, name, rows):
 
 
 def _all_outputs(dialect):
-    engine, bare = _loaded(dialect, WIDE, ROWS), _ours(WIDE, dialect, "expression", output="rule_id")
+    engine, bare = _loaded(dialect, WIDE, ROWS), _ours(WIDE, dialect, "expression", expression_of="rule_id")
     alone = {
         "the rule as an expression": engine.summing(f"SELECT\n{bare} AS rule_id FROM timed_rows", "rule_id"),
         "the view's rule alone": engine.summing(_ours(WIDE, dialect), "rule_id"),

@@ -1,49 +1,78 @@
-"""Compile decision trees to verified C, Python, SQL and rule text."""
+"""Compile decision trees to verified C, Python, SQL and rule text.
+
+Each command is a function of the same name, apart from `import`, which is `load` and `convert`:
+
+    model = tree2code.train("loans.csv", target="defaulted", policy="policy.toml")
+    tree2code.compile(model, "out")
+    assert tree2code.verify("out").ok
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
+from tree2code.ir.policy import Policy
 
 if TYPE_CHECKING:
+    from tree2code.api import (
+        build,
+        check,
+        compile,
+        convert,
+        diff,
+        explain,
+        init,
+        load,
+        monitor,
+        predict,
+        show,
+        train,
+        verify,
+    )
     from tree2code.backends import emit
     from tree2code.backends.scorer import Scorer
     from tree2code.estimators import TreeClassifier, TreeRegressor
-    from tree2code.importers import convert, load
-    from tree2code.verification import verify
     from tree2code.verification.sql_self_test import self_test
 
 __all__ = [
     "Model",
+    "Policy",
     "Scorer",
     "Tree2CodeError",
     "TreeClassifier",
     "TreeRegressor",
+    "build",
+    "check",
+    "compile",
     "convert",
+    "diff",
     "emit",
+    "explain",
+    "init",
     "load",
+    "monitor",
+    "predict",
     "self_test",
+    "show",
+    "train",
     "verify",
 ]
 
-# Loaded on first use: scikit-learn alone takes a second to import.
-_HOMES = {
-    "Scorer": "backends.scorer",
-    "TreeClassifier": "estimators",
-    "TreeRegressor": "estimators",
-    "emit": "backends",
-    "convert": "importers",
-    "load": "importers",
-    "self_test": "verification.sql_self_test",
-    "verify": "verification",
+# These are loaded on first use: scikit-learn alone takes a second to import. Any other name is in `api`.
+_MODULE_OF = {
+    "Scorer": "tree2code.backends.scorer",
+    "TreeClassifier": "tree2code.estimators",
+    "TreeRegressor": "tree2code.estimators",
+    "emit": "tree2code.backends",
+    "self_test": "tree2code.verification.sql_self_test",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'tree2code' has no attribute {name!r}")
-    return getattr(import_module(f"tree2code.{_HOMES[name]}"), name)
+    return getattr(import_module(_MODULE_OF.get(name, "tree2code.api")), name)
 
 
 def __dir__() -> list[str]:

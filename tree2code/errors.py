@@ -3,16 +3,23 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from tree2code.caller import respell
+
+_MOST_LISTED = 12
+
 
 class Tree2CodeError(ValueError):
-    """Bad input, or a request we refuse. The message is one line: the cause, then the remedy."""
+    """Bad input, or a request that we refuse. The message is one line: the cause, then the remedy."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(respell(message))
 
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the likeliest meaning of a mistyped name, or else the choices."""
+    """Return a sentence that offers the likeliest meaning of a mistyped name, or else lists the choices."""
     names = list(known)
-    folded = {other.casefold(): other for other in names}
-    if close := get_close_matches(name.casefold(), folded, n=1):
-        return f"The nearest name is {folded[close[0]]!r}."
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return f"The names are {', '.join(map(repr, names[:12]))}{more}."
+    by_folded_name = {other.casefold(): other for other in names}
+    if close := get_close_matches(name.casefold(), by_folded_name, n=1):
+        return f"The nearest name is {by_folded_name[close[0]]!r}."
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return f"The names are {', '.join(map(repr, names[:_MOST_LISTED]))}{more}."

@@ -171,7 +171,7 @@ def test_a_time_with_a_zone_has_the_same_day_in_parquet_and_in_a_frame(zone, tmp
 
 def test_words_among_many_numbers_are_named(typed):
     cells = [*map(str, range(100, 570)), *["unknown", "tbd", "pending", "refused"] * 8]
-    with pytest.raises(Tree2CodeError, match=r"'unknown' in row 471.*'tbd', 'pending', 'refused'.*--missing"):
+    with pytest.raises(Tree2CodeError, match=r"'unknown' in row 471.*'tbd', 'pending', 'refused'.*missing="):
         typed(cells)
 
 

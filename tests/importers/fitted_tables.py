@@ -37,7 +37,7 @@ def as_categories(X):
 def assert_exact(fitted, X, to=()):
     """The source is asked through the verifier, on derived rows, and again here with nothing in between."""
     model = tree2code.convert(fitted)
-    report = tree2code.verify(model, X, source=fitted, to=to)
+    report = tree2code.verify(model, X, source=fitted, to=list(to))
     assert report.ok, str(report)
     assert report.outcomes[-1].rows > len(X)
     in_float32 = "XGBoost" in model.record["source"]

@@ -17,7 +17,8 @@ from tree2code.ir import Cutoff
 from tree2code.ir.document import from_document, to_json
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "format_1"
-THE_WAY = r"tree2code import FILE --data DATA"
+THE_WAY = r"tree2code.load\(FILE, data=DATA\)"
+THE_COMMAND = "tree2code import FILE --data DATA"
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +115,7 @@ def test_a_format_1_file_without_decisions_shows_an_edit_too(edit):
 )
 def test_import_derives_an_edited_model_again(run, saved, loans, edit, threshold, cut):
     Path("edited.json").write_text(json.dumps(document := edited(saved, edit)))
-    assert THE_WAY in run("compile", "edited.json", "-o", "out", status=2).stderr
+    assert THE_COMMAND in run("compile", "edited.json", "-o", "out", status=2).stderr
     run("import", "edited.json", "--data", loans, "-o", "new.json")
     model, table = tree2code.load("new.json"), pd.read_csv(loans)
     tree = model.only_tree
@@ -201,7 +202,7 @@ def test_a_policy_without_decisions_is_refused_until_they_are_derived(run, saved
     for command in (["predict", "bare.json", loans], ["compile", "bare.json", "-o", "out"]):
         error = run(*command, status=2).stderr
         assert "bare.json has a policy that has not been applied" in error
-        assert THE_WAY in error
+        assert THE_COMMAND in error
     run("import", "bare.json", "--data", loans, "-o", "new.json")
     rows = pd.read_csv(loans)
     assert np.array_equal(tree2code.load("new.json").decision(rows)["decision"], model.decision(rows)["decision"])

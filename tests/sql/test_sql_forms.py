@@ -29,7 +29,7 @@ FROM_DOCS = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflak
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("shares", 3), ("logistic", 3)])
 def test_forms(dialect, form, output, shape, trees):
     model = random_model(3, shape, trees)
-    report = tree2code.verify(model, random_rows(0, model), to="sql", dialect=dialect, form=form, output=output)
+    report = tree2code.verify(model, random_rows(0, model), to="sql", dialect=dialect, form=form, expression_of=output)
     assert report.ok, str(report)
 
 

@@ -59,7 +59,7 @@ def test_random_models(dialect, seed, shape, trees):
 @on(*LIVE)
 @pytest.mark.parametrize("form", ["select", "dbt", "expression"])
 def test_other_forms(dialect, form):
-    assert_verified(dialect, random_model(1, "shares"), form=form, output="probability", key="id", prefix="m_")
+    assert_verified(dialect, random_model(1, "shares"), form=form, expression_of="probability", key="id", prefix="m_")
     assert_verified(dialect, random_model(1, "logistic", 3), form=form, table="risk.loans")
 
 
@@ -68,7 +68,7 @@ def test_decisions_and_reasons(dialect, run, loans):
     run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")
     model = tree2code.load("m.json")
     assert_verified(dialect, model)
-    assert_verified(dialect, model, form="expression", output="reason_1")
+    assert_verified(dialect, model, form="expression", expression_of="reason_1")
     assert self_test_failures(dialect, tree2code.self_test(model, dialect=dialect)) == 0
 
 

@@ -14,28 +14,25 @@ from typing import Any, NoReturn
 
 import click
 
-from tree2code.cli.compiling import compile_, verify
-from tree2code.cli.importing import import_
-from tree2code.cli.reviewing import check, explain, init
-from tree2code.cli.scoring import predict
-from tree2code.cli.showing import show
-from tree2code.cli.training import build, train
-from tree2code.cli.watching import diff, monitor
-from tree2code.errors import Tree2CodeError
-from tree2code.progress import show_progress
+from tree2code import api
+from tree2code.cli.commands import IN_ORDER_OF_USE
+from tree2code.cli.printing import COULD_NOT_RUN, NoticePrinter
 
+_INTERRUPTED = 130  # the exit status that shells give
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class _Commands(click.Group):
+    """Lists the commands in the order of use, and turns every expected error into one line."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _interruptible():
+            with _interruptible(), _as_command():
                 return super().invoke(ctx)
-        except Tree2CodeError as error:
+        except api.Tree2CodeError as error:
             _fail(str(error))
         except click.UsageError as error:
             _fail(f"{error.format_message()} See `{(error.ctx or ctx).command_path} --help`.")
@@ -47,26 +44,43 @@ class _Commands(click.Group):
         except MemoryError:
             _fail("Out of memory. Use fewer rows or columns, or a smaller model.")
         except KeyboardInterrupt:
-            _fail("Interrupted. Earlier output is unchanged.", 130)
+            _fail("Interrupted. Earlier output is unchanged.", _INTERRUPTED)
+
+
+@contextmanager
+def _as_command() -> Iterator[None]:
+    """Make the API spell options as the commands do, print its notices, and show progress on a terminal."""
+    printer = NoticePrinter()
+    caller = api.is_command.set(True)
+    progress = api.show_progress.set(sys.stderr.isatty())
+    api.logger.addHandler(printer)
+    api.logger.propagate = False  # an imported library may have given the root logger a handler
+    try:
+        yield
+    finally:
+        api.logger.propagate = True
+        api.logger.removeHandler(printer)
+        api.show_progress.reset(progress)
+        api.is_command.reset(caller)
 
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Makes any request to stop a KeyboardInterrupt, so that drafts and temporary copies are removed."""
+    """Make any request to stop a KeyboardInterrupt, so that drafts and temporary copies are removed."""
     interrupted = False
 
     def interrupt(_number: int, _frame: object) -> NoReturn:
         nonlocal interrupted
         interrupted = True
-        for number in earlier:  # a second request must not cut the tidying short
+        for number in earlier_handlers:  # a second request must not cut the tidying short
             signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    earlier: dict[int, Any] = {}
+    earlier_handlers: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
-                earlier[number] = signal.signal(number, interrupt)
+                earlier_handlers[number] = signal.signal(number, interrupt)
     try:
         yield
     except Exception as error:
@@ -74,11 +88,11 @@ def _interruptible() -> Iterator[None]:
             raise KeyboardInterrupt from error
         raise
     finally:
-        for number, handler in earlier.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
 
 
-def _fail(message: str, status: int = 2) -> NoReturn:
+def _fail(message: str, status: int = COULD_NOT_RUN) -> NoReturn:
     click.echo(f"Error: {' '.join(message.splitlines())}", err=True)
     sys.exit(status)
 
@@ -92,11 +106,10 @@ def main() -> None:
     Example:
       tree2code build loans.csv --target defaulted -o out
     """
-    show_progress.set(sys.stderr.isatty())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (build, train, import_, compile_, verify, predict, show, explain, init, check, monitor, diff):
+for command in IN_ORDER_OF_USE:
     main.add_command(command)

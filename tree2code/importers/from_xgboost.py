@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError
 from tree2code.importers import ubjson
 from tree2code.importers.boundaries import cutoff_where, float32_at_most, float32_below
@@ -285,8 +286,7 @@ def _given_column(at: int, model: Model, categories: Mapping[str, Sequence[Any]]
     if not given:
         raise Tree2CodeError(
             f"This XGBoost model holds only the positions of the categories of {feature.name!r}. Give the categories "
-            f"as pandas ordered them in fitting: `import --categories {shlex.quote(f'{feature.name}=A,B,C')}`, or in "
-            "Python, data= with the training frame, or categories=."
+            f"as pandas ordered them in fitting: {_how_to_give_categories(feature.name)}."
         )
     needed = int(max(feature.categories, default=0)) + 1
     if len(set(given)) < max(len(given), needed):
@@ -295,3 +295,9 @@ def _given_column(at: int, model: Model, categories: Mapping[str, Sequence[Any]]
             "different ones were given. Give each of them once, as pandas ordered them in fitting."
         )
     return category_codes(at, given, True)
+
+
+def _how_to_give_categories(column: str) -> str:
+    if is_command.get():
+        return f"`import --categories {shlex.quote(f'{column}=A,B,C')}`"
+    return f"`data=` with the training frame, or `categories={{{column!r}: [...]}}`"

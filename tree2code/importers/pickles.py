@@ -58,8 +58,7 @@ def open_pickled(path: StrPath, content: bytes, trust_pickle: bool) -> Pickled:
     is_skops = content.startswith(_SKOPS)
     if not is_skops and not trust_pickle:
         raise Tree2CodeError(
-            f"{path} looks like a pickle, and opening one runs code. "
-            "If you trust it, pass --trust-pickle (trust_pickle=True in Python)."
+            f"{path} looks like a pickle, and opening one runs code. If you trust it, pass --trust-pickle."
         )
     opener = library("skops.io" if is_skops else "joblib")
     try:

@@ -109,6 +109,11 @@ class Model:
         leaves = sum(len(tree.leaves) for tree in self.trees)
         return f"<Model: {task}, inputs={len(self.features)}, trees={len(self.trees)}, leaves={leaves}>"
 
+    def _repr_html_(self) -> str:
+        from tree2code.api.summaries import Overview
+
+        return Overview(self)._repr_html_()
+
     @property
     def n_scores(self) -> int:
         return len(self.base)

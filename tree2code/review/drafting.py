@@ -9,7 +9,7 @@ import orjson
 from tree2code.backends.rendering import render
 from tree2code.backends.rules.evidence import wilson_interval
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Floats, Model
+from tree2code.ir import Floats, Label, Model
 from tree2code.ir.labels import adverse_class, positive_class
 from tree2code.ir.metrics import effective_rows
 from tree2code.ir.policy import Policy
@@ -30,7 +30,7 @@ _SELDOM = 0.01
 _USUAL_CODES = (-9999, -999, -99, -9, -1, 96, 97, 98, 99, 999, 9999, 99999)
 
 
-def draft_policy(data: Dataset, name: str | None, positive: str | None) -> str:
+def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str:
     index = positive_class(data.classes, wanted=positive)
     if index is not None and positive is None and (index := adverse_class(data.classes, data.target_name)) is None:
         raise Tree2CodeError(f"{adverse_in_doubt(data.classes, data.target_name)} Name it with --positive.")

@@ -1,7 +1,7 @@
 """Totals by period from a file or a database, and the report on them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -93,16 +93,11 @@ def sections(drift: Drift) -> Iterator[Section]:
         yield Section("Trend", notes, [("Period", "Rows", "PSI of the scores", "Alerts"), *table])
 
 
-def html_report(model: Model, baselines: Baselines, whole: Totals, drift: Drift) -> str:
-    return render(
-        "monitor.html.j2",
-        summary=summary(model),
-        sections=list(sections(drift)),
-        charts=list(_charts(model, baselines, whole, drift)),
-    )
+def html_report(model: Model, drift: Drift, pictures: Sequence[Chart]) -> str:
+    return render("monitor.html.j2", summary=summary(model), sections=list(sections(drift)), charts=pictures)
 
 
-def _charts(model: Model, baselines: Baselines, whole: Totals, drift: Drift) -> Iterator[Chart]:
+def charts(model: Model, baselines: Baselines, whole: Totals, drift: Drift) -> Iterator[Chart]:
     def shares(name: str, cells: int) -> Floats:
         return np.array([counts_of(each, name, cells) / each["rows_0"] for each in (baselines.totals, whole)])
 

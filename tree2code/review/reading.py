@@ -12,7 +12,7 @@ def read_measured(source: Source, model: Model, target: str | None, weight: str 
     """A column that the user names must be there. The model's own target and weights are read if they are."""
     own_weight = weight_column(model)
     named = replace(model, target=target or model.target)
-    data = read_scoring(source, named, target=bool(target) or "optional", weight=weight or own_weight)
+    data = read_scoring(source, named, target="required" if target else "optional", weight=weight or own_weight)
     if weight and data.weights is None:
         raise Tree2CodeError(f"{source.name} has no column {weight!r}. Correct --weight.")
     if data.weights is not None:

@@ -16,7 +16,7 @@ from tree2code.tables.source import Source
 from tree2code.tables.table import EmptyRows, Table
 
 _BATCH_CELLS = 100_000
-WithTarget = bool | Literal["optional"]
+WithTarget = Literal["required", "optional"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ def scoring_batches(
     source: Source,
     model: Model,
     *,
-    target: WithTarget = False,
+    target: WithTarget = None,
     carry: Sequence[str] = (),
     every_row: bool = False,
     weight: str | None = None,
@@ -79,15 +79,17 @@ def read_scoring(
     source: Source,
     model: Model,
     *,
-    target: WithTarget = False,
+    target: WithTarget = None,
     carry: Sequence[str] = (),
     every_row: bool = False,
     weight: str | None = None,
 ) -> Batch:
-    """The whole file as one batch."""
+    """Return the whole table as one batch."""
     batches = list(
         scoring_batches(source, model, target=target, carry=carry, every_row=every_row, weight=weight, with_hash=True)
     )
+    if len(batches) == 1:
+        return batches[0]
     targets = [batch.target for batch in batches if batch.target is not None]
     weights = [batch.weights for batch in batches if batch.weights is not None]
     return Batch(

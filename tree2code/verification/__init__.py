@@ -1,77 +1,77 @@
 """Shows that generated files predict what the model does, by running them."""
 
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tree2code.backends import BACKENDS, Options, generate, options_from
+from tree2code.backends import Options, generate
 from tree2code.ir import Floats, Model
-from tree2code.ir.columns import frame_names
-from tree2code.verification.misfits import misnamed_inputs, mistyped_inputs
+from tree2code.verification import run_c, run_c_fast, run_python, run_rules, run_sql
+from tree2code.verification.misfits import mistyped_inputs
 from tree2code.verification.report import Report
 from tree2code.verification.run_source import SourceRunner
-from tree2code.verification.run_sql import server_runners
 from tree2code.verification.runner import RunnerSource, Starters
-from tree2code.verification.sql_servers import dialect_of
 from tree2code.verification.trial import run_trial
 
-__all__ = ["Report", "verify", "verify_files", "verify_source"]
+__all__ = ["Report", "verify_files", "verify_model", "verify_source"]
+
+RUNNERS: dict[str, RunnerSource] = {
+    "c": run_c.runners,
+    "c-fast": run_c_fast.runners,
+    "python": run_python.runners,
+    "sql": run_sql.runners,
+    "rules": run_rules.runners,
+}
 
 
-def verify(
+def verify_model(
     model: Model,
-    X: Any = None,
-    *,
-    source: Any = None,
+    backends: Sequence[str],
+    options: Options,
+    real_rows: Iterable[Floats] = (),
     database: str | None = None,
-    to: Sequence[str] = tuple(BACKENDS),
-    **options: Any,
+    source: Any = None,
+    rows_as_given: Any = None,
 ) -> Report:
-    """Compile the model, and run every backend on rows derived from it and on X. Read `.ok`, or print it.
+    """Compile the model into a scratch folder, and run the files there.
 
-    `source` is the fitted object that the model came from. Its own predictions are compared too.
-    `database` is the URL of a server on which to run the SQL of its dialect.
+    `source` is the fitted object that the model came from. Its own predictions are compared too, and it gets the
+    real rows as the user gave them, without our encoding in between.
     """
-    if database and not {"dialect", "dialects"} & set(options):
-        options["dialect"] = dialect_of(database)
-    chosen = options_from(**options)
-    backends = [to] if isinstance(to, str) else to
-    real_rows = [] if X is None else [model.encode(X)]
     with TemporaryDirectory(prefix="tree2code-") as folder:
-        for name, text in generate(model, backends, chosen).items():
+        for name, text in generate(model, backends, options).items():
             Path(folder, name).write_bytes(text.encode())
-        starters = _starters(model, Path(folder), backends, chosen, database)
+        loaders = _loaders(model, Path(folder), backends, options, database)
         if source is not None:
-            starters["source"] = lambda: SourceRunner(model, source, X)
-        report = run_trial(model, starters, real_rows)
-    if {"python", "sql"} & set(backends):
-        report.findings += misnamed_inputs(model, frame_names(X))
+            loaders["source"] = lambda: SourceRunner(model, source, rows_as_given)
+        report = run_trial(model, loaders, real_rows)
     if any(outcome.label == "source" and outcome.mismatches for outcome in report.outcomes):
-        report.findings += mistyped_inputs(model, source, X)
+        report.findings += mistyped_inputs(model, source, rows_as_given)
     return report
 
 
 def verify_source(model: Model, source: Any, real_rows: Iterable[Floats] = ()) -> Report:
+    """Compare an imported model with the fitted object that it came from."""
     return run_trial(model, {"source": lambda: SourceRunner(model, source)}, real_rows)
 
 
 def verify_files(
     model: Model,
     folder: Path,
-    to: Iterable[str],
+    backends: Iterable[str],
     options: Options,
     real_rows: Iterable[Floats] = (),
     database: str | None = None,
 ) -> Report:
     """Run the files in a folder, as they are on disk."""
-    return run_trial(model, _starters(model, folder, to, options, database), real_rows)
+    return run_trial(model, _loaders(model, folder, backends, options, database), real_rows)
 
 
-def _starters(model: Model, folder: Path, to: Iterable[str], options: Options, database: str | None) -> Starters:
-    starters: Starters = {}
-    for name in to:
-        runners: RunnerSource = import_module(f"{__name__}.run_{BACKENDS[name]}").runners
-        starters |= runners(model, folder, options)
-    return starters | (server_runners(model, folder, options, database) if database else {})
+def _loaders(model: Model, folder: Path, backends: Iterable[str], options: Options, database: str | None) -> Starters:
+    loaders: Starters = {}
+    for backend in backends:
+        loaders |= RUNNERS[backend](model, folder, options)
+    if database:
+        loaders |= run_sql.server_runners(model, folder, options, database)
+    return loaders

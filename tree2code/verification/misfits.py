@@ -9,9 +9,9 @@ from tree2code.ir.columns import find_inputs
 from tree2code.verification.source_tables import hints_for
 
 
-def misnamed_inputs(model: Model, columns: Sequence[str] | None) -> list[str]:
+def misnamed_inputs(model: Model, columns: Sequence[str] | None, backends: Sequence[str]) -> list[str]:
     """A finding if the table spells an input otherwise. Our readers allow that, and generated code does not."""
-    if columns is None or not model.named:
+    if columns is None or not model.named or not {"python", "sql"} & set(backends):
         return []
     inputs = [feature.name for feature in model.features]
     found = [columns[at] for at in find_inputs(inputs, columns, model.named)]
@@ -21,7 +21,7 @@ def misnamed_inputs(model: Model, columns: Sequence[str] | None) -> list[str]:
         return []
     more = f" (and {len(wrong) - 1} more)" if len(wrong) > 1 else ""
     is_import = "source" in model.record
-    remedy = "Convert the model with data=, or import it with --data." if is_import else "Rename the column."
+    remedy = "Import the model with --data." if is_import else "Rename the column."
     return [
         f"The generated code reads the column {inputs[wrong[0]]!r}, which the table calls {found[wrong[0]]!r}{more}. "
         + remedy

@@ -1,13 +1,16 @@
 """What a verification found."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 MISMATCHES_KEPT = 3
+_UNREACHABLE_LISTED = 10
 
 
 @dataclass(frozen=True)
 class Mismatch:
+    """One row on which a file and the model give different answers."""
+
     origin: str  # a data row, or the node that a derived row was built for
     row: dict[str, Any]
     split: str | None  # where the two answers part, when that is known
@@ -17,8 +20,10 @@ class Mismatch:
 
     def __str__(self) -> str:
         lines = [f"{self.origin}: {self.output} is {self.got!r}, and the model says {self.expected!r}"]
-        lines += [f"  at the split {self.split}"] if self.split else []
-        return "\n".join([*lines, f"  row: {self.row}"])
+        if self.split:
+            lines.append(f"  at the split {self.split}")
+        lines.append(f"  row: {self.row}")
+        return "\n".join(lines)
 
 
 @dataclass
@@ -35,10 +40,12 @@ class Outcome:
 
     @property
     def agrees(self) -> bool:
+        """Whether it ran on some rows, and gave the model's answers on all of them."""
         return self.failure is None and self.rows > 0 and not self.mismatches
 
     @property
     def verdict(self) -> str:
+        """The result in a few words."""
         if self.mismatches:
             return f"DIFFERS on {self.mismatches:,} of {self.rows:,} rows"
         if not self.agrees:
@@ -49,7 +56,7 @@ class Outcome:
 
 @dataclass
 class Coverage:
-    """Counted by walking the derived rows through the model."""
+    """How much of the model the rows exercised, counted by walking the derived rows through it."""
 
     splits: int = 0
     splits_both_ways: int = 0
@@ -59,32 +66,43 @@ class Coverage:
     derived_rows: int = 0
     real_rows: int = 0
 
+    def __str__(self) -> str:
+        text = (
+            f"{self.derived_rows:,} derived and {self.real_rows:,} real rows took "
+            f"{self.splits_both_ways:,} of {self.splits:,} splits both ways "
+            f"and reached {self.leaves_reached:,} of {self.leaves:,} leaves."
+        )
+        if not self.unreachable:
+            return text
+        names = ", ".join(self.unreachable[:_UNREACHABLE_LISTED])
+        if len(self.unreachable) > _UNREACHABLE_LISTED:
+            names += f" and {len(self.unreachable) - _UNREACHABLE_LISTED:,} more"
+        return f"{text}\nNo row can reach {names}."
 
-@dataclass
+
+@dataclass(repr=False)
 class Report:
+    """The outcome of each file, and the coverage of the rows that they were run on."""
+
     outcomes: list[Outcome]
     coverage: Coverage
     findings: list[str] = field(default_factory=list)  # such as a file that has changed since compiled
 
     @property
     def ok(self) -> bool:
+        """Whether every file ran, and agreed with the model on every row."""
         return bool(self.outcomes) and all(outcome.agrees for outcome in self.outcomes) and not self.findings
 
     @property
     def has_finding(self) -> bool:
+        """Whether something was shown to be wrong, as opposed to not having run."""
         return bool(self.findings) or any(outcome.mismatches for outcome in self.outcomes)
 
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def as_json(self) -> dict[str, Any]:
-        outcomes = [{**asdict(outcome), "agrees": outcome.agrees} for outcome in self.outcomes]
-        return {
-            "ok": self.ok,
-            "outcomes": outcomes,
-            "coverage": asdict(self.coverage),
-            "findings": self.findings,
-        }
+    @property
+    def conclusion(self) -> list[str]:
+        """The lines that follow the outcomes."""
+        verdict = "Verified: all agree with the model." if self.ok else "NOT VERIFIED."
+        return [*self.findings, str(self.coverage), verdict]
 
     def __str__(self) -> str:
         label_width = max((len(outcome.label) for outcome in self.outcomes), default=0)
@@ -92,17 +110,6 @@ class Report:
         lines = []
         for outcome in self.outcomes:
             lines.append(f"{outcome.label:{label_width}}  {outcome.engine or '':{engine_width}}  {outcome.verdict}")
-            lines += [f"    {line}" for example in outcome.examples for line in str(example).splitlines()]
-        lines += self.findings
-        covered = self.coverage
-        lines.append(
-            f"{covered.derived_rows:,} derived and {covered.real_rows:,} real rows took "
-            f"{covered.splits_both_ways:,} of {covered.splits:,} splits both ways "
-            f"and reached {covered.leaves_reached:,} of {covered.leaves:,} leaves."
-        )
-        if covered.unreachable:
-            more = len(covered.unreachable) - 10
-            names = ", ".join(covered.unreachable[:10]) + (f" and {more:,} more" if more > 0 else "")
-            lines.append(f"No row can reach {names}.")
-        lines.append("Verified: all agree with the model." if self.ok else "NOT VERIFIED.")
-        return "\n".join(lines)
+            for example in outcome.examples:
+                lines += [f"    {line}" for line in str(example).splitlines()]
+        return "\n".join([*lines, *self.conclusion])

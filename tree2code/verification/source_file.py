@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
+from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.hints import NO_HINTS, Hints
 from tree2code.importers.model_files import read_model_file
@@ -29,6 +30,7 @@ def compare_with_library(
 
 def _start(shows_progress: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports Ctrl-C
+    is_command.set(True)
     show_progress.set(shows_progress)
 
 

@@ -18,6 +18,12 @@ class Section:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
 
+    @property
+    def body(self) -> str:
+        """The paragraphs and then the table, as plain text."""
+        table = ["", *self.aligned] if self.table else []
+        return "\n".join([*self.paragraphs, *table])
+
 
 def one_line(text: object) -> str:
     return str(text) if str(text).isprintable() else comment(text)

@@ -1,0 +1,64 @@
+"""A function for each command. The commands parse their arguments, call these, and print the results."""
+
+from tree2code.api.arguments import PolicyDraft
+from tree2code.api.checking import Checks, check
+from tree2code.api.comparing import Diff, diff
+from tree2code.api.compiling import compile
+from tree2code.api.drafting import init
+from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
+from tree2code.api.importing import Import, convert, import_file, load
+from tree2code.api.monitoring import CountingQuery, Monitoring, monitor
+from tree2code.api.notices import log_findings, logger
+from tree2code.api.options import BACKEND_NAMES, CUTOFF_FORMS, DIALECT_NAMES, Calibration, Case, Criterion, Form, Task
+from tree2code.api.predicting import predict
+from tree2code.api.results import Result, Written
+from tree2code.api.summaries import Overview, Summary, show
+from tree2code.api.training import Build, build, train
+from tree2code.api.verifying import Verification, verify
+from tree2code.caller import is_command
+from tree2code.errors import Tree2CodeError
+from tree2code.progress import show_progress
+
+__all__ = [
+    "BACKEND_NAMES",
+    "CUTOFF_FORMS",
+    "DIALECT_NAMES",
+    "Build",
+    "Calibration",
+    "Case",
+    "Checks",
+    "CountingQuery",
+    "Criterion",
+    "Diff",
+    "Form",
+    "Import",
+    "Monitoring",
+    "Overview",
+    "PolicyDraft",
+    "Result",
+    "RowExplanation",
+    "SplitExplanation",
+    "Summary",
+    "Task",
+    "Tree2CodeError",
+    "Verification",
+    "Written",
+    "build",
+    "check",
+    "compile",
+    "convert",
+    "diff",
+    "explain",
+    "import_file",
+    "init",
+    "is_command",
+    "load",
+    "log_findings",
+    "logger",
+    "monitor",
+    "predict",
+    "show",
+    "show_progress",
+    "train",
+    "verify",
+]

@@ -1,0 +1,64 @@
+"""`diff`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source
+from tree2code.api.notices import notify
+from tree2code.api.options import Column, ReadOptions, Switch
+from tree2code.api.results import Result
+from tree2code.api.validation import checks_options
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Model
+from tree2code.review.changes import Changes, compare_models, compare_rows, in_words
+from tree2code.tables import read_scoring
+from tree2code.tables.source import STANDARD_INPUT
+
+
+@dataclass(frozen=True, repr=False)
+class Diff(Result):
+    """What changed between two models: their rules, where they decide differently, and for which real rows."""
+
+    changes: Changes
+
+    @property
+    def ok(self) -> bool:
+        """Whether the two models decide alike."""
+        return not self.changes.differ
+
+    def __str__(self) -> str:
+        return "\n".join(in_words(self.changes))
+
+    def _facts(self) -> Any:
+        return {"differ": self.changes.differ, **vars(self.changes)}
+
+
+@checks_options
+def diff(
+    old: ModelOrPath,
+    new: ModelOrPath,
+    data: Data = None,
+    *,
+    target: Column = None,
+    trust_pickle: Switch = False,
+    **options: Unpack[ReadOptions],
+) -> Diff:
+    """Say what changed between two models. Real rows add the swap sets, and the figures side by side."""
+    return Diff(compare(as_model(old, trust_pickle), as_model(new, trust_pickle), data, target, options))
+
+
+def compare(old: Model, new: Model, data: Data, target: str | None, options: ReadOptions) -> Changes:
+    """Return the changes in the rules and, if there is data, in how its rows are decided."""
+    changes = compare_models(old, new)
+    if data is None:
+        if changes.regions is None:
+            raise Tree2CodeError("Ensembles can be compared only on rows. Pass --data.")
+        return changes
+    source = as_source(data, options)
+    if source.path == STANDARD_INPUT:
+        raise Tree2CodeError("Each model reads the rows in its own way, so they must be in a file. Give its path.")
+    new_with_target = replace(new, target=target or new.target or old.target)
+    old_rows = read_scoring(source, old)
+    new_rows = read_scoring(source, new_with_target, target="required" if target else "optional")
+    notify(new_rows.notices)
+    return replace(changes, rows=compare_rows(old, new, old_rows.encoded, new_rows.encoded, new_rows.target))

@@ -1,0 +1,48 @@
+"""`compile`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from tree2code.api.arguments import Data, ModelOrPath, as_model, backends_and_options, paths_among
+from tree2code.api.comparing import compare
+from tree2code.api.notices import notify
+from tree2code.api.options import CompileAndReadOptions, Switch
+from tree2code.api.results import Written
+from tree2code.api.validation import checks_options
+from tree2code.errors import Tree2CodeError
+from tree2code.files import StrPath
+from tree2code.review.changes import in_words
+from tree2code.tables import cleaning_notices
+from tree2code.verification.folder import MODEL_FILE, write_folder
+
+
+@checks_options
+def compile(
+    model: ModelOrPath,
+    output: StrPath,
+    *,
+    previous: ModelOrPath | None = None,
+    data: Data = None,
+    force: Switch = False,
+    trust_pickle: Switch = False,
+    **options: Unpack[CompileAndReadOptions],
+) -> Written:
+    """Write a model into the folder `output`, as C, Python, SQL and a rule sheet.
+
+    With `previous`, the model's last version, the sheet says what changed, and with `data` for which rows.
+    `force` overwrites generated files that have been edited.
+    """
+    folder = Path(output)
+    backends, backend_options = backends_and_options(options)
+    # The folder's own model may be saved over: it is the same model, in today's format.
+    model_file = [path for path in paths_among(model) if path.resolve() != (folder / MODEL_FILE).resolve()]
+    model = as_model(model, trust_pickle)
+    if previous is not None:
+        changes = compare(as_model(previous), model, data, None, options)
+        backend_options = replace(backend_options, changes=tuple(in_words(changes)))
+    elif data is not None:
+        raise Tree2CodeError("--data is for the swap sets against --previous. `import --data` adds counts.")
+    files = write_folder(model, folder, backends, backend_options, [*model_file, *paths_among(previous, data)], force)
+    notify(cleaning_notices(model))
+    return Written(folder, files)

@@ -1,0 +1,223 @@
+"""`load` and `convert`, and the `import` command's own form of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from msgspec import structs
+
+from tree2code.api.arguments import Data, PolicyOrPath, as_source, is_path, paths_among, policy_and_decision
+from tree2code.api.notices import log_findings, notify
+from tree2code.api.options import ImportOptions, Switch
+from tree2code.api.results import Result
+from tree2code.api.summaries import Overview
+from tree2code.api.validation import checks_options
+from tree2code.api.verifying import Verification
+from tree2code.errors import Tree2CodeError
+from tree2code.files import StrPath, refuse_to_overwrite
+from tree2code.importers import finish_import
+from tree2code.importers.gap_marks import with_gap_marks
+from tree2code.importers.hints import Hints
+from tree2code.importers.model_files import ModelFile, read_model_file
+from tree2code.importers.objects import from_object
+from tree2code.importers.observing import with_data
+from tree2code.ir import Floats, Model
+from tree2code.ir.columns import frame_names
+from tree2code.ir.policy import Deciding, Policy
+from tree2code.review import reviewed
+from tree2code.review.adverse import with_positive
+from tree2code.review.drafting import likely_codes
+from tree2code.review.reading import read_measured
+from tree2code.review.sample import Sample
+from tree2code.review.tidying import tidied
+from tree2code.tables import Source
+from tree2code.verification.source_file import compare_with_library
+
+_NEED_ROWS = ("tidy", "weight", "calibrate", "cutoff")
+
+
+@dataclass(frozen=True, repr=False)
+class Import(Result):
+    """An imported model, and its comparison with the library that wrote its file. It was saved only if that is ok."""
+
+    model: Model
+    output: Path
+    verification: Verification | None
+
+    @property
+    def ok(self) -> bool:
+        """False if the model and its library disagree."""
+        return self.verification is None or self.verification.ok
+
+    def __str__(self) -> str:
+        parts: list[object] = [Overview(self.model), f"Wrote {self.output}"] if self.ok else []
+        if self.verification is not None:
+            parts.append(self.verification)
+        return "\n".join(map(str, parts))
+
+    def _facts(self) -> Any:
+        verification = {} if self.verification is None else self.verification.to_dict()
+        return {**verification, "model": Overview(self.model).to_dict()}
+
+
+@checks_options
+def convert(
+    fitted: Any, *, data: Data = None, policy: PolicyOrPath | None = None, **options: Unpack[ImportOptions]
+) -> Model:
+    """Return a fitted scikit-learn, LightGBM, XGBoost or CatBoost model as a Model, with any pipeline folded into it.
+
+    `data` is real rows, as `fitted` takes them. They tell what it may not record: the names of the columns, which are
+    float32, and their pandas categories. A frame or a file also gives the rules their counts, and the model its
+    baselines; with `target`, its figures and its checks; and with `policy`, its decisions.
+    """
+    hints = _hints(data, options)
+    imported = from_object(fitted, hints)
+    read = ModelFile(imported.model, lambda: fitted, imported.lacks_missing_value)
+    return _finish(read, hints, _table(data, policy, options), policy, options)[0]
+
+
+@checks_options
+def load(
+    path: StrPath,
+    *,
+    data: Data = None,
+    policy: PolicyOrPath | None = None,
+    trust_pickle: Switch = False,
+    **options: Unpack[ImportOptions],
+) -> Model:
+    """Open a model.json, or a file that another library saved. Opening a pickle runs code, so it needs trust.
+
+    `data` and the other options are as for `convert`. With them, a model.json's figures are derived afresh.
+    """
+    source, hints = _table(data, policy, options), _hints(data, options)
+    read = read_model_file(path, trust_pickle, hints=hints, afresh=source is not None)
+    return _finish(read, hints, source, policy, options)[0]
+
+
+@checks_options
+def import_file(
+    file: StrPath,
+    output: StrPath,
+    *,
+    data: Data = None,
+    policy: PolicyOrPath | None = None,
+    trust_pickle: Switch = False,
+    no_verify: Switch = False,
+    **options: Unpack[ImportOptions],
+) -> Import:
+    """Load a file, compare it with the library that wrote it, and save it if they agree.
+
+    The library runs in a process of its own, which only a command can start safely. Programs call `verify`.
+    """
+    refuse_to_overwrite(Path(output), paths_among(file, data, policy))
+    source, hints = _table(data, policy, options), _hints(data, options)
+    read = read_model_file(file, trust_pickle, hints=hints, afresh=source is not None)
+    model, real_rows = _finish(read, hints, source, policy, options)
+    verification = None
+    if read.open_source and not no_verify:
+        report = compare_with_library(Path(file), trust_pickle, real_rows, hints)
+        if isinstance(report, str):
+            notify([f"Not compared with its own library: {report}"])
+        else:
+            verification = Verification.of(report)
+            if options.get("tidy") or policy_and_decision(policy, options)[1] != Deciding():
+                notify(["The source is compared with the model as read, before any tidying, calibration or cut-off."])
+    result = Import(model, Path(output), verification)
+    if result.ok:
+        model.save(output)
+    return result
+
+
+def _hints(data: Data, options: ImportOptions) -> Hints:
+    categories = options.get("categories")
+    return Hints.of_file(str(data), categories) if is_path(data) else Hints.of(data, categories)
+
+
+def _table(data: Data, policy: PolicyOrPath | None, options: ImportOptions) -> Source | None:
+    """Return the table to measure the model on. An array only gives hints, as it has no names and no outcomes."""
+    if is_path(data) or frame_names(data) is not None:
+        return as_source(data, options)
+    needing_rows = [name for name, value in options.items() if name in _NEED_ROWS and value is not False]
+    if policy is not None:
+        needing_rows.insert(0, "policy")
+    if needing_rows:
+        raise Tree2CodeError(f"--{needing_rows[0]} needs real rows, in a table with named columns. Pass --data.")
+    return None
+
+
+def _finish(
+    read: ModelFile, hints: Hints, source: Source | None, given_policy: PolicyOrPath | None, options: ImportOptions
+) -> tuple[Model, list[Floats]]:
+    """Return the model with all that the options and the table add to it, and the table's encoded rows."""
+    new_policy, decision = policy_and_decision(given_policy, options)
+    model = read.model
+    if target := options.get("target"):
+        model = replace(model, target=target)
+    policy = new_policy
+    if source is not None and new_policy is None:
+        policy, decision = _with_own_policy(model, decision)
+    if source is not None or "positive" in options:
+        model = with_positive(model, options.get("positive"), policy, decision)
+    if model.positive != read.model.positive:
+        _refuse_new_positive_class(read.model, has_new_policy=new_policy is not None, has_rows=source is not None)
+    if read.open_source:
+        notify(model.record.get("notices", ()))
+    if source is None:
+        return finish_import(model, hints), []
+
+    weight = options.get("weight")
+    rows = read_measured(source, model, target, weight)
+    notify(rows.notices)
+    if read.open_source and source.missing:
+        model = with_gap_marks(model, rows.encoded, source.missing)
+    if read.lacks_missing_value:
+        notify(_codes_that_may_mean_missing(model, rows.encoded))
+    model = with_data(model, rows, source.stem, weight, calibrating=decision.calibration is not None)
+    if options.get("tidy"):
+        model = tidied(model, rows.encoded)
+    model = reviewed(model, Sample.of(model, rows.encoded, rows.target, rows.weights), policy, decision)
+    log_findings(model)
+    return model, [rows.encoded]
+
+
+def _codes_that_may_mean_missing(model: Model, encoded: Floats) -> Iterator[str]:
+    """Yield a notice for each customary code in the rows that would change their scores if it meant missing."""
+    numeric = [index for index in model.used_features if model.features[index].kind == "number"]
+    for code in sorted({code for index in numeric for code in likely_codes(encoded[:, index])}):
+        with_code = encoded[(encoded[:, numeric] == code).any(axis=1)]
+        blanked = with_code.copy()
+        blanked[:, numeric] = np.where(with_code[:, numeric] == code, np.nan, with_code[:, numeric])
+        changed = int((model.raw_scores(blanked) != model.raw_scores(with_code)).any(axis=1).sum())
+        if changed:
+            yield (
+                f"The rows hold {code}, which is scored as an amount: XGBoost did not save its `missing=` value. "
+                f"If the model was fitted with missing={code}, the scores of {changed:,} of these rows are wrong, "
+                f"and comparing with the file cannot show it. In that case pass --missing {code}."
+            )
+
+
+def _with_own_policy(model: Model, options: Deciding) -> tuple[Policy | None, Deciding]:
+    """Return the model's own policy, overruled by the options, and what to fit on the rows. Its cut-off stays."""
+    if model.policy is None:
+        return None, options
+    decision = model.policy.decision.overruled_by(options)
+    policy = structs.replace(model.policy, decision=decision)
+    # A hand edit may ask for a calibration that the leaves do not hold, or may have cleared the cut-off.
+    calibration = options.calibration
+    if decision.calibration != model.record.get("settings", {}).get("calibration"):
+        calibration = decision.calibration
+    if calibration or model.cutoff is None:  # a tuned cut-off follows the new probabilities
+        return policy, structs.replace(decision, calibration=calibration)
+    return policy, options
+
+
+def _refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: bool) -> None:
+    """Refuse to keep a policy or figures that speak of the class that was the positive one."""
+    assert model.positive is not None
+    was = f"The model was made with {model.classes[model.positive]!r} as its positive class"
+    if model.policy and not has_new_policy:
+        raise Tree2CodeError(f"{was}, and declines it. Train it again, or pass --data and a new --policy.")
+    if "data" in model.record and not has_rows:
+        raise Tree2CodeError(f"{was}, and its figures are for that. Pass --data to measure it again.")

@@ -1,0 +1,52 @@
+"""`predict`."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, Unpack
+
+from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, as_tuple, paths_among
+from tree2code.api.notices import notify, with_notices
+from tree2code.api.options import Names, ReadOptions, Switch
+from tree2code.api.validation import checks_options
+from tree2code.files import StrPath, refuse_to_overwrite, replacing
+from tree2code.progress import progress
+from tree2code.tables import read_scoring, scoring_batches
+from tree2code.tables.prediction_frames import predictions_as_frame
+from tree2code.tables.predictions import PredictionWriter
+
+
+@checks_options
+def predict(
+    model: ModelOrPath,
+    data: Data,
+    *,
+    key: Names = None,
+    output: StrPath | BinaryIO | None = None,
+    trust_pickle: Switch = False,
+    **options: Unpack[ReadOptions],
+) -> Any:
+    """Score a table, and return the output columns with a row for each of its rows, in order.
+
+    A frame gives a frame of the same library. A file gives one of pandas, polars or Arrow, whichever comes first
+    among those that are installed. `key` names columns to copy, ahead of the predictions.
+
+    With `output`, a path or a binary stream, the rows are written there as CSV, a batch at a time, and not returned.
+    """
+    inputs = paths_among(model, data)
+    model, source, keys = as_model(model, trust_pickle), as_source(data, options), as_tuple(key)
+    if output is None:
+        # A frame's keys are copied from the frame itself, which keeps their types.
+        rows = read_scoring(source, model, carry=keys if source.frame is None else (), every_row=True)
+        notify(rows.notices)
+        return predictions_as_frame(model, rows, source, keys)
+
+    if isinstance(output, str | os.PathLike):
+        refuse_to_overwrite(Path(output), inputs)
+    writer = PredictionWriter(model, keys)
+    batches = with_notices(scoring_batches(source, model, carry=keys, every_row=True))
+    with replacing(output) if isinstance(output, str | os.PathLike) else nullcontext(output) as stream:
+        stream.write(writer.header())
+        for batch in progress(batches, "Scoring batches"):
+            stream.write(writer.rows(batch))
+    return None

@@ -1,0 +1,154 @@
+"""`show`, and the overview of a model that `train`, `build` and `import` print too."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tree2code.api.arguments import ModelOrPath, as_model
+from tree2code.api.options import Index, Switch
+from tree2code.api.results import Result
+from tree2code.api.validation import checks_options
+from tree2code.backends.rendering import render
+from tree2code.backends.rules import condition_in_words, describe_rules, words
+from tree2code.backends.rules.pictures import diagram
+from tree2code.backends.rules.section import Section
+from tree2code.ir import LEAF, Model
+from tree2code.ir.counting import counted_sample
+from tree2code.ir.metrics import figures_text
+from tree2code.ir.regions import regions
+
+_TOO_LONG_TO_PRINT = (
+    "baselines",
+    "factors",
+    "profiles",
+    "rule_decisions",
+    "missing_decisions",
+    "typical",
+    "weighted_totals",
+)
+_DECIDED = {"decline": "Declined", "refer": "Referred", "approve": "Approved"}
+_LONGEST_BAR = 30  # characters
+
+
+@dataclass(frozen=True, repr=False)
+class Overview(Result):
+    """A model in a few lines: its shape, its figures and its decisions."""
+
+    model: Model
+
+    def __str__(self) -> str:
+        return "\n".join(_overview_lines(self.model))
+
+    def _facts(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "target": model.target,
+            "classes": model.classes,
+            "positive": None if model.positive is None else model.classes[model.positive],
+            "inputs": [feature.name for feature in model.features],
+            "trees": len(model.trees),
+            "leaves": _leaves(model),
+            "depth": _depth(model),
+            **{key: value for key, value in model.record.items() if key not in _TOO_LONG_TO_PRINT},
+        }
+
+    def _repr_html_(self) -> str:
+        model = self.model
+        lines = Section("", list(_overview_lines(model)))
+        if model.is_single_tree:
+            return render("notebook.html.j2", sections=[lines], diagram=diagram(model), sample=counted_sample(model))
+        shares = [(words.name(name), f"{share:.1%}") for name, share in _importances(model)]
+        importances = [Section("Importances", table=[("Input", "Share"), *shares])] if shares else []
+        return render("notebook.html.j2", sections=[lines, *importances])
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Overview):
+    """A model's overview, its first `trees` trees in outline, its settings and its importances."""
+
+    trees: int
+
+    def __str__(self) -> str:
+        model = self.model
+        lines = list(_overview_lines(model))
+        for tree_index in range(self.trees):
+            lines.append("" if model.is_single_tree else f"\nTree {tree_index + 1:,} of {len(model.trees):,}")
+            lines += _outline(model, tree_index)
+        if settings := model.record.get("settings"):
+            lines.append("\nSettings")
+            lines += [f"  {name}: {value}" for name, value in settings.items()]
+        if importances := _importances(model):
+            lines.append("\nImportances")
+            width = max(len(words.name(name)) for name, _ in importances)
+            for name, share in importances:
+                lines.append(f"  {words.name(name):{width}}  {share:6.1%}  {'#' * round(share * _LONGEST_BAR)}")
+        return "\n".join(lines)
+
+    def _facts(self) -> dict[str, Any]:
+        rules = [describe_rules(self.model, tree_index) for tree_index in range(self.trees)]
+        return {**super()._facts(), "rules": rules}
+
+
+@checks_options
+def show(model: ModelOrPath, *, trees: Index = None, trust_pickle: Switch = False) -> Summary:
+    """Describe a model: its tree, its settings and its importances.
+
+    `trees` is how many of an ensemble's trees to describe. The default is one.
+    """
+    model = as_model(model, trust_pickle)
+    return Summary(model, min(1 if trees is None else trees, len(model.trees)))
+
+
+def _leaves(model: Model) -> int:
+    return sum(len(tree.leaves) for tree in model.trees)
+
+
+def _depth(model: Model) -> int:
+    return max(int(tree.depths.max()) for tree in model.trees)
+
+
+def _importances(model: Model) -> list[tuple[str, float]]:
+    """Return each input's name and its share of the gain, largest first."""
+    return sorted(model.record.get("importances", {}).items(), key=lambda pair: -pair[1])
+
+
+def _overview_lines(model: Model) -> Iterator[str]:
+    if model.is_single_tree:
+        shape = words.counted(_leaves(model), "rule")
+    else:
+        shape = f"{len(model.trees):,} trees, {_leaves(model):,} leaves"
+    task = {0: "regression", 1: "1 class"}.get(len(model.classes), f"{len(model.classes)} classes")
+    inputs = f"{len(model.used_features)} of {len(model.features)} inputs"
+    yield f"{model.target or 'Target'} ({task}): {shape}, depth {_depth(model)}, on {inputs}."
+    if model.positive is not None:
+        yield f"Positive class: {model.classes[model.positive]}"
+    for part, name in (("training", counted_sample(model)), ("holdout", "holdout")):
+        if part in model.record:
+            yield f"{name.capitalize()}: {figures_text(model.record[part])}"
+    sample = "holdout" if "holdout" in model.record else counted_sample(model)
+    for verdict, outcome in model.record.get("outcomes", {}).items():
+        line = f"{_DECIDED[verdict]}: {outcome['share']:.1%} of the {sample} rows"
+        if outcome["rows"] and model.positive is not None:
+            positive = words.literal(model.classes[model.positive])
+            line += f", of which {outcome['rate']:.1%} have {words.target(model)} = {positive}"
+        yield line
+
+
+def _outline(model: Model, tree_index: int) -> Iterator[str]:
+    """Yield a line for each node, indented by its depth: the condition that leads to it, and its rule or number."""
+    tree = model.trees[tree_index]
+    rules = {rule.node: rule for rule in describe_rules(model, tree_index)}
+    feature_above = {}  # by node: the input that its parent tests
+    for split in tree.splits.tolist():
+        feature_above[int(tree.left[split])] = feature_above[int(tree.right[split])] = int(tree.feature[split])
+    for node, region in regions(model.features, tree):
+        line = "All rows"
+        if node in feature_above:
+            condition = condition_in_words(model, feature_above[node], region[feature_above[node]])
+            line = f"{'|  ' * (tree.depths[node] - 1)}+- {condition}"
+        if tree.feature[node] == LEAF:
+            rule = rules[node]
+            evidence = f"; {rule.training}" if rule.training else ""
+            yield f"{line} -> R{rule.number}: {rule.outcome}{evidence}"
+        else:
+            yield f"{line} [node {node}]"

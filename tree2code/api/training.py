@@ -1,0 +1,139 @@
+"""`train` and `build`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+from tree2code.api.arguments import (
+    Data,
+    PolicyOrPath,
+    as_source,
+    as_tuple,
+    backends_and_options,
+    paths_among,
+    policy_and_decision,
+)
+from tree2code.api.notices import findings_of, log_findings, notify
+from tree2code.api.options import BuildOptions, RequiredColumn, Switch, Text, TrainOptions
+from tree2code.api.results import Result, Written
+from tree2code.api.summaries import Overview
+from tree2code.api.validation import checks_options
+from tree2code.api.verifying import Verification
+from tree2code.files import StrPath, refuse_to_overwrite
+from tree2code.ir import Model
+from tree2code.review import reviewed
+from tree2code.review.building import train_under
+from tree2code.review.sample import Sample
+from tree2code.tables import cleaning_notices, read_dataset
+from tree2code.training import Plan
+from tree2code.verification.folder import verify_folder, write_folder
+
+_DIRECTIONS = {"up": 1, "down": -1, 1: 1, -1: -1}
+
+
+@dataclass(frozen=True, repr=False)
+class Build(Result):
+    """A trained model, the files that it was compiled to, and their verification."""
+
+    model: Model
+    folder: Path
+    files: list[str]
+    verification: Verification
+
+    @property
+    def failed_checks(self) -> int:
+        """How many of the checks before shipping failed."""
+        return sum(finding.level == "failure" for finding in findings_of(self.model))
+
+    @property
+    def ok(self) -> bool:
+        """Whether every file agrees with the model, and no check failed."""
+        return self.verification.ok and not self.failed_checks
+
+    def __str__(self) -> str:
+        return f"{Overview(self.model)}\n{Written(self.folder, self.files)}\n\n{self.verification}"
+
+    def _facts(self) -> Any:
+        return {
+            **self.verification.to_dict(),
+            "ok": self.ok,
+            "verified": self.verification.ok,
+            "model": Overview(self.model).to_dict(),
+            "files": self.files,
+        }
+
+    def _repr_html_(self) -> str:
+        parts = [Overview(self.model), Written(self.folder, self.files), self.verification]
+        return "".join(part._repr_html_() for part in parts)
+
+
+@checks_options
+def train(
+    data: Data,
+    target: RequiredColumn,
+    *,
+    policy: PolicyOrPath | None = None,
+    output: StrPath | None = None,
+    **options: Unpack[TrainOptions],
+) -> Model:
+    """Grow and prune a tree that predicts the column `target`, apply the policy to it, and return the model.
+
+    `data` is a path, or a pandas, polars or Arrow frame. With `output`, the model is saved there too.
+    """
+    if output is not None:
+        refuse_to_overwrite(Path(output), paths_among(data, policy))
+    model, _ = _train(data, target, policy, options)
+    if output is not None:
+        model.save(output)
+    return model
+
+
+@checks_options
+def build(
+    data: Data,
+    target: RequiredColumn,
+    output: StrPath,
+    *,
+    policy: PolicyOrPath | None = None,
+    database: Text = None,
+    force: Switch = False,
+    **options: Unpack[BuildOptions],
+) -> Build:
+    """Train a tree, compile it into the folder `output`, and verify every file on derived rows and on `data`.
+
+    `database` is the URL of a server on which to run the SQL. `force` overwrites files that have been edited.
+    """
+    folder = Path(output)
+    backends, backend_options = backends_and_options(options)
+    model, sample = _train(data, target, policy, options)
+    files = write_folder(model, folder, backends, backend_options, paths_among(data, policy), force)
+    notify(cleaning_notices(model))
+    report = verify_folder(model, folder, [sample.encoded], database)
+    return Build(model, folder, files, Verification.of(report))
+
+
+def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions) -> tuple[Model, Sample]:
+    source = as_source(data, options)
+    policy, decision = policy_and_decision(given_policy, options)
+    banned = policy.banned if policy else ()
+    weight = options.get("weight")
+    dataset = read_dataset(
+        source,
+        target,
+        drop=(*as_tuple(options.get("drop")), *banned),
+        categorical=as_tuple(options.get("categorical")),
+        weight=weight,
+        task=options.get("task"),
+    )
+    model, sample = train_under(dataset, _plan(options), policy, decision, source.stem, weight)
+    notify(model.record["notices"])
+    model = reviewed(model, sample, policy, decision)
+    log_findings(model)
+    return model, sample
+
+
+def _plan(options: TrainOptions) -> Plan:
+    given: dict[str, Any] = {name: value for name, value in options.items() if name in vars(Plan())}
+    given["keep"] = as_tuple(options.get("keep"))
+    given["monotone"] = {column: _DIRECTIONS[way] for column, way in (options.get("monotone") or {}).items()}
+    return Plan(n_jobs=options.get("jobs") or 1, **given)
