@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import tree2code
 from tree2code.cli import main
-from tree2code.tables import Source, read_dataset
-from tree2code.training import Plan, train
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and their tables are tiny
 IN_CI = os.environ.get("CI") == "true"
@@ -61,5 +60,5 @@ def loans():
 @pytest.fixture(scope="session")
 def loan_model(loans, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.json"
-    train(read_dataset(Source(str(loans)), "defaulted"), Plan(), "loans").save(path)
+    tree2code.train(loans, "defaulted", output=path)
     return path

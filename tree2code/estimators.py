@@ -1,7 +1,7 @@
 """scikit-learn estimators over our trainer. X may hold text and gaps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,9 +11,8 @@ from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Bunch, check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Model
@@ -27,29 +26,62 @@ from tree2code.training.settings import Criterion, Growth
 Directions = Sequence[int] | Mapping[str, int] | None
 
 
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and int(value) >= least
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high and math.isfinite(value)
+
+
+def _is_share(value: Any) -> bool:
+    return _is_between(value, 0, 1) and not isinstance(value, Integral) and value > 0
+
+
+def _is_word(value: Any, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+def _is_collection(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+# For each parameter: what it must be, and the test of that.
+_REQUIREMENTS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "max_depth": ("None or a whole number from 1 up", lambda value: value is None or _is_whole(value, 1)),
+    "min_samples_split": (
+        "a whole number from 2 up, or a share above 0 and up to 1.0",
+        lambda value: _is_whole(value, 2) or _is_share(value),
+    ),
+    "min_samples_leaf": (
+        "a whole number from 1 up, or a share between 0 and 1",
+        lambda value: _is_whole(value, 1) or (_is_share(value) and value < 1),
+    ),
+    "min_weight_fraction_leaf": ("a number from 0 to 0.5", lambda value: _is_between(value, 0, 0.5)),
+    "min_impurity_decrease": ("a number from 0 up", lambda value: _is_between(value, 0, math.inf)),
+    "class_weight": (
+        "None, 'balanced' or a dict",
+        lambda value: value is None or _is_word(value, "balanced") or isinstance(value, dict),
+    ),
+    "ccp_alpha": ("'cv' or a number from 0 up", lambda value: _is_word(value, "cv") or _is_between(value, 0, math.inf)),
+    "monotonic_cst": ("None, a list or a dict", lambda value: value is None or _is_collection(value)),
+    "categorical_features": ("None or a list", lambda value: value is None or _is_collection(value)),
+    "random_state": (
+        "None, a RandomState or a whole number from 0 to 2**32 - 1",
+        lambda value: (
+            value is None or isinstance(value, np.random.RandomState) or (_is_whole(value, 0) and value < 2**32)
+        ),
+    ),
+    "n_jobs": ("None or a whole number", lambda value: value is None or isinstance(value, Integral)),
+}
+
+
 class _Tree(BaseEstimator):  # type: ignore[misc]
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "max_depth": [Interval(Integral, 1, None, closed="left"), None],
-        "min_samples_split": [
-            Interval(Integral, 2, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="right"),
-        ],
-        "min_samples_leaf": [
-            Interval(Integral, 1, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="neither"),
-        ],
-        "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
-        "min_impurity_decrease": [Interval(Real, 0, None, closed="left")],
-        "ccp_alpha": [Interval(Real, 0, None, closed="left"), StrOptions({"cv"})],
-        "monotonic_cst": ["array-like", dict, None],
-        "categorical_features": ["array-like", None],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    _criteria: ClassVar[tuple[str, ...]]
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._validate_params()
+        self._check_parameters()
         X, name, classify = self._checked(X, reset=True), getattr(y, "name", None), is_classifier(self)
         if y is None:
             raise Tree2CodeError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -57,7 +89,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(X, y)
         if classify and y.dtype.kind not in "biu":  # whole numbers always pass
             check_classification_targets(y)
-        weights = None if sample_weight is None else _check_sample_weight(sample_weight, y, dtype=np.float64)
+        weights = None if sample_weight is None else _row_weights(sample_weight, len(y))
         names = frame_names(X) or [f"x{at}" for at in range(X.shape[1])]
         listed = () if self.categorical_features is None else self.categorical_features
         categorical = [column if isinstance(column, str) else names[column] for column in listed]
@@ -82,7 +114,8 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
         groups = repeat_groups(data.features, data.encoded, data.target) if self.ccp_alpha == "cv" else None
         model, self._grown = fit(data, growth, self.ccp_alpha, seed=seed, groups=groups)
         self.model_ = model.sealed()
-        self.ccp_alpha_ = self.model_.record["settings"]["ccp_alpha"]
+        assert model.provenance.settings
+        self.ccp_alpha_ = model.provenance.settings.ccp_alpha
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -117,6 +150,16 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _check_parameters(self) -> None:
+        requirements = dict(_REQUIREMENTS)
+        criteria = " or ".join(map(repr, self._criteria))
+        requirements["criterion"] = (criteria, lambda value: _is_word(value, *self._criteria))
+        for name, (expected, is_valid) in requirements.items():
+            if hasattr(self, name) and not is_valid(getattr(self, name)):
+                raise Tree2CodeError(
+                    f"The {name!r} parameter of {type(self).__name__} must be {expected}, not {getattr(self, name)!r}."
+                )
+
     def _raw_scores(self, X: Any) -> Floats:
         encoded = self._encoded(X)
         return self.model_.raw_scores(encoded)
@@ -147,11 +190,7 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
     - `n_jobs` threads search for splits. The tree is the same at any setting.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **_Tree._parameter_constraints,
-        "criterion": [StrOptions({"gini", "entropy", "log_loss"})],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-    }
+    _criteria = ("gini", "entropy", "log_loss")
 
     def __init__(
         self,
@@ -178,10 +217,7 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
 class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
     """A CART regressor, with the parameters of TreeClassifier apart from `class_weight`."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **_Tree._parameter_constraints,
-        "criterion": [StrOptions({"squared_error"})],
-    }
+    _criteria = ("squared_error",)
 
     def __init__(
         self,
@@ -204,6 +240,17 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
 def _store_parameters(estimator: _Tree, arguments: dict[str, Any]) -> None:
     for name in arguments.keys() - {"self"}:
         setattr(estimator, name, arguments[name])
+
+
+def _row_weights(sample_weight: Any, rows: int) -> Floats:
+    if isinstance(sample_weight, Real):
+        return np.full(rows, float(sample_weight))
+    weights: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise Tree2CodeError(f"sample_weight has the shape {weights.shape}. Give one weight for each of {rows:,} rows.")
+    return weights
 
 
 def _row_count(size: float, rows: int) -> int:

@@ -1,16 +1,19 @@
 """Files that a released version saved open whole. format_1/ holds synthetic rows, models and their predictions."""
 
 import csv
+import hashlib
 import io
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import tree2code
 from tree2code.ir.document import from_document
+from tree2code.ir.summary import metadata_summary
 from tree2code.review.policy_files import read_policy
 
 FORMAT_1 = Path(__file__).with_name("format_1")
@@ -59,8 +62,52 @@ def test_a_format_1_model_loses_nothing_when_saved_again(tmp_path, name):
     assert old["version"] == 1
     tree2code.load(FORMAT_1 / f"{name}.json").save(tmp_path / "model.json")
     new = json.loads((tmp_path / "model.json").read_text())
-    for key in old.keys() - {"version", "record_sha256", "decisions"}:
+    for key in old.keys() - {"version", "record", "record_sha256", "decisions"}:
         assert holds(new[key], old[key]), key
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.json")), ids=lambda path: path.stem)
+def test_every_field_of_a_format_1_record_is_in_the_saved_model(tmp_path, path):
+    record = json.loads(path.read_text())["record"]
+    tree2code.load(path).save(tmp_path / "model.json")
+    model = tree2code.load(tmp_path / "model.json")
+    unprinted = {
+        "factors": model.grounds.factors,
+        "typical": model.evaluation.typical,
+        "baselines": model.evaluation.baselines,
+    }
+    migrated = metadata_summary(model) | json.loads(msgspec.json.encode(unprinted))
+    migrated.get("data", {}).pop("role", None)  # format 1 did not say what its rows were
+    for key, value in record.items():
+        assert migrated[key] == value, key
+    assert model.table_name == record.get("data", {}).get("name")
+
+
+def test_a_format_1_record_that_was_edited_is_refused():
+    document = json.loads((FORMAT_1 / "regression.json").read_text())
+    document["record"]["holdout"]["r2"] += 1e-9
+    with pytest.raises(tree2code.Tree2CodeError, match="checksum"):
+        from_document(document, "m.json")
+
+
+def with_new_checksum(document):
+    canonical = json.dumps(json.loads(json.dumps(document["record"]), parse_int=float), sort_keys=True)
+    return document | {"record_sha256": hashlib.sha256(canonical.encode()).hexdigest()}
+
+
+def test_a_format_1_record_whose_sums_overflowed_opens_without_them():
+    document = json.loads((FORMAT_1 / "regression.json").read_text())
+    document["record"]["baselines"]["outcomes"]["hitsquares_1"] = None
+    evaluation = from_document(with_new_checksum(document), "m.json").evaluation
+    assert evaluation.baselines is None
+    assert evaluation.first_question.node == 0
+
+
+def test_a_format_1_checksum_holds_for_any_text_and_number():
+    document = json.loads((FORMAT_1 / "xgboost.json").read_text())
+    importances = {'Köln "\\\n\x7f\U0001f600': 1e-7, "z": 1e22, "A": -0.0, "b": 3.0}
+    document["record"]["importances"] = importances
+    assert from_document(with_new_checksum(document), "m.json").provenance.importances == importances
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -40,7 +40,7 @@ def assert_exact(fitted, X, to=()):
     report = tree2code.verify(model, X, source=fitted, to=list(to))
     assert report.ok, str(report)
     assert report.outcomes[-1].rows > len(X)
-    in_float32 = "XGBoost" in model.record["source"]
+    in_float32 = "XGBoost" in model.provenance.source
     if model.classes:
         assert np.array_equal(model.predict(X), np.ravel(fitted.predict(X)))
         ours, theirs = model.predict_proba(X), fitted.predict_proba(X)

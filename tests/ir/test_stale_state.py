@@ -13,8 +13,11 @@ from random_models import random_model
 import tree2code
 from tree2code import Tree2CodeError
 from tree2code.cli import main
+from tree2code.derivation import derive
 from tree2code.ir import Cutoff
 from tree2code.ir.document import from_document, to_json
+from tree2code.ir.metadata import Evaluation, Provenance
+from tree2code.review.sample import Rows
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "format_1"
 THE_WAY = r"tree2code.load\(FILE, data=DATA\)"
@@ -85,10 +88,26 @@ def no_seal(document):
     del document["seal"]
 
 
+def factor(document):
+    next(factors for factors in document["grounds"]["factors"].values() if len(factors) > 1).reverse()
+
+
+def finding(document):
+    document["evaluation"]["findings"].pop(0)
+
+
+def seed(document):
+    document["provenance"]["settings"]["seed"] += 1
+
+
+def table_name(document):
+    document["table_name"] = "other"
+
+
 EDITS = [first_threshold, leaf_value, cutoff, policy_cutoff, wording, override, positive, outcome, pruning, categories]
 
 
-@pytest.mark.parametrize("edit", [*EDITS, count, no_seal])
+@pytest.mark.parametrize("edit", [*EDITS, count, no_seal, factor, finding, seed, table_name])
 def test_an_edited_file_is_refused(saved, edit):
     with pytest.raises(Tree2CodeError, match=f"^m.json was edited .*{THE_WAY}"):
         from_document(edited(saved, edit), "m.json")
@@ -148,7 +167,9 @@ def test_a_file_that_went_through_a_json_tool_opens(run, saved, loans, numbers, 
 
 
 def test_an_edited_model_with_nothing_derived_opens(saved):
-    document = edited(saved, first_threshold) | {"record": {}, "decisions": None}
+    document = edited(saved, first_threshold) | {"decisions": None}
+    for key in ("table_name", "grounds", "provenance", "evaluation"):
+        del document[key]
     document["trees"][0] |= {"counts": None, "holdout": None}
     model = from_document(document | {"policy": None}, "m.json")
     assert model.only_tree.threshold[0] == 60
@@ -158,11 +179,11 @@ def test_an_edited_model_with_nothing_derived_opens(saved):
 
 
 def test_an_edit_drops_an_imported_models_importances():
-    record = {"source": "LightGBM", "importances": {"income": 1.0}}
-    document = json.loads(to_json(replace(random_model(0, trees=2), record=record)))
-    assert from_document(document, "m.json").record == record
+    provenance = Provenance("LightGBM", importances={"income": 1.0})
+    document = json.loads(to_json(replace(random_model(0, trees=2), provenance=provenance)))
+    assert from_document(document, "m.json").provenance == provenance
     leaf_value(document)
-    assert from_document(document, "m.json").record == {"source": "LightGBM, edited by hand"}
+    assert from_document(document, "m.json").provenance == Provenance("LightGBM, edited by hand")
 
 
 def test_a_model_changed_in_python_is_refused_until_its_figures_are_dropped(saved, tmp_path):
@@ -177,13 +198,26 @@ def test_a_model_changed_in_python_is_refused_until_its_figures_are_dropped(save
         bare = from_document(json.loads((tmp_path / "m.json").read_text()), "m.json", afresh=True)
         assert np.array_equal(bare.only_tree.threshold, changed.only_tree.threshold)
         assert bare.policy.decision.cutoff == changed.probability_cutoff
-        assert (bare.only_tree.counts, bare.decisions, bare.record.get("training")) == (None, None, None)
+        assert (bare.only_tree.counts, bare.decisions, bare.evaluation) == (None, None, Evaluation())
+
+
+def test_derive_counts_a_model_changed_in_python_again_and_keeps_no_old_figure(saved, loans):
+    model, table = tree2code.load(saved), pd.read_csv(loans)
+    rows = Rows(model.encode(table), table.defaulted.to_numpy(float), name="loans")
+    assert to_json(derive(model, rows, model.policy)) == saved.read_bytes()
+    moved = replace(model.only_tree, threshold=np.append(60, model.only_tree.threshold[1:]))
+    derived = derive(replace(model, trees=(moved,)), rows)
+    tree = derived.only_tree
+    assert (tree.counts.rows[tree.left[0]], tree.holdout) == ((table.debt_ratio <= 60).sum(), None)
+    assert (derived.decisions, derived.grounds.profiles, derived.provenance.selection) == (None, {}, None)
+    assert (derived.evaluation.holdout, derived.evaluation.outcomes, derived.evaluation.decision_counts) == (None,) * 3
+    assert derived.evaluation.training.accuracy == (derived.predict(table) == table.defaulted).mean()
 
 
 def test_an_edited_model_keeps_its_positive_class_and_calls_its_new_rows_a_sample(run, loans):
     run("train", loans, "--target", "defaulted", "--positive", 0, "--ccp-alpha", 0.003, "-o", "m.json")
     document = edited(Path("m.json"), first_threshold)
-    document["record"] = {key: value for key, value in document["record"].items() if key != "positive_stated"}
+    document["positive_stated"] = False
     Path("edited.json").write_text(json.dumps(document))
     run("import", "edited.json", "--data", loans, "-o", "new.json")
     model = tree2code.load("new.json")
@@ -211,7 +245,7 @@ def test_a_policy_without_decisions_is_refused_until_they_are_derived(run, saved
 @pytest.mark.slow
 def test_a_tidied_tree_of_ours_names_no_other_library(run, saved, loans):
     run("import", saved, "--data", loans, "--tidy", "-o", "same.json")
-    assert "source" not in tree2code.load("same.json").record  # its thresholds were short already
+    assert tree2code.load("same.json").provenance.source is None  # its thresholds were short already
     rows = pd.read_csv(loans)
     rows["debt_ratio"] += 0.013
     fitted = tree2code.TreeClassifier(max_depth=2).fit(rows[["debt_ratio"]], rows["defaulted"])

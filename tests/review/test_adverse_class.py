@@ -176,7 +176,7 @@ def test_check_fails_an_older_model_that_declines_the_good_unasked(run, target, 
     Path("p.toml").write_text(WORDINGS.replace("0.7", "0.5"))
     run("train", "t.csv", "--target", target, *QUICK, "--policy", "p.toml", "--positive", good, "-o", "m.json")
     model = tree2code.load("m.json")
-    replace(model, record={**model.record, "positive_stated": False}).save("unasked.json")
+    replace(model, positive_stated=False).save("unasked.json")
     assert "FAILURE  adverse class" in run("check", "unasked.json", "t.csv", status=1).stdout
 
 

@@ -15,10 +15,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
+from tree2code.derivation.evaluating import evaluate
 from tree2code.ir.metrics import cutoff_table
 from tree2code.ir.policy import Deciding
-from tree2code.review import decided
 from tree2code.review.building import train_under
+from tree2code.review.deciding import apply_policy
+from tree2code.review.sample import Sample
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan
 from tree2code.training.sampling import folds_of
@@ -37,7 +39,8 @@ def applicants(seed, rows):
 
 def trained(X, y, weights=None, **plan):
     data = replace(dataset_from_memory(X, y, classify=True, weights=weights), target_name="bad")
-    return train_under(data, Plan(ccp_alpha=0.0, **plan), None, Deciding(), None)
+    model, rows = train_under(data, Plan(ccp_alpha=0.0, **plan), None, Deciding(), None)
+    return model, Sample.of_own_rows(model, rows)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def grown():
 def test_isotonic_calibration_equals_scikit_learns_out_of_fold(grown):
     model, sample, X, y, folds = grown
     theirs = CalibratedClassifierCV(DecisionTreeClassifier(**SHAPE), method="isotonic", cv=folds, ensemble=False)
-    ours = decided(model, sample, None, Deciding(calibration="isotonic"))
+    ours = apply_policy(model, sample, None, Deciding(calibration="isotonic"))
     assert np.allclose(ours.predict_proba(X), theirs.fit(X, y).predict_proba(X))
 
 
@@ -67,7 +70,7 @@ def test_platt_calibration_is_a_logistic_regression_on_out_of_fold_log_odds(grow
     soft = np.where(y == 1, (y.sum() + 1) / (y.sum() + 2), 1 / (len(y) - y.sum() + 2))
     logistic = LogisticRegression(C=1e12, tol=1e-10)
     logistic.fit(np.vstack([unseen, unseen]), np.repeat([1, 0], len(y)), np.append(soft, 1 - soft))
-    ours = decided(model, sample, None, Deciding(calibration="platt"))
+    ours = apply_policy(model, sample, None, Deciding(calibration="platt"))
     assert np.allclose(ours.predict_proba(X), logistic.predict_proba(log_odds(model.predict_proba(X))), atol=1e-6)
 
 
@@ -79,7 +82,7 @@ def test_the_holdout_only_measures(grown, deciding):
     model, sample, X, *_ = grown
     turned = replace(sample, target=np.where(sample.fresh, 1 - sample.target, sample.target))
     uncounted = replace(model, trees=(replace(model.only_tree, holdout=None),))
-    first, second = decided(model, sample, None, deciding), decided(uncounted, turned, None, deciding)
+    first, second = apply_policy(model, sample, None, deciding), apply_policy(uncounted, turned, None, deciding)
     assert first.cutoff == second.cutoff
     assert np.array_equal(first.predict_proba(X), second.predict_proba(X))
 
@@ -99,7 +102,7 @@ def test_a_tuned_cut_off_is_the_best_of_all_at_the_out_of_fold_rates(grown, deci
     risk = model.predict_proba(X)[:, 1]
     rates = IsotonicRegression(out_of_bounds="clip").fit(unseen, y).predict(risk)
     best = max(merit(rates, (risk > cut) * 1) for cut in [-1, *np.unique(risk)])
-    assert merit(rates, decided(model, sample, None, deciding).predict(X)) == pytest.approx(best)
+    assert merit(rates, apply_policy(model, sample, None, deciding).predict(X)) == pytest.approx(best)
 
 
 def test_an_imported_trees_cut_off_is_the_best_on_the_rows_given(run):
@@ -115,7 +118,7 @@ def test_an_imported_trees_cut_off_is_the_best_on_the_rows_given(run):
 def test_an_overgrown_tree_meets_its_recall_on_new_rows():
     model, sample = trained(*applicants(0, 2000), min_samples_leaf=8)
     X, y = applicants(1, 20_000)
-    assert decided(model, sample, None, Deciding(recall=0.8)).predict(X)[y == 1].mean() > 0.78
+    assert apply_policy(model, sample, None, Deciding(recall=0.8)).predict(X)[y == 1].mean() > 0.78
 
 
 @pytest.fixture
@@ -153,7 +156,7 @@ def test_weighted_figures_equal_scikit_learns():
     model, sample = trained(X, y, np.random.default_rng(0).integers(0, 4, len(y)) * 1.0, **SHAPE)
     held = sample.part(sample.fresh)
     auc = roc_auc_score(held.target, model.predict_proba(held.encoded)[:, 1], sample_weight=held.weights)
-    assert model.record["holdout"]["auc"] == pytest.approx(auc)
+    assert evaluate(model, sample).holdout.auc == pytest.approx(auc)
 
 
 def test_a_stated_cut_off_that_class_weights_distort_fails_and_says_why(run, loans):

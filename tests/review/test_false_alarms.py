@@ -21,7 +21,7 @@ def test_a_draft_has_no_direction_that_would_approve_a_bad_rule(run, shared_data
     inputs = tomllib.loads(Path("p.toml").read_text())["inputs"]
     assert "direction" not in inputs["Income"]
     assert inputs["Seniority"]["direction"] == "down"
-    assert tree2code.load("out/model.json").record["outcomes"]["approve"]["rate"] < 0.3
+    assert tree2code.load("out/model.json").evaluation.outcomes["approve"].rate < 0.3
 
 
 def test_reordered_training_rows_are_not_taken_for_unseen_ones(run, loans):

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import tree2code
 from tree2code.cli import main
+from tree2code.ir.summary import metadata_summary
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +37,14 @@ def test_later_rows_keep_the_policy_and_replace_every_figure(run, first, later):
     assert np.array_equal(new.predict_proba(later), old.predict_proba(later))
     decisions = new.decision(later)["decision"]
     assert decisions.tolist() == old.decision(later)["decision"].tolist()
-    assert new.record["decision_counts"] == pd.Series(decisions).value_counts().to_dict()
+    assert new.evaluation.decision_counts.overall == pd.Series(decisions).value_counts().to_dict()
     assert (new.only_tree.counts.rows[0], new.only_tree.holdout) == (900, None)
-    assert new.record["baselines"]["totals"]["rows_0"] == new.record["baselines"]["outcomes"]["rows_0"] == 900
-    assert not {"holdout", "selection", "importances", "notices"} & new.record.keys()
+    assert new.evaluation.baselines.totals["rows_0"] == new.evaluation.baselines.outcomes["rows_0"] == 900
+    assert not {"holdout", "selection", "importances", "notices"} & metadata_summary(new).keys()
     assert "Sample: 900 rows" in printed
     assert "Training" not in printed
     checked = CliRunner().invoke(main, ["check", "m.json", "later.csv", "--json"])
-    assert json.loads(checked.stdout)["findings"] == new.record["findings"]
+    assert json.loads(checked.stdout)["findings"] == metadata_summary(new)["findings"]
     run("compile", "m.json", "--to", "rules", "-o", "out")
     sheet = Path("out/rules.txt").read_text(encoding="utf-8")
     assert [old_words for old_words in ("Holdout", "3,000", "1,000", "4,000") if old_words in sheet] == []
@@ -54,7 +55,15 @@ def test_later_rows_without_outcomes_leave_no_figure_of_outcomes(run, first, lat
     run("import", first, "--data", "later.csv", "-o", "m.json")
     model = tree2code.load("m.json")
     assert model.probability_cutoff == 0.3
-    assert not {"training", "holdout", "outcomes", "first_question"} & model.record.keys()
+    assert not {"training", "holdout", "outcomes", "first_question"} & metadata_summary(model).keys()
+
+
+def test_a_target_whose_square_overflows_is_refused(run, later):
+    fitted = DecisionTreeRegressor(max_depth=2).fit(later[["arrears"]], later.amount)
+    tree2code.convert(fitted).save("tree.json")
+    later.assign(amount=later.amount * 1e200).to_csv("later.csv", index=False)
+    refused = run("import", "tree.json", "--data", "later.csv", "--target", "amount", "-o", "m.json", status=2)
+    assert "1e100 or more" in refused.stderr
 
 
 def test_an_option_changes_only_what_it_names(run, first, later):
@@ -72,7 +81,7 @@ def test_an_option_changes_only_what_it_names(run, first, later):
 def test_its_own_table_gives_the_same_model_and_the_files_hash(run, first, loans):
     run("import", first, "--data", loans, "-o", "m.json")
     assert json.loads(Path("m.json").read_text()) == json.loads(first.read_text())
-    assert tree2code.load(first).record["data"]["file_sha256"] == hashlib.sha256(loans.read_bytes()).hexdigest()
+    assert tree2code.load(first).provenance.data.file_sha256 == hashlib.sha256(loans.read_bytes()).hexdigest()
 
 
 def test_rows_that_calibrate_are_one_sample_with_that_name(run, loans, later):
@@ -84,4 +93,4 @@ def test_rows_that_calibrate_are_one_sample_with_that_name(run, loans, later):
     assert [line[:21] for line in printed.splitlines() if "AUC" in line] == ["Calibration: 900 rows"]
     model = tree2code.load("m.json")
     assert model.only_tree.holdout is None
-    assert model.record["data"]["file_sha256"] == hashlib.sha256(Path("later.csv").read_bytes()).hexdigest()
+    assert model.provenance.data.file_sha256 == hashlib.sha256(Path("later.csv").read_bytes()).hexdigest()

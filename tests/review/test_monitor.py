@@ -13,7 +13,7 @@ import pytest
 from random_models import random_model, random_rows
 
 import tree2code
-from tree2code.review.baselines import baselines_of, count, measure_baselines
+from tree2code.review.baselines import count, measure_baselines
 from tree2code.review.drift import assess
 from tree2code.review.sample import Sample
 from tree2code.tables import dataset_from_memory
@@ -36,11 +36,11 @@ def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
         rows = rng.integers(len(population), size=4000)
         own = type(data)(data.features, data.encoded[rows], data.target[rows], data.classes)
         model = train(own, Plan(seed=seed, ccp_alpha=0, max_depth=4, min_samples_leaf=20))
-        model.record["baselines"] = measure_baselines(model, Sample.of(model, own.encoded, own.target * 1.0))
+        baselines = measure_baselines(model, Sample.of(model, own.encoded, own.target * 1.0))
         for size in [*alerted] * 3:
             rows = rng.integers(len(population), size=size)
-            [totals] = count(model, baselines_of(model), data.encoded[rows], data.target[rows] * 1.0)
-            alerted[size].append(bool(assess(model, baselines_of(model), totals, {}).alerts))
+            [totals] = count(model, baselines, data.encoded[rows], data.target[rows] * 1.0)
+            alerted[size].append(bool(assess(model, baselines, totals, {}).alerts))
     assert max(map(np.mean, alerted.values())) <= 0.05
 
 
@@ -129,7 +129,7 @@ def test_the_fraud_story(tmp_path):
         [sys.executable, EXAMPLES / "fraud.py", tmp_path], capture_output=True, text=True, check=True
     ).stdout
     overgrown, pruned = (tree2code.load(tmp_path / f"{name}.json") for name in ("overgrown", "pruned"))
-    assert pruned.record["holdout"]["auc"] > overgrown.record["holdout"]["auc"] + 0.1
+    assert pruned.evaluation.holdout.auc > overgrown.evaluation.holdout.auc + 0.1
     quiet, wave = story.split("# Two ordinary")[1].split("# Then")
     [rule] = pruned.rule_id([[5, 1, 8, 12, "gift cards"]])
     assert "No alerts." in quiet

@@ -18,11 +18,11 @@ from sklearn.tree import DecisionTreeClassifier
 import tree2code
 from tree2code import Tree2CodeError
 from tree2code.backends import BACKENDS, Options, generate
+from tree2code.derivation import derive
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.policy import Policy
-from tree2code.review import reviewed
 from tree2code.review.policy_files import read_policy
-from tree2code.review.sample import Sample
+from tree2code.review.sample import Rows
 from tree2code.review.shapley import shapley_values
 from tree2code.verification import verify_files
 
@@ -88,7 +88,7 @@ def with_policy(seed):
     ]
     policy = msgspec.convert({"decision": {"cutoff": 0.6}, "inputs": inputs, "overrides": overrides}, Policy)
     rows = random_rows(seed, model, 3000)
-    return reviewed(model, Sample.of(model, rows, None), policy, policy.decision), rows
+    return derive(model, Rows(rows), policy, policy.decision), rows
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import tree2code
+from tree2code.derivation import derive
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.policy import Policy
-from tree2code.review import reviewed
-from tree2code.review.sample import Sample
+from tree2code.review.sample import Rows
 from tree2code.tables.summary import summarised
 
 slow = pytest.mark.slow
@@ -165,7 +165,7 @@ def deciding(tree, rows, policy, weights=None):
     rows = np.array(rows, float).reshape(len(rows), -1)
     features = summarised([Feature(name) for name in "xy"[: rows.shape[1]]], rows)
     model = Model(features, (tree,), (0.0, 0.0), classes=(0, 1), positive=1)
-    return reviewed(model, Sample.of(model, rows, None, weights), msgspec.convert(policy, Policy))
+    return derive(model, Rows(rows, None, weights), msgspec.convert(policy, Policy))
 
 
 def answers(model, *rows):
@@ -271,8 +271,8 @@ def test_the_safest_category_gets_no_usual_wording():
     history = Feature("x", "category", ("clean", "late", "other"))
     tree = replace(chain([(0, 0, False)], [0.6, 0.1]), left_categories={0: frozenset({0, 1})})
     model = Model((history,), (tree,), (0.0, 0.0), classes=(0, 1), positive=1)
-    sample = Sample.of(model, np.array([[0.0], [1], [2], [2]]), np.array([0.0, 1, 0, 1]))
-    model = reviewed(model, sample, msgspec.convert({"inputs": {"x": {"reason": "Late payments"}}}, Policy))
+    rows = Rows(np.array([[0.0], [1], [2], [2]]), np.array([0.0, 1, 0, 1]))
+    model = derive(model, rows, msgspec.convert({"inputs": {"x": {"reason": "Late payments"}}}, Policy))
     assert answers(model, 0, 1) == [("DECLINE", "x is in a group of higher risk"), ("DECLINE", "Late payments")]
 
 
@@ -299,10 +299,10 @@ def test_a_weight_counts_as_so_many_rows(reference):
     tree = chain([(0, 2.5, True), (1, 2.5, True), (0, 6.5, True)], [0.1, 0.4, 0.6, 0.9])
     policy = {"decision": {"reference": reference}, "inputs": {"x": {"reason": "X"}, "y": {"reason": "Y"}}}
     weighted, repeated = deciding(tree, rows, policy, weights * 1.0), deciding(tree, rows.repeat(weights, 0), policy)
-    assert json.dumps(weighted.record["factors"]) == json.dumps(repeated.record["factors"])
-    assert weighted.record["factors"] != deciding(tree, rows, policy).record["factors"]
-    shares = {word: count / weights.sum() for word, count in repeated.record["decision_counts"].items()}
-    assert weighted.record["decision_shares"] == pytest.approx(shares)
+    assert weighted.grounds.factors == repeated.grounds.factors
+    assert weighted.grounds.factors != deciding(tree, rows, policy).grounds.factors
+    shares = {word: count / weights.sum() for word, count in repeated.evaluation.decision_counts.overall.items()}
+    assert weighted.evaluation.decision_counts.weighted_shares == pytest.approx(shares)
 
 
 def test_a_declining_rule_that_no_row_reached_has_its_reason():

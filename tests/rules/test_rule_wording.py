@@ -13,6 +13,7 @@ import tree2code
 from tree2code.backends.rules import condition_phrase, describe_rules, words
 from tree2code.backends.rules.evidence import wilson_interval
 from tree2code.ir import Counts, Feature, Model, Tree
+from tree2code.ir.metadata import DataOrigin, Provenance
 from tree2code.ir.regions import Interval, Members
 
 NUMBER = Feature("x")
@@ -49,7 +50,7 @@ def loans():
         classes=(0, 1),
         positive=1,
         target="BAD",
-        record={"settings": {"max_depth": 2, "drop": ["ID"]}, "data": {"name": "a\nb.csv", "rows": 2000}},
+        provenance=Provenance(data=DataOrigin("a\nb.csv", "0f", 2000, "training")),
     )
 
 
@@ -81,7 +82,8 @@ R3  key K
     Holdout: 0 rows
 """
     )
-    assert {"Not used: Age", "Positive class: 1", 'Data: name "a\\nb.csv"; rows 2000'} <= {*text.split("\n")}
+    data = 'Data: name "a\\nb.csv"; rows 2000; sha256_of_values "0f"'
+    assert {"Not used: Age", "Positive class: 1", data} <= {*text.split("\n")}
     assert tree2code.verify(loans(), to=["rules"]).ok
 
 

@@ -242,7 +242,7 @@ def test_a_table_with_the_views_name_is_not_dropped(dialect):
 
 @on_each_engine
 def test_a_file_stem_with_dots_is_one_name(dialect):
-    model = replace(one_split(threshold=math.inf), record={"data": {"name": "loans.2024"}})
+    model = replace(one_split(threshold=math.inf), table_name="loans.2024")
     setup = 'CREATE TABLE "loans.2024" (x DOUBLE); INSERT INTO "loans.2024" VALUES (1), (NULL)'
     rows = database(dialect, setup, model).execute('SELECT prediction FROM "loans.2024_scored"').fetchall()
     assert rows == [(1,), (2,)]

@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
+from tree2code.derivation.evaluating import evaluate
+from tree2code.review.sample import Sample
 from tree2code.tables import Source, dataset_from_memory, read_dataset
 from tree2code.training import DEFAULT_HOLDOUT, Plan, train
 from tree2code.training.leaks import leaks
@@ -15,6 +17,10 @@ from tree2code.training.screening import identifiers
 
 
 @pytest.mark.slow
+def holdout_auc(model, data):
+    return evaluate(model, Sample.of(model, data.encoded, data.target.astype(float))).holdout.auc
+
+
 def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
     file = shared_data / "credit" / "hmeq.csv"
     data, X = read_dataset(Source(str(file)), "BAD"), pd.get_dummies(pd.read_csv(file)).astype(float)
@@ -27,7 +33,7 @@ def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
             holdout_of(data.target, DEFAULT_HOLDOUT, seed, by_class=True),
         )
         auc = roc_auc_score(y[held], model.predict_proba(data.encoded[held])[:, 1])
-        assert model.record["holdout"]["auc"] == pytest.approx(auc)
+        assert holdout_auc(model, data) == pytest.approx(auc)
         ours.append((auc, len(model.only_tree.leaves)))
         search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, scoring="roc_auc").fit(X[~held], y[~held])
         theirs.append((search.score(X[held], y[held]), search.best_estimator_.get_n_leaves()))
@@ -37,9 +43,10 @@ def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
 
 
 def test_a_rare_class_keeps_its_tree(shared_data):
-    model = train(read_dataset(Source(str(shared_data / "credit" / "lending-club.csv")), "Class"), Plan())
+    data = read_dataset(Source(str(shared_data / "credit" / "lending-club.csv")), "Class")
+    model = train(data, Plan())
     assert model.classes[model.positive] == "bad"
-    assert model.record["holdout"]["auc"] > 0.68
+    assert holdout_auc(model, data) > 0.68
 
 
 @pytest.mark.parametrize(

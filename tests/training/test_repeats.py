@@ -3,12 +3,15 @@
 import json
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import tree2code
+from tree2code.derivation.evaluating import evaluate
 from tree2code.ir.counting import count_rows
+from tree2code.ir.summary import metadata_summary
 from tree2code.review.sample import Sample
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan, part_rows, train
@@ -44,7 +47,7 @@ def test_repeated_customers_earn_no_holdout_score_and_check_finds_that_holdout(r
     assert "WARNING  one rule: The tree has only one rule" in result.stderr
     run("train", "t.csv", "--target", "y", "--ccp-alpha", 0, "--max-depth", 12, "-o", "m.json")
     found = json.loads(run("check", "m.json", "t.csv", "--json", status=1).stdout)["findings"]
-    assert found == tree2code.load("m.json").record["findings"]
+    assert found == metadata_summary(tree2code.load("m.json"))["findings"]
     assert ("failure", "overfitting") in [(each["level"], each["check"]) for each in found]
 
 
@@ -77,7 +80,8 @@ def test_natural_repeats_are_learned_from_on_both_sides(kind):
     rates = rng.permutation(np.linspace(0.1, 0.9, cell.max() + 1))
     data = as_data(pd.DataFrame(inputs | {"y": 1 * (rng.random(6000) < rates[cell])}))
     assert np.array_equal(part_rows(data, Plan()).held, holdout_of(data.target, 0.25, 0, by_class=True))
-    assert train(data, Plan(ccp_alpha=0.001)).record["holdout"]["auc"] > 0.73
+    model = train(data, Plan(ccp_alpha=0.001))
+    assert evaluate(model, Sample.of(model, data.encoded, data.target.astype(float))).holdout.auc > 0.73
 
 
 def test_a_holdout_that_was_drawn_row_by_row_is_found_as_it_was():
@@ -85,6 +89,6 @@ def test_a_holdout_that_was_drawn_row_by_row_is_found_as_it_was():
     model, target = train(data, Plan(ccp_alpha=0.01)), data.target.astype(float)
     fresh = Sample.of(model, data.encoded, target).fresh
     assert np.array_equal(count_rows(model, data.encoded[fresh]).rows, model.only_tree.holdout.rows)
-    as_format_1 = {key: value for key, value in model.record["data"].items() if key != "repeats"}
-    old = replace(model, record={**model.record, "data": as_format_1})
+    as_format_1 = msgspec.structs.replace(model.provenance.data, repeats=None)
+    old = replace(model, provenance=msgspec.structs.replace(model.provenance, data=as_format_1))
     assert np.array_equal(Sample.of(old, data.encoded, target).fresh, holdout_of(target, 0.25, 0, by_class=True))

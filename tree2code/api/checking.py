@@ -12,8 +12,8 @@ from tree2code.api.validation import checks_options
 from tree2code.backends.rules.section import Section
 from tree2code.caller import respell
 from tree2code.ir import Model
+from tree2code.ir.metadata import Finding
 from tree2code.review.checks import run_checks
-from tree2code.review.checks.findings import Finding
 from tree2code.review.policy_files import for_inputs
 from tree2code.review.reading import read_measured
 from tree2code.review.sample import Sample

@@ -14,6 +14,7 @@ from tree2code.backends.rules.section import Section
 from tree2code.backends.rules.sections import questions_section
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
+from tree2code.ir.metadata import CompetingQuestions
 from tree2code.review.explaining import RowFacts, explain_row
 from tree2code.review.questions import competing_questions
 from tree2code.tables import Source, read_scoring
@@ -33,7 +34,7 @@ class RowExplanation(RowFacts, Result):
 class SplitExplanation(Result):
     """The questions that competed at one node, each with its gain."""
 
-    competition: Any
+    competition: CompetingQuestions
     section: Section
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ from tree2code.api.results import Result
 from tree2code.api.summaries import Overview
 from tree2code.api.validation import checks_options
 from tree2code.api.verifying import Verification
+from tree2code.derivation import derive
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.importers import finish_import
@@ -22,15 +23,14 @@ from tree2code.importers.gap_marks import with_gap_marks
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import ModelFile, read_model_file
 from tree2code.importers.objects import from_object
-from tree2code.importers.observing import with_data
 from tree2code.ir import Floats, Model
 from tree2code.ir.columns import frame_names
 from tree2code.ir.policy import Deciding, Policy
-from tree2code.review import reviewed
+from tree2code.ir.seal import discard_derived
 from tree2code.review.adverse import with_positive
 from tree2code.review.drafting import likely_codes
 from tree2code.review.reading import read_measured
-from tree2code.review.sample import Sample
+from tree2code.review.sample import Rows
 from tree2code.review.tidying import tidied
 from tree2code.tables import Source
 from tree2code.verification.source_file import compare_with_library
@@ -152,7 +152,7 @@ def _finish(
 ) -> tuple[Model, list[Floats]]:
     """Return the model with all that the options and the table add to it, and the table's encoded rows."""
     new_policy, decision = policy_and_decision(given_policy, options)
-    model = read.model
+    model = read.model if source is None else discard_derived(read.model)
     if target := options.get("target"):
         model = replace(model, target=target)
     policy = new_policy
@@ -163,7 +163,7 @@ def _finish(
     if model.positive != read.model.positive:
         _refuse_new_positive_class(read.model, has_new_policy=new_policy is not None, has_rows=source is not None)
     if read.open_source:
-        notify(model.record.get("notices", ()))
+        notify(model.provenance.notices)
     if source is None:
         return finish_import(model, hints), []
 
@@ -174,10 +174,10 @@ def _finish(
         model = with_gap_marks(model, rows.encoded, source.missing)
     if read.lacks_missing_value:
         notify(_codes_that_may_mean_missing(model, rows.encoded))
-    model = with_data(model, rows, source.stem, weight, calibrating=decision.calibration is not None)
     if options.get("tidy"):
         model = tidied(model, rows.encoded)
-    model = reviewed(model, Sample.of(model, rows.encoded, rows.target, rows.weights), policy, decision)
+    table = Rows(rows.encoded, rows.target, rows.weights, source.stem, rows.file_sha256, weight, rows.input_names)
+    model = derive(model, table, policy, decision)
     log_findings(model)
     return model, [rows.encoded]
 
@@ -206,7 +206,8 @@ def _with_own_policy(model: Model, options: Deciding) -> tuple[Policy | None, De
     policy = structs.replace(model.policy, decision=decision)
     # A hand edit may ask for a calibration that the leaves do not hold, or may have cleared the cut-off.
     calibration = options.calibration
-    if decision.calibration != model.record.get("settings", {}).get("calibration"):
+    applied = model.provenance.calibration.method if model.provenance.calibration else None
+    if decision.calibration != applied:
         calibration = decision.calibration
     if calibration or model.cutoff is None:  # a tuned cut-off follows the new probabilities
         return policy, structs.replace(decision, calibration=calibration)
@@ -219,5 +220,5 @@ def _refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: boo
     was = f"The model was made with {model.classes[model.positive]!r} as its positive class"
     if model.policy and not has_new_policy:
         raise Tree2CodeError(f"{was}, and declines it. Train it again, or pass --data and a new --policy.")
-    if "data" in model.record and not has_rows:
+    if model.provenance.data and not has_rows:
         raise Tree2CodeError(f"{was}, and its figures are for that. Pass --data to measure it again.")

@@ -18,8 +18,9 @@ from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
 from tree2code.ir.counting import weight_column
+from tree2code.ir.metadata import Baselines, Totals
 from tree2code.progress import progress
-from tree2code.review.baselines import Baselines, Totals, baselines_of, combined
+from tree2code.review.baselines import baselines_of, combined
 from tree2code.review.drift import Drift, Shift, assess
 from tree2code.review.monitor_sql import counting_query, totals_by_period
 from tree2code.review.monitoring import charts, count_batches, html_report, in_order, sections

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from tree2code.caller import respell
 from tree2code.ir import Model
-from tree2code.review.checks.findings import Finding
+from tree2code.ir.metadata import Finding
 from tree2code.tables import Batch
 
 logger = logging.getLogger("tree2code")
@@ -29,11 +29,6 @@ def with_notices(batches: Iterable[Batch]) -> Iterator[Batch]:
     notify(notices)
 
 
-def findings_of(model: Model) -> list[Finding]:
-    """Return the findings of the checks that ran when the model was made."""
-    return [Finding(**finding) for finding in model.record.get("findings", ())]
-
-
 def finding_line(finding: Finding) -> str:
     """Return a finding as `check` prints it."""
     return f"{finding.level.upper():8} {finding.check}: {respell(finding.message)}"
@@ -41,7 +36,7 @@ def finding_line(finding: Finding) -> str:
 
 def log_findings(model: Model) -> None:
     """Log the failures and warnings of the checks that ran when the model was made."""
-    for finding in findings_of(model):
+    for finding in model.evaluation.findings or ():
         if finding.level != "note":
             level = logging.ERROR if finding.level == "failure" else logging.WARNING
             logger.log(level, finding_line(finding), extra={"finding": finding.level})

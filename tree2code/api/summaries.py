@@ -16,16 +16,8 @@ from tree2code.ir import LEAF, Model
 from tree2code.ir.counting import counted_sample
 from tree2code.ir.metrics import figures_text
 from tree2code.ir.regions import regions
+from tree2code.ir.summary import metadata_summary, settings_summary
 
-_TOO_LONG_TO_PRINT = (
-    "baselines",
-    "factors",
-    "profiles",
-    "rule_decisions",
-    "missing_decisions",
-    "typical",
-    "weighted_totals",
-)
 _DECIDED = {"decline": "Declined", "refer": "Referred", "approve": "Approved"}
 _LONGEST_BAR = 30  # characters
 
@@ -49,7 +41,7 @@ class Overview(Result):
             "trees": len(model.trees),
             "leaves": _leaves(model),
             "depth": _depth(model),
-            **{key: value for key, value in model.record.items() if key not in _TOO_LONG_TO_PRINT},
+            **metadata_summary(model),
         }
 
     def _repr_html_(self) -> str:
@@ -74,7 +66,7 @@ class Summary(Overview):
         for tree_index in range(self.trees):
             lines.append("" if model.is_single_tree else f"\nTree {tree_index + 1:,} of {len(model.trees):,}")
             lines += _outline(model, tree_index)
-        if settings := model.record.get("settings"):
+        if settings := settings_summary(model.provenance):
             lines.append("\nSettings")
             lines += [f"  {name}: {value}" for name, value in settings.items()]
         if importances := _importances(model):
@@ -109,7 +101,8 @@ def _depth(model: Model) -> int:
 
 def _importances(model: Model) -> list[tuple[str, float]]:
     """Return each input's name and its share of the gain, largest first."""
-    return sorted(model.record.get("importances", {}).items(), key=lambda pair: -pair[1])
+    importances = model.provenance.importances or {}
+    return sorted(importances.items(), key=lambda pair: -pair[1])
 
 
 def _overview_lines(model: Model) -> Iterator[str]:
@@ -122,15 +115,17 @@ def _overview_lines(model: Model) -> Iterator[str]:
     yield f"{model.target or 'Target'} ({task}): {shape}, depth {_depth(model)}, on {inputs}."
     if model.positive is not None:
         yield f"Positive class: {model.classes[model.positive]}"
-    for part, name in (("training", counted_sample(model)), ("holdout", "holdout")):
-        if part in model.record:
-            yield f"{name.capitalize()}: {figures_text(model.record[part])}"
-    sample = "holdout" if "holdout" in model.record else counted_sample(model)
-    for verdict, outcome in model.record.get("outcomes", {}).items():
-        line = f"{_DECIDED[verdict]}: {outcome['share']:.1%} of the {sample} rows"
-        if outcome["rows"] and model.positive is not None:
+    evaluation = model.evaluation
+    if evaluation.training:
+        yield f"{counted_sample(model).capitalize()}: {figures_text(evaluation.training)}"
+    if evaluation.holdout:
+        yield f"Holdout: {figures_text(evaluation.holdout)}"
+    sample = "holdout" if evaluation.holdout else counted_sample(model)
+    for verdict, outcome in (evaluation.outcomes or {}).items():
+        line = f"{_DECIDED[verdict]}: {outcome.share:.1%} of the {sample} rows"
+        if outcome.rate is not None and model.positive is not None:
             positive = words.literal(model.classes[model.positive])
-            line += f", of which {outcome['rate']:.1%} have {words.target(model)} = {positive}"
+            line += f", of which {outcome.rate:.1%} have {words.target(model)} = {positive}"
         yield line
 
 

@@ -13,17 +13,17 @@ from tree2code.api.arguments import (
     paths_among,
     policy_and_decision,
 )
-from tree2code.api.notices import findings_of, log_findings, notify
+from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import BuildOptions, RequiredColumn, Switch, Text, TrainOptions
 from tree2code.api.results import Result, Written
 from tree2code.api.summaries import Overview
 from tree2code.api.validation import checks_options
 from tree2code.api.verifying import Verification
+from tree2code.derivation import derive
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
-from tree2code.review import reviewed
 from tree2code.review.building import train_under
-from tree2code.review.sample import Sample
+from tree2code.review.sample import Rows
 from tree2code.tables import cleaning_notices, read_dataset
 from tree2code.training import Plan
 from tree2code.verification.folder import verify_folder, write_folder
@@ -43,7 +43,7 @@ class Build(Result):
     @property
     def failed_checks(self) -> int:
         """How many of the checks before shipping failed."""
-        return sum(finding.level == "failure" for finding in findings_of(self.model))
+        return sum(finding.level == "failure" for finding in self.model.evaluation.findings or ())
 
     @property
     def ok(self) -> bool:
@@ -105,14 +105,15 @@ def build(
     """
     folder = Path(output)
     backends, backend_options = backends_and_options(options)
-    model, sample = _train(data, target, policy, options)
+    model, rows = _train(data, target, policy, options)
     files = write_folder(model, folder, backends, backend_options, paths_among(data, policy), force)
     notify(cleaning_notices(model))
-    report = verify_folder(model, folder, [sample.encoded], database)
+    weighted_rows = rows.encoded if rows.weights is None else rows.encoded[rows.weights > 0]
+    report = verify_folder(model, folder, [weighted_rows], database)
     return Build(model, folder, files, Verification.of(report))
 
 
-def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions) -> tuple[Model, Sample]:
+def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions) -> tuple[Model, Rows]:
     source = as_source(data, options)
     policy, decision = policy_and_decision(given_policy, options)
     banned = policy.banned if policy else ()
@@ -125,11 +126,11 @@ def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: 
         weight=weight,
         task=options.get("task"),
     )
-    model, sample = train_under(dataset, _plan(options), policy, decision, source.stem, weight)
-    notify(model.record["notices"])
-    model = reviewed(model, sample, policy, decision)
+    model, rows = train_under(dataset, _plan(options), policy, decision, source.stem, weight)
+    notify(model.provenance.notices)
+    model = derive(model, rows, policy, decision)
     log_findings(model)
-    return model, sample
+    return model, rows
 
 
 def _plan(options: TrainOptions) -> Plan:

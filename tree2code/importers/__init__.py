@@ -13,6 +13,6 @@ def read_model(path: StrPath, trust_pickle: bool = False) -> Model:
 
 def finish_import(model: Model, hints: Hints) -> Model:
     """Seal a fresh import, under the table's own names. A model that is ours already stays as it is."""
-    if model.seal is not None or "source" not in model.record:
+    if model.seal is not None or model.provenance.source is None:
         return model
     return (with_table_names(model, hints.names) if hints.names else model).sealed()

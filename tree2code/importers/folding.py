@@ -1,12 +1,13 @@
 """Rewrites a model on derived columns as the same model on the raw inputs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.importers.boundaries import last_true
 from tree2code.importers.derived import Categories, Continuous, Derived, Finite
@@ -36,16 +37,17 @@ def fold(inner: Imported, columns: Sequence[Derived], names: Sequence[Any] | Non
         for raw, feature in enumerate(plain_features(names, count))
     ]
     folder = _Folder(inner, columns, inputs)
-    shares: Counter[str] = Counter()
+    shares: defaultdict[str, float] = defaultdict(float)
+    importances = model.provenance.importances or {}
     for feature, column in zip(model.features, columns, strict=True):
-        if share := model.record.get("importances", {}).get(feature.name):
+        if share := importances.get(feature.name):
             shares[inputs[column.input].feature.name] += share
     folded = replace(
         model,
         features=tuple(each.feature for each in inputs),
         trees=tuple(map(folder.tree, model.trees)),
         named=names is not None,
-        record={**model.record, **({"importances": dict(shares)} if shares else {})},
+        provenance=structs.replace(model.provenance, importances=dict(shares)) if shares else model.provenance,
     )
     return replace(inner, model=folded, feeds={at: each.feed for at, each in enumerate(inputs) if each.feed})
 

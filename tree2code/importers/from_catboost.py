@@ -1,6 +1,5 @@
 """CatBoost on numeric features, from its JSON export. The library need not be installed."""
 
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where, float32_at_most
-from tree2code.importers.imported import Imported, build_tree, plain_features, record_of, refuse
+from tree2code.importers.imported import Imported, build_tree, plain_features, provenance_of, refuse
 from tree2code.ir import Bools, Cutoff, Label, Link, Model, Tree
+from tree2code.ir.json_text import parse_json
 from tree2code.ir.labels import positive_class
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import LinkName
@@ -43,7 +43,7 @@ def from_object(fitted: Any) -> Imported:
         _refuse_other_features()
     with TemporaryDirectory(prefix="tree2code-") as scratch:
         fitted.save_model(str(Path(scratch, "model.json")), format="json")
-        return from_document(json.loads(Path(scratch, "model.json").read_bytes()))
+        return from_document(parse_json(Path(scratch, "model.json").read_bytes()))
 
 
 def _refuse_other_features() -> None:
@@ -80,7 +80,7 @@ def from_document(document: dict[str, Any]) -> Imported:
         positive=positive_class(classes),
         cutoff=cutoff,
         named=named,
-        record=record_of("CatBoost", features),
+        provenance=provenance_of("CatBoost", features),
     )
     return Imported(model)
 

@@ -1,6 +1,5 @@
 """LightGBM, from the text of its model. The library need not be installed."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,8 +11,9 @@ from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where
 from tree2code.importers.derived import Continuous, category_codes
 from tree2code.importers.folding import fold
-from tree2code.importers.imported import Imported, build_tree, codes_up_to, plain_labels, record_of, refuse
+from tree2code.importers.imported import Imported, build_tree, codes_up_to, plain_labels, provenance_of, refuse
 from tree2code.ir import Feature, Floats, Ints, Label, Link, Model, Tree
+from tree2code.ir.json_text import parse_json
 from tree2code.ir.labels import positive_class
 from tree2code.ir.links import LinkName
 
@@ -76,18 +76,19 @@ def from_text(text: str, classes: tuple[Label, ...] | None = None) -> Imported:
         positive=positive_class(classes),
         cutoff=cutoff_where(lambda raw: link(raw) <= 1 - link(raw)) if classes and scores == 1 else None,
         named=names != [f"Column_{at}" for at in range(len(names))],
-        record=record_of("LightGBM", features, gains),
+        provenance=provenance_of("LightGBM", features, gains),
     )
+    imported = Imported(model, decision_function_is_raw=False)
     if not (found := re.search(r"^pandas_categorical:(.*)$", tail, re.MULTILINE)) and "pandas_cat" in tail:
         raise ValueError("its last line is cut short")
-    if not (lists := found and json.loads(found[1])):
-        return Imported(model)
+    if not (lists := found and parse_json(found[1])):
+        return imported
     declared = re.search(r"^\[categorical_feature: ([\d,]*)\]$", tail, re.MULTILINE)
     categorical = {at for at, feature in enumerate(features) if feature.is_categorical}
     categorical |= set(map(int, filter(None, declared[1].split(",")))) if declared else set()
     owners = dict(zip(_owners(lists, infos, categorical), lists, strict=True))
     columns = [category_codes(at, owners[at], True) if at in owners else Continuous(at) for at in range(len(names))]
-    folded = fold(Imported(model), columns, names, len(names))
+    folded = fold(imported, columns, names, len(names))
     return replace(folded, model=replace(folded.model, named=model.named))
 
 

@@ -1,6 +1,5 @@
 """XGBoost, from its JSON or UBJSON model. The library need not be installed."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError
@@ -26,11 +26,12 @@ from tree2code.importers.imported import (
     codes_up_to,
     plain_features,
     plain_labels,
-    record_of,
+    provenance_of,
     refuse,
     with_absent_as_missing,
 )
 from tree2code.ir import Bools, Feature, Floats, Label, Link, Model, Tree
+from tree2code.ir.json_text import parse_json
 from tree2code.ir.labels import positive_class
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import LinkName
@@ -61,14 +62,14 @@ def _document(booster: Any) -> dict[str, Any]:
         return dict(ubjson.loads(bytes(booster.save_raw("ubj"))))
     with TemporaryDirectory(prefix="tree2code-") as scratch:
         booster.save_model(str(Path(scratch, "model.json")))
-        document = dict(json.loads(Path(scratch, "model.json").read_bytes()))
+        document = dict(parse_json(Path(scratch, "model.json").read_bytes()))
     document["learner"].setdefault("feature_names", booster.feature_names)  # before 1.4 only the object has them
     return document
 
 
 def wrapper_settings(attribute: str | None) -> dict[str, Any]:
     """What a wrapper of XGBoost 1.x saved in the attribute `scikit_learn`: `missing`, `classes_` and more."""
-    return dict(json.loads(attribute or "{}"))
+    return dict(parse_json(attribute or "{}"))
 
 
 def missing_value(wrapper: Mapping[str, Any]) -> float:
@@ -128,9 +129,10 @@ def from_document(
     types = learner.get("feature_types", ())
     missing_between = _missing_range(missing_value(wrapper), hints.drops_zeros)
     features = _features(plain_features(names, count), types, dumps, missing_between)
-    record = record_of(f"XGBoost {'.'.join(map(str, document['version']))}", features, _gains(dumps, count))
+    provenance = provenance_of(f"XGBoost {'.'.join(map(str, document['version']))}", features, _gains(dumps, count))
     if kept < len(forest["trees"]):
-        record["notices"] = [f"Kept the {kept:,} trees up to the best round, of {len(forest['trees']):,}."]
+        notice = f"Kept the {kept:,} trees up to the best round, of {len(forest['trees']):,}."
+        provenance = structs.replace(provenance, notices=(notice,))
     base = _margins(_float32([float(each) for each in settings["base_score"].strip("[]").split(",")]), link)
     model = Model(
         tuple(features),
@@ -141,7 +143,7 @@ def from_document(
         positive=positive_class(classes),
         cutoff=cutoff_where(_first_class) if classes and scores == 1 else None,
         named=names is not None,
-        record=record,
+        provenance=provenance,
     )
     imported = Imported(model, sums_in_float32=True, lacks_missing_value="missing" not in wrapper)
     encodings = forest.get("cats", {}).get("enc", ())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.ir import Model
 from tree2code.ir.columns import as_matrix, find_inputs, frame_names, is_sparse
@@ -62,13 +63,12 @@ class Hints:
     @classmethod
     def of_model(cls, model: Model) -> "Hints":
         """The hints that a model was converted with, as far as it shows them."""
-        converted_for = model.record.get("converted_for", {})
-        narrow = converted_for.get("float32", ())
+        narrow = model.converted_for.float32
         return cls(
             [feature.name for feature in model.features],
             [FLOAT32 if at in narrow else FLOAT64 for at in range(len(model.features))],
             {feature.name: feature.categories for feature in model.features if feature.is_categorical},
-            converted_for.get("sparse", False),
+            model.converted_for.sparse,
         )
 
     def dtypes_of(self, inputs: Sequence[str], named: bool) -> Sequence[DType]:
@@ -87,8 +87,9 @@ def with_table_names(model: Model, columns: Sequence[str]) -> Model:
     """The model with its inputs named as a table's columns are. LightGBM, for one, turns spaces into `_`."""
     own = [feature.name for feature in model.features]
     new = dict(zip(own, (columns[at] for at in find_inputs(own, columns, model.named)), strict=True))
-    record = dict(model.record)
-    if "importances" in record:
-        record["importances"] = {new[name]: share for name, share in record["importances"].items()}
+    provenance = model.provenance
+    if provenance.importances:
+        importances = {new[name]: share for name, share in provenance.importances.items()}
+        provenance = structs.replace(provenance, importances=importances)
     features = tuple(replace(feature, name=new[feature.name]) for feature in model.features)
-    return replace(model, features=features, named=True, record=record)
+    return replace(model, features=features, named=True, provenance=provenance)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Counts, Feature, Label, Model, Tree
+from tree2code.ir.metadata import Provenance
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Imported:
     model: Model
     feeds: Mapping[int, Feed] = field(default_factory=dict)
     sums_in_float32: bool = False
+    decision_function_is_raw: bool = True  # its `decision_function`, if it has one, gives the model's raw scores
     lacks_missing_value: bool = False  # it may have been fitted with a number for missing, and does not say
 
 
@@ -51,13 +53,13 @@ def codes_up_to(used: set[int]) -> tuple[int, ...]:
     return tuple(range(max(used, default=-1) + 1) if max(used, default=0) < 1024 else sorted(used))
 
 
-def record_of(source: str, features: Sequence[Feature], gains: ArrayLike | None = None) -> dict[str, Any]:
-    """`gains` has an entry per feature."""
-    record: dict[str, Any] = {"source": source}
-    if gains is not None and 0 < (total := np.sum(gains, dtype=np.float64)) < np.inf:
-        shares = zip(features, (np.asarray(gains) / total).tolist(), strict=True)
-        record["importances"] = {feature.name: share for feature, share in shares if share > 0}
-    return record
+def provenance_of(source: str, features: Sequence[Feature], gains: ArrayLike | None = None) -> Provenance:
+    """Return an imported model's source and importances. `gains` has an entry per feature."""
+    total = 0.0 if gains is None else np.sum(gains, dtype=np.float64)
+    if not 0 < total < np.inf:
+        return Provenance(source)
+    shares = zip(features, (np.asarray(gains) / total).tolist(), strict=True)
+    return Provenance(source, importances={feature.name: share for feature, share in shares if share > 0})
 
 
 def build_tree(

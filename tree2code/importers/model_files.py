@@ -1,6 +1,5 @@
 """Which kind of model a file holds, by its content, and how the library that wrote it would open it."""
 
-import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
@@ -20,6 +18,7 @@ from tree2code.importers.imported import Imported
 from tree2code.importers.libraries import library
 from tree2code.importers.objects import from_object
 from tree2code.ir import Model, document
+from tree2code.ir.json_text import parse_json
 from tree2code.ir.limits import check_limit
 
 
@@ -51,7 +50,7 @@ def read_model_file(
             return _other(from_lightgbm.from_text(content.decode()), lambda: _lightgbm(content))
         if not content.lstrip().startswith((b"{", b"[")):
             raise Tree2CodeError("This is not a model file. docs/importing.md lists those that can be read.")
-        fields = ubjson.loads(content) if re.match(rb"\{[iUIlL]", content) else _json(content)
+        fields = ubjson.loads(content) if re.match(rb"\{[iUIlL]", content) else parse_json(content)
         if isinstance(fields, list) or "tree_info" in fields:
             raise Tree2CodeError("This is a dump of trees, which lacks some of the model. Write it with save_model.")
         if "learner" in fields:
@@ -73,13 +72,6 @@ def _naming(path: StrPath) -> Iterator[None]:
         raise Tree2CodeError(f"{path}: {error}") from None
     except (*document.SIGNS_OF_DAMAGE, RecursionError, ArithmeticError) as error:
         raise document.damaged(str(path), error) from error
-
-
-def _json(content: bytes) -> Any:
-    try:
-        return orjson.loads(content)
-    except orjson.JSONDecodeError:
-        return json.loads(content)  # XGBoost writes NaN and Infinity, which strict JSON lacks
 
 
 def _lightgbm(content: bytes) -> Any:

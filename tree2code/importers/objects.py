@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
 from tree2code.importers import from_catboost, from_lightgbm, from_xgboost, sklearn_trees
@@ -96,11 +97,9 @@ def _calibrated(fitted: Any, hints: Hints) -> Imported:
         asked = copy(calibrated)
         asked.estimator = _echo(calibrated.estimator.classes_)
         trees.append(replace(model.only_tree, value=asked.predict_proba(model.outputs(model.node_scores))))
-    record = {
-        **first.record,
-        "source": f"{first.record.get('source', 'A tree')}, calibrated ({fitted.method})",
-    }
-    averaged = replace(first, trees=tuple(trees), divisor=float(len(trees)), cutoff=None, record=record)
+    source = f"{first.provenance.source or 'A tree'}, calibrated ({fitted.method})"
+    provenance = structs.replace(first.provenance, source=source)
+    averaged = replace(first, trees=tuple(trees), divisor=float(len(trees)), cutoff=None, provenance=provenance)
     return replace(members[0], model=averaged)
 
 

@@ -10,6 +10,7 @@ from tree2code.importers.folding import fold
 from tree2code.importers.hints import FLOAT32, DType, Hints
 from tree2code.importers.imported import Imported, plain_features, with_absent_as_missing
 from tree2code.importers.sklearn_steps import transform
+from tree2code.ir.metadata import Conversion
 
 
 def from_pipeline(fitted: Any, hints: Hints, convert: Callable[[Any, Hints], Imported]) -> Imported:
@@ -29,13 +30,10 @@ def from_pipeline(fitted: Any, hints: Hints, convert: Callable[[Any, Hints], Imp
     folded = fold(inner, table.columns, names, count)
     if table.keeps_absent and any(feature.absent_is_missing for feature in inner.model.features):
         folded = with_absent_as_missing(folded)
-    model = folded.model
-    inner_narrowed = (table.columns[at] for at in inner.model.record.get("converted_for", {}).get("float32", ()))
+    inner_narrowed = (table.columns[at] for at in inner.model.converted_for.float32)
     narrowed = table.narrowed | {column.input for column in inner_narrowed if isinstance(column, Continuous)}
-    record = {key: value for key, value in model.record.items() if key != "converted_for"}
-    if narrowed or hints.sparse:
-        record["converted_for"] = {"float32": sorted(narrowed), "sparse": hints.sparse}
-    return replace(folded, model=replace(model, record=record))
+    converted_for = Conversion(tuple(sorted(narrowed)), hints.sparse)
+    return replace(folded, model=replace(folded.model, converted_for=converted_for))
 
 
 def _transformed(steps: Sequence[Any], dtypes: Sequence[DType], hints: Hints) -> Table:

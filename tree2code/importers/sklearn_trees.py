@@ -10,7 +10,7 @@ import numpy as np
 from tree2code.importers.boundaries import float32_at_most
 from tree2code.importers.derived import Continuous, Derived, category_codes
 from tree2code.importers.folding import fold
-from tree2code.importers.imported import Imported, build_tree, plain_features, plain_labels, record_of, refuse
+from tree2code.importers.imported import Imported, build_tree, plain_features, plain_labels, provenance_of, refuse
 from tree2code.importers.libraries import installed_version, release, require_scikit_learn_up_to
 from tree2code.importers.sklearn_steps import class_name
 from tree2code.ir import Counts, Cutoff, Feature, Floats, Ints, Link, Model, Tree
@@ -64,7 +64,9 @@ def _model(fitted: Any, trees: Iterable[Tree], features: list[Feature] | None = 
         classes=classes,
         positive=positive_class(classes, None if not counts or counts.totals is None else counts.totals[0].tolist()),
         named=names is not None,
-        record=record_of(f"scikit-learn {class_name(fitted)}", features, getattr(fitted, "feature_importances_", None)),
+        provenance=provenance_of(
+            f"scikit-learn {class_name(fitted)}", features, getattr(fitted, "feature_importances_", None)
+        ),
         **{"base": (0.0,) * (len(classes) or 1), **parts},
     )
     return Imported(model)

@@ -1,16 +1,14 @@
 """What an input's usual reason claims about a value, and for which values of a rule that claim holds."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 from tree2code.ir.features import Feature
+from tree2code.ir.metadata import Profile, Side
 from tree2code.ir.model import Model
 from tree2code.ir.policy import InputPolicy
 from tree2code.ir.regions import Condition, Interval, Members
-
-Side = Literal["high", "low"]
 
 _SIDE_OF_DIRECTION: dict[str | None, Side] = {"up": "high", "down": "low"}
 _CLAIMS_THE_RISKIER_SIDE = re.compile(r"\bunfavou?rable\b")
@@ -26,18 +24,6 @@ _WORDS_OF_DATES: dict[Side, re.Pattern[str]] = {
 
 
 @dataclass(frozen=True)
-class Profile:
-    """What the rows showed of one input. Gaps and special codes are left out."""
-
-    lowest: float = -math.inf
-    highest: float = math.inf
-    median: float | None = None
-    riskier: Side | None = None  # the side that has more of the adverse outcome
-    steady: bool = False  # the risk moves that way clearly, over the whole range
-    safest: int | None = None  # the position of the category that has least of the adverse outcome
-
-
-@dataclass(frozen=True)
 class Claim:
     """The amounts that a wording is true of. "neither" is for a wording that the data contradicts."""
 
@@ -46,15 +32,8 @@ class Claim:
 
 
 def profile_of(model: Model, at: int) -> Profile:
-    """The input's recorded profile. A format 1 file has none, so there it is what the range seen can tell."""
-    feature = model.features[at]
-    if "profiles" in model.record:
-        return Profile(**model.record["profiles"].get(feature.name, {}))
-    lowest, highest = feature.seen_range or (-math.inf, math.inf)
-    if model.policy and lowest in model.policy.of(feature.name).special:
-        lowest = max(lowest, 0.0)
-    median = model.record["typical"][at] if "typical" in model.record else None
-    return Profile(lowest, highest, median)
+    """Return what the rows showed of an input, which is an empty profile if they held no value of it."""
+    return model.grounds.profiles.get(model.features[at].name, Profile())
 
 
 def claim_of(own: InputPolicy, feature: Feature, profile: Profile) -> Claim:
@@ -93,9 +72,10 @@ def exceptions_to(own: InputPolicy, feature: Feature, profile: Profile, tested: 
         return []
 
     claim = claim_of(own, feature, profile)
+    lowest, highest = profile.bounds
     # A bound that only parts special codes or filled-in gaps from the amounts says nothing about the amount.
-    has_floor = tested.above is not None and tested.above >= profile.lowest
-    has_ceiling = tested.at_most < profile.highest
+    has_floor = tested.above is not None and tested.above >= lowest
+    has_ceiling = tested.at_most < highest
     bound_needed = {"high": has_floor, "low": has_ceiling, "zero": has_ceiling, "neither": False}
     if not bound_needed.get(claim.side, has_floor or has_ceiling):
         return None
@@ -107,7 +87,7 @@ def exceptions_to(own: InputPolicy, feature: Feature, profile: Profile, tested: 
     if has_floor and has_ceiling and claim.side != _SIDE_OF_DIRECTION.get(own.direction):
         harmless += _better_half(claim, feature, profile)
     may_claim_some = claim.side == "high" or claim.is_guess  # as "Derogatory reports on file" does
-    is_count = feature.kind == "number" and (profile.lowest == 0 or (feature.whole and profile.lowest < 0))
+    is_count = feature.kind == "number" and (lowest == 0 or (feature.whole and lowest < 0))
     if may_claim_some and is_count and (tested.above is None or tested.above < 0):
         harmless.append(Interval(None, zero, missing=False))
     return harmless

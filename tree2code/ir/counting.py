@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir.arrays import Floats, Ints
+from tree2code.ir.metadata import DataOrigin, Role
 from tree2code.ir.model import Model
 from tree2code.ir.tree import Counts
 
@@ -16,20 +16,18 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 def describe_data(
     name: str | None, encoded: Floats, target: Floats | Ints | None, file_sha256: str | None = None
-) -> dict[str, Any]:
-    """Which table a model came from. `sha256` is of its values, whatever the form of the file."""
+) -> DataOrigin:
+    """Return the name, size and hashes of a table of training rows."""
     digest = hashlib.sha256(np.ascontiguousarray(np.where(np.isnan(encoded), np.nan, encoded)).data)
     if target is not None:
         digest.update(np.ascontiguousarray(target, np.float64).data)
-    described = {"name": name, "sha256": digest.hexdigest(), "rows": len(encoded)}
-    if file_sha256:
-        described["file_sha256"] = file_sha256
-    return described
+    return DataOrigin(name, digest.hexdigest(), len(encoded), "training", file_sha256)
 
 
 def is_own_table(model: Model, encoded: Floats, target: Floats | None) -> bool:
     """Whether these are the rows that the model's counts and figures come from."""
-    return bool(describe_data(None, encoded, target)["sha256"] == model.record.get("data", {}).get("sha256"))
+    data = model.provenance.data
+    return data is not None and describe_data(None, encoded, target).sha256 == data.sha256
 
 
 def unordered_hash(encoded: Floats, target: Floats | Ints) -> str:
@@ -49,25 +47,28 @@ def row_keys(columns: Iterable[Floats], rows: int) -> NDArray[np.uint64]:
     return keys
 
 
-def counted_sample(model: Model) -> str:
-    """What the rows behind `Tree.counts` and the record's "training" figures are, as in "the training rows".
+def counted_sample(model: Model) -> Role:
+    """Return what the rows behind `Tree.counts` and `Evaluation.training` are, as in "the training rows".
 
     An imported model's may be "calibration" rows, or a "sample" that it was not fitted on.
     """
-    return str(model.record.get("data", {}).get("role", "training"))
+    return model.provenance.data.role if model.provenance.data else "training"
 
 
 def weight_column(model: Model) -> str | None:
     """The column of row weights that the model's figures were measured with, if there was one."""
-    name: str | None = model.record.get("data", {}).get("weight") or model.record.get("settings", {}).get("weight")
-    return name
+    data, weighting = model.provenance.data, model.provenance.weighting
+    if data and data.weight:
+        return data.weight
+    return weighting.column if weighting else None
 
 
 def uncalibrated(model: Model) -> Floats | None:
     """The positive class's probability at each node before calibration. None if the model does not record it."""
-    if "calibration" not in model.record:
+    calibration = model.provenance.calibration
+    if calibration is None or calibration.before is None:
         return None
-    of_second_class = np.array(model.record["calibration"]["before"], np.float64)
+    of_second_class = np.array(calibration.before, np.float64)
     return of_second_class if model.positive else 1 - of_second_class
 
 

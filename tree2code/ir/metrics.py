@@ -1,6 +1,5 @@
 """How well a model's outputs fit known outcomes."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,20 +7,15 @@ from numpy.typing import NDArray
 
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.counting import counted_sample
+from tree2code.ir.metadata import Figures
 from tree2code.ir.model import Model
 
-_FIGURE_NAMES = {"auc": "AUC", "r2": "R-squared", "rmse": "RMSE", "mae": "MAE", "brier": "Brier score"}
 
-
-def performance(
-    model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None
-) -> dict[str, float]:
-    """Figures by name, under the row weights. Any that the rows cannot give, as the AUC of one class, is left out."""
-    figures: dict[str, float] = {"rows": len(target)}
-    if weights is not None:
-        if not weights.any():
-            return figures
-        figures["weighted"] = True
+def performance(model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
+    """Return how well the model fits the rows, under their weights."""
+    rows, weighted = len(target), weights is not None
+    if weights is not None and not weights.any():
+        return Figures(rows)
     raw = model.raw_scores(encoded)
     outputs = model.outputs(raw)
 
@@ -30,13 +24,14 @@ def performance(
 
     if not model.classes:
         errors, variance = outputs[:, 0] - target, mean((target - mean(target)) ** 2)
-        if variance:
-            figures["r2"] = 1 - mean(errors**2) / variance
-        return figures | {"rmse": mean(errors**2) ** 0.5, "mae": mean(np.abs(errors))}
+        r2 = 1 - mean(errors**2) / variance if variance else None
+        return Figures(rows, weighted, r2=r2, rmse=mean(errors**2) ** 0.5, mae=mean(np.abs(errors)))
+    auc = None
     if model.positive is not None and 0 < mean(target == model.positive) < 1:
-        figures["auc"] = area_under_curve(outputs[:, model.positive], target == model.positive, weights)
+        auc = area_under_curve(outputs[:, model.positive], target == model.positive, weights)
     squared_errors = (outputs - (target[:, None] == np.arange(model.n_outputs))) ** 2
-    return figures | {"accuracy": mean(model.class_indices(raw) == target), "brier": mean(squared_errors.mean(axis=1))}
+    accuracy = mean(model.class_indices(raw) == target)
+    return Figures(rows, weighted, auc=auc, accuracy=accuracy, brier=mean(squared_errors.mean(axis=1)))
 
 
 def area_under_curve(scores: Floats, is_positive: Bools, weights: Floats | None = None) -> float:
@@ -54,10 +49,18 @@ def effective_rows(weights: Floats) -> float:
     return float(scaled.sum() ** 2 / (scaled @ scaled))
 
 
-def figures_text(figures: Mapping[str, float]) -> str:
-    rows = f"{figures['rows']:,} weighted rows" if figures.get("weighted") else f"{figures['rows']:,} rows"
-    measures = {name: value for name, value in figures.items() if name not in ("rows", "weighted")}
-    return ", ".join([rows, *(f"{_FIGURE_NAMES.get(name, name)} {value:.4g}" for name, value in measures.items())])
+def figures_text(figures: Figures) -> str:
+    """Return the figures on one line, as in "1,000 rows, AUC 0.8125, accuracy 0.9, Brier score 0.08"."""
+    rows = f"{figures.rows:,} weighted rows" if figures.weighted else f"{figures.rows:,} rows"
+    measures = {
+        "R-squared": figures.r2,
+        "RMSE": figures.rmse,
+        "MAE": figures.mae,
+        "AUC": figures.auc,
+        "accuracy": figures.accuracy,
+        "Brier score": figures.brier,
+    }
+    return ", ".join([rows, *(f"{name} {value:.4g}" for name, value in measures.items() if value is not None)])
 
 
 class CutoffTable(NamedTuple):
@@ -78,7 +81,7 @@ def cutoff_table(model: Model) -> CutoffTable | None:
     counts, basis = (tree.holdout, "holdout") if tree.holdout else (tree.counts, counted_sample(model))
     if not counts or counts.totals is None or not counts.rows[0]:
         return None
-    weighted = model.record.get("weighted_totals")
+    weighted = model.evaluation.weighted_totals
     totals = (np.array(weighted, np.float64) if weighted else counts.totals)[tree.leaves]
     probabilities, line = np.unique(model.outputs(model.node_scores)[tree.leaves, positive], return_inverse=True)
 

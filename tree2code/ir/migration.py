@@ -1,14 +1,18 @@
-"""Brings the document of an older model file up to today's format."""
+"""Opens model files of format 1: moves their record into the schema, finds edits, and corrects their reasons."""
 
+import hashlib
 import math
 import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.json_text import ascii_string
 from tree2code.ir.lowering import differing_outcomes, lower
+from tree2code.ir.metadata import Profile, Role
 from tree2code.ir.model import Model
 from tree2code.ir.policy import MOST_REASONS, Override, Policy
 from tree2code.ir.reasons import (
@@ -22,8 +26,7 @@ from tree2code.ir.reasons import (
     predicts_positive,
 )
 from tree2code.ir.regions import Members, Region
-
-Document = dict[str, Any]
+from tree2code.ir.schema import Document
 
 # How format 1 worded the left side of a split on a number
 _FIRST_BOUND = re.compile(
@@ -32,49 +35,123 @@ _FIRST_BOUND = re.compile(
 )
 
 
-def from_format_1(document: Document) -> Document:
-    """Format 1 did not say how an input is read. What made the model shows it."""
-    source = document["record"].get("source")
-    # Only training from a file listed the empty cell as a mark on every input.
-    from_a_file = source is None and all("" in feature.get("spellings", {}) for feature in document["features"])
+def from_format_1(data: dict[str, Any]) -> dict[str, Any]:
+    """Return a parsed format 1 file under the keys of the schema, which then validates it."""
+    record = data["record"]
+    source = record.get("source")
+    # Format 1 did not say how an input is read. What made the model shows it:
+    # only training from a file listed the empty cell as a mark on every input.
+    from_a_file = source is None and all("" in feature.get("spellings", {}) for feature in data["features"])
     reading = {
         "loose": from_a_file,
-        "float32_as_written": source is None and "settings" in document["record"],
+        "float32_as_written": source is None and "settings" in record,
         "absent_is_missing": str(source).startswith("XGBoost"),
     }
-    return {**document, "features": [feature | reading for feature in document["features"]]}
+    unchanged = {key: value for key, value in data.items() if key in Document.__struct_fields__}
+    features = [feature | reading for feature in data["features"]]
+    return {**unchanged, "features": features, **_metadata_from(record)}
+
+
+def _metadata_from(record: dict[str, Any]) -> dict[str, Any]:
+    """Sort the keys of a record into provenance, grounds and evaluation."""
+    rest = dict(record)
+    provenance = {key: rest.pop(key) for key in rest.keys() & {"source", "selection", "importances", "notices"}}
+    settings = dict(rest.pop("settings", {}))
+    table_name = None
+    if "data" in rest:
+        provenance["data"] = {**rest.pop("data"), "role": "training", "holdout": settings.pop("holdout", None)}
+        table_name = provenance["data"]["name"]
+    if "class_weight" in settings:
+        provenance["weighting"] = {"class_weight": settings.pop("class_weight")}
+    if "calibration" in settings:
+        method = settings.pop("calibration")
+        provenance["calibration"] = {"method": method} if method else None
+        provenance["lists_no_calibration"] = not method
+    provenance["settings"] = settings or None
+
+    grounds = {"factors": rest.pop("factors", {})}
+    if "decision_counts" in rest:
+        rest["decision_counts"] = {"overall": rest["decision_counts"], "override_hits": rest.pop("override_hits")}
+    for key in ("first_question", "baselines"):
+        if _holds_null(rest.get(key)):  # a sum overflowed, on an import with a target near the largest float
+            rest[key] = None
+    evaluation = {**rest, "from_format_1": bool(rest)}
+    return {"table_name": table_name, "provenance": provenance, "grounds": grounds, "evaluation": evaluation}
+
+
+def _holds_null(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_null, value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_null, value))
+    return value is None
+
+
+def record_is_intact(data: dict[str, Any]) -> bool:
+    """Return whether a parsed format 1 file's record matches its checksum. An empty record needs none."""
+    if not data["record"]:
+        return True
+    return bool(hashlib.sha256(_canonical_text(data["record"]).encode()).hexdigest() == data.get("record_sha256"))
+
+
+def _canonical_text(value: Any) -> str:
+    """Return the JSON that format 1 hashed: sorted keys, spaces after separators, ASCII, and only floats."""
+    if isinstance(value, dict):
+        pairs = (f"{ascii_string(key)}: {_canonical_text(value[key])}" for key in sorted(value))
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_canonical_text, value)) + "]"
+    if isinstance(value, str):
+        return ascii_string(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "null" if value is None else repr(float(value))
 
 
 def brought_up_to_date(model: Model) -> Model:
-    """An unedited format 1 model, with what it left unsaid or said untruly put right."""
-    model = replace(model, seal=None)
-    if (role := _role_of_counts(model)) != "training":
-        model = replace(model, record={**model.record, "data": {**model.record["data"], "role": role}})
-    return _with_true_reasons(model)
+    """Return an unedited format 1 model, with what it left unsaid or said untruly put right."""
+    provenance = model.provenance
+    if provenance.data:
+        provenance = structs.replace(provenance, data=structs.replace(provenance.data, role=_role_of_counts(model)))
+    return _with_true_reasons(replace(model, provenance=provenance, seal=None))
 
 
-def _role_of_counts(model: Model) -> str:
+def _role_of_counts(model: Model) -> Role:
     """Format 1 called whatever rows were given to `import --data` the training rows."""
-    tree = model.trees[0]
-    if "data" not in model.record or not tree.counts:
+    tree, data = model.trees[0], model.provenance.data
+    if not data or not tree.counts:
         return "training"
-    if tree.holdout and tree.holdout.rows[0] == tree.counts.rows[0] == model.record["data"]["rows"]:
+    if tree.holdout and tree.holdout.rows[0] == tree.counts.rows[0] == data.rows:
         return "calibration"
-    return "sample" if "holdout" in model.record and not tree.holdout else "training"
+    return "sample" if model.evaluation.holdout and not tree.holdout else "training"
 
 
 def _with_true_reasons(model: Model) -> Model:
     """Format 1 gave usual reasons to values that they are not true of, so its policy is lowered again.
 
-    Where that moves a row to another decision, the record says that its counts of decisions are out of date.
+    Where that moves a row to another decision, the evaluation says that its counts of decisions are out of date.
     """
     if not (model.policy and model.decisions):
         return model
-    decisions = lower(_as_it_decided(model) or model, model.policy)
-    changes = differing_outcomes(model, model.decisions, decisions)
+    policy, stored = model.policy, model.decisions
+    model = replace(model, grounds=structs.replace(model.grounds, profiles=_profiles(model, policy)))
+    decisions = lower(_as_it_decided(model) or model, policy)
+    changes = differing_outcomes(model, stored, decisions)
     if any(old.decision != new.decision for old, new in changes):
-        model = replace(model, record={**model.record, "decisions_outdated": True})
+        model = replace(model, evaluation=structs.replace(model.evaluation, decisions_outdated=True))
     return replace(model, decisions=decisions)
+
+
+def _profiles(model: Model, policy: Policy) -> dict[str, Profile]:
+    """Format 1 has no profiles, so each is what the input's range and typical value can tell."""
+    typical = model.evaluation.typical or (None,) * len(model.features)
+    profiles = {}
+    for feature, median in zip(model.features, typical, strict=True):
+        lowest, highest = feature.seen_range or (None, None)
+        if lowest is not None and lowest in policy.of(feature.name).special:
+            lowest = max(lowest, 0.0)
+        profiles[feature.name] = Profile(lowest, highest, median)
+    return profiles
 
 
 def edit_in_format_1(model: Model) -> str | None:
@@ -119,7 +196,8 @@ def _ruling_of_format_1(model: Model, policy: Policy, leaf: int, region: Region)
     if not predicts_positive(model, leaf):
         return Ruling(policy.decision.approve)
     reasons, provisos = list[Reason](), list[Proviso]()
-    for place, (columns, _) in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
+    for place, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
+        columns = factor.inputs
         reasons.append(Reason(next(filter(None, (policy.of(column).reason for column in columns)), "")))
         for at in (at for at in map(model.input_positions.__getitem__, columns) if at in region):
             feature, tested = model.features[at], region[at]
@@ -138,30 +216,31 @@ def _override_ruling_of_format_1(model: Model, policy: Policy, override: Overrid
 
 def _figures_fit(model: Model) -> bool:
     """A classifier's accuracy and Brier score follow from its leaves' outputs and counts."""
-    tree, figures = model.only_tree, model.record.get("training", {})
-    if "brier" not in figures or not tree.counts or tree.counts.totals is None:
+    tree, figures = model.only_tree, model.evaluation.training
+    if not figures or figures.brier is None or figures.accuracy is None:
         return True
-    if tree.counts.rows[0] != figures["rows"]:  # rows of weight 0 are in the figures and not in the counts
+    if not tree.counts or tree.counts.totals is None:
+        return True
+    if tree.counts.rows[0] != figures.rows:  # rows of weight 0 are in the figures and not in the counts
         return True
     totals, raw = tree.counts.totals[tree.leaves], model.node_scores[tree.leaves]
     outputs, rows = model.outputs(raw), totals.sum(axis=1, keepdims=True)
     brier = (totals * (1 - outputs) ** 2 + (rows - totals) * outputs**2).sum() / (rows.sum() * model.n_outputs)
     accuracy = totals[np.arange(len(totals)), model.class_indices(raw)].sum() / rows.sum()
-    return all(
-        math.isclose(a, b, abs_tol=1e-9) for a, b in ((brier, figures["brier"]), (accuracy, figures["accuracy"]))
-    )
+    return math.isclose(brier, figures.brier, abs_tol=1e-9) and math.isclose(accuracy, figures.accuracy, abs_tol=1e-9)
 
 
 def _first_question_fits(model: Model) -> bool:
     """The record words the best question on the root's input. One with the root's counts has its threshold."""
-    tree, questions = model.only_tree, model.record.get("first_question", {}).get("questions", ())
-    asked = next((each for each in questions if each["chosen"]), None)
-    if "source" in model.record or not asked or not tree.counts or tree.counts.totals is None:
+    tree, competing = model.only_tree, model.evaluation.first_question
+    questions = competing.questions if competing else ()
+    asked = next((question for question in questions if question.chosen), None)
+    if model.provenance.source or not asked or not tree.counts or tree.counts.totals is None:
         return True
     if _role_of_counts(model) != "training":
         return True
-    bound = _FIRST_BOUND.search(asked["question"])
-    if not bound or not np.allclose(asked["yes"]["totals"], tree.counts.totals[tree.left[0]]):
+    bound = _FIRST_BOUND.search(asked.question)
+    if not bound or not np.allclose(asked.yes.totals, tree.counts.totals[tree.left[0]]):
         return True
     threshold = float(bound["exact"]) if bound["exact"] else float(bound["whole"]) + 0.5
     return 0 in tree.left_categories or bool(threshold == tree.threshold[0])

@@ -1,5 +1,6 @@
 """The model: `output = link((base + tree 1 + tree 2 + ...) / divisor)`, added left to right in float64."""
 
+import hashlib
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from tree2code.ir.features import Feature
 from tree2code.ir.float32 import QuickWidening
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
+from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
 from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Policy
 from tree2code.ir.seal import part_hashes, refuse_if_stale, refuse_if_undecided, without_figures
 from tree2code.ir.tree import Tree
@@ -50,9 +52,15 @@ class Model:
     cutoff: Cutoff | None = None  # without one, the first class with the highest raw score wins
     target: str | None = None
     named: bool = True  # False when the input names are made up, so that frames may match by position
-    record: Mapping[str, Any] = field(default_factory=dict)  # plain JSON: settings, origin, figures
+    positive_stated: bool = False  # the user named the positive class, so no guess replaces it
+    table_name: str | None = None  # the table that generated SQL reads, unless an option names another
+    converted_for: Conversion = field(default_factory=Conversion)
     policy: Policy | None = None
+    grounds: Grounds = field(default_factory=Grounds)
     decisions: Decisions | None = None  # the policy, lowered
+    # These two describe the model. No prediction, decision or reason depends on them.
+    provenance: Provenance = field(default_factory=Provenance)
+    evaluation: Evaluation = field(default_factory=Evaluation)
     seal: Mapping[str, str] | None = None  # the hash of each part when the decisions and figures were derived
 
     def __post_init__(self) -> None:
@@ -222,7 +230,15 @@ class Model:
         hashes = self.part_hashes
         sealed = copy(self)  # unlike `replace`, this does not check and hash every tree again
         object.__setattr__(sealed, "seal", hashes)
+        vars(sealed).pop("file_sha256", None)
         return sealed
+
+    @cached_property
+    def file_sha256(self) -> str:
+        """The SHA-256 of the file that `save` writes."""
+        from tree2code.ir.document import to_json
+
+        return hashlib.sha256(to_json(self)).hexdigest()
 
     @cached_property
     def part_hashes(self) -> Mapping[str, str]:

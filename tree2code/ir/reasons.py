@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.claims import exceptions_to, profile_of
 from tree2code.ir.features import Feature
+from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
 from tree2code.ir.policy import MOST_REASONS, Override, Policy, Test
 from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, intersection, overlap
@@ -46,9 +47,9 @@ def label_of(policy: Policy | None, feature: Feature) -> str:
     return (policy and policy.of(feature.name).label) or feature.name
 
 
-def factors_of(model: Model, leaf: int) -> list[tuple[list[str], float]]:
-    """The inputs, or groups of them, that raise a rule's probability most, with their Shapley values."""
-    return [(columns, points) for columns, points in model.record.get("factors", {}).get(str(leaf), ())]
+def factors_of(model: Model, leaf: int) -> tuple[Factor, ...]:
+    """Return the inputs, or groups of them, that raise a rule's probability most, with their Shapley values."""
+    return model.grounds.factors.get(leaf, ())
 
 
 def predicts_positive(model: Model, leaf: int) -> bool:
@@ -73,14 +74,15 @@ def ruling(model: Model, policy: Policy, leaf: int, region: Region) -> Ruling:
     if not predicts_positive(model, leaf):
         return Ruling(policy.decision.approve)
     reasons, provisos, rule = list[Reason](), list[Proviso](), model.rule_numbers[leaf]
-    for place, (columns, points) in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
+    for place, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
+        columns = factor.inputs
         if not _is_worded(policy, columns[0]):
             raise Tree2CodeError(f"Rule {rule} declines because of {columns[0]!r}. Give that input a `reason`.")
         tested = [at for at in map(model.input_positions.__getitem__, columns) if at in region]
         for at in tested:
             provisos += _for_non_amounts(model, policy, at, region[at], place)
         reason, rewordings = _for_amounts(model, policy, tested, region, place)
-        reasons.append(replace(reason, points=points))
+        reasons.append(replace(reason, points=factor.points))
         provisos += rewordings
     if not reasons:
         raise Tree2CodeError(
@@ -193,8 +195,8 @@ def override_ruling(model: Model, policy: Policy, override: Override) -> Ruling:
         return Ruling(decision)
     provisos: list[Proviso] = []
     for at, tested in override_region(model, override).items():
-        profile = profile_of(model, at)
-        amounts = Interval(math.nextafter(profile.lowest, -math.inf), profile.highest)
+        lowest, highest = profile_of(model, at).bounds
+        amounts = Interval(math.nextafter(lowest, -math.inf), highest)
         if isinstance(tested, Interval) and overlap(tested, amounts).has_values:
             provisos += _for_special_codes(model, policy, at, tested, place=0)
     if override.decision == "approve":  # a code's own reason is a reason to decline

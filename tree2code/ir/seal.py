@@ -4,16 +4,19 @@ The seal is a hash of each part. It guards against mistakes and is no signature:
 """
 
 import hashlib
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
-import orjson
 
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.arrays import Floats
+from tree2code.ir.features import Feature
+from tree2code.ir.json_text import checksum
+from tree2code.ir.metadata import Evaluation, Grounds, Provenance
 from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Policy
 from tree2code.ir.tree import NODE_ARRAYS, Tree
 
@@ -21,64 +24,50 @@ if TYPE_CHECKING:
     from tree2code.ir.model import Model
 
 HOW_TO_DERIVE = "Run `tree2code import FILE --data DATA -o NEW` to derive its decisions and figures from rows"
+OUR_TRAINER = "A tree that tree2code trained"  # as a source
 _DIGITS = 16
 _BY_HAND = ", edited by hand"
-# The keys of the record that say how the model was made. The others were measured on rows.
-_ABOUT_THE_TREES = (
-    "source",
-    "converted_for",
-    "settings",
-    "selection",
-    "importances",
-    "calibration",
-    "class_factors",
-    "positive_stated",
-)
-
-
-def as_json(data: Any) -> bytes:
-    try:
-        return orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)
-    except orjson.JSONEncodeError as error:
-        raise Tree2CodeError(f"The model cannot be saved ({error}). Rename that column or label.") from error
-
-
-def checksum(data: Any, signed_zeros: bool = False) -> str:
-    """Of plain data. It is blind to layout, key order, 1 against 1.0 and -0, all of which JSON tools change."""
-    number = float if signed_zeros else lambda text: float(text) + 0.0
-    canonical = json.loads(as_json(data), parse_int=number, parse_float=number)
-    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()
 
 
 def part_hashes(model: "Model") -> dict[str, str]:
-    features = [{key: value for key, value in asdict(feature).items() if value} for feature in model.features]
+    """Return a short hash of each part that counts, figures and decisions rest on."""
+    features = [_fields_in_use(feature) for feature in model.features]
     outputs = [model.classes, model.base, model.divisor, model.link]
     decisions: list[Any] = []
     if model.decisions:
-        grounds = [model.record.get(key) for key in ("factors", "profiles")]
-        decisions = [list(map(list, model.decisions.outcomes)), grounds, *_splits_and_values(model.decisions.tree)]
+        decisions = [model.decisions.outcomes, model.grounds, _splits_and_values(model.decisions.tree)]
     return {
         "features": _hash([features]),
-        "trees": _hash([outputs, *(each for tree in model.trees for each in _splits_and_values(tree))]),
+        "trees": _hash(chain([outputs], map(_splits_and_values, model.trees))),
         "cutoff": _hash([[model.cutoff, model.positive]]),
         "policy": _hash([msgspec.to_builtins(model.policy, str_keys=True)]),
-        "counts": _hash(each for tree in model.trees for each in _counts(tree)),
+        "counts": _hash(map(_counts, model.trees)),
         "decisions": _hash(decisions),
     }
 
 
-def _splits_and_values(tree: Tree) -> Iterator[np.ndarray]:
-    yield from (getattr(tree, name) for name in NODE_ARRAYS)
+def _fields_in_use(feature: Feature) -> dict[str, Any]:
+    values = {field.name: getattr(feature, field.name) for field in fields(feature)}
+    return {name: value for name, value in values.items() if value}
+
+
+def _splits_and_values(tree: Tree) -> Floats:
     sets = [tree.first_score]
     for node, members in tree.left_categories.items():
         sets += [node, len(members), *sorted(members)]
-    yield np.array(sets)
+    return _joined([*(getattr(tree, name) for name in NODE_ARRAYS), sets])
 
 
-def _counts(tree: Tree) -> Iterator[np.ndarray]:
-    for counts in (tree.counts, tree.holdout):
-        arrays = (counts.rows, counts.totals, counts.missing) if counts else ()
-        yield from (array for array in arrays if array is not None)
+def _counts(tree: Tree) -> Floats:
+    arrays = []
+    for counts in filter(None, (tree.counts, tree.holdout)):
+        arrays += [array for array in (counts.rows, counts.totals, counts.missing) if array is not None]
+    return _joined(arrays) if arrays else np.empty(0)
+
+
+def _joined(arrays: list[Any]) -> Floats:
+    """Return the arrays' entries in one line, which is far quicker to hash than many short ones."""
+    return np.concatenate(arrays, axis=None, dtype=np.float64)
 
 
 def _hash(items: Iterable[Any]) -> str:
@@ -97,7 +86,7 @@ def has_figures(model: "Model") -> bool:
 
 
 def _was_reviewed(model: "Model") -> bool:
-    return model.decisions is not None or "data" in model.record
+    return model.decisions is not None or model.provenance.data is not None
 
 
 def edited_parts(model: "Model") -> list[str]:
@@ -123,18 +112,31 @@ def refuse_if_undecided(model: "Model", name: str = "The model") -> None:
 
 
 def without_figures(model: "Model") -> "Model":
-    """The model, unsealed, with nothing that was counted on rows. Its record says if its trees were edited."""
+    """Return the model, unsealed, with nothing that was counted on rows. Its source says if its trees were edited."""
     edited, policy = edited_parts(model), model.policy
-    record = {key: model.record[key] for key in _ABOUT_THE_TREES if key in model.record}
+    provenance = model.provenance
+    measured_before = provenance.measured_before or provenance.data is not None
     if "features" in edited or "trees" in edited:
-        record = {key: record[key] for key in ("converted_for", "positive_stated") if key in record}
-        origin = str(model.record.get("source", "A tree that tree2code trained"))
-        record["source"] = origin.removesuffix(_BY_HAND) + _BY_HAND
+        source = (provenance.source or OUR_TRAINER).removesuffix(_BY_HAND)
+        provenance = Provenance(source=source + _BY_HAND)
         policy = policy and _with_decision_keys(policy, calibration=None)  # it would undo an edit of the leaves
-    if "data" in model.record or "measured_before" in model.record:
-        record["measured_before"] = True  # so the next rows that it is given are not taken for its training rows
-    trees = tuple(replace(tree, counts=None, holdout=None) for tree in model.trees)
-    return _with_one_cutoff(replace(model, trees=trees, record=record, policy=policy), edited)
+    bare = replace(
+        model,
+        trees=tuple(replace(tree, counts=None, holdout=None) for tree in model.trees),
+        table_name=None,
+        policy=policy,
+        grounds=Grounds(),
+        provenance=msgspec.structs.replace(provenance, data=None, notices=(), measured_before=measured_before),
+        evaluation=Evaluation(),
+    )
+    return _with_one_cutoff(bare, edited)
+
+
+def discard_derived(model: "Model") -> "Model":
+    """Return the model, unsealed, with no grounds, decisions or evaluation. Stale counts go too."""
+    if edited_parts(model):
+        model = for_deriving_again(model)
+    return replace(model, grounds=Grounds(), decisions=None, evaluation=Evaluation(), seal=None)
 
 
 def for_deriving_again(model: "Model") -> "Model":

@@ -15,14 +15,13 @@ _NAME_IT = "Name it with --positive."
 def with_positive(model: Model, option: Label | None, policy: Policy | None, deciding: Deciding) -> Model:
     """An imported model with its positive class settled. A class that was stated for it before still stands."""
     stated = stated_class(model.classes, option, policy)
-    if stated is None and model.record.get("positive_stated"):
+    if stated is None and model.positive_stated:
         return model
     declines = policy is not None and model.can_decide
     positive = required_class(model.classes, model.target, declines, deciding) if stated is None else stated
     if positive is None:
         return model
-    record = model.record if stated is None else {**model.record, "positive_stated": True}
-    return replace(model, positive=positive, record=record)
+    return replace(model, positive=positive, positive_stated=stated is not None)
 
 
 def stated_class(classes: Sequence[Label], option: Label | None, policy: Policy | None) -> int | None:

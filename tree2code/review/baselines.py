@@ -1,14 +1,12 @@
 """What monitoring counts. A layout says which cells there are; totals are the counts in them, by name."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Ints, Model
+from tree2code.ir.metadata import Baselines, Totals, Watched
 from tree2code.ir.metrics import effective_rows
 from tree2code.review.sample import Sample
 from tree2code.training.thresholds import short_thresholds
@@ -17,56 +15,19 @@ MOST_INPUTS = 60  # so that the counting query stays within every engine's limit
 _MOST_CATEGORIES = 20
 _BINS = 10
 
-Totals = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Watched:
-    """One input's cells. The last is missing.
-
-    Numbers: at most each edge in turn, then above the last. The first and last edges bound the range seen.
-    Categories: each listed one, then the other known ones, then unseen ones.
-    """
-
-    input: int
-    edges: list[float]
-    categories: list[int]
-    centre: float  # sums are taken from here, to keep their precision
-
-    @property
-    def cells(self) -> int:
-        return len(self.edges) + 2 if self.edges else len(self.categories) + 3
-
-    def cell_of(self, feature: Feature, prepared: Floats) -> Ints:
-        if self.edges:
-            return np.searchsorted([*self.edges, np.inf], prepared)  # NaN sorts last
-        cell = np.full(len(feature.categories) + 2, len(self.categories))
-        cell[self.categories], cell[-2:] = np.arange(len(self.categories)), (self.cells - 2, self.cells - 1)
-        return cell.take(np.where(np.isnan(prepared), -1, prepared).astype(np.intp))
-
-
-@dataclass(frozen=True)
-class Baselines:
-    watched: list[Watched]
-    score_edges: list[float]
-    totals: Totals  # of all the rows
-    outcomes: Totals  # of the holdout if there is one, since a tree flatters the rows that it was grown on
-
 
 def baselines_of(model: Model) -> Baselines:
-    if "baselines" not in model.record:
+    """Return the model's baselines, or raise an error that says how to get some."""
+    baselines = model.evaluation.baselines
+    if baselines is None:
         raise Tree2CodeError("The model has no baselines. Make it with `tree2code train`, or `import --data`.")
-    try:
-        baselines = msgspec.convert(model.record["baselines"], Baselines)
-        if any(each.input >= len(model.features) for each in baselines.watched):
-            raise msgspec.ValidationError("they watch an input that the model lacks")
-        return baselines
-    except msgspec.ValidationError as error:
-        raise Tree2CodeError(f"The model's baselines are damaged ({error}). Make the model again.") from None
+    if any(watched.input >= len(model.features) for watched in baselines.watched):
+        raise Tree2CodeError("The model's baselines watch an input that it lacks. Make the model again.")
+    return baselines
 
 
-def measure_baselines(model: Model, sample: Sample) -> Any:
-    """As plain JSON, for the model's record."""
+def measure_baselines(model: Model, sample: Sample) -> Baselines:
+    """Choose the cells to watch, and count the sample in them."""
     spread = sample.at_most(100_000).encoded
     readable = [at for at, feature in enumerate(model.features) if feature.categories or not feature.is_categorical]
     chosen = sorted(sorted(readable, key=lambda at: at not in model.used_features)[:MOST_INPUTS])
@@ -75,7 +36,7 @@ def measure_baselines(model: Model, sample: Sample) -> Any:
     judged = sample.judged
     [totals] = count(model, Baselines(watched, edges, {}, {}), sample.encoded, None, weights=_as_evidence(sample))
     [outcomes] = count(model, Baselines([], edges, {}, {}), judged.encoded, judged.target, weights=_as_evidence(judged))
-    return msgspec.to_builtins(Baselines(watched, edges, totals, outcomes))
+    return Baselines(watched, edges, totals, outcomes)
 
 
 def _as_evidence(sample: Sample) -> Floats | None:
@@ -98,6 +59,15 @@ def _watch(at: int, feature: Feature, column: Floats, some: Floats) -> Watched:
     return Watched(
         at, [below, *_deciles(some), float(values.max())], [], float(np.float32(np.median(some).clip(-1e38, 1e38)))
     )
+
+
+def _cell_of(watched: Watched, feature: Feature, prepared: Floats) -> Ints:
+    if watched.edges:
+        return np.searchsorted([*watched.edges, np.inf], prepared)  # NaN sorts last
+    cell = np.full(len(feature.categories) + 2, len(watched.categories))
+    cell[watched.categories] = np.arange(len(watched.categories))
+    cell[-2:] = watched.cells - 2, watched.cells - 1
+    return cell.take(np.where(np.isnan(prepared), -1, prepared).astype(np.intp))
 
 
 def _deciles(values: Floats) -> list[float]:
@@ -147,7 +117,7 @@ def count(
     add("rows", zero)
     for each in layout.watched:
         prepared = model.features[each.input].prepare(np.ascontiguousarray(encoded[:, each.input]))
-        add(f"input{each.input}", each.cell_of(model.features[each.input], prepared))
+        add(f"input{each.input}", _cell_of(each, model.features[each.input], prepared))
         if each.edges:
             offsets = np.where(np.abs(prepared) < 1e100, prepared - each.centre, 0.0)
             add(f"sum{each.input}", zero, offsets)

@@ -5,15 +5,15 @@ from dataclasses import replace
 from tree2code.ir import Model
 from tree2code.ir.policy import Deciding, Policy
 from tree2code.review.adverse import required_class, stated_class
-from tree2code.review.sample import Sample
+from tree2code.review.sample import Rows
 from tree2code.tables import Dataset
 from tree2code.training import Plan, train
 
 
 def train_under(
     data: Dataset, plan: Plan, policy: Policy | None, deciding: Deciding, name: str | None, weight: str | None = None
-) -> tuple[Model, Sample]:
-    """A tree with the policy's positive class and directions, and its rows. `weight` names the column of weights."""
+) -> tuple[Model, Rows]:
+    """Return a tree with the policy's positive class and directions, and its rows. `weight` names their weights."""
     stated = stated_class(data.classes, plan.positive, policy)
     positive = required_class(data.classes, data.target_name, bool(policy), deciding) if stated is None else stated
     if positive is not None:
@@ -22,13 +22,7 @@ def train_under(
         directions = {name: 1 if own.direction == "up" else -1 for name, own in policy.inputs.items() if own.direction}
         tested = (test.column for override in policy.overrides for test in override.when)
         plan = replace(plan, monotone={**directions, **plan.monotone}, keep=(*plan.keep, *dict.fromkeys(tested)))
-    model = train(data, plan, name)
-    record = dict(model.record)
-    if stated is not None:
-        record["positive_stated"] = True
-    if weight:
-        record["settings"] = {**record["settings"], "weight": weight}
-    model = replace(model, record=record)
+    model = replace(train(data, plan, name, weight), positive_stated=stated is not None)
     kept = [data.features.index(feature) for feature in model.features]
     encoded = data.encoded if len(kept) == len(data.features) else data.encoded[:, kept]
-    return model, Sample.of(model, encoded, data.target.astype(float), data.weights)
+    return model, Rows(encoded, data.target.astype(float), data.weights, name, data.file_sha256)

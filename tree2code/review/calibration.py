@@ -36,14 +36,14 @@ def observe(model: Model, development: Sample) -> Observed:
     is_positive, weights = development.target == model.positive, development.row_weights
     if not (weights[is_positive].any() and weights[~is_positive].any()):
         raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows of both classes. Give more rows.")
-    settings = model.record.get("settings", {})
-    if "holdout" not in settings:  # it was grown elsewhere, or on another table
+    settings = model.provenance.settings
+    if not (settings and model.provenance.records_holdout):  # it was grown elsewhere, or on another table
         return _tallied(node_risks(model)[model.walker.leaves(development.encoded)], is_positive, weights, False)
-    if settings.get("calibration") and uncalibrated(model) is None:
+    if model.provenance.calibration and uncalibrated(model) is None:
         raise Tree2CodeError("The model does not record its probabilities from before calibration. Train it again.")
     data = as_dataset(model, development)
     groups = repeat_groups(data.features, data.encoded, data.target)
-    rows, shares = out_of_fold(data, growth_of(model), settings["ccp_alpha"], settings["seed"], groups)
+    rows, shares = out_of_fold(data, growth_of(model), settings.ccp_alpha, settings.seed, groups)
     return _tallied(shares[:, model.positive], is_positive[rows], weights[rows], True)
 
 

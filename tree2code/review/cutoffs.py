@@ -5,16 +5,17 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Floats, Link, Model
-from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Deciding
+from tree2code.ir.metadata import Calibration, Tuning
+from tree2code.ir.policy import Deciding
 from tree2code.review.calibration import Observed, isotonic, node_risks, observe, platt
 from tree2code.review.overrides import first_override
 from tree2code.review.sample import Sample
 from tree2code.training.thresholds import short_thresholds
 
-_TUNING = ("tuned_cutoff", *WAYS_TO_A_CUTOFF)  # keys of the settings
 _ROUNDING = 1e-12  # a sum of weights may miss its share by this much
 
 
@@ -26,33 +27,32 @@ def with_cutoff(model: Model, development: Sample, deciding: Deciding) -> Model:
         raise Tree2CodeError("Calibration and cut-offs are for a single tree with two classes. Leave them out.")
     observed = cache(partial(observe, model, development))  # it grows trees, so at most once
     threshold = model.probability_cutoff if model.cutoff else None
-    values, record = model.outputs(model.node_scores), dict(model.record)
-    settings = {key: value for key, value in record.get("settings", {}).items() if key not in _TUNING}
+    values = model.outputs(model.node_scores)
+    provenance = structs.replace(model.provenance, tuning=None)
     if deciding.calibration:
         before, curve = node_risks(model), platt if deciding.calibration == "platt" else isotonic
         risks = curve(before, observed())
         values = np.column_stack([1 - risks, risks] if positive else [risks, 1 - risks])
-        settings["calibration"] = deciding.calibration
-        record["calibration"] = {
-            "method": deciding.calibration,
-            "out_of_fold": observed().out_of_fold,
-            "table": record.get("data", {}).get("name"),
-            "before": (before if positive else 1 - before).tolist(),
-        }
+        table = provenance.data.name if provenance.data else None
+        of_second_class = tuple((before if positive else 1 - before).tolist())
+        calibration = Calibration(deciding.calibration, observed().out_of_fold, table, of_second_class)
+        provenance = structs.replace(provenance, calibration=calibration)
     tree = replace(model.only_tree, value=values, first_score=0)
-    model = replace(model, trees=(tree,), base=(0.0, 0.0), divisor=1.0, link=Link(), cutoff=None, record=record)
+    model = replace(model, trees=(tree,), base=(0.0, 0.0), divisor=1.0, link=Link(), cutoff=None, provenance=provenance)
     if deciding.cutoff is not None:
         threshold = deciding.cutoff
     elif deciding.sets_cutoff:
-        threshold = settings["tuned_cutoff"] = _tuned(model, development, deciding, observed)
-        settings |= {way: getattr(deciding, way) for way in WAYS_TO_A_CUTOFF if getattr(deciding, way) is not None}
+        threshold = _tuned(model, development, deciding, observed)
+        tuning = Tuning(threshold, deciding.tune, deciding.recall, deciding.approval_rate, deciding.cost_ratio)
+        provenance = structs.replace(provenance, tuning=tuning)
     cutoff = None if threshold is None else Cutoff(positive, threshold, positive)
-    return replace(model, cutoff=cutoff, record={**record, "settings": settings})
+    return replace(model, cutoff=cutoff, provenance=provenance)
 
 
 def is_tuned(model: Model) -> bool:
     """Whether the cut-off is one that tuning found, rather than one that was given or edited."""
-    return bool(model.cutoff and model.cutoff.threshold == model.record.get("settings", {}).get("tuned_cutoff"))
+    tuning = model.provenance.tuning
+    return bool(model.cutoff and tuning and model.cutoff.threshold == tuning.tuned_cutoff)
 
 
 def _tuned(model: Model, development: Sample, deciding: Deciding, observed: Callable[[], Observed]) -> float:

@@ -1,17 +1,19 @@
-"""A single tree's factors and its policy's decisions, from the rows that it was grown on."""
+"""Applies a policy to a single tree: its calibration and cut-off, the grounds of its reasons, and its decisions."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Bools, Model
+from tree2code.ir import LEAF, Model
 from tree2code.ir.lowering import check_overrides_are_reached, lower
-from tree2code.ir.policy import Policy
-from tree2code.ir.reasons import check_overrides, decision_order, predicts_positive
+from tree2code.ir.metadata import Grounds
+from tree2code.ir.policy import Deciding, Policy
+from tree2code.ir.reasons import check_overrides, predicts_positive
 from tree2code.ir.regions import regions
-from tree2code.review.overrides import first_override
+from tree2code.review.cutoffs import with_cutoff
+from tree2code.review.policy_files import for_inputs
 from tree2code.review.profiles import measure_profiles, weighted_quantile
 from tree2code.review.sample import Sample
 from tree2code.review.shapley import rule_factors
@@ -19,43 +21,46 @@ from tree2code.verification.probes import Prober
 
 ROWS_FOR_FACTORS = 50_000
 _MOST_RULES_WITH_FACTORS = 200  # unless a policy needs reasons
-_KEYS = (
-    "factors",
-    "reference_mean",
-    "profiles",
-    "override_hits",
-    "decision_counts",
-    "decision_shares",
-    "rule_decisions",
-    "missing_decisions",
-    "decisions_outdated",
-)
 
 
-def with_decisions(model: Model, development: Sample) -> Model:
-    """The model with its rules' factors and, if its policy decides, with its decisions and their counts."""
-    policy = model.policy if model.can_decide else None
-    if model.policy and model.policy.overrides and not policy:
-        raise Tree2CodeError("Overrides are for a single tree with two classes. Leave them out of the policy.")
-    record = {key: value for key, value in model.record.items() if key not in _KEYS}
-    model = replace(model, record=record, decisions=None, seal=None)
+def apply_policy(model: Model, sample: Sample, policy: Policy | None, deciding: Deciding) -> Model:
+    """Return the model with its calibration, its cut-off and its decisions. The holdout has no part in them."""
     if policy:
+        policy = for_inputs(policy, [feature.name for feature in model.features])
+        if policy.positive is None and model.positive is not None and model.positive_stated:
+            policy = structs.replace(policy, positive=model.classes[model.positive])
+    development = sample.development
+    model = with_cutoff(replace(model, policy=policy, decisions=None, seal=None), development, deciding)
+    if policy:
+        _check_policy(model, policy)
+    model = replace(model, grounds=_measure_grounds(model, development))
+    if policy and model.can_decide:
+        model = replace(model, decisions=lower(model, policy))
+    return model
+
+
+def _check_policy(model: Model, policy: Policy) -> None:
+    if model.can_decide:
         check_overrides(model, policy)
         check_overrides_are_reached(model, policy)
         _check_special_reasons(policy)
-    if model.is_single_tree and len(model.only_tree) > 1:
-        some = development.at_most(ROWS_FOR_FACTORS)
-        if policy or (len(model.classes) < 3 and len(model.only_tree.leaves) <= _MOST_RULES_WITH_FACTORS):
-            reference = _reference(model, some)
-            outputs = model.outputs(model.raw_scores(reference.encoded))[:, model.positive or 0]
-            record["factors"] = rule_factors(model, _covering(model, some, development), reference)
-            record["reference_mean"] = float(np.average(outputs, weights=reference.weights))
-    if not policy:
-        return replace(model, record=record)
-    record["profiles"] = measure_profiles(model, policy, development)
-    model = replace(model, record=record)
-    model = replace(model, decisions=lower(model, policy))
-    return replace(model, record=record | _decision_counts(model, policy, development))
+    elif policy.overrides:
+        raise Tree2CodeError("Overrides are for a single tree with two classes. Leave them out of the policy.")
+
+
+def _measure_grounds(model: Model, development: Sample) -> Grounds:
+    """Return each rule's factors and, if the policy decides, each input's profile."""
+    policy = model.policy if model.can_decide else None
+    profiles = measure_profiles(model, policy, development) if policy else {}
+    if not model.is_single_tree or len(model.only_tree) == 1:
+        return Grounds(profiles=profiles)
+    if not policy and (len(model.classes) > 2 or len(model.only_tree.leaves) > _MOST_RULES_WITH_FACTORS):
+        return Grounds()
+    some = development.at_most(ROWS_FOR_FACTORS)
+    reference = _reference(model, some)
+    outputs = model.outputs(model.raw_scores(reference.encoded))[:, model.positive or 0]
+    factors = rule_factors(model, _covering(model, some, development), reference)
+    return Grounds(factors, float(np.average(outputs, weights=reference.weights)), profiles)
 
 
 def _check_special_reasons(policy: Policy) -> None:
@@ -94,29 +99,3 @@ def _reference(model: Model, rows: Sample) -> Sample:
         raise Tree2CodeError("The cut-off approves no row, so there is no marginal group. Raise it.")
     edge = -weighted_quantile(-risk[approved], weights[approved], 0.1)
     return rows.part(approved & (risk >= edge))
-
-
-def _decision_counts(model: Model, policy: Policy, rows: Sample) -> dict[str, Any]:
-    """How the rows are decided: all of them, those of each rule, and those that lack each input."""
-    decisions = model.decide(rows.encoded)["decision"]
-    decided: dict[str, Bools] = {word: decisions == word for word in decision_order(policy)}
-    hits = np.bincount(first_override(model, policy, rows.encoded), minlength=len(policy.overrides) + 1)
-    counts: dict[str, Any] = {
-        "override_hits": hits[:-1].tolist(),
-        "decision_counts": {word: int(chosen.sum()) for word, chosen in decided.items()},
-        "rule_decisions": {},
-        "missing_decisions": {},
-    }
-    if rows.weights is not None:
-        counts["decision_shares"] = {
-            word: float(np.average(chosen, weights=rows.weights)) for word, chosen in decided.items()
-        }
-    leaves = model.walker.leaves(rows.encoded)
-    for word, chosen in decided.items():
-        for leaf, count in zip(*np.unique(leaves[chosen], return_counts=True), strict=True):
-            counts["rule_decisions"].setdefault(str(leaf), {})[word] = int(count)
-    for at in model.used_features:
-        gaps = np.isnan(model.features[at].prepare(rows.encoded[:, at]))
-        lacking = {word: int(np.sum(gaps & chosen)) for word, chosen in decided.items()}
-        counts["missing_decisions"][model.features[at].name] = {word: count for word, count in lacking.items() if count}
-    return counts

@@ -67,7 +67,7 @@ def worst_reversal(model: Model, at: int, direction: int, beyond: float = -np.in
 def _plausible(model: Model, varied: int, pair: Floats, beyond: float) -> Floats:
     """The rows with typical or round values, wherever that keeps both in their rules."""
     leaves = model.walker.leaves(pair)
-    typical = np.array(model.record.get("typical", [None] * len(model.features)), np.float64)
+    typical = np.array(model.evaluation.typical or [None] * len(model.features), np.float64)
     for at in model.used_features:
         for rows in ([0], [1]) if at == varied else ([0, 1],):
             value = np.clip(pair[rows[0], at], *model.features[at].seen_range or (-np.inf, np.inf))

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import msgspec
 import numpy as np
-import orjson
 
 from tree2code.backends.rendering import render
 from tree2code.backends.rules.evidence import wilson_interval
@@ -13,11 +12,11 @@ from tree2code.ir import Floats, Label, Model
 from tree2code.ir.labels import adverse_class, positive_class
 from tree2code.ir.metrics import effective_rows
 from tree2code.ir.policy import Policy
-from tree2code.review import decided
 from tree2code.review.adverse import adverse_in_doubt
 from tree2code.review.building import train_under
 from tree2code.review.checks.decisions import TOO_MANY_TURNED, rates_by_rule, turned_by_blanking
 from tree2code.review.checks.fit import THIN
+from tree2code.review.deciding import apply_policy
 from tree2code.review.directions import apparent_directions
 from tree2code.review.sample import Sample
 from tree2code.tables import Dataset
@@ -49,7 +48,7 @@ def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str
             suspects=[f.name for f in data.features if any(word in f.name.lower() for word in _SUSPECT_WORDS)],
             inputs=[each | {"direction": None} if each["column"] in undirected else each for each in inputs],
             needed=needed,
-            string=lambda text: orjson.dumps(text).decode().replace("\x7f", "\\u007f"),
+            string=lambda text: msgspec.json.encode(text).decode().replace("\x7f", "\\u007f"),
         )
 
     needed: list[str] = []
@@ -58,7 +57,8 @@ def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str
         with suppress(Tree2CodeError):  # the draft is still a start, and `build` will name what stands in its way
             while True:  # grow the tree that `build` will grow, until no direction harms it
                 policy = _parsed(draft([], undirected))
-                tree, sample = train_under(data, Plan(), policy, policy.decision, None)
+                tree, rows = train_under(data, Plan(), policy, policy.decision, None)
+                sample = Sample.of_own_rows(tree, rows)
                 if (harmful := _harmful_direction(tree, sample.development, policy)) is None:
                     break
                 undirected.append(harmful)
@@ -137,7 +137,7 @@ def _inputs_to_insist_on(model: Model, sample: Sample, policy: Policy) -> list[s
     Referring the rows that lack an input costs little if few do. Otherwise it is drafted only where the check fails.
     """
     is_seldom_blank = np.isnan(sample.encoded).mean(axis=0) <= _SELDOM
-    turned = turned_by_blanking(decided(model, sample, policy, policy.decision), sample)
+    turned = turned_by_blanking(apply_policy(model, sample, policy, policy.decision), sample)
     cheap = [each for each in turned if is_seldom_blank[each.input]]
     failing = [each for each in turned if each.share > TOO_MANY_TURNED]
     return [model.features[each.input].name for each in cheap or failing[:1]]

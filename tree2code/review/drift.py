@@ -15,7 +15,8 @@ import numpy as np
 from tree2code.backends.rules import words
 from tree2code.backends.rules.words import rounded
 from tree2code.ir import Floats, Model
-from tree2code.review.baselines import Baselines, Totals, Watched, decision_words
+from tree2code.ir.metadata import Baselines, Totals, Watched
+from tree2code.review.baselines import decision_words
 
 FALSE_ALARMS = 0.04
 _FEWEST_FOR_A_MEAN = 30
@@ -121,7 +122,7 @@ def _shifts(model: Model, baselines: Baselines, new: Totals) -> Iterator[Shift]:
         yield from _input_shifts(model, each, old, new)
     labels = [f"The prediction is {words.literal(label)}" for label in model.classes]
     decisions = [f"The decision is {words.quoted(word)}" for word in decision_words(model)]
-    if model.record.get("decisions_outdated"):  # the baseline counted other decisions
+    if model.evaluation.decisions_outdated:  # the baseline counted other decisions
         decisions = []
     for subject, name, texts in (("predictions", "class", labels), ("decisions", "decision", decisions)):
         was, now = _cells(old, new, name, len(texts))

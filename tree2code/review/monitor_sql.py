@@ -18,9 +18,10 @@ from tree2code.backends.sql.names import names_for
 from tree2code.backends.sql.reading import CellReader, flags
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Model
+from tree2code.ir.metadata import Baselines, Totals, Watched
 from tree2code.ir.regions import Members
 from tree2code.ir.values import category_text
-from tree2code.review.baselines import Baselines, Totals, Watched, combined, decision_words
+from tree2code.review.baselines import combined, decision_words
 
 _GROUPS = ("band", "rule", "class", "decision")
 _BY_SEGMENT = ("known", "hits", "hitsquares")

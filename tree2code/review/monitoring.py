@@ -15,8 +15,9 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.ir.cells import Cells
 from tree2code.ir.date_notation import find_pattern, is_date, read_dates
+from tree2code.ir.metadata import Baselines, Totals
 from tree2code.ir.values import date_of
-from tree2code.review.baselines import Baselines, Totals, combined, count
+from tree2code.review.baselines import combined, count
 from tree2code.review.drift import Drift, counts_of, segments
 from tree2code.tables import Batch, Source
 

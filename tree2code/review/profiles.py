@@ -1,12 +1,9 @@
 """What the rows show of each input, so that a reason is given only for values that it is true of."""
 
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 
 from tree2code.ir import Feature, Floats, Model
-from tree2code.ir.claims import Profile, Side
+from tree2code.ir.metadata import Profile, Side
 from tree2code.ir.policy import Policy
 from tree2code.review.directions import apparent_directions
 from tree2code.review.sample import Sample
@@ -14,7 +11,7 @@ from tree2code.review.sample import Sample
 _COMMON = 0.02  # a rarer category's rate is mostly noise
 
 
-def measure_profiles(model: Model, policy: Policy, rows: Sample) -> dict[str, Any]:
+def measure_profiles(model: Model, policy: Policy, rows: Sample) -> dict[str, Profile]:
     """By name, for the inputs of the tree and the overrides. Without outcomes, the model's own risk stands in."""
     assert model.positive is not None
     if rows.target is None:
@@ -32,8 +29,7 @@ def measure_profiles(model: Model, policy: Policy, rows: Sample) -> dict[str, An
             kept, measure = np.isfinite(values) & ~np.isin(values, list(policy.of(feature.name).special)), _of_amounts
         kept &= rows.row_weights > 0
         if kept.any():
-            found, usual = asdict(measure(values[kept], risk[kept], rows.row_weights[kept])), asdict(Profile())
-            profiles[feature.name] = {key: value for key, value in found.items() if value != usual[key]}
+            profiles[feature.name] = measure(values[kept], risk[kept], rows.row_weights[kept])
     return profiles
 
 

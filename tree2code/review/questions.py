@@ -1,20 +1,20 @@
 """The questions that competed at a node: each input's best, with the arithmetic of its gain."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from tree2code.backends.rules import condition_in_words
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Model
+from tree2code.ir.metadata import CompetingQuestions, Group, Question
 from tree2code.ir.regions import anything
 from tree2code.review.sample import Sample
 from tree2code.tables import Dataset
 from tree2code.training.fitting import with_class_weights
 from tree2code.training.growing import grow
 from tree2code.training.ranking import Ranked
-from tree2code.training.settings import Growth
+from tree2code.training.settings import Grown, Growth
 
 _MOST_SHOWN = 8
 
@@ -24,20 +24,28 @@ def as_dataset(model: Model, sample: Sample, class_weights: bool = True) -> Data
     target = np.zeros(len(sample.encoded)) if sample.target is None else sample.target
     indices = target.astype(np.intp) if model.classes else target
     data = Dataset(model.features, sample.encoded, indices, model.classes, weights=sample.weights)
-    return with_class_weights(data, model.record.get("settings", {}).get("class_weight")) if class_weights else data
+    weighting = model.provenance.weighting
+    return with_class_weights(data, weighting.class_weight) if class_weights and weighting else data
 
 
 def growth_of(model: Model) -> Growth:
-    settings = model.record.get("settings", {})
-    known = {name: settings[name] for name in vars(Growth()) if name in settings}
-    usual: dict[str, Any] = {
-        "criterion": "gini" if model.classes else "squared_error",
-        "max_depth": int(model.only_tree.depths.max()),
-    }
-    return Growth(**usual | known)
+    """Return the limits that the tree was grown with, or, if they are not known, usual ones at its depth."""
+    settings = model.provenance.settings
+    if settings is None:
+        return Growth("gini" if model.classes else "squared_error", int(model.only_tree.depths.max()))
+    return Growth(
+        settings.criterion,
+        settings.max_depth,
+        settings.min_samples_split,
+        settings.min_samples_leaf,
+        settings.min_weight_fraction_leaf,
+        settings.min_impurity_decrease,
+        settings.monotonic,
+    )
 
 
-def competing_questions(model: Model, sample: Sample, node: int) -> dict[str, Any]:
+def competing_questions(model: Model, sample: Sample, node: int) -> CompetingQuestions:
+    """Return the best split of a node's rows on each of the leading inputs, and on the one that the tree asks about."""
     tree, growth = model.only_tree, growth_of(model)
     if not 0 <= node < len(tree) or tree.feature[node] == LEAF:
         raise Tree2CodeError(f"Node {node} is not a split. `tree2code show` prints their numbers.")
@@ -51,8 +59,7 @@ def competing_questions(model: Model, sample: Sample, node: int) -> dict[str, An
         rows = rows[data.weights[rows] > 0]
     if len(rows) < 2:
         raise Tree2CodeError(f"Fewer than two rows of the data reach node {node}. Give more rows.")
-    whole = {}
-    questions: list[dict[str, Any]] = []
+    questions = []
     for at, feature in enumerate(data.features):
         weights = None if data.weights is None else data.weights[rows]
         alone = replace(
@@ -64,30 +71,19 @@ def competing_questions(model: Model, sample: Sample, node: int) -> dict[str, An
         )
         monotonic = growth.monotonic and (growth.monotonic[at],)
         stump = grow(alone, Ranked(alone), replace(growth, max_depth=1, monotonic=monotonic))
-        assert stump.tree.counts and stump.tree.counts.totals is not None
-        parts = [
-            {
-                "weight": float(stump.weight[n]),
-                "totals": stump.tree.counts.totals[n].tolist(),
-                "impurity": float(stump.impurity[n]),
-            }
-            for n in (0, *stump.tree.left[stump.tree.splits], *stump.tree.right[stump.tree.splits])
-        ]
-        whole = parts[0]
-        if len(parts) > 1:
+        whole = _group(stump, 0)
+        if len(stump.tree) > 1:
             gain = stump.impurity[0] - stump.impurity[1:] @ stump.weight[1:] / stump.weight[0]
-            asked = {
-                "input": feature.name,
-                "question": condition_in_words(model, at, anything(feature).split(stump.tree, 0)[0]),
-                "gain": float(gain),
-            }
-            questions.append(asked | {"yes": parts[1], "no": parts[2], "chosen": at == int(tree.feature[node])})
-    questions.sort(key=lambda question: -question["gain"])
-    shown = [each for place, each in enumerate(questions) if place < _MOST_SHOWN or each["chosen"]]
-    return {
-        "node": node,
-        "criterion": growth.criterion,
-        "weighted": data.weights is not None,
-        **whole,
-        "questions": shown,
-    }
+            wording = condition_in_words(model, at, anything(feature).split(stump.tree, 0)[0])
+            yes, no = _group(stump, stump.tree.left[0]), _group(stump, stump.tree.right[0])
+            questions.append(Question(feature.name, wording, float(gain), yes, no, at == int(tree.feature[node])))
+    questions.sort(key=lambda question: -question.gain)
+    shown = tuple(question for place, question in enumerate(questions) if place < _MOST_SHOWN or question.chosen)
+    weighted = data.weights is not None
+    return CompetingQuestions(node, growth.criterion, weighted, whole.weight, whole.totals, whole.impurity, shown)
+
+
+def _group(stump: Grown, node: int) -> Group:
+    counts = stump.tree.counts
+    assert counts and counts.totals is not None
+    return Group(float(stump.weight[node]), tuple(counts.totals[node].tolist()), float(stump.impurity[node]))

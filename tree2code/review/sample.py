@@ -1,18 +1,46 @@
 """Rows with outcomes, parted into those that a model was grown on and those that it was not."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Model
-from tree2code.ir.counting import counted_sample, is_own_table, unordered_hash
+from tree2code.ir.counting import is_own_table, unordered_hash
 from tree2code.training.repeats import repeat_groups
 from tree2code.training.sampling import holdout_of
 
 
 @dataclass(frozen=True, eq=False)
+class Rows:
+    """A table's rows, encoded for a model, and where they come from."""
+
+    encoded: Floats
+    target: Floats | None = None  # class indices or values; NaN where the outcome is not known
+    weights: Floats | None = None
+    name: str | None = None
+    file_sha256: str | None = None
+    weight_column: str | None = None  # if it is not the one that the model records already
+    input_names: Sequence[str] | None = None  # as the table spells them
+
+    def with_known_outcomes(self) -> "Rows":
+        """Return the rows whose outcome is known. If none is, return them all, with no target."""
+        if self.target is None:
+            return self
+        known = ~np.isnan(self.target)
+        if not known.any():
+            return replace(self, target=None)
+        if known.all():
+            return self
+        weights = None if self.weights is None else self.weights[known]
+        return replace(self, encoded=self.encoded[known], target=self.target[known], weights=weights)
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
+    """Rows to measure a model on, each marked with whether the model was grown on it."""
+
     encoded: Floats
     target: Floats | None
     fresh: Bools  # the model was not grown on these
@@ -24,15 +52,20 @@ class Sample:
 
         In another order its own rows do not show which were held out, so none counts as fresh.
         """
-        if target is not None and (known := ~np.isnan(target)).any():
-            if not known.all():
-                encoded, target = encoded[known], target[known]
-                weights = None if weights is None else weights[known]
-        else:
-            target = None
-        if not len(encoded):
+        rows = Rows(encoded, target, weights).with_known_outcomes()
+        return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
+
+    @classmethod
+    def of_own_rows(cls, model: Model, rows: Rows) -> "Sample":
+        """Return the sample for rows that are known to be the model's own, without hashing them again."""
+        return cls._from_rows(model, rows.with_known_outcomes(), is_own=True)
+
+    @classmethod
+    def _from_rows(cls, model: Model, rows: Rows, is_own: bool) -> "Sample":
+        if not len(rows.encoded):
             raise Tree2CodeError("The data has no rows. Give some.")
-        sample = cls(encoded, target, _fresh_rows(model, encoded, target), weights)
+        weights = rows.weights
+        sample = cls(rows.encoded, rows.target, _fresh_rows(model, rows.encoded, rows.target, is_own), weights)
         if weights is None or weights.all():
             return sample
         if not weights.any():
@@ -65,16 +98,15 @@ class Sample:
         return self.part(np.random.default_rng(0).permutation(len(self.encoded)) < rows)
 
 
-def _fresh_rows(model: Model, encoded: Floats, target: Floats | None) -> Bools:
-    if counted_sample(model) == "sample":
+def _fresh_rows(model: Model, encoded: Floats, target: Floats | None, is_own: bool) -> Bools:
+    data, settings = model.provenance.data, model.provenance.settings
+    if data is None or data.role == "sample":
         return np.ones(len(encoded), bool)
-    if not is_own_table(model, encoded, target):
-        recorded = model.record.get("data", {}).get("unordered_sha256")
-        is_reordered = target is not None and recorded == unordered_hash(encoded, target)
+    if not is_own:
+        is_reordered = target is not None and data.unordered_sha256 == unordered_hash(encoded, target)
         return np.full(len(encoded), not is_reordered)
-    settings = model.record.get("settings", {})
-    if target is None or not settings.get("holdout"):
+    if target is None or not settings or not data.holdout:
         return np.zeros(len(encoded), bool)
     # A model that records no repeats had its holdout drawn row by row, as every model of format 1 had.
-    groups = repeat_groups(model.features, encoded, target) if "repeats" in model.record["data"] else None
-    return holdout_of(target, settings["holdout"], settings["seed"], bool(model.classes), groups)
+    groups = None if data.repeats is None else repeat_groups(model.features, encoded, target)
+    return holdout_of(target, data.holdout, settings.seed, bool(model.classes), groups)

@@ -7,6 +7,7 @@ from math import comb
 import numpy as np
 
 from tree2code.ir import LEAF, Bools, Floats, Ints, Model, Tree
+from tree2code.ir.metadata import Factor
 from tree2code.ir.regions import meets, regions
 from tree2code.review.sample import Sample
 
@@ -64,7 +65,7 @@ def _weights(factors: int) -> Floats:
     return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
 
 
-def rule_factors(model: Model, rows: Sample, reference: Sample) -> dict[str, list[tuple[list[str], float]]]:
+def rule_factors(model: Model, rows: Sample, reference: Sample) -> dict[int, tuple[Factor, ...]]:
     """By leaf: the factors of its rule that raise it above the reference, largest first, ties in path order.
 
     A factor lists the inputs of its group that the rule tests and that raise it, likewise in order.
@@ -74,15 +75,16 @@ def rule_factors(model: Model, rows: Sample, reference: Sample) -> dict[str, lis
     factor_of, alone = [groups.index(group) for group in groups], list(range(len(names)))
     by_factor = _rule_means(model, rows, reference, factor_of)
     by_input = by_factor if factor_of == alone else _rule_means(model, rows, reference, alone)
-    found: dict[str, list[tuple[list[str], float]]] = {}
+    found: dict[int, tuple[Factor, ...]] = {}
     for node, region in regions(model.features, tree):
         if node not in by_factor:
             continue
-        found[str(node)] = []
+        factors = []
         for factor in _raising(list(dict.fromkeys(factor_of[at] for at in region)), by_factor[node]):
             tested = [at for at in region if factor_of[at] == factor]
             members = _raising(tested, by_input[node]) or tested
-            found[str(node)].append(([names[at] for at in members], float(by_factor[node][factor])))
+            factors.append(Factor(tuple(names[at] for at in members), float(by_factor[node][factor])))
+        found[node] = tuple(factors)
     return found
 
 

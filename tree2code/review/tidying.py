@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.ir import Floats, Model
+from tree2code.ir.seal import OUR_TRAINER
 from tree2code.training.thresholds import short_thresholds
 
 
@@ -20,5 +22,5 @@ def tidied(model: Model, encoded: Floats) -> Model:
     if all(np.array_equal(tree.threshold, own) for tree, own in zip(model.trees, thresholds, strict=True)):
         return model
     trees = tuple(replace(tree, threshold=own) for tree, own in zip(model.trees, thresholds, strict=True))
-    source = f"{model.record.get('source', 'A tree that tree2code trained')}, with tidied thresholds"
-    return replace(model, trees=trees, record={**model.record, "source": source})
+    source = f"{model.provenance.source or OUR_TRAINER}, with tidied thresholds"
+    return replace(model, trees=trees, provenance=structs.replace(model.provenance, source=source))

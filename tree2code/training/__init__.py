@@ -1,17 +1,19 @@
-"""Training as the commands do it: screen the columns, hold rows out, select, fit and measure."""
+"""Training as the commands do it: screen the columns, hold rows out, select and fit."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Ints, Label, Model
 from tree2code.ir.columns import find_columns
 from tree2code.ir.counting import count_rows, describe_data, unordered_hash
 from tree2code.ir.labels import positive_class
-from tree2code.ir.metrics import performance
+from tree2code.ir.metadata import Weighting
+from tree2code.ir.values import category_text
 from tree2code.tables.dataset import Dataset
 from tree2code.training.fitting import Alpha, ClassWeight, class_factors, fit, with_class_weights
 from tree2code.training.repeats import repeat_groups
@@ -63,8 +65,8 @@ def part_rows(data: Dataset, plan: Plan) -> Parted:
     return Parted(data, left_out, groups, fraction, held)
 
 
-def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
-    """`name` is the table's. The model's record lists the notices that the user should see."""
+def train(data: Dataset, plan: Plan, name: str | None = None, weight_column: str | None = None) -> Model:
+    """Return a pruned tree with its counts and provenance, ready for `derive`. `name` is the table's."""
     data, left_out, groups, fraction, held = part_rows(data, plan)
     positive = positive_class(data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive)
     rows = np.flatnonzero(~held)
@@ -94,32 +96,37 @@ def train(data: Dataset, plan: Plan, name: str | None = None) -> Model:
         groups=groups,
     )
 
-    def figures(part: Bools) -> dict[str, float]:
-        weights = None if data.weights is None else data.weights[part]
-        return performance(model, data.encoded[part], data.target[part], weights)
-
-    record = {
-        "data": describe_data(name, data.encoded, data.target, data.file_sha256),
-        **model.record,
-        "settings": {**model.record["settings"], "class_weight": plan.class_weight, "holdout": fraction},
-        "training": figures(~held),
-        "notices": [*data.notices, *left_out],
-    }
-    record["data"]["unordered_sha256"] = unordered_hash(data.encoded, data.target)
-    if plan.class_weight is not None:
-        record["class_factors"] = class_factors(data, plan.class_weight).tolist()
+    notices = [*data.notices, *left_out]
+    repeats = None
     if groups is not None:
-        repeats = record["data"]["repeats"] = int(np.count_nonzero(groups != np.arange(len(groups))))
+        repeats = int(np.count_nonzero(groups != np.arange(len(groups))))
         if repeats >= _SHARE_OF_REPEATS_TO_TELL * len(groups):
-            record["notices"].append(
+            notices.append(
                 f"{repeats:,} of {len(groups):,} rows repeat the inputs of an earlier row. "
                 "Each stays on that row's side of the holdout and the folds."
             )
+    origin = structs.replace(
+        describe_data(name, data.encoded, data.target, data.file_sha256),
+        unordered_sha256=unordered_hash(data.encoded, data.target),
+        repeats=repeats,
+        holdout=float(fraction),
+    )
+    weighting = _weighting(data, plan.class_weight, weight_column)
+    provenance = structs.replace(model.provenance, data=origin, weighting=weighting, notices=tuple(notices))
     tree = model.only_tree
     if held.any():
-        record["holdout"] = figures(held)
         tree = replace(tree, holdout=count_rows(model, data.encoded[held], data.target[held]))
-    return replace(model, trees=(tree,), record=record)
+    return replace(model, trees=(tree,), table_name=name, provenance=provenance)
+
+
+def _weighting(data: Dataset, class_weight: ClassWeight, column: str | None) -> Weighting:
+    if class_weight is None:
+        return Weighting(column=column)
+    factors = tuple(class_factors(data, class_weight).tolist())
+    if isinstance(class_weight, str):
+        return Weighting(class_weight, factors, column)
+    by_label = {category_text(label): float(weight) for label, weight in class_weight.items()}
+    return Weighting(by_label, factors, column)
 
 
 def _without_identifiers(data: Dataset, plan: Plan) -> tuple[Dataset, list[str]]:

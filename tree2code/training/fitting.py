@@ -1,14 +1,16 @@
 """From a table and settings to a pruned model. The estimators and the commands both come through here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Ints, Label, Model
 from tree2code.ir.labels import positive_class
+from tree2code.ir.metadata import Provenance, Selection, Settings
 from tree2code.ir.values import category_text
 from tree2code.tables.dataset import Dataset
 from tree2code.training.growing import grow
@@ -41,19 +43,32 @@ def fit(
     rows = np.arange(len(data.target)) if rows is None else rows
     if data.weights is not None and not len(rows := rows[data.weights[rows] > 0]):
         raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
-    ranked, record = Ranked(data, growth.n_jobs), {}
+    ranked = Ranked(data, growth.n_jobs)
+    selection = None
     leaf_sizes, depths = leaf_sizes or [growth.min_samples_leaf], depths or [growth.max_depth]
     alpha = None if ccp_alpha == "cv" else ccp_alpha
     growth = replace(growth, min_samples_leaf=leaf_sizes[0], max_depth=depths[-1])
     if len(rows) > 1 and (alpha is None or len(leaf_sizes) * len(depths) > 1):
-        selection = cross_validate(data, ranked, rows, growth, leaf_sizes, depths, alpha, seed, groups)
-        chosen, record["selection"] = selection.chosen, selection.as_json()
+        found = cross_validate(data, ranked, rows, growth, leaf_sizes, depths, alpha, seed, groups)
+        selection = msgspec.convert(found, Selection, from_attributes=True)
+        chosen = selection.chosen
         growth = replace(growth, min_samples_leaf=chosen.min_samples_leaf, max_depth=chosen.max_depth)
         alpha = chosen.ccp_alpha
     grown = prune(grow(data, ranked, growth, rows), alpha or 0.0)
 
-    settings = {name: value for name, value in asdict(growth).items() if name != "n_jobs"}
-    shares = importances(grown, len(data.features)).tolist()
+    settings = Settings(
+        growth.criterion,
+        growth.max_depth,
+        growth.min_samples_split,
+        growth.min_samples_leaf,
+        float(growth.min_weight_fraction_leaf),
+        float(growth.min_impurity_decrease),
+        growth.monotonic,
+        float(alpha or 0),
+        seed,
+    )
+    shares = zip(data.features, importances(grown, len(data.features)).tolist(), strict=True)
+    shares_by_name = {feature.name: share for feature, share in shares if share}
     assert grown.tree.counts and grown.tree.counts.totals is not None
     model = Model(
         data.features,
@@ -63,11 +78,7 @@ def fit(
         positive=positive_class(data.classes, grown.tree.counts.totals[0].tolist(), positive),
         target=data.target_name,
         named=data.named,
-        record={
-            "settings": settings | {"ccp_alpha": float(alpha or 0), "seed": seed},
-            "importances": {f.name: share for f, share in zip(data.features, shares, strict=True) if share},
-            **record,
-        },
+        provenance=Provenance(settings=settings, selection=selection, importances=shares_by_name),
     )
     return model, grown
 

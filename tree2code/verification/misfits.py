@@ -20,7 +20,7 @@ def misnamed_inputs(model: Model, columns: Sequence[str] | None, backends: Seque
     if not wrong:
         return []
     more = f" (and {len(wrong) - 1} more)" if len(wrong) > 1 else ""
-    is_import = "source" in model.record
+    is_import = model.provenance.source is not None
     remedy = "Import the model with --data." if is_import else "Rename the column."
     return [
         f"The generated code reads the column {inputs[wrong[0]]!r}, which the table calls {found[wrong[0]]!r}{more}. "
@@ -32,8 +32,8 @@ def mistyped_inputs(model: Model, source: Any, rows: Any) -> list[str]:
     """A finding if the source's scalers compute on these rows in another type than the model was converted for."""
     if rows is None:
         return []
-    needed = from_object(source, hints_for(model, rows)).model.record.get("converted_for", {}).get("float32", [])
-    if needed == model.record.get("converted_for", {}).get("float32", []):
+    needed = from_object(source, hints_for(model, rows)).model.converted_for.float32
+    if needed == model.converted_for.float32:
         return []
     return [
         f"The source's scalers compute in {'float32' if needed else 'float64'} on these rows, and the model "

@@ -129,7 +129,7 @@ class SourceRunner(Runner):
             raw = source.predict(table, output_margin=True)
         elif own.divisor == 1 and self._library == "lightgbm":  # it leaves a forest's sum undivided
             raw = source.predict(table, raw_score=True)
-        elif hasattr(source, "decision_function") and not own.record["source"].startswith("LightGBM"):
+        elif hasattr(source, "decision_function") and self._own.decision_function_is_raw:
             raw = source.decision_function(table)
             if raw.ndim == 1 < own.n_scores:  # SAMME.R gives only the difference of its two scores
                 raw = None

@@ -30,9 +30,8 @@ class SourceTables:
         """`own` is the source, converted afresh. `order` has the position in `model` of each of its inputs."""
         self._model, self._own, self._order = model, own, list(order)
         self._library, self._is_booster = library, is_booster
-        converted_for = own.model.record.get("converted_for", {})
-        self._float32 = set(converted_for.get("float32", ()))
-        self._sparse = converted_for.get("sparse", False)
+        self._float32 = set(own.model.converted_for.float32)
+        self._sparse = own.model.converted_for.sparse
 
     def real(self, table: Any, numbers: Ints) -> Any:
         """Some of the user's rows, as they were given. None if the source cannot know what they mean."""

@@ -42,7 +42,8 @@ def evidence(
 
 def weighted_rate(model: Model, node: int) -> str | None:
     """The population's rate in a rule of a two-class tree, where rows stand for several."""
-    if model.positive is None or not (weighted := model.record.get("weighted_totals")) or not sum(weighted[node]):
+    weighted = model.evaluation.weighted_totals
+    if model.positive is None or not weighted or not sum(weighted[node]):
         return None
     sample = "holdout" if model.only_tree.holdout else counted_sample(model)
     return (

@@ -43,7 +43,9 @@ def describe_input(model: Model, at: int) -> Input:
             ("Special", f"{number(code)} means {quoted(meaning)}, and is no part of any rule's range")
             for code, meaning in special
         ]
-    if (share := model.record.get("missing_shares", {}).get(feature.name)) is not None:
+    missing_shares = model.evaluation.missing_shares or {}
+    if feature.name in missing_shares:
+        share = missing_shares[feature.name]
         facts.append(("Note", f"missing in {percent(share)} of the {counted_sample(model)} rows"))
     return Input(shown, tuple(facts))
 

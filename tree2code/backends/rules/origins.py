@@ -14,8 +14,8 @@ def rates_note(model: Model) -> str | None:
     if not any(tree.counts and tree.counts.totals is not None for tree in model.trees):
         return None
     figures, figure, output = ("Rates", "rate", "probability") if model.classes else ("Means", "mean", "prediction")
-    opening, settings = f"{figures} count every row once.", model.record.get("settings", {})
-    calibration = "calibration" if settings.get("calibration") else None
+    opening = f"{figures} count every row once."
+    calibration = "calibration" if model.provenance.calibration else None
     if not _was_grown_on_its_counts(model):
         then = ", and then from calibration" if calibration else ""
         return f"{opening} The outputs are not computed from them: they come from the model as it was given{then}."
@@ -48,19 +48,20 @@ def constraint_notes(model: Model) -> dict[int, str]:
 
 
 def _was_grown_on_its_counts(model: Model) -> bool:
-    record, settings = model.record, model.record.get("settings", {})
-    # An estimator's tree has no "holdout" setting, and `import --data` replaces its counts.
-    is_ours = "source" not in record and "criterion" in settings and ("holdout" in settings or "data" not in record)
+    provenance = model.provenance
+    # An estimator's tree records no table, and `import --data` replaces its counts.
+    has_trainers_counts = provenance.records_holdout or provenance.data is None
+    is_ours = provenance.source is None and provenance.settings is not None and has_trainers_counts
     counts = model.trees[0].counts
     has_totals = counts is not None and counts.totals is not None
     return is_ours and model.is_single_tree and has_totals and counted_sample(model) == "training"
 
 
 def _weights(model: Model) -> list[str]:
-    settings, causes = model.record["settings"], []
-    if settings.get("weight"):
-        causes.append(f"the weights in {words.name(str(settings['weight']))}")
-    if settings.get("class_weight"):
+    weighting, causes = model.provenance.weighting, []
+    if weighting and weighting.column:
+        causes.append(f"the weights in {words.name(weighting.column)}")
+    if weighting and weighting.class_weight:
         causes.append("the class weights")
     # Estimators and format 1 do not record row weights. They show at the root, which no constraint moves.
     before = _before_calibration(model)
@@ -70,7 +71,10 @@ def _weights(model: Model) -> list[str]:
 
 
 def _constrained_inputs(model: Model) -> list[str]:
-    directions, tested = model.record["settings"].get("monotonic") or (), set(model.only_tree.feature.tolist())
+    settings = model.provenance.settings
+    if not settings or not settings.monotonic:
+        return []
+    directions, tested = settings.monotonic, set(model.only_tree.feature.tolist())
     return [words.input_name(model, at) for at, direction in enumerate(directions) if direction and at in tested]
 
 
@@ -83,7 +87,7 @@ def _rates(model: Model) -> Floats:
 
 def _before_calibration(model: Model) -> Floats | None:
     """Each node's outputs as it was grown. None if they were calibrated and the model has not kept them."""
-    if not model.record["settings"].get("calibration"):
+    if not model.provenance.calibration:
         return model.outputs(model.node_scores)
     if (risks := uncalibrated(model)) is None:
         return None

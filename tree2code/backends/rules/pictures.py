@@ -13,6 +13,7 @@ from tree2code.backends.rules import words
 from tree2code.backends.rules.conditions import condition_in_words
 from tree2code.ir import LEAF, Floats, Model
 from tree2code.ir.counting import counted_sample
+from tree2code.ir.metadata import Candidate
 from tree2code.ir.regions import regions
 
 _MOST_DRAWN_LEAVES = 64
@@ -89,24 +90,24 @@ def charts(model: Model) -> Iterator[Chart]:
 
 
 def _curves(model: Model) -> Iterator[Chart]:
-    if not (selection := model.record.get("selection")):
+    if not (selection := model.provenance.selection):
         return
-    chosen, by_depth, by_alpha = selection["chosen"], selection["by_depth"], selection["by_alpha"][::-1]
+    chosen, by_depth, by_alpha = selection.chosen, selection.by_depth, selection.by_alpha[::-1]
 
-    def curve(title: str, caption: str, x: Axis, points: Sequence[tuple[float, dict[str, float]]], at: float) -> Chart:
+    def curve(title: str, caption: str, x: Axis, points: Sequence[tuple[float, Candidate]], at: float) -> Chart:
         y = Axis.around(
-            selection["measure"].capitalize(),
-            [each[key] for _, each in points for key in ("loss", "training_loss")],
+            selection.measure.capitalize(),
+            [loss for _, each in points for loss in (each.loss, each.training_loss)],
             "{:.3g}",
         )
         series = [
-            Series("Training", [(place, each["training_loss"]) for place, each in points], "pale"),
-            Series("Cross-validation", [(place, each["loss"]) for place, each in points], "main"),
+            Series("Training", [(place, each.training_loss) for place, each in points], "pale"),
+            Series("Cross-validation", [(place, each.loss) for place, each in points], "main"),
             Series(
                 "Chosen",
                 [
                     min(
-                        ((place, each["loss"]) for place, each in points),
+                        ((place, each.loss) for place, each in points),
                         key=lambda point: abs(point[0] - at),
                     )
                 ],
@@ -116,7 +117,7 @@ def _curves(model: Model) -> Iterator[Chart]:
         ]
         return chart(title, caption, x, y, series)
 
-    if len(depths := [each["max_depth"] for each in by_depth]) > 1:
+    if len(depths := [each.max_depth for each in by_depth]) > 1:
         x = Axis.of_labels("Greatest depth", [str(depth or "none") for depth in depths])
         caption = "Before pruning. Where the curves part, a deeper tree is learning noise."
         yield curve(
@@ -124,19 +125,20 @@ def _curves(model: Model) -> Iterator[Chart]:
             caption,
             x,
             list(enumerate(by_depth)),
-            depths.index(chosen["max_depth"]),
+            depths.index(chosen.max_depth),
         )
     if len(by_alpha) > 1:
-        top = max(1, math.ceil(math.log2(by_alpha[-1]["leaves"])))
+        top = max(1, math.ceil(math.log2(by_alpha[-1].leaves)))
         x = Axis("Rules after pruning", 0, top, [(n, f"{2**n:,}") for n in range(0, top + 1, 1 + top // 9)])
-        points = [(math.log2(each["leaves"]), each) for each in by_alpha]
+        points = [(math.log2(each.leaves), each) for each in by_alpha]
         caption = "The smallest tree that is about as good as the best was chosen."
-        yield curve("Validation curve over pruning", caption, x, points, math.log2(chosen["leaves"]))
+        yield curve("Validation curve over pruning", caption, x, points, math.log2(chosen.leaves))
 
 
 def _calibration(model: Model) -> Iterator[Chart]:
     tree = model.only_tree
-    counts, basis = tree.counts, counted_sample(model)
+    counts = tree.counts
+    basis: str = counted_sample(model)
     if tree.holdout and basis == "training":
         counts, basis = tree.holdout, "holdout"
     if len(model.classes) > 2 or not counts or counts.totals is None or len(model.classes) == 1:
@@ -180,18 +182,18 @@ def _bands(model: Model, at: int) -> tuple[Floats, Axis]:
 
 
 def _decision_regions(model: Model) -> Iterator[Chart]:
-    shares = model.record.get("importances", {})
+    shares = model.provenance.importances or {}
     tested = sorted(
         set(model.only_tree.feature.tolist()) - {LEAF},
         key=lambda at: (-shares.get(model.features[at].name, 0), at),
     )
-    if len(tested) < 2 or "typical" not in model.record:
+    if len(tested) < 2 or model.evaluation.typical is None:
         return
     (xs, x), (ys, y) = (_bands(model, at) for at in tested[:2])
     if max(len(xs), len(ys)) > _MOST_BANDS + 2:
         return
     cells = list(product(range(len(xs)), range(len(ys))))
-    rows = np.tile(np.array(model.record["typical"], np.float64), (len(cells), 1))
+    rows = np.tile(np.array(model.evaluation.typical, np.float64), (len(cells), 1))
     rows[:, tested[:2]] = [(xs[across], ys[up]) for across, up in cells]
     fills, leaves = _shades(model), model.walker.leaves(rows).tolist()
     boxes = [

@@ -27,7 +27,8 @@ def reasons_section(model: Model) -> Iterator[Section]:
         return
     rows = f"{counted_sample(model)} rows"
     reference = f"all {rows}" if policy.decision.reference == "all" else f"the riskiest tenth of the approved {rows}"
-    weighted = " The rows count by their weights." if "decision_shares" in model.record else ""
+    counts = model.evaluation.decision_counts
+    weighted = " The rows count by their weights." if counts and counts.weighted_shares else ""
     paragraphs = [
         f"A rule's reasons are the inputs that raise its probability most above that of {reference}: their exact "
         f"Shapley values, averaged over the rule's {rows} (a sample, if there are over 50,000 in all).{weighted} "
@@ -62,7 +63,9 @@ def _row(model: Model, policy: Policy, at: int) -> tuple[str, ...]:
 def _if_missing(model: Model, at: int) -> str:
     feature = model.features[at]
     possible = decisions_within(model, {at: gap_of(feature)})
-    if not (counts := model.record.get("missing_decisions", {}).get(feature.name)):
+    decision_counts = model.evaluation.decision_counts
+    counts = decision_counts.by_missing_input.get(feature.name) if decision_counts else None
+    if not counts:
         return words.listing([words.quoted(word) for word in possible], "or")
     counted = [f"{words.quoted(word)} ({words.counted(counts.get(word, 0), 'row')})" for word in possible]
     return words.listing(counted, "or")

@@ -40,7 +40,8 @@ def describe_overrides(model: Model) -> Iterator[PolicyRule]:
         lines += [f"then decide {words.quoted(ruled.decision)}", *_reason_lines(model, policy, ruled)]
         about = {"the owner is": override.owner, "the rationale is": override.rationale}
         lines += [f"Note: {key} {words.quoted(text)}" for key, text in about.items() if text]
-        if hits := model.record.get("override_hits"):
+        if model.evaluation.decision_counts:
+            hits = model.evaluation.decision_counts.override_hits
             lines.append(f"Note: it decides {words.counted(hits[at], f'{counted_sample(model)} row')}")
         yield PolicyRule(f"P{at + 1}", lines)
 
@@ -76,7 +77,8 @@ def decisions_within(model: Model, region: Region) -> list[str]:
 
 def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
     assert model.policy
-    counts = model.record.get("rule_decisions", {}).get(str(leaf), {})
+    decision_counts = model.evaluation.decision_counts
+    counts = decision_counts.by_leaf.get(leaf, {}) if decision_counts else {}
     return {word: counts[word] for word in decision_order(model.policy) if word in counts}
 
 
@@ -108,17 +110,17 @@ def _raising_note(model: Model, leaf: int) -> Iterator[str]:
     if not factors or (model.classes and not predicts_positive(model, leaf)) or not _is_above_average(model, leaf):
         return
     raising = []
-    for names, points in factors:
-        inputs = " with ".join(words.input_name(model, model.input_positions[name]) for name in names)
-        raising.append(f"{inputs} ({_points(model, points)})")
+    for factor in factors:
+        inputs = " with ".join(words.input_name(model, model.input_positions[name]) for name in factor.inputs)
+        raising.append(f"{inputs} ({_points(model, factor.points)})")
     yield f"Note: it is above the average, and is raised most by {words.listing(raising, 'and')}"
 
 
 def _is_above_average(model: Model, leaf: int) -> bool:
     """Above the mean that the factors were measured from. A format 1 file has only counts to tell it by."""
     tree, outputs = model.only_tree, model.outputs(model.node_scores)[:, model.positive or 0]
-    if "reference_mean" in model.record:
-        return bool(outputs[leaf] > model.record["reference_mean"])
+    if model.grounds.reference_mean is not None:
+        return bool(outputs[leaf] > model.grounds.reference_mean)
     if not tree.counts:
         return False
     return bool(outputs[leaf] * tree.counts.rows[0] > outputs[tree.leaves] @ tree.counts.rows[tree.leaves])

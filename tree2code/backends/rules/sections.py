@@ -2,9 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,6 +15,7 @@ from tree2code.backends.rules.section import Section, one_line
 from tree2code.ir import Model
 from tree2code.ir.counting import counted_sample
 from tree2code.ir.document import fingerprint
+from tree2code.ir.metadata import CompetingQuestions, Group, Question
 from tree2code.ir.metrics import cutoff_table, figures_text
 from tree2code.ir.reasons import decision_order
 from tree2code.ir.regions import anything
@@ -30,18 +30,21 @@ _IMPURITIES = {
 
 
 def summary_section(model: Model) -> Section:
-    record, sample = model.record, counted_sample(model)
-    parts = {"training": sample, "holdout": "holdout"} if sample == "training" else {"training": sample}
-    paragraphs = [f"{name.capitalize()}: {figures_text(record[key])}." for key, name in parts.items() if key in record]
-    if sample != "training" and "holdout" in record:  # only a format 1 file has both
+    evaluation, sample = model.evaluation, counted_sample(model)
+    paragraphs = []
+    if evaluation.training:
+        paragraphs.append(f"{sample.capitalize()}: {figures_text(evaluation.training)}.")
+    if evaluation.holdout and sample == "training":
+        paragraphs.append(f"Holdout: {figures_text(evaluation.holdout)}.")
+    elif evaluation.holdout:  # only a format 1 file has both
         paragraphs.append(
             "This file's first version parted these rows into training rows and a holdout, which they are not. "
             f"The figures and findings here are those of that version. {HOW_TO_DERIVE}."
         )
     paragraphs += [*_cutoff_sentence(model), *_calibration_sentence(model), *_decisions_sentence(model)]
-    if "findings" not in record:
+    if evaluation.findings is None:
         return Section("Summary and findings", [*paragraphs, "The checks have not been run on this model."])
-    rows = [(each["level"].upper(), each["check"], each["message"]) for each in record["findings"]]
+    rows = [(finding.level.upper(), finding.check, finding.message) for finding in evaluation.findings]
     table = [("Level", "Check", "Finding"), *(tuple(map(one_line, row)) for row in rows)]
     return Section("Summary and findings", paragraphs, table)
 
@@ -63,45 +66,46 @@ def _cutoff_sentence(model: Model) -> Iterator[str]:
 
 
 def _calibration_sentence(model: Model) -> Iterator[str]:
-    recorded = model.record.get("calibration", {})
-    if not (method := recorded.get("method") or model.record.get("settings", {}).get("calibration")):
+    calibration = model.provenance.calibration
+    if calibration is None:
         return
-    opening = f"Probabilities were calibrated ({one_line(method)})"
-    if recorded.get("out_of_fold"):
+    opening = f"Probabilities were calibrated ({calibration.method})"
+    if calibration.out_of_fold:
         yield f"{opening} on out-of-fold predictions for the rows that the tree was grown on."
     elif counted_sample(model) == "calibration":
         yield f"{opening} on the calibration rows, so the figures on those rows flatter its fit."
-    elif recorded or counted_sample(model) == "sample":
-        yield f"{opening} on {words.quoted(recorded['table']) if recorded.get('table') else 'earlier rows'}."
+    elif calibration.before or counted_sample(model) == "sample":
+        yield f"{opening} on {words.quoted(calibration.table) if calibration.table else 'earlier rows'}."
     else:
         yield f"{opening} on the holdout, which flatters its fit."
 
 
 def _decisions_sentence(model: Model) -> Iterator[str]:
-    record, rows = model.record, f"{counted_sample(model)} rows"
+    counts, rows = model.evaluation.decision_counts, f"{counted_sample(model)} rows"
     if not (model.policy and model.decisions):
         return
-    if record.get("decisions_outdated"):
+    if model.evaluation.decisions_outdated:
         yield (
             "Some rows are referred that this file's first version decided with an untrue reason, and the findings "
             f"are those of that version. {HOW_TO_DERIVE}."
         )
-    elif counts := record.get("decision_counts"):
-        shares = record.get("decision_shares") or {word: count / sum(counts.values()) for word, count in counts.items()}
+    elif counts:
+        total = sum(counts.overall.values())
+        shares = counts.weighted_shares or {word: count / total for word, count in counts.overall.items()}
         rates = [f"{words.quoted(word)} {words.percent(shares[word])}" for word in decision_order(model.policy)]
-        yield f"Decisions on the {rows}{', weighted' if 'decision_shares' in record else ''}: {', '.join(rates)}."
+        yield f"Decisions on the {rows}{', weighted' if counts.weighted_shares else ''}: {', '.join(rates)}."
 
 
 def later_sections(model: Model, changes: Sequence[str]) -> Iterator[Section]:
     yield from _cutoffs(model)
-    if importances := model.record.get("importances"):
+    if importances := model.provenance.importances:
         shares = sorted(importances.items(), key=lambda pair: -pair[1])
         rows = [(words.input_name(model, model.input_positions[name]), f"{share:.1%}") for name, share in shares]
         measure = "the impurity that the splits removed when the tree was grown"
-        if "source" in model.record and "criterion" not in model.record.get("settings", {}):
+        if model.provenance.source and not model.provenance.settings:
             measure = "the gain of the splits, as the source library measured it"
         yield Section("Importances", [f"Each input's share of {measure}."], [("Input", "Share"), *rows])
-    if asked := model.record.get("first_question"):
+    if asked := model.evaluation.first_question:
         yield questions_section(model, asked, "Why the first question is first")
     yield from reasons_section(model)
     if changes:
@@ -127,51 +131,50 @@ def _hashes(model: Model) -> Iterator[str]:
     if model.policy:
         digest = hashlib.sha256(msgspec.json.encode(model.policy)).hexdigest()
         yield f"Policy SHA-256: {digest} (of its settings as the model holds them, not of a file)"
-    data = model.record.get("data", {})
-    if "file_sha256" in data:
-        yield f"Data SHA-256: {one_line(data['file_sha256'])}"
-    elif "sha256" in data:
-        yield f"SHA-256 of the data's values as they were read, not of a file: {one_line(data['sha256'])}"
+    data = model.provenance.data
+    if data and data.file_sha256:
+        yield f"Data SHA-256: {one_line(data.file_sha256)}"
+    elif data:
+        yield f"SHA-256 of the data's values as they were read, not of a file: {one_line(data.sha256)}"
 
 
-def questions_section(model: Model, asked: Mapping[str, Any], title: str) -> Section:
-    def group(part: Mapping[str, Any]) -> str:
-        by_class = f" ({'+'.join(f'{count:,.0f}' for count in part['totals'])})" if model.classes else ""
-        return f"{part['weight']:,.6g}{by_class}"
+def questions_section(model: Model, asked: CompetingQuestions, title: str) -> Section:
+    """Return the section that shows the arithmetic of each question that competed at a node."""
 
-    def arithmetic(question: Mapping[str, Any]) -> str:
-        sides = (
-            f"{question[side]['weight']:.6g}/{asked['weight']:.6g} x {question[side]['impurity']:.4g}"
-            for side in ("yes", "no")
-        )
-        return f"{asked['impurity']:.4g} - {' - '.join(sides)} = {question['gain']:.4g}"
+    def group(part: Group | CompetingQuestions) -> str:
+        by_class = f" ({'+'.join(f'{count:,.0f}' for count in part.totals)})" if model.classes else ""
+        return f"{part.weight:,.6g}{by_class}"
 
-    size = f"The {group(asked)} rows at node {asked['node']} have"
-    if asked["weighted"]:
-        size = f"The rows at node {asked['node']}, with a weight of {group(asked)}, have"
-    opening = f"{size} an impurity of {asked['impurity']:.4g}, measured as {_IMPURITIES[asked['criterion']]}."
+    def arithmetic(question: Question) -> str:
+        sides = (f"{side.weight:.6g}/{asked.weight:.6g} x {side.impurity:.4g}" for side in (question.yes, question.no))
+        return f"{asked.impurity:.4g} - {' - '.join(sides)} = {question.gain:.4g}"
+
+    size = f"The {group(asked)} rows at node {asked.node} have"
+    if asked.weighted:
+        size = f"The rows at node {asked.node}, with a weight of {group(asked)}, have"
+    opening = f"{size} an impurity of {asked.impurity:.4g}, measured as {_IMPURITIES[asked.criterion]}."
     if model.classes:
         labels = words.listing([words.literal(label) for label in model.classes], "and")
         opening += f" In brackets are the counts of rows of class {labels}."
-    if asked["weighted"]:
+    if asked.weighted:
         opening += " Impurities and shares are weighted."
     paragraphs = [
         opening,
         "Below are the leading inputs, each with its best question. A question's gain is that impurity, less the "
         "impurity of each answer times that answer's share.",
     ]
-    tree, node = model.only_tree, int(asked["node"])
+    tree, node = model.only_tree, asked.node
     at = int(tree.feature[node])
     own = condition_in_words(model, at, anything(model.features[at]).split(tree, node)[0])
-    if not (asked["questions"] and asked["questions"][0]["question"] == own):
+    if not (asked.questions and asked.questions[0].question == own):
         paragraphs.append(
             f"The tree itself asks whether {own}, which is not the top question. Weights, direction constraints, "
             "other rows, many categories, an edit or another library's way of growing trees can cause that."
         )
     rows = []
-    for each in asked["questions"]:
-        question = one_line(each["question"]) + (" [asked]" if each["question"] == own else "")
-        rows.append((question, group(each["yes"]), group(each["no"]), arithmetic(each)))
+    for each in asked.questions:
+        question = one_line(each.question) + (" [asked]" if each.question == own else "")
+        rows.append((question, group(each.yes), group(each.no), arithmetic(each)))
     return Section(title, paragraphs, [("Question", "Yes", "No", "Gain"), *rows])
 
 

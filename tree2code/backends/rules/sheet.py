@@ -1,9 +1,10 @@
 """The whole sheet as plain data: all of its wording, and none of its layout."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import summary
@@ -17,7 +18,9 @@ from tree2code.backends.rules.sections import later_sections, summary_section
 from tree2code.ir import Model
 from tree2code.ir.counting import counted_sample
 from tree2code.ir.document import fingerprint
+from tree2code.ir.metadata import DataOrigin
 from tree2code.ir.policy import Policy
+from tree2code.ir.summary import settings_summary
 
 _FORMULAS = {
     "identity": "the score",
@@ -84,34 +87,33 @@ def _identity(model: Model, name: str) -> Iterator[Fact]:
     if model.positive is not None:
         yield "Positive class", words.literal(model.classes[model.positive])
     yield "Model SHA-256", fingerprint(model)
-    for part in ("source", "data", "settings"):
-        if recorded := model.record.get(part):
-            yield part.capitalize(), _recorded(_data_facts(recorded) if part == "data" else recorded)
+    provenance = model.provenance
+    if provenance.source:
+        yield "Source", words.quoted(provenance.source)
+    if provenance.data:
+        yield "Data", _named_values(_data_facts(provenance.data))
+    if settings := settings_summary(provenance):
+        yield "Settings", _named_values(settings)
 
 
-def _data_facts(data: Mapping[str, Any]) -> dict[str, Any]:
-    """The file's hash. Without one, the hash of the values under a name that says so."""
-    facts = {key: data[key] for key in ("name", "rows") if key in data}
-    if "file_sha256" in data:
-        facts["sha256"] = data["file_sha256"]
-    elif "sha256" in data:
-        facts["sha256_of_values"] = data["sha256"]
-    return facts
+def _data_facts(data: DataOrigin) -> dict[str, Any]:
+    """Return the table's name, rows and file's hash. Without a file, the hash of the values is named as such."""
+    if data.file_sha256:
+        return {"name": data.name, "rows": data.rows, "sha256": data.file_sha256}
+    return {"name": data.name, "rows": data.rows, "sha256_of_values": data.sha256}
 
 
-def _recorded(value: Any) -> str:
-    """Part of the model's record, which may hold any JSON."""
-    if isinstance(value, Mapping):
-        return "; ".join(f"{words.name(key)} {_recorded_value(each)}" for key, each in sorted(value.items()))
-    return _recorded_value(value)
+def _named_values(values: Mapping[str, Any]) -> str:
+    return "; ".join(f"{words.name(name)} {_value_text(value)}" for name, value in sorted(values.items()))
 
 
-def _recorded_value(value: Any) -> str:
+def _value_text(value: Any) -> str:
     if value is None:
         return "none"
     if isinstance(value, str | int | float):
         return words.literal(value)
-    return words.quoted(json.dumps(value, sort_keys=True, ensure_ascii=False).replace('"', "'"))
+    spaced = msgspec.json.format(msgspec.json.encode(value, order="sorted"), indent=0)
+    return words.quoted(spaced.decode().replace('"', "'"))
 
 
 def _input_notes(model: Model) -> Iterator[str]:

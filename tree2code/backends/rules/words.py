@@ -1,6 +1,5 @@
 """Numbers, names and users' text as the sheet prints them: exact, on one line, and never mistaken."""
 
-import json
 import math
 import re
 import unicodedata
@@ -9,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from tree2code.ir import Label, Model
+from tree2code.ir.json_text import ascii_string
 from tree2code.ir.reasons import label_of
 from tree2code.ir.values import date_of
 
@@ -31,8 +31,8 @@ def number(value: float) -> str:
 def quoted(text: str) -> str:
     """A JSON string, in which whatever could hide or pass for another character is spelled out."""
     if not text.isascii() and _has_look_alikes(text):
-        return json.dumps(text)
-    escaped = (c if c.isprintable() and c not in _MISLEADING else json.dumps(c)[1:-1] for c in text)
+        return ascii_string(text)
+    escaped = (c if c.isprintable() and c not in _MISLEADING else ascii_string(c)[1:-1] for c in text)
     return f'"{"".join(escaped)}"'
 
 

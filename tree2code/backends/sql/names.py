@@ -31,7 +31,7 @@ def folded(name: str) -> bytes:
 
 
 def names_for(model: Model, options: Options, dialect: Dialect) -> Names:
-    table = _parts(options.table) if options.table else (model.record.get("data", {}).get("name") or "data",)
+    table = _parts(options.table) if options.table else (model.table_name or "data",)
     view = _parts(options.view) if options.view else (*table[:-1], f"{table[-1]}_scored")
     if all(folded(a) == folded(b) for a, b in zip(table[::-1], view[::-1], strict=False)):
         raise Tree2CodeError(f"The view {'.'.join(view)!r} has the name of its table. Give another --view.")

@@ -1,9 +1,10 @@
 """The checks before shipping. docs/checks.md lists them."""
 
 from tree2code.ir import Model
+from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
 from tree2code.review.checks import decisions, fit, inputs
-from tree2code.review.checks.findings import LEVELS, Finding
+from tree2code.review.checks.findings import LEVELS
 from tree2code.review.sample import Sample
 
 _ON_UNSEEN_ROWS = ("overfitting", "cut-off")
@@ -29,9 +30,9 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
             *decisions.check_idle_splits(model),
             *fit.check_stability(model, sample),
         ]
-    if "holdout" in model.record and not sample.fresh.any():
+    if model.evaluation.holdout and not sample.fresh.any():
         # These are the training rows in another order. What their holdout showed is on record.
-        recorded = [Finding(**each) for each in model.record.get("findings", ())]
+        recorded = model.evaluation.findings or ()
         findings = [each for each in findings if each.check not in _ON_UNSEEN_ROWS]
         findings += [each for each in recorded if each.check in _ON_UNSEEN_ROWS]
     return sorted(findings, key=lambda finding: LEVELS.index(finding.level))

@@ -11,9 +11,10 @@ from tree2code.backends.rules.evidence import wilson_interval
 from tree2code.ir import Floats, Model
 from tree2code.ir.counting import counted_sample
 from tree2code.ir.labels import reads_as_good
+from tree2code.ir.metadata import Finding, Level
 from tree2code.ir.policy import Policy
 from tree2code.review.adverse import stated_class
-from tree2code.review.checks.findings import Finding, Level, rule_list
+from tree2code.review.checks.findings import rule_list
 from tree2code.review.cutoffs import is_tuned
 from tree2code.review.sample import Sample
 from tree2code.training.repeats import repeat_groups
@@ -30,7 +31,7 @@ def check_adverse(model: Model, policy: Policy | None) -> Iterator[Finding]:
     if policy and stated_class(model.classes, None, policy) not in (None, model.positive):
         yield Finding("failure", "adverse class", f"The model's positive class is {own}, and the policy's is not.")
     if model.decisions and reads_as_good(model.classes, model.target, model.positive):
-        level: Level = "warning" if model.record.get("positive_stated") else "failure"
+        level: Level = "warning" if model.positive_stated else "failure"
         message = f"The model declines those for whom {words.target(model)} is likely to be {own}"
         yield Finding(level, "adverse class", f"{message}, which reads as the good outcome.")
 
@@ -44,7 +45,8 @@ def _verdicts(model: Model, encoded: Floats) -> tuple[NDArray[Any], Any, Any]:
 
 
 def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
-    if not is_tuned(model) or (wanted := model.record["settings"].get("approval_rate")) is None:
+    wanted = model.provenance.tuning.approval_rate if model.provenance.tuning else None
+    if wanted is None or not is_tuned(model):
         return
     verdicts, _, approve = _verdicts(model, sample.encoded)
     approved = float(np.average(verdicts == approve, weights=sample.weights))
@@ -109,7 +111,7 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
         message += f"{model.probability_cutoff:.4g}"
         if cutoff != model.probability_cutoff:
             message += f", which is a rate of {cutoff:.4g} without the class weights"
-        elif level == "failure" and _class_weights_show(model):
+        elif level == "failure" and _uncalibrated_class_factors(model):
             message += ". Class weights move the probabilities away from the rates: --calibrate brings them back"
         yield Finding(level, "cut-off", f"{message}.")
 
@@ -126,8 +128,10 @@ def rates_by_rule(model: Model, sample: Sample) -> Iterator[tuple[int, float, in
         yield leaf, float(hits[leaf] / totals[leaf]), round(totals[leaf] ** 2 / squares[leaf])
 
 
-def _class_weights_show(model: Model) -> bool:
-    return "class_factors" in model.record and "calibration" not in model.record
+def _uncalibrated_class_factors(model: Model) -> tuple[float, ...]:
+    """Return the class weights that still show in the probabilities, which is none after calibration."""
+    weighting = model.provenance.weighting
+    return weighting.class_factors if weighting and not model.provenance.calibration else ()
 
 
 def _cutoff_as_a_rate(model: Model) -> float:
@@ -138,9 +142,9 @@ def _cutoff_as_a_rate(model: Model) -> float:
     """
     cutoff = model.probability_cutoff
     was_given = model.cutoff is not None and not is_tuned(model)
-    if not _class_weights_show(model) or was_given or not 0 < cutoff < 1:
+    factors = _uncalibrated_class_factors(model)
+    if not factors or was_given or not 0 < cutoff < 1:
         return cutoff
-    factors = model.record["class_factors"]
     of_negative, of_positive = factors if model.positive else factors[::-1]
     return float(cutoff * of_negative / (cutoff * of_negative + (1 - cutoff) * of_positive))
 

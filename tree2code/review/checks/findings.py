@@ -1,23 +1,15 @@
-"""What a check reports. A failure stops a release; a warning should be read; a note is a fact."""
+"""What the checks share: the order of the levels, and how a finding lists rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import NDArray
 
 from tree2code.backends.rules import words
 from tree2code.ir import Model
+from tree2code.ir.metadata import Level
 
-Level = Literal["failure", "warning", "note"]
 LEVELS: tuple[Level, ...] = ("failure", "warning", "note")
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    check: str
-    message: str
 
 
 def rule_list(model: Model, leaves: Sequence[int] | NDArray[Any]) -> str:

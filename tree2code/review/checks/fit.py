@@ -7,9 +7,10 @@ import numpy as np
 
 from tree2code.ir import Floats, Ints, Model
 from tree2code.ir.counting import count_rows, counted_sample, uncalibrated
+from tree2code.ir.metadata import Finding, Level
 from tree2code.ir.metrics import performance
 from tree2code.ir.walker import Walker
-from tree2code.review.checks.findings import Finding, Level, rule_list
+from tree2code.review.checks.findings import rule_list
 from tree2code.review.questions import as_dataset, growth_of
 from tree2code.review.sample import Sample
 from tree2code.training.growing import grow
@@ -23,17 +24,22 @@ _ROWS_FOR_REFITS = 10_000
 
 
 def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
-    trained = model.record.get("training") if counted_sample(model) == "training" else None
+    trained = model.evaluation.training if counted_sample(model) == "training" else None
     unseen = sample.part(sample.fresh)
     if unseen.target is None or not len(unseen.target) or not trained:
         yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return
     fresh = performance(model, unseen.encoded, unseen.target, unseen.weights)
-    for key, name in (("auc", "AUC"), ("r2", "R-squared"), ("accuracy", "Accuracy")):
-        if key in fresh and key in trained:
-            gap = trained[key] - fresh[key]
+    measures = (
+        ("AUC", trained.auc, fresh.auc),
+        ("R-squared", trained.r2, fresh.r2),
+        ("Accuracy", trained.accuracy, fresh.accuracy),
+    )
+    for name, in_training, on_unseen in measures:
+        if in_training is not None and on_unseen is not None:
+            gap = in_training - on_unseen
             level: Level = "failure" if gap > TOO_WIDE_A_GAP else "warning" if gap > GAP else "note"
-            both = f"{trained[key]:.3f} in training and {fresh[key]:.3f} on {fresh['rows']:,} unseen rows"
+            both = f"{in_training:.3f} in training and {on_unseen:.3f} on {fresh.rows:,} unseen rows"
             yield Finding(level, "overfitting", f"{name} is {both}.")
             return
 
@@ -41,7 +47,7 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
 def check_one_rule(model: Model) -> Iterator[Finding]:
     if len(model.only_tree) == 1:
         message = "The tree has only one rule, so every row gets the same prediction"
-        cause = ": no split did better on unseen rows." if "selection" in model.record else "."
+        cause = ": no split did better on unseen rows." if model.provenance.selection else "."
         yield Finding("warning", "one rule", message + cause)
 
 
@@ -61,7 +67,7 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     if rows.target is None or len(model.only_tree) == 1:
         return
     data, growth, rng = as_dataset(model, rows), growth_of(model), np.random.default_rng(0)
-    alpha = model.record.get("settings", {}).get("ccp_alpha", 0.0)
+    alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
     predicted, ranked = model.class_indices(model.raw_scores(rows.encoded)), Ranked(data)
     other_tops, changes = 0, []
     for _ in range(REFITS):

@@ -7,8 +7,9 @@ import numpy as np
 from tree2code.backends.rules import words
 from tree2code.ir import Floats, Model
 from tree2code.ir.columns import loose_name
+from tree2code.ir.metadata import Finding, Level
 from tree2code.ir.policy import Policy
-from tree2code.review.checks.findings import Finding, Level, rule_list
+from tree2code.review.checks.findings import rule_list
 from tree2code.review.directions import ELDERLY, apparent_directions, worst_reversal
 from tree2code.review.questions import as_dataset
 from tree2code.review.sample import Sample

@@ -1,0 +1,290 @@
+"""What a model records besides its trees, grouped by when it goes stale.
+
+    Provenance   how the model was made       stale when a split, a leaf or an input is edited
+    Evaluation   what was measured on rows    stale when the trees, the cut-off, the policy or the rows change
+    Grounds      what the reasons rest on     stale with the evaluation
+    Conversion   what an import assumed       never stale
+
+Provenance and evaluation only describe: no prediction, decision or reason depends on them.
+Grounds decide the reasons, and the conversion decides how the verifier asks the source library.
+
+A field's default is None, False or empty, and a field that holds its default is left out of the file.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from tree2code.ir.policy import Verdict
+
+Criterion = Literal["gini", "entropy", "squared_error"]
+Role = Literal["training", "calibration", "sample"]
+Level = Literal["failure", "warning", "note"]
+Side = Literal["high", "low"]
+Totals = dict[str, float]  # what monitoring has counted, by the name of the cell
+
+
+class _Frozen(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+# Provenance
+
+
+class Settings(_Frozen, frozen=True):
+    """The limits that our trainer grew and pruned the tree with. Names and meanings are scikit-learn's."""
+
+    criterion: Criterion
+    max_depth: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float
+    monotonic: tuple[int, ...] | None
+    ccp_alpha: float
+    seed: int
+
+
+class Weighting(_Frozen, frozen=True):
+    """How the training rows were weighted."""
+
+    class_weight: dict[str, float] | Literal["balanced"] | None = None  # as the user gave it
+    class_factors: tuple[float, ...] = ()  # what that multiplied each class's weights by
+    column: str | None = None  # of row weights
+
+
+class Candidate(_Frozen, frozen=True):
+    """One setting that cross-validation tried. Its leaves and losses are means over the folds."""
+
+    min_samples_leaf: int
+    max_depth: int | None
+    ccp_alpha: float
+    leaves: float
+    loss: float
+    training_loss: float
+
+
+class Selection(_Frozen, frozen=True):
+    """What cross-validation chose, and the curves that it chose from."""
+
+    measure: str
+    folds: int
+    chosen: Candidate
+    best: Candidate
+    by_depth: list[Candidate]  # unpruned, at the chosen leaf size
+    by_alpha: list[Candidate]  # at the chosen leaf size and depth
+
+
+class Calibration(_Frozen, frozen=True):
+    """How the leaves' probabilities were calibrated. A format 1 file gives only the method."""
+
+    method: Literal["platt", "isotonic"]
+    out_of_fold: bool = False
+    table: str | None = None
+    before: tuple[float, ...] | None = None  # the second class's probability at each node
+
+
+class Tuning(_Frozen, frozen=True):
+    """The cut-off that tuning found, and the one aim that it was tuned for."""
+
+    tuned_cutoff: float
+    tune: Literal["f1"] | None = None
+    recall: float | None = None
+    approval_rate: float | None = None
+    cost_ratio: float | None = None
+
+
+class DataOrigin(_Frozen, frozen=True):
+    """The table that a model's counts and evaluation come from."""
+
+    name: str | None
+    sha256: str  # of its values, whatever the form of the file
+    rows: int
+    role: Role
+    file_sha256: str | None = None
+    unordered_sha256: str | None = None  # the same for the same rows in any order
+    repeats: int | None = None  # rows that copy an earlier row's inputs, if the holdout kept copies together
+    weight: str | None = None  # the column of row weights, if an import named one
+    holdout: float | None = None  # the share that our trainer held out, if it grew the tree on this table
+
+
+class Provenance(_Frozen, frozen=True):
+    """How a model was made."""
+
+    source: str | None = None  # None for a tree that is as our trainer grew it
+    settings: Settings | None = None
+    weighting: Weighting | None = None  # the estimators do not record it
+    selection: Selection | None = None
+    importances: dict[str, float] | None = None  # each input's share of the gain
+    calibration: Calibration | None = None
+    lists_no_calibration: bool = False  # format 1 could show "calibration: none" among the settings
+    tuning: Tuning | None = None
+    data: DataOrigin | None = None
+    measured_before: bool = False  # it has had another table, so the next rows are not its training rows
+    notices: tuple[str, ...] = ()  # what the user should know about how the table or the source was read
+
+    @property
+    def records_holdout(self) -> bool:
+        """Whether our trainer parted `data` into training rows and a holdout, which may be empty."""
+        return self.data is not None and self.data.holdout is not None
+
+
+# Evaluation
+
+
+class Figures(_Frozen, frozen=True):
+    """How well a model fits some rows. A figure that they cannot give, as the AUC of one class, is None."""
+
+    rows: int
+    weighted: bool = False
+    r2: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    auc: float | None = None
+    accuracy: float | None = None
+    brier: float | None = None
+
+
+class DecisionRate(_Frozen, frozen=True):
+    """The rows that get one decision: how many, their share, and the rate of the positive class among them."""
+
+    rows: int
+    share: float
+    rate: float | None
+
+
+class DecisionCounts(_Frozen, frozen=True):
+    """How the development rows are decided. Counts are keyed by the policy's word for each decision."""
+
+    overall: dict[str, int]
+    override_hits: tuple[int, ...]
+    weighted_shares: dict[str, float] | None = None
+    by_leaf: dict[int, dict[str, int]] = field(default_factory=dict)
+    by_missing_input: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
+class Group(_Frozen, frozen=True):
+    """The rows that give one answer to a question."""
+
+    weight: float
+    totals: tuple[float, ...]  # the rows of each class, or the sum of the target
+    impurity: float
+
+
+class Question(_Frozen, frozen=True):
+    """An input's best split of a node."""
+
+    input: str
+    question: str
+    gain: float
+    yes: Group
+    no: Group
+    chosen: bool  # the tree splits this node on this input
+
+
+class CompetingQuestions(_Frozen, frozen=True):
+    """A node's rows, and the leading inputs' best splits of them, by gain."""
+
+    node: int
+    criterion: Criterion
+    weighted: bool
+    weight: float
+    totals: tuple[float, ...]
+    impurity: float
+    questions: tuple[Question, ...]
+
+
+class Watched(_Frozen, frozen=True):
+    """The cells that monitoring counts one input's values in. The last is for missing values.
+
+    Numbers: at most each edge in turn, then above the last. The first and last edges bound the range seen.
+    Categories: each listed one, then the other known ones, then unseen ones.
+    """
+
+    input: int
+    edges: list[float]
+    categories: list[int]
+    centre: float  # sums are taken from here, to keep their precision
+
+    @property
+    def cells(self) -> int:
+        """How many cells there are."""
+        return len(self.edges) + 2 if self.edges else len(self.categories) + 3
+
+
+class Baselines(_Frozen, frozen=True):
+    """What monitoring compares new rows with."""
+
+    watched: list[Watched]
+    score_edges: list[float]
+    totals: Totals  # of all the rows
+    outcomes: Totals  # of the holdout if there is one, since a tree flatters the rows that it was grown on
+
+
+class Finding(_Frozen, frozen=True):
+    """What a check reports. A failure stops a release; a warning should be read; a note is a fact."""
+
+    level: Level
+    check: str
+    message: str
+
+
+class Evaluation(_Frozen, frozen=True):
+    """What was measured on the rows of `Provenance.data`. It is empty until a model has been given rows."""
+
+    training: Figures | None = None  # on the development rows, whatever their role
+    holdout: Figures | None = None
+    # These two are of the holdout if there is one.
+    weighted_totals: list[list[float]] | None = None  # the weight of each class at each node
+    outcomes: dict[Verdict, DecisionRate] | None = None
+    decision_counts: DecisionCounts | None = None
+    missing_shares: dict[str, float] | None = None  # by input
+    typical: tuple[float | None, ...] | None = None  # each input's median, or its commonest category
+    first_question: CompetingQuestions | None = None
+    baselines: Baselines | None = None
+    findings: tuple[Finding, ...] | None = None  # None if the checks have not been run
+    from_format_1: bool = False
+    decisions_outdated: bool = False  # format 1 decided some rows otherwise, and its counts are of those decisions
+
+
+# What decides an output
+
+
+class Factor(_Frozen, frozen=True, array_like=True):
+    """An input, or a group of inputs, that raises a rule's output above the reference, and its Shapley value."""
+
+    inputs: tuple[str, ...]
+    points: float
+
+
+class Profile(_Frozen, frozen=True):
+    """What the rows showed of one input. Gaps and special codes are left out."""
+
+    lowest: float | None = None
+    highest: float | None = None
+    median: float | None = None
+    riskier: Side | None = None  # the side that has more of the adverse outcome
+    steady: bool = False  # the risk moves that way clearly, over the whole range
+    safest: int | None = None  # the position of the category that has least of the adverse outcome
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest amount, or an infinity where one is not known."""
+        lowest = float("-inf") if self.lowest is None else self.lowest
+        highest = float("inf") if self.highest is None else self.highest
+        return lowest, highest
+
+
+class Grounds(_Frozen, frozen=True):
+    """What a rule's reasons are chosen by: its factors give their order, and the profiles their wording."""
+
+    factors: dict[int, tuple[Factor, ...]] = field(default_factory=dict)  # by leaf, largest first
+    reference_mean: float | None = None  # the output that the factors are measured from
+    profiles: dict[str, Profile] = field(default_factory=dict)  # by input
+
+
+class Conversion(_Frozen, frozen=True):
+    """The kind of rows that a pipeline was converted for. On other rows its steps compute other values."""
+
+    float32: tuple[int, ...] = ()  # the inputs that its scalers compute on in 32 bits
+    sparse: bool = False

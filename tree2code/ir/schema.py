@@ -1,0 +1,213 @@
+"""The schema of model.json, and the translation between it and a `Model`. docs/model-format.md describes the keys."""
+
+import math
+from itertools import chain
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct, field, structs
+
+from tree2code.ir.arrays import Floats
+from tree2code.ir.features import Feature, Kind, Rounding
+from tree2code.ir.links import Link, LinkName
+from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
+from tree2code.ir.model import Cutoff, Label, Model
+from tree2code.ir.policy import Decisions, Outcome, Policy
+from tree2code.ir.tree import NODE_ARRAYS, Counts, Tree
+
+# Arrays are tuples, which the garbage collector need not walk: a large ensemble has millions of entries.
+Table = tuple[tuple[float, ...], ...]
+Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+class FeatureEntry(Struct, forbid_unknown_fields=True):
+    """One input, as the file holds it."""
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[Any, ...] = ()  # `Feature` checks that they fit the kind
+    spellings: dict[str, str | None] = field(default_factory=dict)
+    missing_between: tuple[float, float] | None = None
+    rounding: Rounding | None = None
+    loose: bool = False
+    float32_as_written: bool = False
+    absent_is_missing: bool = False
+    whole: bool = False
+    seen_range: tuple[float, float] | None = None
+    notation: str | None = None
+
+
+class CountsEntry(Struct):
+    """The rows that reached each node, as the file holds them."""
+
+    rows: tuple[Int64, ...]
+    totals: Table | None
+    missing: tuple[Int64, ...] | None
+
+
+class TreeEntry(Struct):
+    """One tree, as the file holds it."""
+
+    feature: tuple[Int32, ...]
+    threshold: tuple[float, ...]
+    left: tuple[Int32, ...]
+    right: tuple[Int32, ...]
+    missing_left: tuple[bool, ...]
+    unseen_left: tuple[bool, ...]
+    value: Table
+    left_categories: list[tuple[int, frozenset[int]]]
+    first_score: int
+    counts: CountsEntry | None
+    holdout: CountsEntry | None
+
+
+class DecisionsEntry(Struct):
+    """The lowered policy, as the file holds it."""
+
+    outcomes: tuple[Outcome, ...]
+    tree: TreeEntry
+
+
+class LinkEntry(Struct):
+    """The link, as the file holds it."""
+
+    name: LinkName
+    scale: float
+
+
+class CutoffEntry(Struct):
+    """The cut-off, as the file holds it."""
+
+    score: int
+    threshold: float
+    above: int
+
+
+class Metadata(Struct):
+    """The keys that `metadata_sha256` covers. Each is the field of `Model` that has its name."""
+
+    positive_stated: bool = False
+    table_name: str | None = None
+    converted_for: Conversion = field(default_factory=Conversion)
+    grounds: Grounds = field(default_factory=Grounds)
+    provenance: Provenance = field(default_factory=Provenance)
+    evaluation: Evaluation = field(default_factory=Evaluation)
+
+
+class Document(Metadata, kw_only=True, forbid_unknown_fields=True):
+    """A whole model.json."""
+
+    format: str
+    version: int
+    target: str | None
+    classes: tuple[Label, ...]
+    positive: int | None
+    cutoff: CutoffEntry | None
+    base: tuple[float, ...]
+    divisor: float
+    link: LinkEntry
+    named: bool
+    metadata_sha256: str | None = None
+    seal: dict[str, str] | None = None
+    policy: Policy | None
+    decisions: DecisionsEntry | None
+    features: list[FeatureEntry]
+    trees: list[TreeEntry]
+
+
+def validate(data: Any) -> Document:
+    """Return parsed JSON as a document, or raise an error that says where it departs from the schema."""
+    # Not strict, so that "inf" is a number, 1 is true, and 2.0 is a whole number.
+    return msgspec.convert(data, Document, strict=False, str_keys=True)
+
+
+def metadata_of(holder: Model | Document) -> dict[str, Any]:
+    """Return the fields that `Metadata` lists, by name."""
+    return {name: getattr(holder, name) for name in Metadata.__struct_fields__}
+
+
+def read_model(document: Document) -> Model:
+    """Return the model that a document describes, with the document's seal."""
+    decisions = None
+    if document.decisions:
+        decisions = Decisions(_read_tree(document.decisions.tree), document.decisions.outcomes)
+    return Model(
+        features=tuple(Feature(**structs.asdict(entry)) for entry in document.features),
+        trees=tuple(map(_read_tree, document.trees)),
+        base=document.base,
+        divisor=document.divisor,
+        link=Link(document.link.name, document.link.scale),
+        classes=document.classes,
+        positive=document.positive,
+        cutoff=Cutoff(**structs.asdict(document.cutoff)) if document.cutoff else None,
+        target=document.target,
+        named=document.named,
+        policy=document.policy,
+        decisions=decisions,
+        seal=document.seal or {},
+        **metadata_of(document),
+    )
+
+
+def _read_tree(entry: TreeEntry) -> Tree:
+    return Tree(
+        **{name: getattr(entry, name) for name in NODE_ARRAYS if name != "value"},
+        value=_read_table(entry.value),
+        left_categories=dict(entry.left_categories),
+        first_score=entry.first_score,
+        counts=_read_counts(entry.counts),
+        holdout=_read_counts(entry.holdout),
+    )
+
+
+def _read_table(rows: Table) -> Floats:
+    """Return the rows as a matrix. Flattening them first is several times as quick as `np.array`."""
+    if len(set(map(len, rows))) != 1:
+        raise ValueError("a table has no rows, or rows of different lengths")
+    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
+
+
+def _read_counts(entry: CountsEntry | None) -> Counts | None:
+    if entry is None:
+        return None
+    return Counts(
+        np.array(entry.rows, np.int64),
+        None if entry.totals is None else _read_table(entry.totals),
+        None if entry.missing is None else np.array(entry.missing, np.int64),
+    )
+
+
+def feature_fields(feature: Feature) -> dict[str, Any]:
+    """Return what the file holds of an input: its name, and the fields that are not false or empty."""
+    fields: dict[str, Any] = {"name": feature.name}
+    for name in FeatureEntry.__struct_fields__:
+        if value := getattr(feature, name):
+            is_range = name in ("missing_between", "seen_range")
+            fields[name] = _spell_infinities([float(bound) for bound in value]) if is_range else value
+    return fields
+
+
+def tree_fields(tree: Tree) -> dict[str, Any]:
+    """Return what the file holds of a tree."""
+    return {
+        "feature": tree.feature.tolist(),
+        "threshold": _spell_infinities(tree.threshold.tolist()),
+        "left": tree.left.tolist(),
+        "right": tree.right.tolist(),
+        "missing_left": tree.missing_left.view(np.int8).tolist(),
+        "unseen_left": tree.unseen_left.view(np.int8).tolist(),
+        "value": tree.value.tolist(),
+        "left_categories": [[node, sorted(members)] for node, members in tree.left_categories.items()],
+        "first_score": tree.first_score,
+        "counts": tree.counts,
+        "holdout": tree.holdout,
+    }
+
+
+def _spell_infinities(numbers: list[float]) -> list[float] | list[float | str]:
+    """JSON has no infinity, so it is written as the text "inf" or "-inf"."""
+    if math.isfinite(sum(numbers)):
+        return numbers
+    return [str(number) if math.isinf(number) else number for number in numbers]
