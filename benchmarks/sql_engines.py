@@ -12,7 +12,7 @@ import duckdb
 
 from benchmarks.peers import CACHE
 from tree2code.backends.sql.dialects import DIALECTS
-from tree2code.verification.sql_servers import LOCAL_SERVERS
+from tree2code.engines.databases.servers import LOCAL_SERVERS
 
 
 @dataclass

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
         verify,
     )
     from tree2code.backends import emit
-    from tree2code.backends.scorer import Scorer
+    from tree2code.engines.scorer import Scorer
     from tree2code.estimators import TreeClassifier, TreeRegressor
     from tree2code.verification.sql_self_test import self_test
 
@@ -61,7 +61,7 @@ __all__ = [
 
 # These are loaded on first use: scikit-learn alone takes a second to import. Any other name is in `api`.
 _MODULE_OF = {
-    "Scorer": "tree2code.backends.scorer",
+    "Scorer": "tree2code.engines.scorer",
     "TreeClassifier": "tree2code.estimators",
     "TreeRegressor": "tree2code.estimators",
     "emit": "tree2code.backends",

@@ -17,7 +17,7 @@ from random_models import FEATURES, SHAPES, random_model, random_rows
 import tree2code
 from tree2code import Scorer, Tree2CodeError, emit, verify
 from tree2code.backends import Options, generate
-from tree2code.backends.toolchain import compiler
+from tree2code.engines.compilers import compiler
 from tree2code.ir import Feature
 from tree2code.verification import verify_files
 

@@ -14,8 +14,8 @@ from cffi import FFI
 from click.testing import CliRunner
 
 import tree2code
-from tree2code.backends.toolchain import LIBRARY_SUFFIX, build_library
 from tree2code.cli import main
+from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library
 
 REFUSED = "refused"
 

@@ -16,9 +16,9 @@ from random_models import random_model
 import tree2code
 from tree2code import Tree2CodeError
 from tree2code.ir import Feature
-from tree2code.ir.encoding import encode
-from tree2code.ir.float32 import as_written
 from tree2code.tables import Source, read_dataset
+from tree2code.tables.cells.float32 import as_written
+from tree2code.tables.encoding import encode
 
 EPOCH = date(1970, 1, 1)
 

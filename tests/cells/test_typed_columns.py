@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import tree2code
-from tree2code.tables.categories import category_feature
-from tree2code.verification.user_values import text_cells
+from tree2code.analysis.user_values import text_cells
+from tree2code.tables.datasets.categories import category_feature
 
 pytestmark = pytest.mark.slow
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import tree2code
-from tree2code.ir.document import from_document
-from tree2code.ir.summary import metadata_summary
-from tree2code.review.policy_files import read_policy
+from tree2code.importers.model_json.opening import from_document
+from tree2code.policy.files import read_policy
+from tree2code.wording.metadata_summary import metadata_summary
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 MODELS = ["decisions", "classes", "regression", "lightgbm", "xgboost"]

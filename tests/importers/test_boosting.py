@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import tree2code
 from tree2code import Tree2CodeError
-from tree2code.importers.from_xgboost import _float32
+from tree2code.importers.libraries.from_xgboost import _float32
 from tree2code.importers.model_files import read_model_file
 
 

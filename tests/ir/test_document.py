@@ -8,8 +8,9 @@ import pytest
 from random_models import SHAPES, random_model, random_rows
 
 import tree2code
-from tree2code.ir.counting import count_rows
-from tree2code.ir.document import fingerprint, from_document, to_json
+from tree2code.analysis.counting import count_rows
+from tree2code.importers.model_json.opening import from_document
+from tree2code.ir.document import fingerprint, to_json
 from tree2code.ir.metadata import Evaluation, Figures, Provenance
 from tree2code.ir.schema import FeatureEntry
 

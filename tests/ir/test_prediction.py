@@ -8,11 +8,11 @@ import pytest
 from random_models import FEATURES, SHAPES, random_model, random_rows, walk_one_row
 
 from tree2code import Tree2CodeError
+from tree2code.analysis.counting import count_rows
+from tree2code.analysis.labels import positive_class
 from tree2code.ir import Feature
-from tree2code.ir.counting import count_rows
-from tree2code.ir.encoding import encode
-from tree2code.ir.labels import positive_class
 from tree2code.ir.regions import Interval, regions
+from tree2code.tables.encoding import encode
 
 
 @pytest.mark.parametrize("trees", [1, 7])

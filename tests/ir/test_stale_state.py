@@ -12,12 +12,13 @@ from random_models import random_model
 
 import tree2code
 from tree2code import Tree2CodeError
+from tree2code.analysis.sample import Rows
 from tree2code.cli import main
 from tree2code.derivation import derive
+from tree2code.importers.model_json.opening import from_document
 from tree2code.ir import Cutoff
-from tree2code.ir.document import from_document, to_json
+from tree2code.ir.document import to_json
 from tree2code.ir.metadata import Evaluation, Provenance
-from tree2code.review.sample import Rows
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "format_1"
 THE_WAY = r"tree2code.load\(FILE, data=DATA\)"

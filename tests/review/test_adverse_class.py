@@ -11,8 +11,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
-from tree2code.ir.labels import adverse_class
-from tree2code.review.policy_files import read_policy
+from tree2code.analysis.labels import adverse_class
+from tree2code.policy.files import read_policy
 
 QUICK = ("--max-depth", 2, "--ccp-alpha", 0)
 WORDINGS = "[decision]\ncutoff = 0.7\n[inputs.debt]\nreason = 'Debts'\n[inputs.years]\nreason = 'Years'\n"

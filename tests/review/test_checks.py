@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 from random_models import random_model
 
+from tree2code.analysis.directions import worst_reversal
 from tree2code.cli import main
 from tree2code.ir import Feature
-from tree2code.review.directions import worst_reversal
 
 
 def findings(run, data, target, *options, status=None, policy=()):

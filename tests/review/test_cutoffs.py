@@ -15,15 +15,15 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
+from tree2code.analysis.metrics import cutoff_table
+from tree2code.analysis.sample import Sample
+from tree2code.analysis.sampling import folds_of
 from tree2code.derivation.evaluating import evaluate
-from tree2code.ir.metrics import cutoff_table
 from tree2code.ir.policy import Deciding
-from tree2code.review.building import train_under
-from tree2code.review.deciding import apply_policy
-from tree2code.review.sample import Sample
+from tree2code.policy.applying import apply_policy
+from tree2code.policy.training import train_under
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan
-from tree2code.training.sampling import folds_of
 
 POLICY = Path(__file__).parents[2] / "examples" / "policy.toml"
 SHAPE = {"criterion": "entropy", "max_depth": 4, "min_samples_leaf": 40, "class_weight": {0: 1, 1: 3}}

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import tree2code
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.regions import meets
-from tree2code.review import changes
+from tree2code.reports import changes
 
 A, B = Feature("a", whole=True), Feature("b", whole=True)
 NUMBERS = [*np.arange(-0.5, 9.6, 0.5), None]

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import tree2code
 from tree2code.cli import main
-from tree2code.ir.summary import metadata_summary
+from tree2code.wording.metadata_summary import metadata_summary
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ import pytest
 from random_models import random_model, random_rows
 
 import tree2code
-from tree2code.review.baselines import count, measure_baselines
-from tree2code.review.drift import assess
-from tree2code.review.sample import Sample
+from tree2code.analysis.sample import Sample
+from tree2code.reports.monitoring.baselines import count, measure_baselines
+from tree2code.reports.monitoring.drift import assess
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan, train
 

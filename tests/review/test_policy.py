@@ -17,13 +17,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
 from tree2code import Tree2CodeError
+from tree2code.analysis.sample import Rows
+from tree2code.analysis.shapley import shapley_values
 from tree2code.backends import BACKENDS, Options, generate
 from tree2code.derivation import derive
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.policy import Policy
-from tree2code.review.policy_files import read_policy
-from tree2code.review.sample import Rows
-from tree2code.review.shapley import shapley_values
+from tree2code.policy.files import read_policy
 from tree2code.verification import verify_files
 
 POLICY = Path(__file__).parents[2] / "examples" / "policy.toml"

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 import tree2code
+from tree2code.analysis.sample import Rows
 from tree2code.derivation import derive
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.policy import Policy
-from tree2code.review.sample import Rows
-from tree2code.tables.summary import summarised
+from tree2code.tables.datasets.training_ranges import summarised
 
 slow = pytest.mark.slow
 # The target, its adverse label, and special codes

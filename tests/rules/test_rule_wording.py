@@ -10,11 +10,12 @@ from random_models import random_model
 from scipy.stats import binomtest
 
 import tree2code
-from tree2code.backends.rules import condition_phrase, describe_rules, words
-from tree2code.backends.rules.evidence import wilson_interval
+from tree2code.analysis.metrics import wilson_interval
+from tree2code.backends.sheet import condition_phrase, describe_rules
 from tree2code.ir import Counts, Feature, Model, Tree
 from tree2code.ir.metadata import DataOrigin, Provenance
 from tree2code.ir.regions import Interval, Members
+from tree2code.wording import words
 
 NUMBER = Feature("x")
 WHOLE = Feature("x", whole=True, seen_range=(0.0, 9.0))

@@ -9,12 +9,13 @@ import pytest
 from random_models import FEATURES, SHAPES, random_model, random_rows
 
 import tree2code
+from tree2code.analysis.counting import count_rows
 from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Feature, Model, Tree
-from tree2code.ir.counting import count_rows
-from tree2code.verification import sheet_index, verify_files
-from tree2code.verification.run_rules import RulesRunner
+from tree2code.verification import verify_files
+from tree2code.verification.runners.sheet import RulesRunner
+from tree2code.verification.sheet_reader import rule_index as sheet_index
 
 AWKWARD = [
     *("a", "a is at most 3", "a\n    and a is missing", " a", "a ", "A", "\u0430", 'x" or "y', "missing", ""),

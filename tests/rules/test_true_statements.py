@@ -10,10 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 import tree2code
+from tree2code.analysis.sample import Sample
 from tree2code.backends import Options, generate
-from tree2code.backends.rules import describe_rules
+from tree2code.backends.sheet import describe_rules
 from tree2code.cli import main
-from tree2code.review.sample import Sample
 
 ORDER = ("APPROVE", "DECLINE", "REFER")
 

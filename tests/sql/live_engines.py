@@ -9,8 +9,8 @@ import pytest
 
 import tree2code
 from tree2code.backends.sql.dialects import DIALECTS
-from tree2code.verification.sql_engines import ENGINES
-from tree2code.verification.sql_servers import LOCAL_SERVERS, connect
+from tree2code.engines.databases.in_memory import ENGINES
+from tree2code.engines.databases.servers import LOCAL_SERVERS, connect
 
 LIVE = ["postgresql", "mysql", "spark", "clickhouse"]
 

@@ -19,7 +19,7 @@ from tree2code.ir import LEAF, Cutoff, Feature, Link, Model, Tree
 from tree2code.ir.tree import Counts
 from tree2code.verification import verify_files
 from tree2code.verification.comparison import compare, reference_answers
-from tree2code.verification.run_sql import runners
+from tree2code.verification.runners.sql import runners
 
 
 def assert_verified(model, rows=None, **options):

@@ -14,11 +14,11 @@ from live_engines import live, on, on_every_engine
 from sql_helpers import one_split
 
 import tree2code
+from tree2code.engines.databases.mysql_options import mysql_options
+from tree2code.engines.databases.servers import connect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature
 from tree2code.verification.folder import verify_folder
-from tree2code.verification.sql_options import mysql_options
-from tree2code.verification.sql_servers import connect
 
 slow = pytest.mark.slow
 

@@ -20,12 +20,12 @@ from tree2code.backends import Options
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import names_for
 from tree2code.ir import Cutoff, Feature, Link, Model
-from tree2code.review.baselines import baselines_of, count
-from tree2code.review.monitor_sql import counting_query, totals_by_period
+from tree2code.reports.monitoring.baselines import baselines_of, count
+from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
 from tree2code.tables import Source, read_dataset
 from tree2code.training import Plan, train
 from tree2code.verification.comparison import compare, reference_answers
-from tree2code.verification.run_sql import answers_from
+from tree2code.verification.runners.sql import answers_from
 
 DOUBLE = {"postgresql": "float8", "clickhouse": "Nullable(Float64)"}
 TEXT = {"spark": "STRING", "clickhouse": "Nullable(String)"}

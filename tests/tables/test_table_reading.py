@@ -16,7 +16,6 @@ from numpy.testing import assert_array_equal
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import UNSEEN
-from tree2code.ir.encoding import encode
 from tree2code.tables import (
     Source,
     dataset_from_memory,
@@ -25,6 +24,7 @@ from tree2code.tables import (
     read_scoring,
     scoring_batches,
 )
+from tree2code.tables.encoding import encode
 
 NAN = np.nan
 CLEAN = "amount,job,y\n1200.5,Café,0\n30,Sales,1\n,Sales,1\n7.25,Crème brûlée,0\n"
@@ -220,7 +220,7 @@ def test_a_blank_line_in_a_single_column_is_a_missing_value(saved):
 
 
 def test_batches_keep_the_order_of_the_file(saved, monkeypatch):
-    monkeypatch.setattr("tree2code.tables.scoring._BATCH_CELLS", 1)
+    monkeypatch.setattr("tree2code.tables.scoring.batches._BATCH_CELLS", 1)
     source = saved(column_of(range(2500)))
     batches = list(scoring_batches(source, Inputs(read_dataset(source, "y"))))
     assert [len(batch.encoded) for batch in batches][:2] == [1000, 1000]

@@ -7,13 +7,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
+from tree2code.analysis.sample import Sample
+from tree2code.analysis.sampling import holdout_of
 from tree2code.derivation.evaluating import evaluate
-from tree2code.review.sample import Sample
 from tree2code.tables import Source, dataset_from_memory, read_dataset
 from tree2code.training import DEFAULT_HOLDOUT, Plan, train
+from tree2code.training.identifiers import identifiers
 from tree2code.training.leaks import leaks
-from tree2code.training.sampling import holdout_of
-from tree2code.training.screening import identifiers
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from tree2code import Tree2CodeError, TreeClassifier, TreeRegressor
-from tree2code.importers.libraries import release
+from tree2code.importers.installed import release
 
 TWELVE = pd.read_csv(Path(__file__).parents[2] / "examples" / "twelve_applications.csv")
 

@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import tree2code
+from tree2code.analysis.counting import count_rows
+from tree2code.analysis.sample import Sample
+from tree2code.analysis.sampling import folds_of, holdout_of
 from tree2code.derivation.evaluating import evaluate
-from tree2code.ir.counting import count_rows
-from tree2code.ir.summary import metadata_summary
-from tree2code.review.sample import Sample
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan, part_rows, train
-from tree2code.training.sampling import folds_of, holdout_of
+from tree2code.wording.metadata_summary import metadata_summary
 
 
 def customers(columns, count=400, copies=12):

@@ -6,15 +6,15 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from tree2code.analysis.counting import count_rows
+from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Feature
-from tree2code.ir.counting import count_rows
-from tree2code.tables.dataset import Dataset
-from tree2code.tables.summary import summarised
-from tree2code.training.counting import by_counting
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.tables.datasets.training_ranges import summarised
+from tree2code.training.cart.distinct_values import by_counting
+from tree2code.training.cart.runs import sorting_order
+from tree2code.training.cart.settings import Growth
 from tree2code.training.fitting import fit
-from tree2code.training.runs import sorting_order
-from tree2code.training.settings import Growth
-from tree2code.training.thresholds import short_thresholds
 
 TASKS = [("gini", 2), ("entropy", 2), ("gini", 4), ("entropy", 4), ("squared_error", 0)]
 
@@ -97,7 +97,7 @@ def assert_every_split_is_best(data, growth):
 @pytest.fixture
 def eager_binning(monkeypatch):
     for constant, value in {"_LEAST_COST_TO_BIN": 0, "_PLAIN_BIN": 1, "_MIXED_BIN": 1}.items():
-        monkeypatch.setattr(f"tree2code.training.numeric_splits.{constant}", value)
+        monkeypatch.setattr(f"tree2code.training.cart.numeric_splits.{constant}", value)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -134,7 +134,7 @@ def test_working_in_small_lots_does_not_change_the_tree(criterion, classes, weig
     whole = fit(data, growth)[0].only_tree
     for module in ("binned_cuts", "numeric_splits", "category_splits", "tally"):
         monkeypatch.setattr(f"tree2code.training.{module}.CELLS_IN_CACHE", 60)
-    monkeypatch.setattr("tree2code.training.numeric_splits._SORTED_AT_ONCE", 40)
+    monkeypatch.setattr("tree2code.training.cart.numeric_splits._SORTED_AT_ONCE", 40)
     in_lots = fit(data, growth)[0].only_tree
     assert np.array_equal(in_lots.feature, whole.feature)
     assert np.array_equal(in_lots.threshold, whole.threshold)
@@ -149,7 +149,7 @@ def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes
     first = fit(data, growth)[0].only_tree
     order = np.random.default_rng(0).permutation(15_000)
     others = [fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))]
-    monkeypatch.setattr("tree2code.training.numeric_splits._LEAST_COST_TO_BIN", 10**12)
+    monkeypatch.setattr("tree2code.training.cart.numeric_splits._LEAST_COST_TO_BIN", 10**12)
     others.append(fit(data, growth))
     for other, _ in others:
         assert np.array_equal(other.only_tree.feature, first.feature)
@@ -181,7 +181,7 @@ def test_many_categories_in_small_nodes_are_tallied_as_in_a_table(criterion, cla
     features = (*data.features, Feature("branch", "code", tuple(range(300))))
     trees = []
     for most in (0, 10**6):
-        monkeypatch.setattr("tree2code.training.category_splits._MOST_BINS_PER_CELL", most)
+        monkeypatch.setattr("tree2code.training.cart.category_splits._MOST_BINS_PER_CELL", most)
         trees.append(fit(replace(data, features=features, encoded=encoded), Growth(criterion))[0].only_tree)
     assert 6 in trees[0].feature
     assert trees[0].left_categories == trees[1].left_categories

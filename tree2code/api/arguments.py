@@ -15,11 +15,11 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.files import StrPath
 from tree2code.importers import read_model
 from tree2code.ir import Model
-from tree2code.ir.columns import frame_names
 from tree2code.ir.policy import Deciding, Policy
 from tree2code.ir.values import category_text
-from tree2code.review.policy_files import checked_policy, read_policy
+from tree2code.policy.files import checked_policy, read_policy
 from tree2code.tables import Source
+from tree2code.tables.frames import frame_names
 
 
 @dataclass(frozen=True, repr=False)

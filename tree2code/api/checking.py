@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+from tree2code.analysis.sample import Sample
 from tree2code.api.arguments import Data, ModelOrPath, PolicyOrPath, as_model, as_policy, as_source
+from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import finding_line, notify
 from tree2code.api.options import Column, ReadOptions, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
-from tree2code.backends.rules.section import Section
 from tree2code.caller import respell
 from tree2code.ir import Model
 from tree2code.ir.metadata import Finding
-from tree2code.review.checks import run_checks
-from tree2code.review.policy_files import for_inputs
-from tree2code.review.reading import read_measured
-from tree2code.review.sample import Sample
+from tree2code.policy.files import for_inputs
+from tree2code.reports.checks import run_checks
 from tree2code.tables import Source
+from tree2code.wording.section import Section
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-from tree2code.review.changes import Changes, compare_models, compare_rows, in_words
+from tree2code.reports.changes import Changes, compare_models, compare_rows, in_words
 from tree2code.tables import read_scoring
 from tree2code.tables.source import STANDARD_INPUT
 

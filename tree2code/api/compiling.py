@@ -1,5 +1,6 @@
 """`compile`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -10,11 +11,14 @@ from tree2code.api.notices import notify
 from tree2code.api.options import CompileAndReadOptions, Switch
 from tree2code.api.results import Written
 from tree2code.api.validation import checks_options
+from tree2code.backends import Options, generate
+from tree2code.bundle.folder import MODEL_FILE, write_folder
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
-from tree2code.review.changes import in_words
+from tree2code.ir import Model
+from tree2code.reports.changes import in_words
 from tree2code.tables import cleaning_notices
-from tree2code.verification.folder import MODEL_FILE, write_folder
+from tree2code.verification.sql_self_test import self_test_files
 
 
 @checks_options
@@ -43,6 +47,16 @@ def compile(
         backend_options = replace(backend_options, changes=tuple(in_words(changes)))
     elif data is not None:
         raise Tree2CodeError("--data is for the swap sets against --previous. `import --data` adds counts.")
-    files = write_folder(model, folder, backends, backend_options, [*model_file, *paths_among(previous, data)], force)
+    return write_files(model, folder, backends, backend_options, [*model_file, *paths_among(previous, data)], force)
+
+
+def write_files(
+    model: Model, folder: Path, backends: Sequence[str], options: Options, inputs: Sequence[Path], force: bool
+) -> Written:
+    """Generate the backends' files, and write them beside the model. None of the `inputs` is overwritten."""
+    texts = generate(model, backends, options)
+    if options.self_test:
+        texts |= self_test_files(model, options)
+    files = write_folder(model, folder, backends, options, texts, inputs, force)
     notify(cleaning_notices(model))
     return Written(folder, files)

@@ -9,8 +9,8 @@ from tree2code.api.options import ClassLabel, Column, Names, ReadOptions, Requir
 from tree2code.api.validation import checks_options
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, write_all
-from tree2code.review.drafting import draft_policy
-from tree2code.review.policy_files import parse_policy
+from tree2code.policy.files import parse_policy
+from tree2code.reports.policy_draft import draft_policy
 from tree2code.tables import read_dataset
 
 

@@ -10,14 +10,14 @@ from tree2code.api.notices import notify
 from tree2code.api.options import Column, Count, Index, ReadOptions, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
-from tree2code.backends.rules.section import Section
-from tree2code.backends.rules.sections import questions_section
+from tree2code.backends.sheet.sections import questions_section
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.metadata import CompetingQuestions
-from tree2code.review.explaining import RowFacts, explain_row
-from tree2code.review.questions import competing_questions
+from tree2code.reports.explanations.rows import RowFacts, explain_row
+from tree2code.reports.explanations.splits import competing_questions
 from tree2code.tables import Source, read_scoring
+from tree2code.wording.section import Section
 
 
 class RowExplanation(RowFacts, Result):

@@ -8,7 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 from msgspec import structs
 
+from tree2code.analysis.sample import Rows
 from tree2code.api.arguments import Data, PolicyOrPath, as_source, is_path, paths_among, policy_and_decision
+from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import ImportOptions, Switch
 from tree2code.api.results import Result
@@ -23,16 +25,14 @@ from tree2code.importers.gap_marks import with_gap_marks
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import ModelFile, read_model_file
 from tree2code.importers.objects import from_object
+from tree2code.importers.tidying import tidied
 from tree2code.ir import Floats, Model
-from tree2code.ir.columns import frame_names
 from tree2code.ir.policy import Deciding, Policy
 from tree2code.ir.seal import discard_derived
-from tree2code.review.adverse import with_positive
-from tree2code.review.drafting import likely_codes
-from tree2code.review.reading import read_measured
-from tree2code.review.sample import Rows
-from tree2code.review.tidying import tidied
+from tree2code.policy.adverse import with_positive
+from tree2code.reports.policy_draft import likely_codes
 from tree2code.tables import Source
+from tree2code.tables.frames import frame_names
 from tree2code.verification.source_file import compare_with_library
 
 _NEED_ROWS = ("tidy", "weight", "calibrate", "cutoff")

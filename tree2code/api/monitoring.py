@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from tree2code.analysis.counting import weight_column
 from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, paths_among
 from tree2code.api.notices import notify, with_notices
 from tree2code.api.options import Column, NameCase, ReadOptions, Switch, Text
@@ -14,19 +15,18 @@ from tree2code.api.validation import checks_options
 from tree2code.backends import Options, options_from
 from tree2code.backends.charts import Chart
 from tree2code.backends.rendering import render
+from tree2code.engines.databases.servers import connect, dialect_of
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
-from tree2code.ir.counting import weight_column
 from tree2code.ir.metadata import Baselines, Totals
 from tree2code.progress import progress
-from tree2code.review.baselines import baselines_of, combined
-from tree2code.review.drift import Drift, Shift, assess
-from tree2code.review.monitor_sql import counting_query, totals_by_period
-from tree2code.review.monitoring import charts, count_batches, html_report, in_order, sections
+from tree2code.reports.monitoring.baselines import baselines_of, combined
+from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
+from tree2code.reports.monitoring.drift import Drift, Shift, assess
+from tree2code.reports.monitoring.report import charts, count_batches, html_report, in_order, sections
 from tree2code.tables import Source, read_texts, scoring_batches
 from tree2code.verification.deployed_view import has_column
-from tree2code.verification.sql_servers import connect, dialect_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +53,7 @@ class Monitoring(Result):
         return {"ok": self.ok, **vars(self.drift)}
 
     def _repr_html_(self) -> str:
-        return render("notebook.html.j2", sections=list(sections(self.drift)), charts=self._charts)
+        return render("html/notebook.html.j2", sections=list(sections(self.drift)), charts=self._charts)
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,8 +12,8 @@ from tree2code.api.validation import checks_options
 from tree2code.files import StrPath, refuse_to_overwrite, replacing
 from tree2code.progress import progress
 from tree2code.tables import read_scoring, scoring_batches
-from tree2code.tables.prediction_frames import predictions_as_frame
-from tree2code.tables.predictions import PredictionWriter
+from tree2code.tables.scoring.predictions_csv import PredictionWriter
+from tree2code.tables.scoring.predictions_frame import predictions_as_frame
 
 
 @checks_options

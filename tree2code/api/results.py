@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from tree2code.backends.rendering import render
-from tree2code.backends.rules.section import Section
+from tree2code.wording.section import Section
 
 
 class Result(ABC):
@@ -43,7 +43,7 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return render("notebook.html.j2", sections=self._sections())
+        return render("html/notebook.html.j2", sections=self._sections())
 
 
 def _as_json(value: Any) -> Any:

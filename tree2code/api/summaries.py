@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tree2code.analysis.counting import counted_sample
 from tree2code.api.arguments import ModelOrPath, as_model
 from tree2code.api.options import Index, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.backends.rendering import render
-from tree2code.backends.rules import condition_in_words, describe_rules, words
-from tree2code.backends.rules.pictures import diagram
-from tree2code.backends.rules.section import Section
+from tree2code.backends.sheet import condition_in_words, describe_rules
+from tree2code.backends.sheet.pictures import diagram
 from tree2code.ir import LEAF, Model
-from tree2code.ir.counting import counted_sample
-from tree2code.ir.metrics import figures_text
 from tree2code.ir.regions import regions
-from tree2code.ir.summary import metadata_summary, settings_summary
+from tree2code.wording import words
+from tree2code.wording.figures import figures_text
+from tree2code.wording.metadata_summary import metadata_summary, settings_summary
+from tree2code.wording.section import Section
 
 _DECIDED = {"decline": "Declined", "refer": "Referred", "approve": "Approved"}
 _LONGEST_BAR = 30  # characters
@@ -48,10 +49,12 @@ class Overview(Result):
         model = self.model
         lines = Section("", list(_overview_lines(model)))
         if model.is_single_tree:
-            return render("notebook.html.j2", sections=[lines], diagram=diagram(model), sample=counted_sample(model))
+            return render(
+                "html/notebook.html.j2", sections=[lines], diagram=diagram(model), sample=counted_sample(model)
+            )
         shares = [(words.name(name), f"{share:.1%}") for name, share in _importances(model)]
         importances = [Section("Importances", table=[("Input", "Share"), *shares])] if shares else []
-        return render("notebook.html.j2", sections=[lines, *importances])
+        return render("html/notebook.html.j2", sections=[lines, *importances])
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+from tree2code.analysis.sample import Rows
 from tree2code.api.arguments import (
     Data,
     PolicyOrPath,
@@ -13,6 +14,7 @@ from tree2code.api.arguments import (
     paths_among,
     policy_and_decision,
 )
+from tree2code.api.compiling import write_files
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import BuildOptions, RequiredColumn, Switch, Text, TrainOptions
 from tree2code.api.results import Result, Written
@@ -22,11 +24,10 @@ from tree2code.api.verifying import Verification
 from tree2code.derivation import derive
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
-from tree2code.review.building import train_under
-from tree2code.review.sample import Rows
-from tree2code.tables import cleaning_notices, read_dataset
+from tree2code.policy.training import train_under
+from tree2code.tables import read_dataset
 from tree2code.training import Plan
-from tree2code.verification.folder import verify_folder, write_folder
+from tree2code.verification.folder import verify_folder
 
 _DIRECTIONS = {"up": 1, "down": -1, 1: 1, -1: -1}
 
@@ -106,11 +107,10 @@ def build(
     folder = Path(output)
     backends, backend_options = backends_and_options(options)
     model, rows = _train(data, target, policy, options)
-    files = write_folder(model, folder, backends, backend_options, paths_among(data, policy), force)
-    notify(cleaning_notices(model))
+    written = write_files(model, folder, backends, backend_options, paths_among(data, policy), force)
     weighted_rows = rows.encoded if rows.weights is None else rows.encoded[rows.weights > 0]
     report = verify_folder(model, folder, [weighted_rows], database)
-    return Build(model, folder, files, Verification.of(report))
+    return Build(model, folder, written.files, Verification.of(report))
 
 
 def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions) -> tuple[Model, Rows]:

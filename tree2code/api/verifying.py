@@ -11,18 +11,19 @@ from tree2code.api.notices import with_notices
 from tree2code.api.options import CompileOptions, Switch, Text, VerifyOptions, ViewName
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
-from tree2code.backends.rules.section import Section
+from tree2code.bundle.folder import MODEL_FILE, read_manifest
 from tree2code.caller import respell
+from tree2code.engines.databases.servers import dialect_of
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import read_model_file
 from tree2code.ir import Floats, Model
-from tree2code.ir.columns import frame_names
 from tree2code.tables import scoring_batches
+from tree2code.tables.frames import frame_names
 from tree2code.verification import Report, verify_model
-from tree2code.verification.folder import MODEL_FILE, read_manifest, verify_folder
+from tree2code.verification.folder import verify_folder
 from tree2code.verification.misfits import misnamed_inputs
-from tree2code.verification.sql_servers import dialect_of
+from tree2code.wording.section import Section
 
 
 class Verification(Report, Result):

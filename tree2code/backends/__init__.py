@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, Protocol
 
-from tree2code.backends import c, c_fast, python, rules, sql
+from tree2code.backends import c_fast, sql
+from tree2code.backends import sheet as rules
+from tree2code.backends.languages import c, python
 from tree2code.backends.options import Options
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model

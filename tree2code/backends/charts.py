@@ -1,4 +1,4 @@
-"""Small charts as coordinates. templates/charts.html.j2 draws them as SVG."""
+"""Small charts as coordinates. templates/html/charts.html.j2 draws them as SVG."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from tree2code.analysis.sample import Rows, Sample
 from tree2code.derivation.evaluating import evaluate
 from tree2code.derivation.recounting import count_on
 from tree2code.ir import Model
 from tree2code.ir.policy import Deciding, Policy
 from tree2code.ir.seal import discard_derived
-from tree2code.review.baselines import measure_baselines
-from tree2code.review.checks import run_checks
-from tree2code.review.deciding import apply_policy
-from tree2code.review.sample import Rows, Sample
+from tree2code.policy.applying import apply_policy
+from tree2code.reports.checks import run_checks
+from tree2code.reports.monitoring.baselines import measure_baselines
 
 
 def derive(model: Model, rows: Rows, policy: Policy | None = None, deciding: Deciding | None = None) -> Model:

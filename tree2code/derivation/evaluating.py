@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.metrics import performance
+from tree2code.analysis.sample import Sample
 from tree2code.ir import Bools, Model
-from tree2code.ir.counting import counted_sample
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
-from tree2code.ir.metrics import performance
 from tree2code.ir.policy import Verdict
-from tree2code.ir.reasons import decision_order
-from tree2code.review.deciding import ROWS_FOR_FACTORS
-from tree2code.review.overrides import first_override
-from tree2code.review.questions import competing_questions
-from tree2code.review.sample import Sample
+from tree2code.policy.applying import ROWS_FOR_FACTORS
+from tree2code.policy.overrides import first_override
+from tree2code.policy.reasons import decision_order
+from tree2code.reports.explanations.splits import competing_questions
 
 _VERDICTS: tuple[Verdict, ...] = ("decline", "refer", "approve")
 

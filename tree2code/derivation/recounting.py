@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from tree2code.analysis.counting import count_rows, describe_data
+from tree2code.analysis.labels import positive_class
+from tree2code.analysis.sample import Rows
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.hints import with_table_names
 from tree2code.ir import Model
-from tree2code.ir.counting import count_rows, describe_data
-from tree2code.ir.labels import positive_class
 from tree2code.ir.metadata import DataOrigin, Provenance, Role
-from tree2code.review.sample import Rows
-from tree2code.tables.summary import summarised
+from tree2code.tables.datasets.training_ranges import summarised
 
 _LARGEST_TARGET = 1e100  # as in training: sums of squares must not overflow
 

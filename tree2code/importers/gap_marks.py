@@ -7,8 +7,8 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
-from tree2code.ir.number_notation import marked_numbers
-from tree2code.tables.gaps import Gaps
+from tree2code.tables.cells.number_notation import marked_numbers
+from tree2code.tables.datasets.missing_marks import Gaps
 
 
 def with_gap_marks(model: Model, encoded: Floats, marks: Sequence[str]) -> Model:

@@ -12,12 +12,14 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
-from tree2code.importers import from_catboost, from_lightgbm, from_xgboost, pickles, ubjson
+from tree2code.importers import pickles
 from tree2code.importers.hints import NO_HINTS, Hints
 from tree2code.importers.imported import Imported
-from tree2code.importers.libraries import library
+from tree2code.importers.installed import library
+from tree2code.importers.libraries import from_catboost, from_lightgbm, from_xgboost, ubjson
+from tree2code.importers.model_json.opening import SIGNS_OF_DAMAGE, damaged, from_document
 from tree2code.importers.objects import from_object
-from tree2code.ir import Model, document
+from tree2code.ir import Model
 from tree2code.ir.json_text import parse_json
 from tree2code.ir.limits import check_limit
 
@@ -57,7 +59,7 @@ def read_model_file(
             return _other(from_xgboost.from_document(fields, hints), lambda: _xgboost(content, fields["version"]))
         if "features_info" in fields:
             return _other(from_catboost.from_document(fields), lambda: _catboost(path, fields))
-    return ModelFile(document.from_document(fields, str(path), afresh))
+    return ModelFile(from_document(fields, str(path), afresh))
 
 
 def _other(imported: Imported, open_source: Callable[[], Any]) -> ModelFile:
@@ -70,8 +72,8 @@ def _naming(path: StrPath) -> Iterator[None]:
         yield
     except Tree2CodeError as error:
         raise Tree2CodeError(f"{path}: {error}") from None
-    except (*document.SIGNS_OF_DAMAGE, RecursionError, ArithmeticError) as error:
-        raise document.damaged(str(path), error) from error
+    except (*SIGNS_OF_DAMAGE, RecursionError, ArithmeticError) as error:
+        raise damaged(str(path), error) from error
 
 
 def _lightgbm(content: bytes) -> Any:

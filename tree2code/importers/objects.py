@@ -9,12 +9,12 @@ import numpy as np
 from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
-from tree2code.importers import from_catboost, from_lightgbm, from_xgboost, sklearn_trees
 from tree2code.importers.boundaries import cutoff_where
 from tree2code.importers.hints import NO_HINTS, Hints
 from tree2code.importers.imported import Imported, refuse
-from tree2code.importers.pipelines import from_pipeline
-from tree2code.importers.sklearn_steps import class_name
+from tree2code.importers.libraries import from_catboost, from_lightgbm, from_xgboost, sklearn_trees
+from tree2code.importers.pipelines.converting import from_pipeline
+from tree2code.importers.pipelines.sklearn_steps import class_name
 from tree2code.ir import Bools, Cutoff, Floats, Model, Tree
 
 _WAYS_OUT = {

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
-from tree2code.importers.libraries import installed_version, library, release
-from tree2code.ir import document
+from tree2code.importers.installed import installed_version, library, release
+from tree2code.importers.model_json.opening import damaged
 
 # How a pickle starts: plain, and as joblib compresses it.
 _UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
@@ -117,7 +117,7 @@ def _why_not(path: StrPath, content: bytes, error: Exception) -> Tree2CodeError:
             f"{path} needs code that this Python lacks ({cause}). Install the packages that saved it, "
             "in the same versions, or load it where it was saved and call tree2code.convert."
         )
-    return document.damaged(str(path), error)
+    return damaged(str(path), error)
 
 
 def _xgboost_version(content: bytes) -> str | None:

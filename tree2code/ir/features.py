@@ -19,7 +19,13 @@ import numpy as np
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Floats, read_only
 from tree2code.ir.limits import check_limit
-from tree2code.ir.reading import Reading, exact_category_reading, keys_by_value, loose_category_reading, number_reading
+from tree2code.ir.reading_rules import (
+    Reading,
+    exact_category_reading,
+    keys_by_value,
+    loose_category_reading,
+    number_reading,
+)
 
 # A date is the number of whole days since 1970-01-01. A code is a category that is a number.
 Kind = Literal["number", "date", "category", "code"]

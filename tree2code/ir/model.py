@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, write_all
 from tree2code.ir.arrays import Floats, Ints
-from tree2code.ir.encoding import encode, takes_encoded_arrays
 from tree2code.ir.features import Feature
-from tree2code.ir.float32 import QuickWidening
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
 from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
@@ -25,6 +23,9 @@ from tree2code.ir.seal import part_hashes, refuse_if_stale, refuse_if_undecided,
 from tree2code.ir.tree import Tree
 from tree2code.ir.values import category_text
 from tree2code.ir.walker import Walker
+
+if TYPE_CHECKING:
+    from tree2code.tables.encoding import Encoder
 
 Label = str | int | float | bool
 
@@ -204,17 +205,16 @@ class Model:
 
     def encode(self, X: Any) -> Floats:
         """The rows as generated C takes them: float64, NaN for missing, categories as codes."""
-        return encode(self.features, X, named=self.named)
+        return self._encoder.encode(X)
 
     def encode_to_score(self, X: Any) -> Floats:
         """Rows that score as those of `encode` do. It is quicker on an array of 32-bit floats."""
-        is_narrow = type(X) is np.ndarray and X.dtype == np.float32 and X.shape[1:] == (len(self.features),)
-        return self._quick_widening(X) if is_narrow and self._quick_widening else self.encode(X)
+        return self._encoder.encode_to_score(X)
 
     @cached_property
-    def _quick_widening(self) -> QuickWidening | None:
-        applies = any(feature.float32_as_written for feature in self.features) and takes_encoded_arrays(self.features)
-        return QuickWidening(self.features, self.every_tree) if applies else None
+    def _encoder(self) -> "Encoder":
+
+        return Encoder(self.features, self.every_tree, self.named)
 
     def save(self, path: StrPath) -> None:
         from tree2code.ir.document import to_json

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from tree2code.ir.features import Feature
 from tree2code.ir.tree import Tree
 
 MOST_REASONS = 4
@@ -110,3 +111,7 @@ class Decisions:
 
     tree: Tree  # a leaf's value is a position in `outcomes`
     outcomes: tuple[Outcome, ...]
+
+
+def label_of(policy: Policy | None, feature: Feature) -> str:
+    return (policy and policy.of(feature.name).label) or feature.name

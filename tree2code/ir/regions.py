@@ -114,3 +114,7 @@ def regions(features: Sequence[Feature], tree: Tree, within: Region | None = Non
             for child, part in ((right[node], goes_right), (left[node], goes_left)):
                 if within is None or part.has_values or part.missing:
                     pending.append((child, {**region, at: part}))
+
+
+def exactly(code: float) -> Interval:
+    return Interval(math.nextafter(code, -math.inf), code, missing=False)

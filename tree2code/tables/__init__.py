@@ -1,10 +1,10 @@
 """Files and frames as typed columns. The only code that knows file formats."""
 
-from tree2code.tables.contract import cleaning_notices, input_contract
-from tree2code.tables.dataset import Dataset
-from tree2code.tables.memory import dataset_from_memory
-from tree2code.tables.reading import read_dataset
-from tree2code.tables.scoring import Batch, read_scoring, read_texts, scoring_batches
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.tables.datasets.from_arrays import dataset_from_memory
+from tree2code.tables.datasets.from_table import read_dataset
+from tree2code.tables.input_contract import cleaning_notices, input_contract
+from tree2code.tables.scoring.batches import Batch, read_scoring, read_texts, scoring_batches
 from tree2code.tables.source import Source
 
 __all__ = [

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir.columns import Column, Levels, column_at, frame_names
-from tree2code.ir.number_notation import is_number, table_decimal
 from tree2code.ir.values import category_text
+from tree2code.tables.cells.number_notation import is_number, table_decimal
+from tree2code.tables.frames import Column, Levels, column_at, frame_names
 from tree2code.tables.source import Source
 from tree2code.tables.table import SAMPLE_ROWS, UNREAD, EmptyRows, NumberColumns, Rows, StoredType, Table
 

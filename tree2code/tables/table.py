@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Ints
-from tree2code.ir.columns import Column, Levels
-from tree2code.ir.number_notation import table_decimal
+from tree2code.tables.cells.number_notation import table_decimal
+from tree2code.tables.frames import Column, Levels
 from tree2code.tables.source import Source
 
 SAMPLE_ROWS = 1000

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
+from tree2code.analysis.counting import count_rows, describe_data, unordered_hash
+from tree2code.analysis.labels import positive_class
+from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.sampling import holdout_of
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Ints, Label, Model
-from tree2code.ir.columns import find_columns
-from tree2code.ir.counting import count_rows, describe_data, unordered_hash
-from tree2code.ir.labels import positive_class
 from tree2code.ir.metadata import Weighting
 from tree2code.ir.values import category_text
-from tree2code.tables.dataset import Dataset
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.tables.frames import find_columns
+from tree2code.training.cart.settings import Criterion, Growth
 from tree2code.training.fitting import Alpha, ClassWeight, class_factors, fit, with_class_weights
-from tree2code.training.repeats import repeat_groups
-from tree2code.training.sampling import holdout_of
-from tree2code.training.screening import identifiers
+from tree2code.training.identifiers import identifiers
 from tree2code.training.selection import DEPTHS, leaf_sizes_for
-from tree2code.training.settings import Criterion, Growth
 
 DEFAULT_HOLDOUT = 0.25
 FEWEST_ROWS_TO_HOLD_OUT = 200

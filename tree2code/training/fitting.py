@@ -7,17 +7,17 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Ints, Label, Model
-from tree2code.ir.labels import positive_class
 from tree2code.ir.metadata import Provenance, Selection, Settings
 from tree2code.ir.values import category_text
-from tree2code.tables.dataset import Dataset
-from tree2code.training.growing import grow
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.cart.growing import grow
+from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.settings import Grown, Growth
 from tree2code.training.pruning import importances, prune
-from tree2code.training.ranking import Ranked
 from tree2code.training.selection import cross_validate
-from tree2code.training.settings import Grown, Growth
 
 Alpha = float | Literal["cv"]
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None

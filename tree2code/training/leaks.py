@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.sampling import folds_of
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.ir.values import category_text
-from tree2code.tables.dataset import Dataset
-from tree2code.training.growing import grow
-from tree2code.training.ranking import Ranked
-from tree2code.training.repeats import repeat_groups
-from tree2code.training.sampling import folds_of
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.cart.growing import grow
+from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.settings import Growth
 from tree2code.training.selection import node_figures
-from tree2code.training.settings import Growth
 
 _FEWEST_ROWS = 40  # below this, any column can look perfect
 _FEWEST_OF_A_CLASS = 20

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 import numpy as np
 
 from tree2code.ir import LEAF, Bools, Counts, Floats, Ints, Tree
-from tree2code.training.settings import Grown
+from tree2code.training.cart.settings import Grown
 
 
 def risks(grown: Grown) -> Floats:

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from tree2code.analysis.sampling import folds_of
 from tree2code.ir import Floats, Ints
 from tree2code.ir.walker import Walker
 from tree2code.progress import progress
-from tree2code.tables.dataset import Dataset
-from tree2code.training.growing import grow
+from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.cart.growing import grow
+from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.settings import Grown, Growth
 from tree2code.training.pruning import collapse_alphas, parents, prune, risks
-from tree2code.training.ranking import Ranked
-from tree2code.training.sampling import folds_of
-from tree2code.training.settings import Grown, Growth
 
 FOLDS = 5
 DEPTHS = (2, 3, 4, 5, 6, 8, 10, 15, None)

@@ -7,11 +7,15 @@ from typing import Any
 
 from tree2code.backends import Options, generate
 from tree2code.ir import Floats, Model
-from tree2code.verification import run_c, run_c_fast, run_python, run_rules, run_sql
 from tree2code.verification.misfits import mistyped_inputs
 from tree2code.verification.report import Report
-from tree2code.verification.run_source import SourceRunner
-from tree2code.verification.runner import RunnerSource, Starters
+from tree2code.verification.runners import c as run_c
+from tree2code.verification.runners import c_fast as run_c_fast
+from tree2code.verification.runners import python as run_python
+from tree2code.verification.runners import sheet as run_rules
+from tree2code.verification.runners import sql as run_sql
+from tree2code.verification.runners.runner import RunnerSource, Starters
+from tree2code.verification.runners.source import SourceRunner
 from tree2code.verification.trial import run_trial
 
 __all__ = ["Report", "verify_files", "verify_model", "verify_source"]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Floats, Model
-from tree2code.verification.runner import Answers
+from tree2code.verification.runners.runner import Answers
 
 ULPS_AFTER_EXP = 4
 _UNDERFLOW = 1e-300  # SQL engines raise on underflow, so their `exp` stops here

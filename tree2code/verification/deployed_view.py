@@ -12,15 +12,15 @@ from tree2code.backends.options import CASES
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names, folded, names_for
+from tree2code.engines.databases.servers import Server, connect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
-from tree2code.ir.columns import as_column
-from tree2code.ir.encoding import encode_column
 from tree2code.progress import progress
+from tree2code.tables.encoding import encode_column
+from tree2code.tables.frames import as_column
 from tree2code.verification.comparison import compare, reference_answers
 from tree2code.verification.report import Outcome, Report
-from tree2code.verification.run_sql import answers_from
-from tree2code.verification.sql_servers import Server, connect
+from tree2code.verification.runners.sql import answers_from
 from tree2code.verification.training_range import RangeCheck
 from tree2code.verification.trial import keep_score
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from tree2code.importers.objects import from_object
 from tree2code.ir import Model
-from tree2code.ir.columns import find_inputs
-from tree2code.verification.source_tables import hints_for
+from tree2code.tables.frames import find_inputs
+from tree2code.verification.runners.source_tables import hints_for
 
 
 def misnamed_inputs(model: Model, columns: Sequence[str] | None, backends: Sequence[str]) -> list[str]:

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tree2code.analysis.probes import Prober
+from tree2code.analysis.text_probes import TextProber, TextRows
 from tree2code.backends import Options, options_from
 from tree2code.backends.rendering import render, summary
 from tree2code.backends.sql import LONG_SCRIPT, file_name, query
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names, names_for
+from tree2code.engines.databases.in_memory import Cells
 from tree2code.ir import Bools, Floats, Model
 from tree2code.verification.comparison import ULPS_AFTER_EXP, reference_answers
-from tree2code.verification.probes import Prober
-from tree2code.verification.sql_rows import Cells, can_hold, input_cells, literal_table
-from tree2code.verification.text_probes import TextProber, TextRows
+from tree2code.verification.runners.sql_rows import can_hold, input_cells, literal_table
 
 _MOST_CELLS = 25_000  # about 600 kB of SQL, which keeps a query under the warehouses' 1 MB
 _LONGEST_QUERY_TO_COPY = 100_000  # characters
@@ -54,7 +55,7 @@ def _self_test(model: Model, options: Options, dialect_name: str) -> str:
             parts.append(_part(model, dialect, names, written.rows[held], texts))
     inputs = [dialect.name(names.inputs[at]) for at in model.used_features]
     return render(
-        "sql.self_test.j2",
+        "verification/self_test.sql.j2",
         summary=summary(model),
         dialect=dialect,
         parts=parts,

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from tree2code.analysis.probes import Prober, Probes
+from tree2code.analysis.text_probes import TextProber, TextRows
+from tree2code.analysis.user_values import user_values
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.progress import progress
 from tree2code.verification.comparison import Comparison, compare, exactly, reference_answers
-from tree2code.verification.probes import Prober, Probes
 from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Mismatch, Outcome, Report
-from tree2code.verification.runner import Runner, Starters
-from tree2code.verification.text_probes import TextProber, TextRows
-from tree2code.verification.user_values import user_values
+from tree2code.verification.runners.runner import Runner, Starters
 
 _WHOLE_MODEL_LEAST_ROWS = 1_000
 _ROWS_PER_BATCH, _CELLS_PER_BATCH = 50_000, 2_000_000

@@ -69,7 +69,7 @@ def query(model: Model, dialect: Dialect, names: Names, table: str) -> str:
     if dialect.apply == "JSON_TABLE":
         _check_limit(dialect, len(steps) + 1, 61, "joined tables")
     return render(
-        f"sql.{dialect.layout}.j2",
+        f"sql/{dialect.layout}.sql.j2",
         dialect=dialect,
         table=table,
         own="t." + (", t.".join(map(dialect.name, names.key)) or "*"),
@@ -106,7 +106,7 @@ def _script(model: Model, options: Options, dialect_name: str) -> str:
         body = query(model, dialect, names, source if options.form == "select" else dialect.read_only.format(x=source))
     _check_limit(dialect, len(body.encode()), dialect.max_bytes, "bytes of SQL")
     text = render(
-        "sql.script.j2",
+        "sql/script.sql.j2",
         summary=summary(model),
         dialect=dialect,
         form=options.form,

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.steps import Arm, case, wrapped
 from tree2code.ir import UNSEEN, Feature
-from tree2code.ir.reading import ascii_lower, trim
+from tree2code.ir.reading_rules import ascii_lower, trim
 
 _MOST_NAMES_RESPELLED = 50  # each is an arm that a row may have to pass
 _Key = TypeVar("_Key")

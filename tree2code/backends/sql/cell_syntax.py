@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tree2code.backends.sql.literals import bytes_for_postgresql
 from tree2code.backends.sql.steps import BREAK, Arm
-from tree2code.ir.reading import PADDING, PLAIN_NUMBER, POINT_OR_THOUSANDS
+from tree2code.ir.reading_rules import PADDING, PLAIN_NUMBER, POINT_OR_THOUSANDS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import cache
 
-from tree2code.backends.branches import listed_for
+from tree2code.backends.languages.branches import listed_for
 from tree2code.backends.sql.categories import clean_names
 from tree2code.backends.sql.facts import FIRST_DAY, LAST_DAY, Dialect
 from tree2code.ir import Feature, Model

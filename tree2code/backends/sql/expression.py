@@ -27,7 +27,7 @@ def expression(model: Model, dialect: Dialect, names: Names, output: int) -> str
         for step in reversed(reader.steps):
             value = _with_lambda(step, value, holder)
     elif reader.steps:
-        value = render("sql.expression.j2", dialect=dialect, value=value, steps=reader.steps)
+        value = render("sql/expression.sql.j2", dialect=dialect, value=value, steps=reader.steps)
     return value
 
 

@@ -32,7 +32,7 @@ class Dialect:
     # The statement. carried: each step takes the table's columns along, and the last drops ours.
     # lateral: each step is joined to the table's row. joined: all are, in one subquery.
     layout: Literal["carried", "lateral", "joined"]
-    script: str = "replace"  # the template sql.deploy.<script>.j2, which puts the view in place whole or not at all
+    script: str = "replace"  # the template sql/deploy_<script>.sql.j2, which puts the view in place whole or not at all
     create: str = "CREATE OR REPLACE VIEW {x} AS"
     exclude: str = "EXCEPT"
     apply: str = "CROSS JOIN LATERAL"  # or "JSON_TABLE", where nothing else can see the outer row

@@ -18,7 +18,7 @@ from tree2code.backends.sql.categories import CategoryCell, look_up
 from tree2code.backends.sql.facts import FIRST_DAY, LAST_DAY, Dialect, LambdaStep
 from tree2code.backends.sql.steps import BREAK, Arm, Column, Step, case, one_line, wrapped
 from tree2code.ir import Feature, Model
-from tree2code.ir.reading import NUMBER_GAP_MARKS
+from tree2code.ir.reading_rules import NUMBER_GAP_MARKS
 
 _PURPOSES = {
     "text": "Reading: each cell's text, without the padding around it.",

@@ -1,0 +1,112 @@
+"""Rows with outcomes, parted into those that a model was grown on and those that it was not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tree2code.analysis.counting import is_own_table, unordered_hash
+from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.sampling import holdout_of
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Bools, Floats, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table's rows, encoded for a model, and where they come from."""
+
+    encoded: Floats
+    target: Floats | None = None  # class indices or values; NaN where the outcome is not known
+    weights: Floats | None = None
+    name: str | None = None
+    file_sha256: str | None = None
+    weight_column: str | None = None  # if it is not the one that the model records already
+    input_names: Sequence[str] | None = None  # as the table spells them
+
+    def with_known_outcomes(self) -> "Rows":
+        """Return the rows whose outcome is known. If none is, return them all, with no target."""
+        if self.target is None:
+            return self
+        known = ~np.isnan(self.target)
+        if not known.any():
+            return replace(self, target=None)
+        if known.all():
+            return self
+        weights = None if self.weights is None else self.weights[known]
+        return replace(self, encoded=self.encoded[known], target=self.target[known], weights=weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows to measure a model on, each marked with whether the model was grown on it."""
+
+    encoded: Floats
+    target: Floats | None
+    fresh: Bools  # the model was not grown on these
+    weights: Floats | None = None  # how many of the population each row stands for: over 0, and no class weights
+
+    @classmethod
+    def of(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
+        """If these are the model's own rows, its holdout is found again. Any other rows are all fresh.
+
+        In another order its own rows do not show which were held out, so none counts as fresh.
+        """
+        rows = Rows(encoded, target, weights).with_known_outcomes()
+        return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
+
+    @classmethod
+    def of_own_rows(cls, model: Model, rows: Rows) -> "Sample":
+        """Return the sample for rows that are known to be the model's own, without hashing them again."""
+        return cls._from_rows(model, rows.with_known_outcomes(), is_own=True)
+
+    @classmethod
+    def _from_rows(cls, model: Model, rows: Rows, is_own: bool) -> "Sample":
+        if not len(rows.encoded):
+            raise Tree2CodeError("The data has no rows. Give some.")
+        weights = rows.weights
+        sample = cls(rows.encoded, rows.target, _fresh_rows(model, rows.encoded, rows.target, is_own), weights)
+        if weights is None or weights.all():
+            return sample
+        if not weights.any():
+            raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
+        return sample.part(weights > 0)  # the others stand for nobody
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or 1 for each row."""
+        return np.ones(len(self.encoded)) if self.weights is None else self.weights
+
+    @property
+    def development(self) -> "Sample":
+        """The rows that it was grown on; or all, if none of those is here."""
+        return self if self.fresh.all() else self.part(~self.fresh)
+
+    @property
+    def judged(self) -> "Sample":
+        """The rows that it was not grown on, since a tree flatters its own; or all, if none of those is here."""
+        return self.part(self.fresh) if self.fresh.any() else self
+
+    def part(self, kept: Bools) -> "Sample":
+        target = None if self.target is None else self.target[kept]
+        weights = None if self.weights is None else self.weights[kept]
+        return Sample(self.encoded[kept], target, self.fresh[kept], weights)
+
+    def at_most(self, rows: int) -> "Sample":
+        if len(self.encoded) <= rows:
+            return self
+        return self.part(np.random.default_rng(0).permutation(len(self.encoded)) < rows)
+
+
+def _fresh_rows(model: Model, encoded: Floats, target: Floats | None, is_own: bool) -> Bools:
+    data, settings = model.provenance.data, model.provenance.settings
+    if data is None or data.role == "sample":
+        return np.ones(len(encoded), bool)
+    if not is_own:
+        is_reordered = target is not None and data.unordered_sha256 == unordered_hash(encoded, target)
+        return np.full(len(encoded), not is_reordered)
+    if target is None or not settings or not data.holdout:
+        return np.zeros(len(encoded), bool)
+    # A model that records no repeats had its holdout drawn row by row, as every model of format 1 had.
+    groups = None if data.repeats is None else repeat_groups(model.features, encoded, target)
+    return holdout_of(target, data.holdout, settings.seed, bool(model.classes), groups)

@@ -1,0 +1,1 @@
+"""The model as if/else code, in each language."""

@@ -1,0 +1,1 @@
+"""The output folder: a model, its generated files, and the manifest that lists them."""

@@ -1,0 +1,1 @@
+"""What runs generated code: C compilers, databases, and the Scorer."""

@@ -1,0 +1,1 @@
+"""Connections to databases, in this process or on a server."""

@@ -1,0 +1,1 @@
+"""From probabilities to decisions: policy files, calibration, cut-offs, overrides and reasons."""

@@ -1,0 +1,117 @@
+"""Explains one row's prediction: its rule, its decision, and what each input contributes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.sample import Sample
+from tree2code.analysis.shapley import shapley_values
+from tree2code.backends.sheet import condition_in_words, describe_rules
+from tree2code.ir import Floats, Label, Model
+from tree2code.policy.overrides import first_override
+from tree2code.policy.reasons import override_region
+from tree2code.wording import words
+
+_REFERENCE_ROWS = 200
+
+
+@dataclass(repr=False)
+class RowFacts:
+    """What there is to say of one row. What the model does not give is None."""
+
+    row: int  # counting from 1
+    prediction: Label
+    probability: float | None = None
+    rule_id: int | None = None
+    path: list[str] | None = None  # the row's value for each condition of its rule
+    decision: str | None = None
+    reasons: list[str] | None = None
+    reference_score: float = 0.0  # the mean raw score of the table's rows
+    raw_score: float = 0.0
+    contributions: dict[str, float] = field(default_factory=dict)  # Shapley values, which sum to the difference
+    text: list[str] = field(default_factory=list)  # all of it, in sentences
+
+
+def explain_row(model: Model, encoded: Floats, number: int) -> RowFacts:
+    """Explain one of the rows, counting from 1. A sample of them is the reference for the contributions."""
+    row = encoded[number - 1 : number]
+    raw = model.raw_scores(row)
+    outputs = model.outputs(raw)[0]
+    shown_class = int(outputs.argmax()) if model.positive is None else model.positive
+    facts = RowFacts(number, model.predictions(raw).tolist()[0])
+    verdict = f"{words.target(model)} is predicted to be {words.literal(facts.prediction)}"
+    if model.classes:
+        facts.probability = float(outputs[shown_class])
+        verdict += f", and the probability of {words.literal(model.classes[shown_class])} is {facts.probability:.4g}"
+    facts.text.append(f"For row {number:,}, {verdict}.")
+    if model.is_single_tree:
+        _add_rule(facts, model, row)
+    if model.decisions:
+        _add_decision(facts, model, row)
+    reference = Sample(encoded, None, np.ones(len(encoded), bool)).at_most(_REFERENCE_ROWS).encoded
+    _add_contributions(facts, model, row, reference, score=min(shown_class, model.n_scores - 1))
+    return facts
+
+
+def _add_rule(facts: RowFacts, model: Model, row: Floats) -> None:
+    [leaf] = model.walker.leaves(row)
+    [rule] = (rule for rule in describe_rules(model) if rule.node == leaf)
+    facts.rule_id = rule.number
+    facts.path = [
+        f"{clause.name} is {words.value(model, clause.input, row[0, clause.input])} (the rule: {clause.phrase})"
+        for clause in rule.clauses
+    ]
+    because = f" because {words.listing(facts.path, 'and')}" if facts.path else ""
+    facts.text.append(f"It is in rule {rule.number}{because}.")
+    if rule.training:
+        sample = counted_sample(model)
+        where = "In training" if sample == "training" else f"In the {sample} rows"
+        facts.text.append(f"{where}, {rule.training}.")
+    if rule.holdout:
+        facts.text.append(f"In the holdout, {rule.holdout}.")
+
+
+def _add_decision(facts: RowFacts, model: Model, row: Floats) -> None:
+    assert model.policy
+    facts.decision, *reasons = (column[0] for column in model.decide(row).values())
+    facts.reasons = [reason for reason in reasons if reason]
+    [position] = first_override(model, model.policy, row)
+    if position < len(model.policy.overrides):
+        region = override_region(model, model.policy.overrides[position])
+        tests = [condition_in_words(model, feature_index, condition) for feature_index, condition in region.items()]
+        because = words.listing(tests, "and")
+        facts.text.append(f"Policy rule P{position + 1} decides it, whatever its rule, because {because}.")
+    facts.text.append(f"Decision: {facts.decision}")
+    facts.text += [f"Reason {number}: {reason}" for number, reason in enumerate(facts.reasons, 1)]
+
+
+def _add_contributions(facts: RowFacts, model: Model, row: Floats, reference: Floats, score: int) -> None:
+    contributions, every_input = np.zeros(len(model.features)), range(len(model.features))
+    for tree in model.trees:
+        column = score - tree.first_score
+        if 0 <= column < tree.width:
+            [of_tree] = shapley_values(model, tree, tree.value[:, column], row, reference, every_input)
+            contributions += of_tree / model.divisor
+    largest_first = np.argsort(-np.abs(contributions), kind="stable").tolist()
+    contributing = [index for index in largest_first if contributions[index]]
+    facts.reference_score = float(model.raw_scores(reference)[:, score].mean())
+    facts.raw_score = float(model.raw_scores(row)[0, score])
+    facts.contributions = {model.features[index].name: float(contributions[index]) for index in contributing}
+
+    of_class = ""
+    if model.classes:
+        class_index = score if model.n_scores == model.n_outputs else 1  # a lone score is the second class's
+        of_class = f" of class {words.literal(model.classes[class_index])}"
+    facts.text.append(
+        f"What each input adds to the raw score{of_class}, from {words.rounded(facts.reference_score)} "
+        f"(the mean of {words.counted(len(reference), 'row')} here) to {words.rounded(facts.raw_score)}:"
+    )
+    for index in contributing:
+        value = words.value(model, index, row[0, index])
+        facts.text.append(f"  {_signed(contributions[index])}  {words.input_name(model, index)} is {value}")
+
+
+def _signed(amount: float) -> str:
+    sign = "+" if amount > 0 else "-"
+    return sign + words.rounded(abs(amount))

@@ -1,0 +1,1 @@
+"""Compares new rows with the baselines that a model holds."""

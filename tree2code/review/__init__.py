@@ -1,1 +1,0 @@
-"""What people need around a model: decisions, reasons, checks, explanations, monitoring and changes."""

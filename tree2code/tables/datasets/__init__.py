@@ -1,0 +1,1 @@
+"""A table as a Dataset to train on. The cells show what kind of input each column is."""

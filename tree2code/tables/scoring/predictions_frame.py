@@ -1,0 +1,87 @@
+"""Predictions as a frame of the caller's own library."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Model
+from tree2code.tables.frames import find_columns, frame_names
+from tree2code.tables.scoring.batches import Batch
+from tree2code.tables.scoring.predictions_csv import output_names
+from tree2code.tables.source import Source
+
+Columns = dict[str, NDArray[Any]]
+
+
+def predictions_as_frame(model: Model, rows: Batch, source: Source, keys: Sequence[str]) -> Any:
+    """Return the key columns and then the outputs. A pandas frame keeps its index, and a dict gives a dict."""
+    if clashing := [key for key in keys if key in output_names(model)]:
+        raise Tree2CodeError(f"The key {clashing[0]!r} has the name of an output. Rename that column.")
+    outputs = _outputs(model, rows.encoded)
+    if source.frame is None:
+        return _in_an_installed_library({key: np.array(rows.carried[key], object) for key in keys} | outputs)
+    positions = find_columns(keys, frame_names(source.frame) or [], source.name)
+    if isinstance(source.frame, dict):
+        columns = list(source.frame.values())
+        return {key: columns[position] for key, position in zip(keys, positions, strict=True)} | outputs
+    return _beside_keys(source.frame, dict(zip(keys, positions, strict=True)), outputs)
+
+
+def _outputs(model: Model, encoded: Floats) -> Columns:
+    if model.is_single_tree:
+        leaves = model.walker.leaves(encoded)
+        raw = model.node_scores.take(leaves, axis=0)
+    else:
+        raw = model.raw_scores(encoded)
+    linked = model.outputs(raw)
+    columns = [model.predictions(raw), *(linked[:, index] for index in model.probability_columns.values())]
+    if model.is_single_tree:
+        columns.append(model.rule_numbers[leaves])
+    if model.decisions:
+        columns += model.decide(encoded).values()
+    return dict(zip(output_names(model), columns, strict=True))
+
+
+def _beside_keys(native: Any, key_positions: dict[str, int], outputs: Columns) -> Any:
+    import narwhals as nw
+
+    if hasattr(native, "to_struct_array") and not hasattr(native, "to_batches"):  # Arrow's RecordBatch
+        native = nw.from_arrow(native, backend="pyarrow").to_native()
+    try:
+        frame = nw.from_native(native, eager_only=True)
+    except (TypeError, nw.exceptions.DuplicateError) as error:
+        raise Tree2CodeError(f"The frame cannot be given back ({error}). Give one whose columns differ.") from None
+    scores = _frame(outputs, frame.implementation)
+    keys = [frame[:, position].alias(key) for key, position in key_positions.items()]
+    result = scores.with_columns(*keys).select(*key_positions, *outputs).to_native()
+    if (index := nw.maybe_get_index(frame)) is not None:
+        result.index = index
+    return result
+
+
+def _in_an_installed_library(columns: Columns) -> Any:
+    import narwhals as nw
+
+    for library in ("pandas", "polars", "pyarrow"):
+        if find_spec(library):
+            return _frame(columns, nw.Implementation.from_string(library)).to_native()
+    return columns
+
+
+def _frame(columns: Columns, library: Any) -> Any:
+    """Return a narwhals frame. Text is declared as such, since a column of absent reasons would not show it."""
+    import narwhals as nw
+
+    if library.is_pandas_like():
+        return nw.from_dict(columns, backend=library)
+    series = {}
+    for name, values in columns.items():
+        if values.dtype == object:
+            series[name] = nw.new_series(name, values.tolist(), nw.String, backend=library)
+        else:
+            series[name] = nw.new_series(name, np.ascontiguousarray(values), backend=library)
+    return nw.from_dict(series, backend=library)

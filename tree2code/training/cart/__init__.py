@@ -1,0 +1,1 @@
+"""CART, a whole level of the tree at a time."""
