@@ -21,7 +21,7 @@ from tree2code.cli import main
 ROOT = Path(__file__).resolve().parents[1]
 PLACES = {
     "examples": ROOT / "examples",
-    "released": ROOT / "tests/formats/format_1",
+    "released": ROOT / "tests/importers/model_json/format_1",
     "data": ROOT.parent / "shared/data",
 }
 EVERY_DIALECT = "sqlite,duckdb,postgresql,mysql,spark,clickhouse,sqlserver,bigquery,snowflake"

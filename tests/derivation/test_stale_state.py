@@ -20,7 +20,7 @@ from tree2code.ir import Cutoff
 from tree2code.ir.document import to_json
 from tree2code.ir.metadata import Evaluation, Provenance
 
-FORMAT_1 = Path(__file__).parents[1] / "formats" / "format_1"
+FORMAT_1 = Path(__file__).parents[1] / "importers" / "model_json" / "format_1"
 THE_WAY = r"tree2code.load\(FILE, data=DATA\)"
 THE_COMMAND = "tree2code import FILE --data DATA"
 

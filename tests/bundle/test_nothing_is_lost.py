@@ -57,7 +57,7 @@ def test_a_hand_edit_is_overwritten_only_by_force(run, loan_model, name):
 
 
 def test_a_folder_with_a_format_1_model_compiles_in_place(run):
-    old = Path(__file__).parents[1] / "formats" / "format_1" / "regression.json"
+    old = Path(__file__).parents[1] / "importers" / "model_json" / "format_1" / "regression.json"
     run("compile", old, "-o", "out", "--to", "python")
     manifest = json.loads(Path("out/manifest.json").read_text(encoding="utf-8"))
     manifest["sha256"]["model.json"] = hashlib.sha256(old.read_bytes()).hexdigest()

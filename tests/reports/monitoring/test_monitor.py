@@ -19,7 +19,7 @@ from tree2code.reports.monitoring.drift import assess
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan, train
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @pytest.mark.parametrize("target", ["defaulted", "amount"])
