@@ -214,6 +214,8 @@ class Model:
     @cached_property
     def _encoder(self) -> "Encoder":
 
+        from tree2code.tables.encoding import Encoder
+
         return Encoder(self.features, self.every_tree, self.named)
 
     def save(self, path: StrPath) -> None:
