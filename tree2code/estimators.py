@@ -17,9 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Model
+from tree2code.ir.metadata import Criterion
 from tree2code.tables import dataset_from_memory
 from tree2code.tables.frames import as_matrix, find_columns, frame_names
-from tree2code.training.cart.settings import Criterion, Growth
+from tree2code.training.cart.settings import Growth
 from tree2code.training.fitting import Alpha, ClassWeight, fit, with_class_weights
 from tree2code.training.pruning import importances, pruning_path
 

@@ -11,7 +11,7 @@ from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Feature
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.tables.datasets.training_ranges import summarised
-from tree2code.training.cart.distinct_values import by_counting
+from tree2code.training.cart.distinct_values import distinct_by_counting
 from tree2code.training.cart.runs import sorting_order
 from tree2code.training.cart.settings import Growth
 from tree2code.training.fitting import fit
@@ -28,7 +28,7 @@ def random_table(seed, rows, classes, weighted, categories=True):
         np.where(rng.random(rows) < 0.8, 0, rng.normal(size=rows)),
         1 + rng.integers(0, 2**20, rows) * 2.0**-52,
     ]
-    features = [Feature(f"x{at}") for at in range(len(columns))]
+    features = [Feature(f"x{index}") for index in range(len(columns))]
     if categories:
         columns.append(np.where(rng.random(rows) < 0.1, np.nan, rng.integers(0, 5, rows)))
         features.append(Feature("kind", "category", tuple("abcde")))
@@ -82,11 +82,11 @@ def assert_every_split_is_best(data, growth):
         smaller = np.minimum(lefts.sum(axis=1), (~lefts).sum(axis=1))
         lefts = lefts[smaller >= growth.min_samples_leaf]
         best = gains_of(lefts, y, w, growth.criterion, classes).max() if len(lefts) else 0
-        made = 0
+        achieved = 0
         if tree.feature[node] >= 0:
-            made = gains_of(inside[tree.left[node]][None, rows], y, w, growth.criterion, classes)[0]
-            assert made > 1e-12
-        assert made == pytest.approx(best, rel=1e-9, abs=1e-10)
+            achieved = gains_of(inside[tree.left[node]][None, rows], y, w, growth.criterion, classes)[0]
+            assert achieved > 1e-12
+        assert achieved == pytest.approx(best, rel=1e-9, abs=1e-10)
     counted = count_rows(model, data.encoded, data.target)
     assert np.array_equal(tree.counts.rows, counted.rows)
     assert np.array_equal(tree.counts.missing, counted.missing)
@@ -96,7 +96,7 @@ def assert_every_split_is_best(data, growth):
 
 @pytest.fixture
 def eager_binning(monkeypatch):
-    for constant, value in {"_LEAST_COST_TO_BIN": 0, "_PLAIN_BIN": 1, "_MIXED_BIN": 1}.items():
+    for constant, value in {"_MIN_COST_TO_BIN": 0, "_PLAIN_BIN_COST": 1, "_MIXED_BIN_COST": 1}.items():
         monkeypatch.setattr(f"tree2code.training.cart.numeric_splits.{constant}", value)
 
 
@@ -129,16 +129,16 @@ def test_a_cut_inside_a_columns_first_or_last_bin_is_found(classes, end, weighte
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
-def test_working_in_small_lots_does_not_change_the_tree(criterion, classes, weighted, eager_binning, monkeypatch):
+def test_working_in_small_batches_does_not_change_the_tree(criterion, classes, weighted, eager_binning, monkeypatch):
     data, growth = random_table(1, 1500, classes, weighted), Growth(criterion, max_depth=7)
     whole = fit(data, growth)[0].only_tree
-    for module in ("binned_cuts", "numeric_splits", "category_splits", "tally"):
-        monkeypatch.setattr(f"tree2code.training.{module}.CELLS_IN_CACHE", 60)
-    monkeypatch.setattr("tree2code.training.cart.numeric_splits._SORTED_AT_ONCE", 40)
-    in_lots = fit(data, growth)[0].only_tree
-    assert np.array_equal(in_lots.feature, whole.feature)
-    assert np.array_equal(in_lots.threshold, whole.threshold)
-    assert in_lots.left_categories == whole.left_categories
+    for module in ("binned_cuts", "numeric_splits", "category_splits", "histograms"):
+        monkeypatch.setattr(f"tree2code.training.cart.{module}.CELLS_IN_CACHE", 60)
+    monkeypatch.setattr("tree2code.training.cart.numeric_splits._SORTING_BUDGET", 40)
+    in_batches = fit(data, growth)[0].only_tree
+    assert np.array_equal(in_batches.feature, whole.feature)
+    assert np.array_equal(in_batches.threshold, whole.threshold)
+    assert in_batches.left_categories == whole.left_categories
 
 
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
@@ -149,7 +149,7 @@ def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes
     first = fit(data, growth)[0].only_tree
     order = np.random.default_rng(0).permutation(15_000)
     others = [fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))]
-    monkeypatch.setattr("tree2code.training.cart.numeric_splits._LEAST_COST_TO_BIN", 10**12)
+    monkeypatch.setattr("tree2code.training.cart.numeric_splits._MIN_COST_TO_BIN", 10**12)
     others.append(fit(data, growth))
     for other, _ in others:
         assert np.array_equal(other.only_tree.feature, first.feature)
@@ -175,13 +175,13 @@ def test_the_earlier_column_wins_over_its_mirror_image(criterion, classes, weigh
 
 
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
-def test_many_categories_in_small_nodes_are_tallied_as_in_a_table(criterion, classes, monkeypatch):
+def test_many_categories_in_small_nodes_give_the_same_tree_by_sparse_histograms(criterion, classes, monkeypatch):
     data = random_table(5, 2000, classes, weighted=classes == 4)
     encoded = np.column_stack([data.encoded, (data.encoded[:, 0] * 7919).round() % 300])
     features = (*data.features, Feature("branch", "code", tuple(range(300))))
     trees = []
     for most in (0, 10**6):
-        monkeypatch.setattr("tree2code.training.cart.category_splits._MOST_BINS_PER_CELL", most)
+        monkeypatch.setattr("tree2code.training.cart.category_splits._MAX_BINS_PER_CELL", most)
         trees.append(fit(replace(data, features=features, encoded=encoded), Growth(criterion))[0].only_tree)
     assert 6 in trees[0].feature
     assert trees[0].left_categories == trees[1].left_categories
@@ -207,7 +207,7 @@ def test_many_categories_in_small_nodes_are_tallied_as_in_a_table(criterion, cla
 )
 def test_counting_finds_the_distinct_values_or_declines(pool, counted):
     cells = np.random.default_rng(0).permutation(np.resize(np.array(pool, float), 9000))
-    found = by_counting(cells)
+    found = distinct_by_counting(cells)
     assert (found is not None) == counted
     if found:
         values, counts, keys = found

@@ -13,11 +13,11 @@ from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sampling import holdout_of
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Ints, Label, Model
-from tree2code.ir.metadata import Weighting
+from tree2code.ir.metadata import Criterion, Weighting
 from tree2code.ir.values import category_text
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.tables.frames import find_columns
-from tree2code.training.cart.settings import Criterion, Growth
+from tree2code.training.cart.settings import Growth
 from tree2code.training.fitting import Alpha, ClassWeight, class_factors, fit, with_class_weights
 from tree2code.training.identifiers import identifiers
 from tree2code.training.selection import DEPTHS, leaf_sizes_for

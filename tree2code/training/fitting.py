@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
 
 from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Ints, Label, Model
-from tree2code.ir.metadata import Provenance, Selection, Settings
+from tree2code.ir.metadata import Provenance, Settings
 from tree2code.ir.values import category_text
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
@@ -49,8 +48,7 @@ def fit(
     alpha = None if ccp_alpha == "cv" else ccp_alpha
     growth = replace(growth, min_samples_leaf=leaf_sizes[0], max_depth=depths[-1])
     if len(rows) > 1 and (alpha is None or len(leaf_sizes) * len(depths) > 1):
-        found = cross_validate(data, ranked, rows, growth, leaf_sizes, depths, alpha, seed, groups)
-        selection = msgspec.convert(found, Selection, from_attributes=True)
+        selection = cross_validate(data, ranked, rows, growth, leaf_sizes, depths, alpha, seed, groups)
         chosen = selection.chosen
         growth = replace(growth, min_samples_leaf=chosen.min_samples_leaf, max_depth=chosen.max_depth)
         alpha = chosen.ccp_alpha

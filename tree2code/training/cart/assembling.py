@@ -1,4 +1,9 @@
-"""From the levels as they were grown to one tree, with thresholds, sets, and a side for what no row showed."""
+"""Assembles the levels that were grown into one `Tree`.
+
+Growing keeps only what is cheap to record about each split. This step numbers the nodes, turns each cut into a
+threshold, and collects each set of categories. It also routes the values that no training row had at a node, such
+as a missing value or an unseen category. Those go to the heavier child.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,80 +12,126 @@ import numpy as np
 
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import LEAF, Bools, Counts, Ints, Tree
-from tree2code.training.cart.frontier import Nodes
+from tree2code.training.cart.frontier import NodeStats
 from tree2code.training.cart.ranking import Ranked
-from tree2code.training.cart.runs import spans, starts_of
+from tree2code.training.cart.runs import concatenate_fields, run_positions, starts_of
 from tree2code.training.cart.settings import Grown
 
+# The side that a category takes at a split. It is absent if none of the node's rows had it.
 ABSENT, LEFT, RIGHT = 0, 1, 2
 
 
-class Splits(NamedTuple):
-    """The splits of one level. The next has their smaller children in this order, and then the larger."""
+class LevelSplits(NamedTuple):
+    """The splits of one level. The next level has their smaller children in this order, and then their larger ones."""
 
-    node: Ints  # in its level
-    column: Ints
-    low_row: Ints  # the rows on either side of a cut
-    high_row: Ints
-    gaps: Ints
-    right_rows: Ints
+    # Per split
+    node: Ints  # its position in its level
+    column: Ints  # among all the ranked columns
+    last_left_row: Ints  # the threshold of a numeric split lies between the values of these two rows
+    first_right_row: Ints
+    n_missing: Ints  # the rows that lack the feature
+    n_right: Ints
     right_is_smaller: Bools
-    sides: Ints  # not per split: for each categorical one in turn, the side of each level
+    # For each categorical split in turn: the side of each category, then of unseen, and then of missing
+    category_sides: Ints
 
 
-def assemble(ranked: Ranked, levels: list[Nodes], made: list[Splits]) -> Grown:
-    nodes = Nodes(*(np.concatenate(parts, -1) for parts in zip(*levels, strict=True)))
-    size = len(nodes.sizes)
-    feature, left, right = np.full((3, size), LEAF)
-    missing_left, unseen_left = np.zeros((2, size), bool)
-    threshold, missing = np.zeros(size), np.zeros(size, np.int64)
-    left_categories: dict[int, frozenset[int]] = {}
-    if made:
-        splits = Splits(*map(np.concatenate, zip(*made, strict=True)))
-        grown_as, at = _numbered(splits, np.array([len(each.node) for each in made]))
-        nodes = Nodes._make(each.take(grown_as, -1) for each in nodes)
-        left[at], right[at] = np.arange(1, size, 2), np.arange(2, size, 2)
-        feature[at], missing[at] = ranked.feature[splits.column], splits.gaps
-        # A value that no training row had at this node joins the heavier side.
-        heavier_left = nodes.weight[left[at]] > nodes.weight[right[at]]
-
-        cuts = (splits.column < ranked.numbers.count).nonzero()[0]
-        column, node = splits.column[cuts], at[cuts]
-        low, high = (ranked.value_at(column, rows[cuts]) for rows in (splits.low_row, splits.high_row))
-        only_presence = np.isnan(low) | np.isnan(high)
-        threshold[node] = np.where(only_presence, np.inf, short_thresholds(low, high))
-        seen_left = ranked.missing_first[column] & ~only_presence
-        missing_left[node] = np.where(missing[node] > 0, seen_left, heavier_left[cuts])
-        turned = node[np.isnan(low)]  # "present" is always the left side
-        left[turned], right[turned] = right[turned], left[turned]
-
-        sets = (splits.column >= ranked.numbers.count).nonzero()[0]
-        node, n_levels = at[sets], ranked.categories.bins[splits.column[sets] - ranked.numbers.count]
-        goes_left = (splits.sides == LEFT) | ((splits.sides == ABSENT) & heavier_left[sets].repeat(n_levels))
-        ends = n_levels.cumsum()
-        missing_left[node], unseen_left[node] = goes_left[ends - 1], heavier_left[sets]
-        left_categories = dict(zip(node.tolist(), _sets(goes_left, ends - n_levels, ends - 2), strict=True))
-
-    arrays = (feature, threshold, left, right, missing_left, unseen_left, nodes.value.T)
-    counted = Counts(nodes.sizes, np.ascontiguousarray(nodes.totals.T), missing)
-    return Grown(Tree(*arrays, left_categories, counts=counted), nodes.impurity, nodes.weight)
+def assemble_tree(ranked: Ranked, nodes_by_level: list[NodeStats], splits_by_level: list[LevelSplits]) -> Grown:
+    """Return the tree that has these levels."""
+    stats = concatenate_fields(nodes_by_level)
+    arrays = _SplitArrays(len(stats.sizes))
+    if splits_by_level:
+        splits = concatenate_fields(splits_by_level)
+        splits_per_level = np.array([len(level_splits.node) for level_splits in splits_by_level])
+        growth_order, split_nodes = _number_nodes(splits, splits_per_level)
+        stats = NodeStats._make(array.take(growth_order, -1) for array in stats)
+        arrays.set_splits(ranked, splits, split_nodes, stats)
+    tree = Tree(
+        feature=arrays.feature,
+        threshold=arrays.threshold,
+        left=arrays.left,
+        right=arrays.right,
+        missing_left=arrays.missing_left,
+        unseen_left=arrays.unseen_left,
+        value=stats.value.T,
+        left_categories=arrays.left_categories,
+        counts=Counts(stats.sizes, np.ascontiguousarray(stats.totals.T), arrays.n_missing),
+    )
+    return Grown(tree, stats.impurity, stats.weight)
 
 
-def _numbered(splits: Splits, per_level: Ints) -> tuple[Ints, Ints]:
-    """Gives the k-th split the children 2k + 1 and 2k + 2. Returns where each node was grown, and each split's node."""
-    level_starts, size = starts_of(np.append(1, 2 * per_level)), 2 * len(splits.node) + 1
-    smaller, left = spans(level_starts[1:], per_level), np.arange(1, size, 2)
-    number, grown_as = np.zeros((2, size), np.intp)
-    number[smaller] = left + splits.right_is_smaller
-    number[smaller + per_level.repeat(per_level)] = left + ~splits.right_is_smaller
-    grown_as[number] = np.arange(size)
-    return grown_as, number[splits.node + level_starts[:-1].repeat(per_level)]
+def _number_nodes(splits: LevelSplits, splits_per_level: Ints) -> tuple[Ints, Ints]:
+    """Number the nodes so that the k-th split has the left child 2k + 1 and the right child 2k + 2.
+
+    Return each node's position in the order of growth, level after level, and the node of each split.
+    """
+    n_nodes = 2 * len(splits.node) + 1
+    level_starts = starts_of(np.append(1, 2 * splits_per_level))
+    smaller_children = run_positions(level_starts[1:], splits_per_level)
+    larger_children = smaller_children + splits_per_level.repeat(splits_per_level)
+
+    left_children = np.arange(1, n_nodes, 2)
+    node_numbers, growth_order = np.zeros((2, n_nodes), np.intp)
+    node_numbers[smaller_children] = left_children + splits.right_is_smaller
+    node_numbers[larger_children] = left_children + ~splits.right_is_smaller
+    growth_order[node_numbers] = np.arange(n_nodes)
+    return growth_order, node_numbers[splits.node + level_starts[:-1].repeat(splits_per_level)]
 
 
-def _sets(members: Bools, starts: Ints, ends: Ints) -> list[frozenset[int]]:
-    @cache  # deep trees make the same few sets over and over
-    def positions(pattern: bytes) -> frozenset[int]:
+class _SplitArrays:
+    """The arrays of a `Tree` that describe its splits, while they are being filled. Every node starts as a leaf."""
+
+    def __init__(self, n_nodes: int) -> None:
+        self.feature, self.left, self.right = np.full((3, n_nodes), LEAF)
+        self.missing_left, self.unseen_left = np.zeros((2, n_nodes), bool)
+        self.threshold = np.zeros(n_nodes)
+        self.n_missing = np.zeros(n_nodes, np.int64)
+        self.left_categories: dict[int, frozenset[int]] = {}
+
+    def set_splits(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, stats: NodeStats) -> None:
+        self.left[split_nodes] = np.arange(1, len(self.left), 2)
+        self.right[split_nodes] = np.arange(2, len(self.right), 2)
+        self.feature[split_nodes] = ranked.feature_of_column[splits.column]
+        self.n_missing[split_nodes] = splits.n_missing
+        left_is_heavier = stats.weight[self.left[split_nodes]] > stats.weight[self.right[split_nodes]]
+        self._set_thresholds(ranked, splits, split_nodes, left_is_heavier)
+        self._set_categories(ranked, splits, split_nodes, left_is_heavier)
+
+    def _set_thresholds(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools) -> None:
+        numeric = (splits.column < ranked.numeric.n_columns).nonzero()[0]
+        columns = splits.column[numeric]
+        nodes = split_nodes[numeric]
+        low = ranked.cell_values(columns, splits.last_left_row[numeric])
+        high = ranked.cell_values(columns, splits.first_right_row[numeric])
+        # A cut with missing on one side of it separates the missing values from all the others.
+        tests_presence = np.isnan(low) | np.isnan(high)
+        self.threshold[nodes] = np.where(tests_presence, np.inf, short_thresholds(low, high))
+        missing_went_left = ranked.missing_first[columns] & ~tests_presence
+        self.missing_left[nodes] = np.where(self.n_missing[nodes] > 0, missing_went_left, left_is_heavier[numeric])
+        # A threshold of infinity sends the present values left. Where they were grown on the right, swap the children.
+        swapped = nodes[np.isnan(low)]
+        self.left[swapped], self.right[swapped] = self.right[swapped], self.left[swapped]
+
+    def _set_categories(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools) -> None:
+        categorical = (splits.column >= ranked.numeric.n_columns).nonzero()[0]
+        nodes = split_nodes[categorical]
+        left_is_heavier = left_is_heavier[categorical]
+        n_sides = ranked.categorical.bins_per_column[splits.column[categorical] - ranked.numeric.n_columns]
+        sides = splits.category_sides
+        goes_left = (sides == LEFT) | ((sides == ABSENT) & left_is_heavier.repeat(n_sides))
+        ends = n_sides.cumsum()  # the last two sides of each split are for unseen and for missing
+        self.missing_left[nodes] = goes_left[ends - 1]
+        self.unseen_left[nodes] = left_is_heavier
+        category_sets = _flagged_sets(goes_left, ends - n_sides, ends - 2)
+        self.left_categories = dict(zip(nodes.tolist(), category_sets, strict=True))
+
+
+def _flagged_sets(flags: Bools, starts: Ints, ends: Ints) -> list[frozenset[int]]:
+    """Return, for each range of the flags, the positions within the range that are flagged."""
+
+    @cache  # a deep tree makes the same few sets over and over
+    def flagged_positions(pattern: bytes) -> frozenset[int]:
         return frozenset(np.frombuffer(pattern, bool).nonzero()[0].tolist())
 
-    patterns = members.tobytes()
-    return [positions(patterns[start:end]) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    patterns = flags.tobytes()
+    return [flagged_positions(patterns[start:end]) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]

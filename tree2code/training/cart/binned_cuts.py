@@ -1,127 +1,213 @@
-"""The best cut of each large node. Exact: no cut that could win is skipped.
+"""Finds the best cut of large nodes from their histograms. The search is exact: it skips no cut that could win.
 
-Count the rows into bins and try the cuts between bins. Then sort only the few bins in which a better cut could lie.
-A *spot* puts the cuts of all nodes and columns in one order: `(node * width + bin) << shift`, plus the
-place's bits below the shift.
+1. Running sums over a node's histogram give the gain of the cut at the end of every bin.
+2. A mixed bin holds several values, so a better cut may lie inside it. The criterion gives an upper bound on the
+   gain of those cuts. A bin whose bound is below the best gain of step 1 is ruled out, as most bins are.
+3. The rows in the remaining bins are collected and sorted, and every cut among them is tried.
+
+    bin                   0     1     2     3
+    gain at its end       4     9     7     0     the best is 9
+    upper bound inside    5    10    11     8     so only bins 1 and 2 are sorted
+
+Every cut has a *key*, an integer that orders the cuts by node, then by column, and then by rank. Of cuts with
+equal gains, the one with the lowest key wins. The keys are packed like this:
+
+    | node * n_bins + bin | the rank's low bits, `max_shift` of them |
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Floats, Ints
-from tree2code.training.cart.criteria import Judge
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Sums
-from tree2code.training.cart.histograms import Tables
-from tree2code.training.cart.ranking import Columns
+from tree2code.training.cart.histograms import Histograms
+from tree2code.training.cart.ranking import BinnedColumns
 from tree2code.training.cart.runs import run_starts, running_sums
 from tree2code.training.cart.sorted_cuts import Cuts
+from tree2code.training.cart.split_scoring import SplitScorer
+
+_BOUND_MARGIN = 1e-9  # relative: a bound that falls short by less than this may do so only by rounding
+
+
+class _BestCuts(NamedTuple):
+    """The best cut that has been found so far for each node."""
+
+    gains: Floats
+    keys: Ints
+
+
+class _BinCells(NamedTuple):
+    """Cells that lie in the bins to be sorted."""
+
+    positions: Ints  # of each cell's row, among the frontier's rows
+    keys: Ints  # of the cut just after each cell
 
 
 class BinnedSearch:
-    def __init__(self, columns: Columns, judge: Judge, directions: Ints | None) -> None:
-        self._columns, self._judge = columns, judge
-        self._direction = None if directions is None else directions.take(columns.column_of_bin)
+    """Searches the numeric columns by their histograms. `directions` gives each column's monotone constraint."""
 
-    def best_cuts(self, frontier: Frontier, tables: Tables) -> Cuts:
-        columns, nodes = self._columns, np.arange(len(frontier.sizes))
-        restarts = columns.first_bins[1:]
-        through = tables.sums().map(
-            lambda steps, total: running_sums(steps, restarts, total[..., None].astype(steps.dtype)), frontier.totals
-        )
-        gains = self._judge.gains(through, frontier, nodes[:, None], self._direction)
-        best = np.maximum.reduce(gains, 1)
-        first = (gains >= (best - frontier.rounding)[:, None]).argmax(1)
-        spot = ((nodes * columns.width + first + 1) << columns.shift) - 1
-        if len(columns.mixed):
-            for found in self._cells_in(frontier, self._promising(frontier, tables, through, best)):
-                for positions, spots in self._in_order(frontier, *found):
-                    best, spot = self._refined(frontier, tables, through, positions, spots, best, spot)
-        spot -= (nodes * columns.width) << columns.shift
-        column = columns.column_of_bin.take(spot >> columns.shift)
-        spot -= columns.first_bins.take(column) << columns.shift
-        return Cuts(best, column, spot >> (columns.shift - columns.shifts.take(column)))
+    def __init__(self, columns: BinnedColumns, scorer: SplitScorer, directions: Ints | None) -> None:
+        self._columns = columns
+        self._scorer = scorer
+        self._bin_directions = None if directions is None else directions.take(columns.column_of_bin)
 
-    def _promising(self, frontier: Frontier, tables: Tables, through: Sums, best: Floats) -> Bools:
-        """(nodes, mixed bins): where a cut inside the bin could gain as much as the best between bins."""
-        mixed = self._columns.mixed
-        if len(mixed) < self._columns.width:
-            tables, through = tables.at(mixed), through.at(mixed)
-        inside = tables.sums()
-        to_beat = np.maximum(best - frontier.rounding, frontier.least_gain) * (1 - 1e-9)
-        ceilings = self._judge.impurity.ceiling(through, inside, tables.high(), frontier)
-        return np.asarray((ceilings >= to_beat[:, None]) & (inside.weight > 1))
+    def best_cuts(self, frontier: Frontier, histograms: Histograms) -> Cuts:
+        """Return the best cut of each node."""
+        cumulative = histograms.sums().map(self._sum_within_columns, frontier.totals)
+        best = self._best_between_bins(frontier, cumulative)
+        if len(self._columns.mixed_bins):
+            is_promising = self._promising_bins(frontier, histograms, cumulative, best.gains)
+            for cells in self._collect_cells(frontier, is_promising):
+                for sorted_cells in self._sort_cells(frontier, cells):
+                    gains, nodes = self._gains_inside_bins(frontier, histograms, cumulative, sorted_cells)
+                    best = _update_best(best, frontier, gains, nodes, sorted_cells.keys)
+        return self._unpack_keys(best)
 
-    def _cells_in(self, frontier: Frontier, promising: Bools) -> Iterator[tuple[Ints, Ints]]:
-        """The row positions and spots of the cells in those bins, a cacheful at a time."""
-        columns, shift = self._columns, self._columns.shift
-        node, bins = np.divmod(promising.ravel().nonzero()[0], len(columns.mixed))
-        if not len(node):
-            return
-        bins = columns.mixed.take(bins)
-        wanted = np.zeros(len(promising) * columns.width, bool)
-        wanted[node * columns.width + bins] = True
-        column = columns.column_of_bin.take(bins)
-        pairs = run_starts(node * columns.count + column)
-        node, column = node.take(pairs), column.take(pairs)
-        first_bins, sizes = node * columns.width + columns.first_bins.take(column), frontier.sizes.take(node)
-        # A lot is some columns of one node.
-        lots = run_starts(node * columns.count + column // np.maximum(CELLS_IN_CACHE // sizes, 1))
-        per_lot = (lots, np.append(lots[1:], len(node)), frontier.starts.take(node.take(lots)), sizes.take(lots))
-        column_starts = (column * columns.by_column.shape[1])[:, None]
-        positions, spots, found = [], [], 0
-        for first, last, start, size in zip(*(each.tolist() for each in per_lot), strict=True):
-            places = columns.by_column.take(column_starts[first:last] + frontier.rows[start : start + size])
-            hits = wanted.take((places >> shift) + first_bins[first:last, None]).ravel().nonzero()[0]
-            pair = hits // size
-            positions.append(hits - pair * size + start)
-            spots.append(places.take(hits) + (first_bins[first:last] << shift).take(pair))
-            found += len(hits)
-            if found > CELLS_IN_CACHE or last == len(node):
-                yield np.concatenate(positions), np.concatenate(spots)
-                positions, spots, found = [], [], 0
+    def _sum_within_columns(self, bin_sums: Ints, node_totals: Floats) -> Ints:
+        """Overwrite the sums of the bins with running sums that restart at each column."""
+        return running_sums(bin_sums, self._columns.first_bins[1:], node_totals[..., None].astype(bin_sums.dtype))
 
-    def _in_order(self, frontier: Frontier, positions: Ints, spots: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """The cells by spot, in lots of whole bins whose sums fit the cache."""
-        position_bits, room = len(frontier.rows).bit_length(), 2 * CELLS_IN_CACHE // len(frontier.totals.amounts)
-        spots <<= position_bits
-        spots |= positions
-        spots.sort()
-        positions = spots & ((1 << position_bits) - 1)
-        spots >>= position_bits
-        bin_starts = spots.searchsorted(spots[::room] >> self._columns.shift << self._columns.shift)
-        for start, end in pairwise([*dict.fromkeys(bin_starts.tolist()), len(spots)]):
-            yield positions[start:end], spots[start:end]
-
-    def _refined(
-        self, frontier: Frontier, tables: Tables, through: Sums, positions: Ints, spots: Ints, best: Floats, spot: Ints
-    ) -> tuple[Floats, Ints]:
-        """Each node's best gain and spot, once the cuts at those cells have been tried too."""
+    def _best_between_bins(self, frontier: Frontier, cumulative: Sums) -> _BestCuts:
         columns = self._columns
-        bins = spots >> columns.shift
-        node, starts = bins // columns.width, run_starts(bins)
+        nodes = np.arange(len(frontier.sizes))
+        gains = self._scorer.gains(cumulative, frontier, nodes[:, None], self._bin_directions)
+        best_gains = np.maximum.reduce(gains, 1)
+        best_bins = (gains >= (best_gains - frontier.tie_tolerance)[:, None]).argmax(1)
+        next_bin_keys = (nodes * columns.n_bins + best_bins + 1) << columns.max_shift
+        return _BestCuts(best_gains, next_bin_keys - 1)
 
-        def running(steps: Any, at_end: Ints, inside: Ints) -> Ints:
-            dropped = inside - at_end  # each bin resumes from the sum before it
-            dropped[..., 1:] += at_end[..., :-1]
-            return running_sums(steps, starts, dropped)
+    def _promising_bins(
+        self, frontier: Frontier, histograms: Histograms, cumulative: Sums, best_gains: Floats
+    ) -> Bools:
+        """Return whether a cut inside each mixed bin could match its node's best gain: (nodes, mixed bins)."""
+        mixed_bins = self._columns.mixed_bins
+        if len(mixed_bins) < self._columns.n_bins:
+            histograms = histograms.take(mixed_bins)
+            cumulative = cumulative.take(mixed_bins)
+        in_bin = histograms.sums()
+        gain_to_match = np.maximum(best_gains - frontier.tie_tolerance, frontier.min_gain) * (1 - _BOUND_MARGIN)
+        bounds = self._scorer.criterion.gain_upper_bound(cumulative, in_bin, histograms.sums_above_mean(), frontier)
+        return np.asarray((bounds >= gain_to_match[:, None]) & (in_bin.weight > 1))
 
-        ones = np.ones(len(spots), np.int64)
-        weight = ones if frontier.weight is None else frontier.weight.take(positions)
-        steps = Sums(weight, frontier.row_amounts(positions), None if through.rows is None else ones)
-        own = bins.take(starts)
-        at_end = through.map(lambda sums: sums.reshape(*sums.shape[:-2], -1).take(own, -1))
-        left = steps.map(running, at_end, tables.flat().at(own).sums())
-        direction = None if self._direction is None else self._direction.take(bins - node * columns.width)
-        gains = self._judge.gains(left, frontier, node, direction)
-        gains[:-1] *= spots[1:] != spots[:-1]
+    def _collect_cells(self, frontier: Frontier, is_promising: Bools) -> Iterator[_BinCells]:
+        """Yield the cells that lie in the promising bins, in batches that fit the cache.
 
-        higher = best.copy()
-        np.maximum.at(higher, node, gains)
-        enough = higher - frontier.rounding
-        winners = (gains >= enough.take(node)).nonzero()[0]
-        spot = np.where(best >= enough, spot, spots[-1])
-        np.minimum.at(spot, node.take(winners), spots.take(winners))
-        return higher, spot
+        A histogram does not record which rows a bin holds. So wherever a node has a promising bin in some column,
+        all of the node's rows are scanned in that column.
+        """
+        columns = self._columns
+        shift = columns.max_shift
+        nodes, mixed_indices = np.divmod(is_promising.ravel().nonzero()[0], len(columns.mixed_bins))
+        if not len(nodes):
+            return
+        bins = columns.mixed_bins.take(mixed_indices)
+        is_wanted = np.zeros(len(is_promising) * columns.n_bins, bool)
+        is_wanted[nodes * columns.n_bins + bins] = True
+
+        # A scan reads one column of one node.
+        bin_columns = columns.column_of_bin.take(bins)
+        scans = run_starts(nodes * columns.n_columns + bin_columns)
+        scan_nodes = nodes.take(scans)
+        scan_columns = bin_columns.take(scans)
+        first_bins = scan_nodes * columns.n_bins + columns.first_bins.take(scan_columns)
+        column_offsets = (scan_columns * columns.ranks_by_column.shape[1])[:, None]
+
+        positions, keys = [], []
+        n_cells = 0
+        for first, end, row_start, n_rows in self._group_scans(frontier, scan_nodes, scan_columns):
+            rows = frontier.rows[row_start : row_start + n_rows]
+            ranks = columns.ranks_by_column.take(column_offsets[first:end] + rows)  # (scans, rows)
+            hits = is_wanted.take((ranks >> shift) + first_bins[first:end, None]).ravel().nonzero()[0]
+            scan_of_hit = hits // n_rows
+            positions.append(hits - scan_of_hit * n_rows + row_start)
+            keys.append(ranks.take(hits) + (first_bins[first:end] << shift).take(scan_of_hit))
+            n_cells += len(hits)
+            if n_cells > CELLS_IN_CACHE or end == len(scans):
+                yield _BinCells(np.concatenate(positions), np.concatenate(keys))
+                positions, keys = [], []
+                n_cells = 0
+
+    def _group_scans(self, frontier: Frontier, scan_nodes: Ints, scan_columns: Ints) -> Iterator[tuple[int, ...]]:
+        """Group the scans of each node, as many to a group as fit the cache.
+
+        For each group, yield its first scan and its end, and the start and the number of its node's rows.
+        """
+        sizes = frontier.sizes.take(scan_nodes)
+        columns_at_once = np.maximum(CELLS_IN_CACHE // sizes, 1)
+        firsts = run_starts(scan_nodes * self._columns.n_columns + scan_columns // columns_at_once)
+        ends = np.append(firsts[1:], len(scan_nodes))
+        row_starts = frontier.starts.take(scan_nodes.take(firsts))
+        return zip(firsts.tolist(), ends.tolist(), row_starts.tolist(), sizes.take(firsts).tolist(), strict=True)
+
+    def _sort_cells(self, frontier: Frontier, cells: _BinCells) -> Iterator[_BinCells]:
+        """Yield the cells in the order of their keys, in batches of whole bins. This overwrites `cells.keys`."""
+        # Packing each position under its key lets one plain sort order both.
+        position_bits = len(frontier.rows).bit_length()
+        keys = cells.keys
+        keys <<= position_bits
+        keys |= cells.positions
+        keys.sort()
+        positions = keys & ((1 << position_bits) - 1)
+        keys >>= position_bits
+
+        # Each batch starts at the start of a bin, and is small enough for its running sums to fit the cache.
+        shift = self._columns.max_shift
+        batch_size = 2 * CELLS_IN_CACHE // frontier.n_targets
+        first_bins = keys[::batch_size] >> shift
+        batch_starts = dict.fromkeys(keys.searchsorted(first_bins << shift).tolist())
+        for start, end in pairwise([*batch_starts, len(keys)]):
+            yield _BinCells(positions[start:end], keys[start:end])
+
+    def _gains_inside_bins(
+        self, frontier: Frontier, histograms: Histograms, cumulative: Sums, cells: _BinCells
+    ) -> tuple[Floats, Ints]:
+        """Return the gain of the cut after each of the sorted cells, and each cell's node."""
+        columns = self._columns
+        flat_bins = cells.keys >> columns.max_shift  # node * n_bins + bin
+        nodes = flat_bins // columns.n_bins
+        bin_starts = run_starts(flat_bins)
+
+        def sum_within_bins(terms: NDArray[Any], at_bin_end: Ints, in_bin: Ints) -> Ints:
+            # At the start of each bin, the sum jumps from the end of the last collected bin to the start of this one.
+            subtracted = in_bin - at_bin_end
+            subtracted[..., 1:] += at_bin_end[..., :-1]
+            return running_sums(terms, bin_starts, subtracted)
+
+        ones = np.ones(len(cells.keys), np.int64)
+        weights = ones if frontier.weights is None else frontier.weights.take(cells.positions)
+        row_sums = Sums(weights, frontier.row_targets(cells.positions), None if cumulative.n_rows is None else ones)
+        bins = flat_bins.take(bin_starts)
+        at_bin_end = cumulative.map(lambda sums: sums.reshape(*sums.shape[:-2], -1).take(bins, -1))
+        left = row_sums.map(sum_within_bins, at_bin_end, histograms.flatten().take(bins).sums())
+
+        directions = None
+        if self._bin_directions is not None:
+            directions = self._bin_directions.take(flat_bins - nodes * columns.n_bins)
+        gains = self._scorer.gains(left, frontier, nodes, directions)
+        gains[:-1] *= cells.keys[1:] != cells.keys[:-1]  # no cut can separate equal values
+        return gains, nodes
+
+    def _unpack_keys(self, best: _BestCuts) -> Cuts:
+        columns = self._columns
+        shift = columns.max_shift
+        key_in_node = best.keys - ((np.arange(len(best.keys)) * columns.n_bins) << shift)
+        column = columns.column_of_bin.take(key_in_node >> shift)
+        key_in_column = key_in_node - (columns.first_bins.take(column) << shift)
+        # In a column with a bin for each value, the bin is the rank, and the low bits of a key mean nothing.
+        return Cuts(best.gains, column, key_in_column >> (shift - columns.shifts.take(column)))
+
+
+def _update_best(best: _BestCuts, frontier: Frontier, gains: Floats, nodes: Ints, keys: Ints) -> _BestCuts:
+    """Return each node's best cut among its best so far and these further cuts, whose keys ascend."""
+    best_gains = best.gains.copy()
+    np.maximum.at(best_gains, nodes, gains)
+    tying_gain = best_gains - frontier.tie_tolerance
+    tied = (gains >= tying_gain.take(nodes)).nonzero()[0]
+    # Where the old best is beaten, start from the highest key, so that the lowest of the tied keys replaces it.
+    best_keys = np.where(best.gains >= tying_gain, best.keys, keys[-1])
+    np.minimum.at(best_keys, nodes.take(tied), keys.take(tied))
+    return _BestCuts(best_gains, best_keys)

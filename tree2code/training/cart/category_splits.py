@@ -1,8 +1,12 @@
-"""The best set of categories, for many nodes at once. Missing counts as one more category.
+"""Finds the best categorical split of each node in a frontier: a column, and the set of categories that go left.
 
-With two classes or a numeric target, the best set is a prefix of the categories in order of their
-mean. With more classes, every set is tried up to ten categories; past ten, each class's share
-gives an order, and the best prefix of any of them wins.
+Missing counts as one more category. With two classes or a regression target, the categories are ordered by their
+mean target, and the best set is a prefix of that order. With more classes, every set is tried if the node has at
+most ten categories. If it has more, each class's share gives an order, and the best prefix of any order wins.
+
+A column with many categories can always be split well in hindsight, even if it is noise. So splits compete on a
+*score*. For a column of more than ten categories, that is the gain minus what noise with as many categories
+would be expected to gain in the node. For any other column it is the gain.
 """
 
 from functools import cache, partial
@@ -11,134 +15,184 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tree2code.ir import Bools, Floats, Ints
-from tree2code.training.cart.criteria import Judge
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Level, Sums
-from tree2code.training.cart.histograms import Tally, over_groups
-from tree2code.training.cart.ranking import Mapper, Ranked
-from tree2code.training.cart.runs import run_starts, running_sums, sorting_order
+from tree2code.training.cart.histograms import HistogramBuilder, add_groups
+from tree2code.training.cart.parallel import MapFunction
+from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.runs import concatenate_fields, run_starts, running_sums, sorting_order
+from tree2code.training.cart.split_scoring import SplitScorer
 
-MOST_LEVELS_ENUMERATED = 10
-MOST_LEVELS_UNCHARGED = 10
-_MOST_BINS_PER_CELL = 32  # past this, sorting the cells is quicker than a table
-
-
-class Sets(NamedTuple):
-    """Each node's best column, and how that parts the levels which have rows in the node."""
-
-    merit: Floats  # the gain, less what a column of that many levels gains by chance
-    column: Ints
-    node: Ints  # this and the next two have an entry for each such level, by node
-    level: Ints
-    left: Bools
+_MAX_CATEGORIES_TO_ENUMERATE = 10
+_MAX_CATEGORIES_WITHOUT_PENALTY = 10
+_MIN_SHARE_OF_GAIN = 1e-9  # that a penalty leaves, so that the column can split a node which nothing else can
+_MAX_BINS_PER_CELL = 32  # with more, a sparse histogram is quicker than a full one
 
 
-class _Groups(NamedTuple):
-    """The levels that have rows, in groups of one node and column."""
+class CategorySplits(NamedTuple):
+    """The best categorical split of each node."""
 
-    group: Ints
+    # Per node
+    score: Floats  # 0 if the node has no split worth making
+    column: Ints  # among the categorical columns
+    # Per category of that column which has rows in the node, node after node
     node: Ints
-    starts: Ints
-    columns: int
+    category: Ints
+    goes_left: Bools
 
-    @property
+
+class _CategoryRuns(NamedTuple):
+    """The categories that have rows, in a run for each node and column."""
+
+    # Per category
+    sums: Sums
+    run: Ints  # node * n_columns + column
+    node: Ints
+    # Per run
+    starts: Ints
+
     def sizes(self) -> Ints:
-        return np.bincount(self.group)
+        """Return the number of categories in each run."""
+        return np.bincount(self.run)
 
 
 class CategorySearch:
-    def __init__(self, ranked: Ranked, judge: Judge, run: Mapper) -> None:
-        self._columns, self._judge, self._run = ranked.categories, judge, run
-        self._tally = Tally(ranked.categories, run)
-        self._charged = ranked.categories.bins - 2 > MOST_LEVELS_UNCHARGED
+    """Searches the categorical columns, level after level of one tree."""
 
-    def best_sets(self, frontier: Frontier, level: Level, opened: Ints, parents: Ints | None, unit: Any) -> Sets:
-        columns, chance = self._columns, None
-        if self._charged.any():  # each node's expected gain from one more level of noise
-            row_weight = level.nodes.weight.take(opened) / (frontier.sizes - 1)
-            chance = self._judge.impurity.chance(level.nodes.impurity.take(opened)) * row_weight * unit
-        bins, cells = columns.width * max(1, frontier.n_classes), frontier.sizes * columns.count
-        worth_keeping = frontier.only_counts and bins * len(opened) < len(frontier.rows) * columns.count
-        if worth_keeping and (parents is None or self._tally.is_kept):
-            self._tally.count_level(level, opened, parents)
-        else:
-            self._tally.forget()
-        costs = np.minimum(cells * _MOST_BINS_PER_CELL, bins)
-        found = list(self._run(partial(self._search, chance), frontier.parts(0, costs, 4 * CELLS_IN_CACHE)))
-        return found[0] if len(found) == 1 else Sets(*map(np.concatenate, zip(*found, strict=True)))
+    def __init__(self, ranked: Ranked, scorer: SplitScorer, parallel_map: MapFunction) -> None:
+        self._columns = ranked.categorical
+        self._scorer = scorer
+        self._parallel_map = parallel_map
+        self._histogram_builder = HistogramBuilder(ranked.categorical, parallel_map)
+        n_categories = ranked.categorical.bins_per_column - 2  # the last two bins are unseen and missing
+        self._is_penalised = n_categories > _MAX_CATEGORIES_WITHOUT_PENALTY
 
-    def _search(self, chance: Floats | None, part: Frontier) -> Sets:
-        columns, nodes = self._columns, len(part.sizes)
-        occupied, cells = self._tally_levels(part)
-        node = occupied // columns.width
-        bins = occupied - node * columns.width
-        column = columns.column_of_bin.take(bins)
-        group = node * columns.count + column
-        groups = _Groups(group, node, run_starts(group), columns.count)
-        gain, left = self._best_in_each(part, cells, groups)
+    def best_splits(
+        self, frontier: Frontier, level: Level, open_nodes: Ints, parents: Ints | None, gain_scale: Any
+    ) -> CategorySplits:
+        """Return the best split of each node of the frontier.
 
-        merit = gain = gain.reshape(nodes, -1) * (gain.reshape(nodes, -1) > part.least_gain[:, None])
-        if chance is not None:
-            # A column of many levels can always be split well in hindsight, so it pays for each level that
-            # it has in the node. Even so it keeps a trace of merit, for nodes that nothing else can split.
-            free_levels = np.maximum(groups.sizes.reshape(nodes, -1) - 2, 0) * self._charged
-            merit = np.maximum(gain - free_levels * chance[part.first :][:nodes, None], gain * 1e-9)
-        highest = merit.ravel().take(merit.argmax(1) + np.arange(0, merit.size, columns.count))
-        best = ((merit >= (highest - part.rounding)[:, None]) & (merit > 0)).argmax(1)
-        chosen = (column == best.take(node)).nonzero()[0]
-        level = bins.take(chosen) - columns.first_bins.take(column.take(chosen))
-        return Sets(highest, best, node.take(chosen) + part.first, level, left.take(chosen))
-
-    def _tally_levels(self, part: Frontier) -> tuple[Ints, Sums]:
-        """The levels that have rows, as `node * width + bin` in ascending order, and their sums."""
+        `open_nodes` and `parents` are as for `NumericSearch.best_cuts`. `gain_scale` is the factor by which each
+        node's gains are scaled.
+        """
         columns = self._columns
-        bins = len(part.sizes) * columns.width * max(1, part.n_classes)
-        if bins > _MOST_BINS_PER_CELL * len(part.rows) * columns.count and not self._tally.is_kept:
-            occupied, tables = self._tally.sparse_tables(part)
-            return occupied, tables.sums()
-        tables = self._tally.tables(part).flat()
-        occupied = (over_groups(tables.weight) > 0).nonzero()[0]
-        return occupied, tables.at(occupied).sums()
+        noise_gain = None
+        if self._is_penalised.any():
+            row_weight = level.nodes.weight.take(open_nodes) / (frontier.sizes - 1)
+            impurity = level.nodes.impurity.take(open_nodes)
+            noise_gain = self._scorer.criterion.noise_gain(impurity) * row_weight * gain_scale
 
-    def _best_in_each(self, part: Frontier, cells: Sums, groups: _Groups) -> tuple[Floats, Bools]:
-        """Each group's gain, and which of its levels go left."""
-        if len(cells.amounts) == 1:
-            return self._best_prefixes(part, cells, groups, cells.amounts[0])
-        gain, left, sizes = np.zeros(len(groups.starts)), np.zeros(len(groups.node), bool), groups.sizes
-        for amounts in cells.amounts if sizes.max() > MOST_LEVELS_ENUMERATED else ():
-            found, members = self._best_prefixes(part, cells, groups, amounts)
-            left = np.where((found > gain).take(groups.group), members, left)
-            gain = np.maximum(gain, found)
-        cells = cells.map(np.float64)
-        for count in range(2, MOST_LEVELS_ENUMERATED + 1):
-            subsets, chosen = _subsets(count), np.flatnonzero(sizes == count)
-            step = max(1, CELLS_IN_CACHE // subsets.shape[1])
-            for start in range(0, len(chosen), step):
-                some = chosen[start : start + step]
-                levels = groups.starts[some, None] + np.arange(count)
-                sums = cells.at(levels).map(partial(np.dot, b=subsets))
-                gains = self._judge.gains(sums, part, some[:, None] // groups.columns)
-                gain[some], left[levels] = gains.max(axis=1), subsets.T[gains.argmax(axis=1)]
-        return gain, left
+        # Sibling subtraction pays while the histograms are smaller than the rows. Once given up, it cannot resume.
+        histogram_size = columns.n_bins * max(1, frontier.n_classes)
+        pays = histogram_size * len(open_nodes) < len(frontier.rows) * columns.n_columns
+        has_parent_counts = parents is None or self._histogram_builder.has_counts
+        if frontier.is_unweighted_classification and pays and has_parent_counts:
+            self._histogram_builder.count_level(level, open_nodes, parents)
+        else:
+            self._histogram_builder.discard_counts()
 
-    def _best_prefixes(self, part: Frontier, cells: Sums, groups: _Groups, amounts: Ints) -> tuple[Floats, Bools]:
-        order, _ = sorting_order(-amounts / cells.weight, groups.group)
+        costs = np.minimum(frontier.sizes * columns.n_columns * _MAX_BINS_PER_CELL, histogram_size)
+        batches = frontier.batches(0, costs, 4 * CELLS_IN_CACHE)
+        batch_splits: list[CategorySplits] = list(self._parallel_map(partial(self._search_batch, noise_gain), batches))
+        return concatenate_fields(batch_splits)
 
-        def running(steps: Ints, totals: Floats) -> Ints:
-            return running_sums(
-                steps, groups.starts[1:], totals.astype(steps.dtype).repeat(groups.columns, -1)[..., :-1]
-            )
+    def _search_batch(self, noise_gain: Floats | None, batch: Frontier) -> CategorySplits:
+        columns = self._columns
+        flat_bins, sums = self._sum_categories(batch)
+        node = flat_bins // columns.n_bins
+        bins = flat_bins - node * columns.n_bins
+        column = columns.column_of_bin.take(bins)
+        run = node * columns.n_columns + column
+        runs = _CategoryRuns(sums, run, node, run_starts(run))
 
-        gains = self._judge.gains(cells.at(order).map(running, part.totals), part, groups.node)
-        best = np.zeros(len(groups.starts))
-        np.maximum.at(best, groups.group, gains)
-        winners, last = (gains >= best.take(groups.group)).nonzero()[0], np.full(len(best), len(order))
-        np.minimum.at(last, groups.group.take(winners), winners)
-        left = np.empty(len(order), bool)
-        left[order] = np.arange(len(order)) <= last.take(groups.group)
-        return best, left
+        if batch.n_targets == 1:
+            gains, goes_left = self._best_prefixes(batch, runs, sums.targets[0])
+        else:
+            gains, goes_left = self._best_multiclass_sets(batch, runs)
+        scores = self._scores(batch, runs, gains, noise_gain)
+
+        # Taking the maximum by way of `argmax` is quicker along a short axis.
+        best_score = scores.ravel().take(scores.argmax(1) + np.arange(0, scores.size, columns.n_columns))
+        is_tied = scores >= (best_score - batch.tie_tolerance)[:, None]
+        best_column = (is_tied & (scores > 0)).argmax(1)
+        chosen = (column == best_column.take(node)).nonzero()[0]
+        category = bins.take(chosen) - columns.first_bins.take(column.take(chosen))
+        frontier_node = node.take(chosen) + batch.first_node
+        return CategorySplits(best_score, best_column, frontier_node, category, goes_left.take(chosen))
+
+    def _sum_categories(self, batch: Frontier) -> tuple[Ints, Sums]:
+        """Return the bins that hold rows, as ascending values of `node * n_bins + bin`, and their sums."""
+        columns = self._columns
+        builder = self._histogram_builder
+        histogram_size = len(batch.sizes) * columns.n_bins * max(1, batch.n_classes)
+        n_cells = len(batch.rows) * columns.n_columns
+        if histogram_size > _MAX_BINS_PER_CELL * n_cells and not builder.has_counts:
+            occupied, histograms = builder.sparse_histograms(batch)
+            return occupied, histograms.sums()
+        histograms = builder.histograms(batch).flatten()
+        occupied = (add_groups(histograms.weight) > 0).nonzero()[0]
+        return occupied, histograms.take(occupied).sums()
+
+    def _scores(self, batch: Frontier, runs: _CategoryRuns, gains: Floats, noise_gain: Floats | None) -> Floats:
+        """Turn the gain of each run into its score: (nodes, columns)."""
+        n_nodes = len(batch.sizes)
+        gains = gains.reshape(n_nodes, -1)
+        gains = np.where(gains > batch.min_gain[:, None], gains, 0.0)
+        if noise_gain is None:
+            return gains
+        # Two categories can be split in only one way, so the penalty starts with the third.
+        extra_categories = np.maximum(runs.sizes().reshape(n_nodes, -1) - 2, 0)
+        penalised_categories = np.where(self._is_penalised, extra_categories, 0)
+        penalty = penalised_categories * noise_gain[batch.first_node : batch.first_node + n_nodes, None]
+        return np.asarray(np.maximum(gains - penalty, gains * _MIN_SHARE_OF_GAIN))
+
+    def _best_prefixes(self, batch: Frontier, runs: _CategoryRuns, target_sums: Ints) -> tuple[Floats, Bools]:
+        """Order each run by falling mean target. Return its best prefix's gain, and which categories are in that."""
+        order, _ = sorting_order(-target_sums / runs.sums.weight, runs.run)
+
+        def sum_within_runs(terms: Ints, node_totals: Floats) -> Ints:
+            run_totals = node_totals.astype(terms.dtype).repeat(self._columns.n_columns, -1)
+            return running_sums(terms, runs.starts[1:], run_totals[..., :-1])
+
+        left = runs.sums.take(order).map(sum_within_runs, batch.totals)
+        gains = self._scorer.gains(left, batch, runs.node)
+        best_gains = np.zeros(len(runs.starts))
+        np.maximum.at(best_gains, runs.run, gains)
+        tied = (gains >= best_gains.take(runs.run)).nonzero()[0]
+        last_in_prefix = np.full(len(best_gains), len(order))
+        np.minimum.at(last_in_prefix, runs.run.take(tied), tied)
+        goes_left = np.empty(len(order), bool)
+        goes_left[order] = np.arange(len(order)) <= last_in_prefix.take(runs.run)
+        return best_gains, goes_left
+
+    def _best_multiclass_sets(self, batch: Frontier, runs: _CategoryRuns) -> tuple[Floats, Bools]:
+        """Return the best gain of each run, and which categories go left, where there are more than two classes."""
+        best_gains = np.zeros(len(runs.starts))
+        goes_left = np.zeros(len(runs.node), bool)
+        sizes = runs.sizes()
+        if sizes.max() > _MAX_CATEGORIES_TO_ENUMERATE:
+            for class_weights in runs.sums.targets:
+                gains, in_prefix = self._best_prefixes(batch, runs, class_weights)
+                goes_left = np.where((gains > best_gains).take(runs.run), in_prefix, goes_left)
+                best_gains = np.maximum(best_gains, gains)
+
+        # Runs that are short enough try every set instead. A matrix product sums all the sets of many runs.
+        float_sums = runs.sums.map(np.float64)
+        for size in range(2, _MAX_CATEGORIES_TO_ENUMERATE + 1):
+            subsets = _subsets(size)
+            runs_of_size = np.flatnonzero(sizes == size)
+            runs_at_once = max(1, CELLS_IN_CACHE // subsets.shape[1])
+            for start in range(0, len(runs_of_size), runs_at_once):
+                chunk = runs_of_size[start : start + runs_at_once]
+                categories = runs.starts[chunk, None] + np.arange(size)
+                left = float_sums.take(categories).map(partial(np.dot, b=subsets))
+                gains = self._scorer.gains(left, batch, chunk[:, None] // self._columns.n_columns)
+                best_gains[chunk] = gains.max(axis=1)
+                goes_left[categories] = subsets.T[gains.argmax(axis=1)]
+        return best_gains, goes_left
 
 
 @cache
-def _subsets(count: int) -> Floats:
-    """(count, subsets): every way to part `count` things in two."""
-    return ((np.arange(1, 2 ** (count - 1)) >> np.arange(count)[:, None]) & 1).astype(np.float64)
+def _subsets(n_categories: int) -> Floats:
+    """Return every way to divide the categories in two, as a matrix of (categories, ways) with 1 for the left side."""
+    bit_patterns = np.arange(1, 2 ** (n_categories - 1))  # the last category always goes right
+    return ((bit_patterns >> np.arange(n_categories)[:, None]) & 1).astype(np.float64)

@@ -1,7 +1,19 @@
-"""CART, a whole level at a time: Python loops over levels, never over thresholds."""
+"""Grows a CART tree, a whole level at a time.
+
+The textbook grows a tree by recursion, one node after another. In Python that would spend its time on calls for
+tiny nodes. Here the rows of all the nodes at one depth lie in one array, grouped by node, and each step is a few
+NumPy calls over that array. The tree is the same as the textbook's. For each level:
+
+1. Pick the *open* nodes, which are impure and large enough to split. They are the level's frontier.
+2. Find each open node's best numeric split and best categorical split, and keep the better.
+3. Send each row left or right.
+4. Regroup the rows by child, which gives the next level.
+
+The search works on ranks. Thresholds are chosen at the end, when the levels are assembled into a tree.
+"""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,143 +21,220 @@ from tree2code.ir import Bools, Floats, Ints
 from tree2code.ir.limits import LIMITS
 from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.assembling import ABSENT, LEFT, RIGHT, Splits, assemble
-from tree2code.training.cart.category_splits import CategorySearch, Sets
-from tree2code.training.cart.criteria import Judge
-from tree2code.training.cart.frontier import Frontier, Level, Nodes
+from tree2code.training.cart.assembling import ABSENT, LEFT, RIGHT, LevelSplits, assemble_tree
+from tree2code.training.cart.category_splits import CategorySearch, CategorySplits
+from tree2code.training.cart.frontier import Frontier, Level, NodeStats
 from tree2code.training.cart.numeric_splits import NumericSearch
-from tree2code.training.cart.ranking import Mapper, Ranked, mapper
-from tree2code.training.cart.runs import spans, starts_of
+from tree2code.training.cart.parallel import MapFunction, threaded_map
+from tree2code.training.cart.ranking import NO_MISSING_RANK, Ranked
+from tree2code.training.cart.runs import run_positions, starts_of
 from tree2code.training.cart.settings import Grown, Growth
-from tree2code.training.cart.sorted_cuts import Cuts
-from tree2code.training.cart.targets import Target
+from tree2code.training.cart.split_scoring import SplitScorer
+from tree2code.training.cart.targets import LevelBuilder
 
-_PAST_ALL_PLACES = 2**31 - 1
+_ABOVE_ALL_RANKS = 2**31 - 1
 
 
-def grow(data: Dataset, ranked: Ranked, growth: Growth, rows: Ints | None = None) -> Grown:
-    """The tree on the given rows (in ascending order), or on all of them."""
-    rows = np.arange(ranked.n_rows) if rows is None else rows
-    if data.weights is not None:
+def grow(data: Dataset, ranked: Ranked, settings: Growth, rows: Ints | None = None) -> Grown:
+    """Grow an unpruned tree on the given rows, which must be in ascending order, or else on all rows.
+
+    Rows with a weight of 0 are left out.
+    """
+    if rows is None:
+        rows = np.arange(ranked.n_rows)
+    if data.weights is None:
+        total_weight: float = len(rows)
+    else:
         rows = rows[data.weights[rows] > 0]
-    total_weight = len(rows) if data.weights is None else float(data.weights.take(rows).sum())
-    with mapper(growth.n_jobs) as run:
-        return _Grower(data, ranked, growth, total_weight, run).grow(rows)
+        total_weight = float(data.weights.take(rows).sum())
+    with threaded_map(settings.n_jobs) as parallel_map:
+        return _TreeGrower(data, ranked, settings, total_weight, parallel_map).grow(rows)
 
 
-class _Grower:
-    def __init__(self, data: Dataset, ranked: Ranked, growth: Growth, total_weight: float, run: Mapper) -> None:
-        self._ranked, self._growth = ranked, growth
-        judge = Judge(growth, len(data.classes), total_weight, data.weights is not None)
-        self._target = Target(data, growth, judge.impurity, total_weight)
-        self._numbers = NumericSearch(ranked, judge, growth.monotonic, run)
-        self._categories = CategorySearch(ranked, judge, run)
-        self._has_gaps = ranked.missing_place.max() >= 0
+class _ChosenSplits(NamedTuple):
+    """How each node of a frontier is to be split."""
+
+    is_split: Bools
+    column: Ints  # among all the ranked columns
+    rank: Ints  # of a numeric split; in a node that is not split, it sends every row left
+    categorical: CategorySplits | None  # its score is 0 except in the nodes where it was chosen
+
+
+class _TreeGrower:
+    def __init__(
+        self, data: Dataset, ranked: Ranked, settings: Growth, total_weight: float, parallel_map: MapFunction
+    ) -> None:
+        self._ranked = ranked
+        self._settings = settings
+        self._has_missing = ranked.missing_rank.max() != NO_MISSING_RANK
+        scorer = SplitScorer(settings, len(data.classes), total_weight, is_weighted=data.weights is not None)
+        self._level_builder = LevelBuilder(data, settings, scorer.criterion, total_weight)
+        self._numeric_search = NumericSearch(ranked, scorer, settings.monotonic, parallel_map)
+        self._category_search = CategorySearch(ranked, scorer, parallel_map)
 
     def grow(self, rows: Ints) -> Grown:
-        growth = self._growth
-        fewest_rows = max(growth.min_samples_split, 2 * growth.min_samples_leaf)
-        deepest = LIMITS["levels of depth"] if growth.max_depth is None else growth.max_depth
-        bounds = None if growth.monotonic is None else np.array([[-np.inf], [np.inf]])
-        level, parents = self._target.describe(rows, np.array([len(rows)])), None
-        nodes: list[Nodes] = [level.nodes]
-        splits: list[Splits] = []
+        settings = self._settings
+        max_depth = LIMITS["levels of depth"] if settings.max_depth is None else settings.max_depth
+        mean_bounds = None if settings.monotonic is None else np.array([[-np.inf], [np.inf]])
+        level = self._level_builder.level(rows, np.array([len(rows)]))
+        parents = None  # the positions in the last frontier of the nodes that were split
+        nodes_by_level: list[NodeStats] = [level.nodes]
+        splits_by_level: list[LevelSplits] = []
         for depth in progress(itertools.count(), "Growing"):
-            opened = (level.mixed & (level.nodes.sizes >= fewest_rows)).nonzero()[0]
-            if depth == deepest or not len(opened):
+            open_nodes = self._open_nodes(level)
+            if depth == max_depth or not len(open_nodes):
                 break
-            opened = opened.take((-level.nodes.sizes.take(opened)).argsort(kind="stable"))
-            frontier, unit = self._target.frontier(level, opened, bounds)
-            is_split, cuts, sets = self._choose(frontier, level, opened, parents, unit)
-            if not len(parents := is_split.nonzero()[0]):
+            frontier, gain_scale = self._level_builder.frontier(level, open_nodes, mean_bounds)
+            chosen = self._choose_splits(frontier, level, open_nodes, parents, gain_scale)
+            parents = chosen.is_split.nonzero()[0]
+            if not len(parents):
                 break
-            made, goes_right = self._apply(frontier, opened, parents, cuts, sets)
-            level = self._children(frontier, is_split, parents, made, goes_right)
-            if bounds is not None and growth.monotonic is not None:
-                directions = np.take(growth.monotonic, self._ranked.feature[made.column])
-                bounds = _narrow(bounds[:, made.node], np.where(made.right_is_smaller, -directions, directions), level)
-            nodes.append(level.nodes)
-            splits.append(made)
-        return assemble(self._ranked, nodes, splits)
+            splits, goes_right = self._route_rows(frontier, open_nodes, parents, chosen)
+            level = self._next_level(frontier, chosen.is_split, parents, splits, goes_right)
+            if mean_bounds is not None:
+                mean_bounds = self._child_bounds(mean_bounds, splits, level)
+                _clip_values(level.nodes.value, mean_bounds)
+            nodes_by_level.append(level.nodes)
+            splits_by_level.append(splits)
+        return assemble_tree(self._ranked, nodes_by_level, splits_by_level)
 
-    def _choose(
-        self, frontier: Frontier, level: Level, opened: Ints, parents: Ints | None, unit: Any
-    ) -> tuple[Bools, Cuts, Sets | None]:
-        """Which nodes are split, and how. Where a set wins, the cut has its column."""
-        ranked, nodes = self._ranked, len(opened)
-        if ranked.numbers.count:
-            gain, column, place = self._numbers.best_cuts(frontier, level, opened, parents)
+    def _open_nodes(self, level: Level) -> Ints:
+        """Return the nodes of the level that may be split, from the largest to the smallest."""
+        sizes = level.nodes.sizes
+        min_rows = max(self._settings.min_samples_split, 2 * self._settings.min_samples_leaf)
+        nodes = (level.is_impure & (sizes >= min_rows)).nonzero()[0]
+        return nodes.take((-sizes.take(nodes)).argsort(kind="stable"))
+
+    def _choose_splits(
+        self, frontier: Frontier, level: Level, open_nodes: Ints, parents: Ints | None, gain_scale: Any
+    ) -> _ChosenSplits:
+        """Give each node the better of its best numeric and its best categorical split, if it has either."""
+        ranked = self._ranked
+        if ranked.numeric.n_columns:
+            gain, column, rank = self._numeric_search.best_cuts(frontier, level, open_nodes, parents)
         else:
-            gain, column, place = np.zeros(nodes), np.zeros(nodes, np.intp), np.zeros(nodes, np.intp)
-        is_split, sets = gain > 0, None
-        if ranked.categories.count:
-            sets = self._categories.best_sets(frontier, level, opened, parents, unit)
-            rival = sets.column + ranked.numbers.count
-            head_start = np.copysign(frontier.rounding, ranked.feature.take(column) - ranked.feature.take(rival))
-            by_set = (sets.merit > 0) & (sets.merit + head_start * is_split > gain)
-            is_split, column = is_split | by_set, np.where(by_set, rival, column * is_split)
-            sets = sets._replace(merit=sets.merit * by_set) if by_set.any() else None
-        return is_split, Cuts(gain, column, np.where(is_split, place, _PAST_ALL_PLACES)), sets
+            gain = np.zeros(len(open_nodes))
+            column, rank = np.zeros((2, len(open_nodes)), np.intp)
+        is_split = gain > 0
 
-    def _apply(
-        self, frontier: Frontier, opened: Ints, parents: Ints, cuts: Cuts, sets: Sets | None
-    ) -> tuple[Splits, Bools]:
-        """What the tree needs to know of the splits, and the side that each row takes."""
-        ranked, sizes, starts = self._ranked, frontier.sizes, frontier.starts
-        cells = (cuts.column * ranked.n_rows).repeat(sizes)
+        categorical = None
+        if ranked.categorical.n_columns:
+            best = self._category_search.best_splits(frontier, level, open_nodes, parents, gain_scale)
+            category_column = best.column + ranked.numeric.n_columns
+            # In a tie with a numeric split, the feature that comes first in the table wins.
+            feature_order = ranked.feature_of_column.take(column) - ranked.feature_of_column.take(category_column)
+            tie_break = np.where(is_split, np.copysign(frontier.tie_tolerance, feature_order), 0.0)
+            is_categorical = (best.score > 0) & (best.score + tie_break > gain)
+            numeric_column = np.where(is_split, column, 0)
+            column = np.where(is_categorical, category_column, numeric_column)
+            is_split = is_split | is_categorical
+            if is_categorical.any():
+                categorical = best._replace(score=np.where(is_categorical, best.score, 0.0))
+        return _ChosenSplits(is_split, column, np.where(is_split, rank, _ABOVE_ALL_RANKS), categorical)
+
+    def _route_rows(
+        self, frontier: Frontier, open_nodes: Ints, parents: Ints, chosen: _ChosenSplits
+    ) -> tuple[LevelSplits, Bools]:
+        """Return the record of the level's splits, and whether each row of the frontier goes right."""
+        ranked = self._ranked
+        sizes = frontier.sizes
+        starts = frontier.starts
+        cells = (chosen.column * ranked.n_rows).repeat(sizes)
         cells += frontier.rows
-        places = ranked.places.ravel().take(cells)
-        # How far each row lies past the cut, above its number. Unsigned, the nearest on the left is the highest.
-        past = places - (cuts.place.astype(np.int64) + 1).repeat(sizes)
-        goes_right = past >= 0
-        past <<= 32
-        past |= frontier.rows
-        nearest = [pick.reduceat(past.view(np.uint64), starts).take(parents) for pick in (np.maximum, np.minimum)]
-        sides = np.zeros(0, np.int8) if sets is None else self._apply_sets(frontier, sets, places, goes_right)
-        gaps = np.zeros(len(parents), np.intp)
-        if self._has_gaps:
-            missing = places == ranked.missing_place.take(cuts.column).astype(np.int32).repeat(sizes)
-            gaps = np.add.reduceat(missing, starts, dtype=np.int32).take(parents)
-        right = np.add.reduceat(goes_right, starts, dtype=np.int32).take(parents)
-        low_row, high_row = (each.astype(np.int32) for each in nearest)
-        column, smaller = cuts.column.take(parents), 2 * right < sizes.take(parents)
-        return Splits(opened.take(parents), column, low_row, high_row, gaps, right, smaller, sides), goes_right
+        ranks = ranked.ranks.ravel().take(cells)  # each row's rank, in the column that its node splits on
+        past_cut = ranks - (chosen.rank.astype(np.int64) + 1).repeat(sizes)
+        goes_right = past_cut >= 0
+        last_left_row, first_right_row = _rows_beside_cuts(frontier, parents, past_cut)
 
-    def _apply_sets(self, frontier: Frontier, sets: Sets, places: Ints, goes_right: Bools) -> Ints:
-        """Mends `goes_right` in the nodes where a set has merit. Returns the side of every level in each."""
-        chosen = sets.merit > 0
-        levels = self._ranked.categories.bins.take(sets.column) * chosen
-        first_level = starts_of(levels)
-        sides = np.full(first_level[-1] + levels[-1], ABSENT, np.int8)
-        kept = chosen.take(sets.node).nonzero()[0]
-        sides[(first_level.take(sets.node) + sets.level).take(kept)] = np.where(sets.left.take(kept), LEFT, RIGHT)
-        sizes = frontier.sizes[chosen]
-        positions = spans(frontier.starts[chosen], sizes)
-        goes_right[positions] = sides.take(first_level[chosen].repeat(sizes) + places.take(positions)) == RIGHT
+        category_sides: Ints = np.zeros(0, np.int8)
+        if chosen.categorical is not None:
+            category_sides = self._route_by_category(frontier, chosen.categorical, ranks, goes_right)
+        n_missing = np.zeros(len(parents), np.intp)
+        if self._has_missing:
+            is_missing = ranks == ranked.missing_rank.take(chosen.column).astype(np.int32).repeat(sizes)
+            n_missing = np.add.reduceat(is_missing, starts, dtype=np.int32).take(parents)
+        n_right = np.add.reduceat(goes_right, starts, dtype=np.int32).take(parents)
+        splits = LevelSplits(
+            node=open_nodes.take(parents),
+            column=chosen.column.take(parents),
+            last_left_row=last_left_row,
+            first_right_row=first_right_row,
+            n_missing=n_missing,
+            n_right=n_right,
+            right_is_smaller=2 * n_right < sizes.take(parents),
+            category_sides=category_sides,
+        )
+        return splits, goes_right
+
+    def _route_by_category(self, frontier: Frontier, splits: CategorySplits, ranks: Ints, goes_right: Bools) -> Ints:
+        """Overwrite `goes_right` in the nodes with a categorical split, and return `LevelSplits.category_sides`."""
+        is_chosen = splits.score > 0
+        n_sides = np.where(is_chosen, self._ranked.categorical.bins_per_column.take(splits.column), 0)
+        first_side = starts_of(n_sides)
+        sides = np.full(first_side[-1] + n_sides[-1], ABSENT, np.int8)
+        entries = is_chosen.take(splits.node).nonzero()[0]
+        side_indices = (first_side.take(splits.node) + splits.category).take(entries)
+        sides[side_indices] = np.where(splits.goes_left.take(entries), LEFT, RIGHT)
+
+        sizes = frontier.sizes[is_chosen]
+        positions = run_positions(frontier.starts[is_chosen], sizes)
+        goes_right[positions] = sides.take(first_side[is_chosen].repeat(sizes) + ranks.take(positions)) == RIGHT
         return sides
 
-    def _children(self, frontier: Frontier, is_split: Bools, parents: Ints, made: Splits, goes_right: Bools) -> Level:
-        small_side = np.ones(len(is_split), bool)  # no row goes right in a node that is not split
-        small_side[parents] = made.right_is_smaller
-        in_smaller = goes_right == small_side.repeat(frontier.sizes)
-        in_larger = ~in_smaller if len(parents) == len(is_split) else is_split.repeat(frontier.sizes) > in_smaller
+    def _next_level(
+        self, frontier: Frontier, is_split: Bools, parents: Ints, splits: LevelSplits, goes_right: Bools
+    ) -> Level:
+        """Regroup the rows into the smaller children and then the larger. Drop the rows of nodes that are not split."""
+        right_is_smaller = np.ones(len(is_split), bool)  # in a node that is not split, no row goes right
+        right_is_smaller[parents] = splits.right_is_smaller
+        in_smaller = goes_right == right_is_smaller.repeat(frontier.sizes)
+        in_larger = ~in_smaller
+        if len(parents) < len(is_split):
+            in_larger &= is_split.repeat(frontier.sizes)
         rows = frontier.rows.take(np.concatenate([in_smaller.nonzero()[0], in_larger.nonzero()[0]]))
-        sizes = frontier.sizes.take(parents)
-        smaller = np.minimum(made.right_rows, sizes - made.right_rows)
-        return self._target.describe(rows, np.concatenate([smaller, sizes - smaller]))
+        parent_sizes = frontier.sizes.take(parents)
+        smaller_sizes = np.minimum(splits.n_right, parent_sizes - splits.n_right)
+        return self._level_builder.level(rows, np.concatenate([smaller_sizes, parent_sizes - smaller_sizes]))
+
+    def _child_bounds(self, mean_bounds: Floats, splits: LevelSplits, children: Level) -> Floats:
+        """Return the lowest and the highest mean that monotone constraints allow each child: (2, children).
+
+        A child inherits its parent's bounds. If the split is on a constrained feature, the midpoint of the two
+        children's means becomes the upper bound of one and the lower bound of the other. So no leaf under the
+        first can ever be above a leaf under the second.
+        """
+        assert self._settings.monotonic is not None
+        directions = np.take(self._settings.monotonic, self._ranked.feature_of_column[splits.column])
+        # 1 for a child that must stay above its sibling, -1 for one that must stay below, and otherwise 0
+        larger_child_side = np.where(splits.right_is_smaller, -directions, directions)
+        side = np.concatenate([-larger_child_side, larger_child_side])
+
+        low, high = np.tile(mean_bounds[:, splits.node], 2)
+        sibling_means = children.nodes.value[-1].reshape(2, -1)
+        midpoint = np.clip(np.tile((sibling_means / 2).sum(axis=0), 2), low, high)
+        return np.array([np.where(side > 0, midpoint, low), np.where(side < 0, midpoint, high)])
 
 
-def _narrow(bounds: Floats, directions: Ints, children: Level) -> Floats:
-    """The children's bounds: under a constrained split, each keeps to its own side of their middle.
+def _rows_beside_cuts(frontier: Frontier, parents: Ints, past_cut: Ints) -> tuple[Ints, Ints]:
+    """Return the row just left of each split's cut, and the row just right of it. This overwrites `past_cut`.
 
-    A direction of 1 puts the larger child above. Also clips the children's values to the bounds.
+    `past_cut` is each row's rank minus the lowest rank that goes right. Read as unsigned, the row just right of the
+    cut has the lowest value. Negative values wrap round, so the row just left of it has the highest. The row's
+    number is packed into the low 32 bits, and comes out of the minimum or maximum with it.
     """
-    values = children.nodes.value
-    bounds, means = np.tile(bounds, 2), values[-1]
-    middle = np.clip(np.tile((means.reshape(2, -1) / 2).sum(axis=0), 2), *bounds)
-    side = np.concatenate([-directions, directions])
-    bounds = np.array([np.where(side > 0, middle, bounds[0]), np.where(side < 0, middle, bounds[1])])
-    outside = (means < bounds[0]) | (means > bounds[1])
-    np.clip(means, *bounds, out=means)
-    values[:-1, outside] = 1 - values[-1:, outside]  # the first of two classes has the rest
-    return bounds
+    past_cut <<= 32
+    past_cut |= frontier.rows
+    packed = past_cut.view(np.uint64)
+    last_left = np.maximum.reduceat(packed, frontier.starts).take(parents)
+    first_right = np.minimum.reduceat(packed, frontier.starts).take(parents)
+    return last_left.astype(np.int32), first_right.astype(np.int32)
+
+
+def _clip_values(values: Floats, mean_bounds: Floats) -> None:
+    """Clip each node's mean, or its second class's share, to its bounds, in place."""
+    low, high = mean_bounds
+    means = values[-1]
+    is_clipped = (means < low) | (means > high)
+    np.clip(means, low, high, out=means)
+    if len(values) == 2:
+        values[0, is_clipped] = 1 - means[is_clipped]

@@ -1,58 +1,88 @@
-"""The best cut on a numeric input for each node of a frontier, by whichever search costs that node less."""
+"""Finds the best numeric split of each node in a frontier, by whichever of two exact searches is cheaper.
+
+The binned search suits a large node: once its rows are in a histogram, the work depends on the number of bins.
+A small node has fewer cells than there are bins, and is quicker to sort. The two searches find the same split,
+so the estimates of cost in this module affect only speed.
+"""
 
 import numpy as np
 
 from tree2code.ir import Ints
 from tree2code.training.cart.binned_cuts import BinnedSearch
-from tree2code.training.cart.criteria import Judge
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Level
-from tree2code.training.cart.histograms import Tally
-from tree2code.training.cart.ranking import Mapper, Ranked
-from tree2code.training.cart.sorted_cuts import Cuts, best_by_sorting
+from tree2code.training.cart.histograms import HistogramBuilder
+from tree2code.training.cart.parallel import MapFunction
+from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.runs import concatenate_fields
+from tree2code.training.cart.sorted_cuts import Cuts, SortedSearch
+from tree2code.training.cart.split_scoring import SplitScorer
 
-# What a bin costs a node, where sorting a cell of two classes costs 2
-_PLAIN_BIN, _MIXED_BIN = 3, 8
-_SORTED_AT_ONCE = 2 * CELLS_IN_CACHE
-_MOST_CLASSES_TO_BOUND = 24  # with more, the ceilings rule out too few bins
-_LEAST_COST_TO_BIN = 60_000  # below this, a level costs its number of NumPy calls
+# Costs are in units in which sorting one cell of an unweighted two-class table costs 2.
+_PLAIN_BIN_COST = 3
+_MIXED_BIN_COST = 8
+_MIN_COST_TO_BIN = 60_000  # below this, a level's time goes on the number of NumPy calls, and sorting makes fewer
+_SORTING_BUDGET = 2 * CELLS_IN_CACHE  # of a batch of nodes
+_MAX_CLASSES_TO_BIN = 24  # with more, the upper bounds rule out too few mixed bins
 
 
 class NumericSearch:
-    def __init__(self, ranked: Ranked, judge: Judge, monotonic: tuple[int, ...] | None, run: Mapper) -> None:
-        self._columns, self._judge, self._run = ranked.numbers, judge, run
-        self._directions = None if monotonic is None else np.array(monotonic)[ranked.feature[: ranked.numbers.count]]
-        self._binned, self._tally = BinnedSearch(ranked.numbers, judge, self._directions), Tally(ranked.numbers, run)
+    """Searches the numeric columns, level after level of one tree."""
 
-    def best_cuts(self, frontier: Frontier, level: Level, opened: Ints, parents: Ints | None) -> Cuts:
-        """A node without a cut worth making has a gain of 0."""
-        columns, amounts = self._columns, len(frontier.totals.amounts)
-        plain_bins = columns.width - len(columns.mixed)
-        binning = (_PLAIN_BIN * plain_bins + _MIXED_BIN * len(columns.mixed)) * (1 + amounts) / 2
-        if len(columns.mixed) and frontier.only_counts and amounts > _MOST_CLASSES_TO_BOUND:
-            binning = np.inf
-        sorting = frontier.sizes * (columns.count * _cell_cost(frontier))
-        large = int(np.count_nonzero(sorting > binning))
-        if large and sorting[:large].sum() < _LEAST_COST_TO_BIN:
-            large = 0
-        found: list[Cuts] = []
-        if large:
-            if frontier.only_counts:
-                self._tally.count_level(level, opened[:large], parents)
-            costs = np.full(large, columns.width * amounts)
-            found += self._run(self._by_binning, frontier.parts(0, costs, CELLS_IN_CACHE))
-        found += self._run(self._by_sorting, frontier.parts(large, sorting[large:], _SORTED_AT_ONCE))
-        gain, column, place = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        return Cuts(gain * (gain > frontier.least_gain), column, place)
+    def __init__(
+        self, ranked: Ranked, scorer: SplitScorer, monotonic: tuple[int, ...] | None, parallel_map: MapFunction
+    ) -> None:
+        self._columns = columns = ranked.numeric
+        self._parallel_map = parallel_map
+        directions = None
+        if monotonic is not None:
+            directions = np.array(monotonic)[ranked.feature_of_column[: columns.n_columns]]
+        self._histogram_builder = HistogramBuilder(columns, parallel_map)
+        self._binned_search = BinnedSearch(columns, scorer, directions)
+        self._sorted_search = SortedSearch(columns, scorer, directions)
 
-    def _by_binning(self, part: Frontier) -> Cuts:
-        return self._binned.best_cuts(part, self._tally.tables(part, by_height=len(self._columns.mixed) > 0))
+    def best_cuts(self, frontier: Frontier, level: Level, open_nodes: Ints, parents: Ints | None) -> Cuts:
+        """Return the best cut of each node of the frontier. A node with no cut worth making gets a gain of 0.
 
-    def _by_sorting(self, part: Frontier) -> Cuts:
-        at_once = max(1, 2 * _SORTED_AT_ONCE // (len(part.rows) * _cell_cost(part)))
-        return best_by_sorting(part, self._columns, self._judge, self._directions, at_once)
+        `open_nodes` gives the position of each of the frontier's nodes in the level. `parents` gives the positions
+        in the previous frontier of the nodes that were split, and is None at the root.
+        """
+        # The frontier runs from large nodes to small ones, so the nodes to bin come first.
+        sorting_costs = frontier.sizes * (self._columns.n_columns * _cell_sorting_cost(frontier))
+        n_binned = int(np.count_nonzero(sorting_costs > self._node_binning_cost(frontier)))
+        if n_binned and sorting_costs[:n_binned].sum() < _MIN_COST_TO_BIN:
+            n_binned = 0
+
+        batch_cuts: list[Cuts] = []
+        if n_binned:
+            if frontier.is_unweighted_classification:
+                self._histogram_builder.count_level(level, open_nodes[:n_binned], parents)
+            histogram_sizes = np.full(n_binned, self._columns.n_bins * frontier.n_targets)
+            large_nodes = frontier.batches(0, histogram_sizes, CELLS_IN_CACHE)
+            batch_cuts += self._parallel_map(self._search_by_binning, large_nodes)
+        small_nodes = frontier.batches(n_binned, sorting_costs[n_binned:], _SORTING_BUDGET)
+        batch_cuts += self._parallel_map(self._search_by_sorting, small_nodes)
+
+        cuts = concatenate_fields(batch_cuts)
+        return cuts._replace(gain=np.where(cuts.gain > frontier.min_gain, cuts.gain, 0.0))
+
+    def _node_binning_cost(self, frontier: Frontier) -> float:
+        n_mixed = len(self._columns.mixed_bins)
+        if n_mixed and frontier.is_unweighted_classification and frontier.n_targets > _MAX_CLASSES_TO_BIN:
+            return np.inf
+        n_plain = self._columns.n_bins - n_mixed
+        return (_PLAIN_BIN_COST * n_plain + _MIXED_BIN_COST * n_mixed) * (1 + frontier.n_targets) / 2
+
+    def _search_by_binning(self, batch: Frontier) -> Cuts:
+        needs_upper_bounds = len(self._columns.mixed_bins) > 0
+        histograms = self._histogram_builder.histograms(batch, split_at_mean=needs_upper_bounds)
+        return self._binned_search.best_cuts(batch, histograms)
+
+    def _search_by_sorting(self, batch: Frontier) -> Cuts:
+        columns_at_once = max(1, 2 * _SORTING_BUDGET // (len(batch.rows) * _cell_sorting_cost(batch)))
+        return self._sorted_search.best_cuts(batch, columns_at_once)
 
 
-def _cell_cost(frontier: Frontier) -> int:
-    """Of sorting. It is the same for any number of classes, unless they are weighted."""
-    amounts = len(frontier.totals.amounts)
-    return (2 if frontier.only_counts else 3 * amounts) + (amounts > 1)
+def _cell_sorting_cost(frontier: Frontier) -> int:
+    """Return the cost of sorting one cell. It grows with the number of classes only if rows are weighted."""
+    cost = 2 if frontier.is_unweighted_classification else 3 * frontier.n_targets
+    return cost + 1 if frontier.n_targets > 1 else cost

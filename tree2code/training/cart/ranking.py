@@ -1,8 +1,21 @@
-"""The training table as small integers. Each column is ranked once, for every tree and every fold."""
+"""Replaces each cell of the training table by its rank in its column.
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+A split depends only on the order of a feature's values, so the trainer works on ranks, which are small integers.
+The table is ranked once, for every tree and every fold. The ranks also give each cell its histogram bin:
+
+- In a numeric column with few distinct values, the rank counts distinct values, and each value has its own bin.
+- In a numeric column with many, the rank counts rows, and equal cells share the middle rank of their run. The
+  leading bits of the rank, `rank >> shift`, are then a quantile bin. A bin with several values in it is *mixed*.
+- In a categorical column, the rank and the bin are the category's position. Two more follow: unseen, and missing.
+
+    sorted cells     1.5  2.0  2.0  2.0 | 3.1  4.4  4.4  9.0
+    rank             0    2    2    2   | 4    6    6    7
+    bin (shift 2)    0                  | 1
+
+A numeric feature with missing values becomes two columns. One ranks missing last and the other ranks it first.
+Searching both tries the missing rows on either side of every threshold, so the search needs no case for them.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,151 +23,156 @@ from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.distinct_values import by_counting
-from tree2code.training.cart.runs import run_starts, sorting_order, starts_of
+from tree2code.training.cart.distinct_values import distinct_values
+from tree2code.training.cart.parallel import threaded_map
+from tree2code.training.cart.runs import starts_of
 
-_MOST_BIN_BITS, _FEWEST_BIN_BITS = 11, 4
-_VALUES_WORTH_A_BIN = 3  # a bin that may hide a cut costs about as much as this many that hold one value
-_COLUMNS_IN_A_CACHE_LINE = 8
-_TRANSPOSED_CELLS = 32_768
+NO_MISSING_RANK = -1  # the missing rank of a numeric column in which nothing is missing
 
-Mapper = Callable[..., Iterator[Any]]
-
-
-@contextmanager
-def mapper(n_jobs: int) -> Iterator[Mapper]:
-    """`map`, on threads if asked. Results keep their order, so `n_jobs` never changes a tree."""
-    if n_jobs == 1:
-        yield map
-    else:
-        with ThreadPoolExecutor(n_jobs) as pool:
-            yield pool.map
+_MIN_BIN_BITS = 4
+_MAX_BIN_BITS = 11
+_MIXED_BIN_COST = 3  # a mixed bin costs the search about as much as this many bins of one value
+_COLUMNS_PER_CACHE_LINE = 8
+_CELLS_TRANSPOSED_AT_ONCE = 32_768
+_MIN_ROWS_TRANSPOSED_AT_ONCE = 64
 
 
-class _Column(NamedTuple):
-    feature: int
-    places: Ints
+class _RankedColumn(NamedTuple):
+    feature_index: int
+    ranks: Ints  # per row
     shift: int
-    mixed: Bools  # per bin
-    missing_place: int
+    is_mixed: Bools  # per bin
+    missing_rank: int
     missing_first: bool = False
 
 
-class Columns:
-    """Columns of one kind, a row at a time. A cell lies in bin `first_bins[column] + (place >> shifts[column])`."""
+class BinnedColumns:
+    """The numeric columns, or the categorical ones, with their bins numbered in one sequence.
 
-    def __init__(self, columns: list[_Column], places: Ints) -> None:
-        self.count = len(columns)
-        self.by_column = places
-        self.by_row = _transposed(places)
-        self.shifts = np.array([column.shift for column in columns], places.dtype)
-        self.bins = np.array([len(column.mixed) for column in columns], np.intp)
-        self.first_bins = starts_of(self.bins)
-        self.column_of_bin = np.arange(self.count).repeat(self.bins)
-        self.width = len(self.column_of_bin)
-        # Bins that hold more than one value, and so could hide a cut.
-        self.mixed = np.concatenate([np.zeros(0, bool), *(column.mixed for column in columns)]).nonzero()[0]
-        self.shift = int(self.shifts.max(initial=0))
-        self.place_bits = int((self.bins << self.shifts).max(initial=1) - 1).bit_length()
+    A cell lies in bin `first_bins[column] + (rank >> shifts[column])`.
+    """
+
+    def __init__(self, columns: list[_RankedColumn], ranks: Ints) -> None:
+        self.n_columns = len(columns)
+        # Some steps read whole columns and others whole rows, so the ranks are kept in both layouts.
+        self.ranks_by_column = ranks
+        self.ranks_by_row = _transpose(ranks)
+        self.shifts = np.array([column.shift for column in columns], ranks.dtype)
+        self.max_shift = int(self.shifts.max(initial=0))
+
+        self.bins_per_column = np.array([len(column.is_mixed) for column in columns], np.intp)
+        self.first_bins = starts_of(self.bins_per_column)
+        self.column_of_bin = np.arange(self.n_columns).repeat(self.bins_per_column)
+        self.n_bins = len(self.column_of_bin)
+        is_mixed = np.concatenate([np.zeros(0, bool), *(column.is_mixed for column in columns)])
+        self.mixed_bins = is_mixed.nonzero()[0]
+
+        highest_rank = int((self.bins_per_column << self.shifts).max(initial=1) - 1)
+        self.rank_bits = highest_rank.bit_length()
 
 
 class Ranked:
-    """Each cell as its *place* in its column.
-
-    A category's place is its position; then come unseen and missing. Among few numbers, a place is the
-    rank of the value. Among many it is the rank of the row, equal cells sharing the middle of their
-    run, so that its leading bits are a quantile bin.
-
-    A numeric input with gaps gets two columns, with missing last and with missing first. The search
-    for a cut then needs to know nothing about missing values.
-    """
+    """The training table as ranks. Its numeric columns come first, and then its categorical ones."""
 
     def __init__(self, data: Dataset, n_jobs: int = 1) -> None:
         self._data = data
         self.n_rows = len(data.encoded)
-        bin_bits = min(max(self.n_rows.bit_length() // 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
+        # A column with many values gets about as many bins as each bin has rows, within limits.
+        bin_bits = min(max(self.n_rows.bit_length() // 2, _MIN_BIN_BITS), _MAX_BIN_BITS)
         self._shift = max(0, self.n_rows.bit_length() - bin_bits)
-        columns: list[_Column] = []
-        with mapper(n_jobs) as run:
-            for first in range(0, len(data.features), _COLUMNS_IN_A_CACHE_LINE):
-                block = _transposed(data.encoded[:, first : first + _COLUMNS_IN_A_CACHE_LINE])
-                for own in run(self._columns_of, range(first, first + len(block)), block):
-                    columns += own
-        columns.sort(key=lambda column: data.features[column.feature].is_categorical)
-        # The numeric columns, and then the categorical ones
-        self.places: Ints = np.stack([column.places for column in columns])
-        # Lets go of the separate copies before the rows are laid out.
-        columns = [column._replace(places=own) for column, own in zip(columns, self.places, strict=True)]
-        self.feature = np.array([column.feature for column in columns])
-        self.missing_place = np.array([column.missing_place for column in columns])
-        self.missing_first = np.array([column.missing_first for column in columns])
-        numeric = sum(not data.features[column.feature].is_categorical for column in columns)
-        self.numbers = Columns(columns[:numeric], self.places[:numeric])
-        self.categories = Columns(columns[numeric:], self.places[numeric:])
 
-    def value_at(self, columns: Ints, rows: Ints) -> Floats:
-        values: Floats = self._data.encoded[rows, self.feature[columns]]
-        gappy = (self.missing_place[columns] >= 0).nonzero()[0]  # a special code may be missing too
-        values[gappy[self.places[columns[gappy], rows[gappy]] == self.missing_place[columns[gappy]]]] = np.nan
+        columns = self._rank_features(n_jobs)
+        columns.sort(key=lambda column: data.features[column.feature_index].is_categorical)
+        self.ranks: Ints = np.stack([column.ranks for column in columns])  # (columns, rows)
+        # Pointing each column into the stack frees its own array, before the layout by row takes more memory.
+        columns = [column._replace(ranks=ranks) for column, ranks in zip(columns, self.ranks, strict=True)]
+
+        self.feature_of_column = np.array([column.feature_index for column in columns])
+        self.missing_rank = np.array([column.missing_rank for column in columns])
+        self.missing_first = np.array([column.missing_first for column in columns])
+        n_numeric = sum(not data.features[column.feature_index].is_categorical for column in columns)
+        self.numeric = BinnedColumns(columns[:n_numeric], self.ranks[:n_numeric])
+        self.categorical = BinnedColumns(columns[n_numeric:], self.ranks[n_numeric:])
+
+    def cell_values(self, columns: Ints, rows: Ints) -> Floats:
+        """Return the original value at each pair of a column and a row, or NaN where that counts as missing."""
+        values: Floats = self._data.encoded[rows, self.feature_of_column[columns]]
+        # A special code can count as missing without being NaN, so the ranks decide.
+        may_be_missing = (self.missing_rank[columns] != NO_MISSING_RANK).nonzero()[0]
+        columns, rows = columns[may_be_missing], rows[may_be_missing]
+        is_missing = self.ranks[columns, rows] == self.missing_rank[columns]
+        values[may_be_missing[is_missing]] = np.nan
         return values
 
-    def _columns_of(self, at: int, cells: Floats) -> list[_Column]:
-        feature = self._data.features[at]
-        if feature.is_categorical:
-            values, _, keys = by_counting(cells) or _by_sorting(cells)
-            missing = len(feature.categories) + 1
-            positions = np.fmin(feature.prepare(values), missing).astype(_type_for(missing))
-            return [_Column(at, positions.take(keys), 0, np.zeros(missing + 1, bool), missing)]
-        cells = feature.prepare(cells)
-        values, counts, keys = by_counting(cells) or _by_sorting(cells)
-        has_gaps = bool(counts[-1] and np.isnan(values[-1]))
-        columns = []
-        for missing_first in (False, True)[: 1 + has_gaps]:
-            places, shift, mixed = self._places(np.roll(counts, 1) if missing_first else counts)
-            places = np.roll(places, -1) if missing_first else places
-            columns.append(
-                _Column(at, places.take(keys), shift, mixed, int(places[-1]) if has_gaps else -1, missing_first)
-            )
+    def _rank_features(self, n_jobs: int) -> list[_RankedColumn]:
+        columns: list[_RankedColumn] = []
+        with threaded_map(n_jobs) as parallel_map:
+            for first in range(0, len(self._data.features), _COLUMNS_PER_CACHE_LINE):
+                block = _transpose(self._data.encoded[:, first : first + _COLUMNS_PER_CACHE_LINE])
+                for feature_columns in parallel_map(self._rank_feature, range(first, first + len(block)), block):
+                    columns += feature_columns
         return columns
 
-    def _places(self, counts: Ints) -> tuple[Ints, int, Bools]:
-        """The place of each value, the shift that makes it a bin, and which bins are mixed."""
-        occurs, bins = counts > 0, ((self.n_rows - 1) >> self._shift) + 1
-        if (distinct := int(np.count_nonzero(occurs))) <= _VALUES_WORTH_A_BIN * bins:
-            return (occurs.cumsum() - 1).astype(_type_for(distinct)), 0, np.zeros(distinct, bool)
-        places = starts_of(counts)
-        places += counts >> 1
-        occurring = places if distinct == len(counts) else places.compress(occurs)
-        mixed = np.diff(occurring.searchsorted(np.arange(bins + 1) << self._shift)) > 1
-        return places.astype(_type_for(self.n_rows)), self._shift, mixed
+    def _rank_feature(self, feature_index: int, cells: Floats) -> list[_RankedColumn]:
+        if self._data.features[feature_index].is_categorical:
+            return [self._rank_categories(feature_index, cells)]
+        return self._rank_numbers(feature_index, cells)
+
+    def _rank_categories(self, feature_index: int, cells: Floats) -> _RankedColumn:
+        feature = self._data.features[feature_index]
+        values, _, indices = distinct_values(cells)
+        missing_rank = len(feature.categories) + 1
+        ranks = np.fmin(feature.prepare(values), missing_rank).astype(_smallest_type(missing_rank))
+        return _RankedColumn(feature_index, ranks.take(indices), 0, np.zeros(missing_rank + 1, bool), missing_rank)
+
+    def _rank_numbers(self, feature_index: int, cells: Floats) -> list[_RankedColumn]:
+        """Return the feature's one column, or its two if it has missing values."""
+        values, counts, indices = distinct_values(self._data.features[feature_index].prepare(cells))
+        ranks, shift, is_mixed = self._rank_values(counts)
+        has_missing = counts[-1] > 0 and np.isnan(values[-1])
+        if not has_missing:
+            return [_RankedColumn(feature_index, ranks.take(indices), shift, is_mixed, NO_MISSING_RANK)]
+        missing_last = _RankedColumn(feature_index, ranks.take(indices), shift, is_mixed, int(ranks[-1]))
+
+        # Missing is the last of the distinct values. Move it to the front to be ranked, and then back.
+        ranks, shift, is_mixed = self._rank_values(np.roll(counts, 1))
+        ranks = np.roll(ranks, -1)
+        missing_first = _RankedColumn(
+            feature_index, ranks.take(indices), shift, is_mixed, int(ranks[-1]), missing_first=True
+        )
+        return [missing_last, missing_first]
+
+    def _rank_values(self, counts: Ints) -> tuple[Ints, int, Bools]:
+        """From the count of each distinct value, return their ranks, the column's shift, and which bins are mixed."""
+        occurs = counts > 0
+        n_distinct = int(np.count_nonzero(occurs))
+        n_quantile_bins = ((self.n_rows - 1) >> self._shift) + 1
+        if n_distinct <= _MIXED_BIN_COST * n_quantile_bins:
+            ranks = occurs.cumsum() - 1
+            return ranks.astype(_smallest_type(n_distinct)), 0, np.zeros(n_distinct, bool)
+
+        ranks = starts_of(counts)
+        ranks += counts >> 1  # the middle of the value's run
+        used_ranks = ranks if n_distinct == len(counts) else ranks.compress(occurs)
+        bin_edges = np.arange(n_quantile_bins + 1) << self._shift
+        values_per_bin = np.diff(used_ranks.searchsorted(bin_edges))
+        return ranks.astype(_smallest_type(self.n_rows)), self._shift, values_per_bin > 1
 
 
-def _type_for(highest: int) -> Any:
-    return np.uint8 if highest < 2**8 else np.uint16 if highest < 2**16 else np.int32
+def _smallest_type(highest: int) -> Any:
+    if highest < 2**8:
+        return np.uint8
+    return np.uint16 if highest < 2**16 else np.int32
 
 
-def _by_sorting(cells: Floats) -> tuple[Floats, Ints, Ints]:
-    """As `by_counting`, for any values."""
-    gaps = np.isnan(cells)
-    present = len(cells) - np.count_nonzero(gaps)
-    if present < len(cells):
-        cells[gaps] = np.nan  # one bit pattern, above infinity
-    order, ascending = sorting_order(cells)
-    starts = run_starts(ascending[: present + 1])
-    counts = np.empty_like(starts)
-    np.subtract(starts[1:], starts[:-1], out=counts[:-1])
-    counts[-1] = len(cells) - starts[-1]
-    keys, steps = np.empty(len(cells), np.int32), np.zeros(len(cells), np.int32)
-    steps[starts[1:]] = 1
-    keys[order] = np.add.accumulate(steps, out=steps)
-    return ascending.take(starts), counts, keys
-
-
-def _transposed(matrix: NDArray[Any]) -> NDArray[Any]:
-    """A copy, made in blocks that fit the cache."""
-    copy = np.empty(matrix.shape[::-1], matrix.dtype)
-    source, target = (matrix, copy.T) if len(matrix) > len(copy) else (matrix.T, copy)
-    step = max(64, _TRANSPOSED_CELLS // max(1, source.shape[1]))
+def _transpose(matrix: NDArray[Any]) -> NDArray[Any]:
+    """Return a transposed copy. It is copied in blocks along the longer side, each of which fits the cache."""
+    transposed = np.empty(matrix.shape[::-1], matrix.dtype)
+    if len(matrix) > len(transposed):
+        source, target = matrix, transposed.T
+    else:
+        source, target = matrix.T, transposed
+    step = max(_MIN_ROWS_TRANSPOSED_AT_ONCE, _CELLS_TRANSPOSED_AT_ONCE // max(1, source.shape[1]))
     for start in range(0, len(source), step):
         target[start : start + step] = source[start : start + step]
-    return copy
+    return transposed

@@ -1,16 +1,17 @@
-"""What the grower is asked for, and what it gives back."""
+"""The settings that a tree is grown with, and the tree that results."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from tree2code.ir import Floats, Tree
-
-Criterion = Literal["gini", "entropy", "squared_error"]
+from tree2code.ir.metadata import Criterion
 
 
 @dataclass(frozen=True)
 class Growth:
-    """The limits on a tree. Names and meanings are scikit-learn's, with sizes as row counts."""
+    """The criterion and the limits that a tree is grown with.
+
+    The names and meanings are scikit-learn's. The two `min_samples` settings are counts of rows, never fractions.
+    """
 
     criterion: Criterion = "gini"
     max_depth: int | None = None
@@ -18,15 +19,19 @@ class Growth:
     min_samples_leaf: int = 1
     min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
-    # Per input: 1 if the value, or the second class's probability, may only rise with it; -1 only fall.
+    # One per feature: 1 if the prediction may only rise with it, -1 if it may only fall, and 0 if it is free.
+    # With two classes, the prediction is the second class's probability.
     monotonic: tuple[int, ...] | None = None
     n_jobs: int = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Grown:
-    """A tree whose every node has its value and counts, so that any split can become a leaf."""
+    """A tree together with the statistics that pruning needs.
 
-    tree: Tree  # values are weighted class shares, or the weighted mean
-    impurity: Floats
-    weight: Floats  # of the rows at each node
+    Every node has a value and counts, and not only the leaves, so any split can be turned into a leaf.
+    """
+
+    tree: Tree  # a node's value is its weighted class shares, or its weighted mean
+    impurity: Floats  # per node
+    weight: Floats  # per node: the total weight of its rows

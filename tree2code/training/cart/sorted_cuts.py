@@ -1,108 +1,172 @@
-"""The best cut of each small node: sort its rows in every column, and try them all."""
+"""Finds the best cut of small nodes, by sorting their rows in every column and trying every cut.
+
+A *cut* is a split of a numeric column, given as a rank: the rows at or below that rank go left.
+
+This is the textbook search, done for many nodes and columns in one array of shape (columns, rows). Each cell
+becomes an integer with its rank in the high bits and a payload in the low bits. Sorting those integers within
+each node brings the payloads into the order of the ranks, and running sums over them give every left child.
+The payload is the row's class if rows are unweighted. Otherwise it is the row's position in its node.
+"""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.ir import Floats, Ints
-from tree2code.training.cart.criteria import Judge
 from tree2code.training.cart.frontier import Frontier, Sums
-from tree2code.training.cart.ranking import Columns
+from tree2code.training.cart.ranking import BinnedColumns
 from tree2code.training.cart.runs import run_starts, running_sums, starts_of
+from tree2code.training.cart.split_scoring import SplitScorer
 
 
 class Cuts(NamedTuple):
-    """Per node: rows at or below `place` go left. Of equal gains, the first column and the lowest place win."""
+    """The best cut of each node. Of cuts with equal gains, the first column wins, and then the lowest rank."""
 
     gain: Floats
     column: Ints
-    place: Ints
+    rank: Ints  # rows at or below this rank go left
 
 
-def best_by_sorting(frontier: Frontier, columns: Columns, judge: Judge, directions: Ints | None, at_once: int) -> Cuts:
-    """Takes that many columns at once."""
-    best = _best_among(slice(0, at_once), frontier, columns, judge, directions)
-    for first in range(at_once, columns.count, at_once):
-        rival = _best_among(slice(first, first + at_once), frontier, columns, judge, directions)
-        wins = rival.gain > np.maximum(best.gain + frontier.rounding, frontier.least_gain)
-        best = Cuts._make(np.where(wins, new, old) for new, old in zip(rival, best, strict=True))
-    return best
+class _RowLayout(NamedTuple):
+    """Where each position of a frontier's rows lies. Sorting within the nodes does not change this."""
+
+    node: Ints
+    node_start: Ints
+    position_in_node: Ints
 
 
-def _best_among(some: slice, frontier: Frontier, columns: Columns, judge: Judge, directions: Ints | None) -> Cuts:
-    sizes, starts, totals, node = frontier.sizes, frontier.starts, frontier.totals, frontier.node
-    first_row = starts.take(node)
-    within = np.arange(len(node)) - first_row
-    # A key holds a place above a tag: the row's class if that is all there is to know, or else the row.
-    tag, tags = (frontier.y, frontier.n_classes) if frontier.only_counts else (within, int(sizes[0]))
-    tag_bits = (tags - 1).bit_length()
-    key_type = np.int32 if columns.place_bits + tag_bits < 32 else np.int64
-    if some.stop - some.start < columns.count:
-        keys: Ints = columns.by_column[some].take(frontier.rows, 1).astype(key_type)
-    else:
-        keys = columns.by_row.take(frontier.rows, 0).T.astype(key_type, "C")
-    keys <<= tag_bits
-    keys |= tag.astype(key_type)
-    _sort_each_node(keys, sizes, starts)
-    tag = keys & ((1 << tag_bits) - 1)
-    keys >>= tag_bits
+class SortedSearch:
+    """Searches the numeric columns by sorting. `directions` gives each column's monotone constraint."""
 
-    def running(steps: Ints, ends: Any) -> Ints:
-        return running_sums(steps, starts[1:], ends[..., None, :-1].astype(steps.dtype))
+    def __init__(self, columns: BinnedColumns, scorer: SplitScorer, directions: Ints | None) -> None:
+        self._columns = columns
+        self._scorer = scorer
+        self._directions = directions
 
-    rows, direction = within + 1.0, None if directions is None else directions[some, None]
-    if not frontier.only_counts:
-        order = tag.astype(np.intp)
-        order += first_row
-        weight = rows if frontier.weight is None else running(frontier.weight.take(order), totals.weight)
-        amounts = running(frontier.row_amounts().take(order, -1), totals.amounts)
-        gains = judge.gains(Sums(weight, amounts, None if totals.rows is None else rows), frontier, node, direction)
-    elif frontier.n_classes == 2:
-        gains = judge.gains(Sums(rows, running(tag[None], totals.amounts)), frontier, node, direction)
-    else:
-        gains = _gains_of_many_classes(frontier, judge, tag, rows, node)
+    def best_cuts(self, frontier: Frontier, columns_at_once: int) -> Cuts:
+        """Return the best cut of each node, searching that many columns at a time."""
+        best = self._search_columns(frontier, slice(0, columns_at_once))
+        for first in range(columns_at_once, self._columns.n_columns, columns_at_once):
+            cuts = self._search_columns(frontier, slice(first, first + columns_at_once))
+            is_better = cuts.gain > np.maximum(best.gain + frontier.tie_tolerance, frontier.min_gain)
+            best = Cuts._make(np.where(is_better, new, old) for new, old in zip(cuts, best, strict=True))
+        return best
 
-    places = keys.ravel()
-    gains.ravel()[:-1] *= places[1:] != places[:-1]
-    highest = np.maximum.reduce(gains)
-    best = np.maximum.reduceat(highest, starts)
-    enough = np.maximum(best - frontier.rounding, frontier.least_gain).take(node)
-    winners = (highest >= enough).nonzero()[0]
-    column = (gains.take(winners, 1) >= enough.take(winners)).argmax(0)
-    first = np.full(len(best), len(places) - 1)
-    np.minimum.at(first, node.take(winners), column * len(node) + winners)
-    return Cuts(best, some.start + first // len(node), places.take(first))
+    def _search_columns(self, frontier: Frontier, column_range: slice) -> Cuts:
+        node = frontier.node_of_rows()
+        node_start = frontier.starts.take(node)
+        layout = _RowLayout(node, node_start, np.arange(len(node)) - node_start)
+        ranks, payloads = self._sort_cells(frontier, layout, column_range)
+        gains = self._gains(frontier, layout, column_range, payloads)
+        ranks = ranks.ravel()
+        gains.ravel()[:-1] *= ranks[1:] != ranks[:-1]  # no cut can separate equal values
+        best_gain, best_cell = _first_best_cells(frontier, node, gains)
+        return Cuts(best_gain, column_range.start + best_cell // len(node), ranks.take(best_cell))
+
+    def _sort_cells(self, frontier: Frontier, layout: _RowLayout, column_range: slice) -> tuple[Ints, Ints]:
+        """Return the ranks of the cells, sorted within each node, and their payloads. Both are (columns, rows)."""
+        columns = self._columns
+        if frontier.is_unweighted_classification:
+            payloads = frontier.y
+            highest_payload = frontier.n_classes - 1
+        else:
+            payloads = layout.position_in_node
+            highest_payload = int(frontier.sizes[0]) - 1
+        payload_bits = highest_payload.bit_length()
+        key_type = np.int32 if columns.rank_bits + payload_bits < 32 else np.int64
+        if column_range.stop - column_range.start < columns.n_columns:
+            keys: Ints = columns.ranks_by_column[column_range].take(frontier.rows, 1).astype(key_type)
+        else:
+            keys = columns.ranks_by_row.take(frontier.rows, 0).T.astype(key_type, "C")
+        keys <<= payload_bits
+        keys |= payloads.astype(key_type)
+        _sort_each_node(keys, frontier)
+        sorted_payloads = keys & ((1 << payload_bits) - 1)
+        keys >>= payload_bits
+        return keys, sorted_payloads
+
+    def _gains(self, frontier: Frontier, layout: _RowLayout, column_range: slice, payloads: Ints) -> Floats:
+        """Return the gain of a cut after each sorted cell. This may overwrite the payloads."""
+        totals = frontier.totals
+        rows_left: NDArray[Any] = layout.position_in_node + 1.0
+        if not frontier.is_unweighted_classification:
+            positions = payloads.astype(np.intp)
+            positions += layout.node_start
+            weight_left = rows_left
+            if frontier.weights is not None:
+                weight_left = _sum_within_nodes(frontier.weights.take(positions), totals.weight, frontier)
+            targets_left = _sum_within_nodes(frontier.row_targets().take(positions, -1), totals.targets, frontier)
+            left = Sums(weight_left, targets_left, None if totals.n_rows is None else rows_left)
+        elif frontier.n_classes == 2:
+            left = Sums(rows_left, _sum_within_nodes(payloads[None], totals.targets, frontier))
+        else:
+            return self._multiclass_gains(frontier, layout.node, payloads, rows_left)
+        directions = None if self._directions is None else self._directions[column_range, None]
+        return self._scorer.gains(left, frontier, layout.node, directions)
+
+    def _multiclass_gains(self, frontier: Frontier, nodes: Ints, classes: Ints, rows_left: Floats) -> Floats:
+        """Return the gains for unweighted rows, in a time that does not grow with the number of classes.
+
+        What a row changes by moving to the left child depends only on how many rows of its class have moved before
+        it, and not on the column. So the increments are computed once, in a table by node, class and turn, and
+        each column looks its rows up in that table.
+        """
+        criterion = self._scorer.criterion
+        positions = np.arange(len(nodes))
+        table_indices = _order_by_class(frontier, classes, positions)
+        class_rows = frontier.totals.targets.T.astype(np.intp, order="C").ravel()  # by node, and then by class
+        turns = positions - starts_of(class_rows).repeat(class_rows)
+        increments = criterion.row_increments(turns, class_rows.repeat(class_rows))
+        node_totals = np.add.reduceat(increments, frontier.starts, -1, increments.dtype)
+        sums = running_sums(increments.take(table_indices, -1), frontier.starts[1:], node_totals[:, None, :-1])
+        gains = criterion.gain_from_increments(sums, rows_left, frontier.totals, nodes)
+        self._scorer.forbid_small_children(gains, Sums(rows_left, None), frontier, nodes)
+        return gains
 
 
-def _sort_each_node(keys: Ints, sizes: Ints, starts: Ints) -> None:
-    """Nodes of one size are sorted in one call. Short runs of 32-bit keys take a fifth of the time of one long sort."""
-    firsts = run_starts(sizes)
-    edges = pairwise([*starts.take(firsts).tolist(), keys.shape[1]])
-    for size, (start, end) in zip(sizes.take(firsts).tolist(), edges, strict=True):
-        (keys[:, start:end] if end - start == size else keys[:, start:end].reshape(len(keys), -1, size)).sort()
+def _sum_within_nodes(terms: Ints, node_totals: NDArray[Any], frontier: Frontier) -> Ints:
+    """Overwrite the terms, which have axes for columns and rows, with running sums that restart at each node."""
+    return running_sums(terms, frontier.starts[1:], node_totals[..., None, :-1].astype(terms.dtype))
 
 
-def _gains_of_many_classes(frontier: Frontier, judge: Judge, classes: Ints, rows: Floats, node: Ints) -> Floats:
-    """In a time that does not grow with the classes. `classes` has those of the sorted rows, and is overwritten.
+def _sort_each_node(keys: Ints, frontier: Frontier) -> None:
+    """Sort each column of keys within each node, in place.
 
-    What a row changes by crossing the cut depends only on how many of its class have crossed before.
-    So list those changes by node, class and turn, and find the entry of each sorted row by a second sort.
+    Nodes of the same size are neighbours, and are sorted in one call. Many short sorts of 32-bit keys take a fifth
+    of the time of one long sort.
     """
-    size = len(rows)
-    positions, position_bits = np.arange(size), size.bit_length()
+    first_nodes = run_starts(frontier.sizes)
+    edges = [*frontier.starts.take(first_nodes).tolist(), keys.shape[1]]
+    for node_size, (start, end) in zip(frontier.sizes.take(first_nodes).tolist(), pairwise(edges), strict=True):
+        if end - start == node_size:
+            keys[:, start:end].sort()
+        else:
+            keys[:, start:end].reshape(len(keys), -1, node_size).sort()
+
+
+def _order_by_class(frontier: Frontier, classes: Ints, positions: Ints) -> Ints:
+    """Return the position that each cell would take in a stable sort of its node by class. Overwrites `classes`."""
+    position_bits = len(positions).bit_length()
     keys = classes if position_bits + frontier.n_classes.bit_length() < 32 else classes.astype(np.int64)
     keys <<= position_bits
     keys |= positions.astype(keys.dtype)
-    _sort_each_node(keys, frontier.sizes, frontier.starts)
+    _sort_each_node(keys, frontier)
     keys &= (1 << position_bits) - 1
-    entry = np.empty(keys.shape, np.intp)
-    for own, sorted_positions in zip(entry, keys.astype(np.intp), strict=True):
-        own[sorted_positions] = positions
+    new_positions = np.empty(keys.shape, np.intp)
+    for column_positions, order in zip(new_positions, keys.astype(np.intp), strict=True):
+        column_positions[order] = positions
+    return new_positions
 
-    counts = frontier.totals.amounts.T.astype(np.intp, order="C").ravel()
-    changes = judge.impurity.changes(positions - starts_of(counts).repeat(counts), counts.repeat(counts))
-    ends = np.add.reduceat(changes, frontier.starts, -1, changes.dtype)
-    sums = running_sums(changes.take(entry, -1), frontier.starts[1:], ends[:, None, :-1])
-    gains = judge.impurity.gain_of_changes(sums, rows, frontier.totals, node)
-    return judge.allowed(gains, Sums(rows, None), frontier, node)
+
+def _first_best_cells(frontier: Frontier, nodes: Ints, gains: Floats) -> tuple[Floats, Ints]:
+    """Return each node's best gain, and the first cell that ties with it, as an index into the flattened gains."""
+    best_of_columns = np.maximum.reduce(gains)
+    best_gain = np.maximum.reduceat(best_of_columns, frontier.starts)
+    tying_gain = np.maximum(best_gain - frontier.tie_tolerance, frontier.min_gain).take(nodes)
+    tied_positions = (best_of_columns >= tying_gain).nonzero()[0]
+    first_columns = (gains.take(tied_positions, 1) >= tying_gain.take(tied_positions)).argmax(0)
+    best_cell = np.full(len(best_gain), gains.size - 1)
+    np.minimum.at(best_cell, nodes.take(tied_positions), first_columns * len(nodes) + tied_positions)
+    return best_gain, best_cell
