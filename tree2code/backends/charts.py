@@ -1,23 +1,34 @@
-"""Small charts as coordinates. templates/html/charts.html.j2 draws them as SVG."""
+"""Lays out small charts, by turning their data into pixels. templates/html/charts.html.j2 draws them as SVG."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-LEFT, RIGHT, TOP, BOTTOM = 70, 428, 26, 232  # of the plotting area
+# The edges of the plotting area, in pixels from the top left
+_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 428, 26, 232
+_MAX_TICK_LABELS = 9
+_X_LABEL_LENGTH = 11
+_Y_LABEL_LENGTH = 9
+_PALE_BLUE = (198, 222, 241)
+_CREAM = (253, 245, 222)
+_ORANGE = (240, 148, 92)
 
-Ticks = Sequence[tuple[float, str]]
+Ticks = Sequence[tuple[float, str]]  # each a position and its label
 
 
 class Series(NamedTuple):
+    """Points that are drawn in one style, and have one entry in the legend."""
+
     name: str
     points: Sequence[tuple[float, float]]
     style: str  # a class in the style sheet
-    joined: bool = True
+    joined: bool = True  # by a line
 
 
 class Box(NamedTuple):
+    """A filled rectangle, such as a bar. `x` and `y` are the corner with the lowest coordinates."""
+
     x: float
     y: float
     width: float
@@ -28,84 +39,93 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
+    """The range and the ticks of one axis."""
+
     title: str
     low: float
     high: float
     ticks: Ticks
 
     @classmethod
-    def around(cls, title: str, values: Sequence[float], form: str = "{:g}") -> "Axis":
-        """With ticks at round numbers."""
+    def around(cls, title: str, values: Sequence[float], label_format: str = "{:g}") -> "Axis":
+        """Return an axis that covers the values, with about five ticks at round numbers."""
         low, high = min(values), max(values)
-        span = (high - low) or abs(high) or 1.0
+        span = high - low
+        if span == 0:
+            span = abs(high) if high else 1.0
         power = 10 ** math.floor(math.log10(span / 4))
-        step = next(each * power for each in (1, 2, 5, 10) if each * power >= span / 5)
-        first, last = math.floor(low / step), max(math.ceil(high / step), math.floor(low / step) + 1)
-        return cls(
-            title,
-            first * step,
-            last * step,
-            [(n * step, form.format(n * step)) for n in range(first, last + 1)],
-        )
+        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= span / 5)
+        first = math.floor(low / step)
+        last = max(math.ceil(high / step), first + 1)
+        positions = [multiple * step for multiple in range(first, last + 1)]
+        ticks = [(position, label_format.format(position)) for position in positions]
+        return cls(title, positions[0], positions[-1], ticks)
 
     @classmethod
     def of_labels(cls, title: str, labels: Sequence[str]) -> "Axis":
-        """Label n is at n. Of many, only some are shown."""
-        every = -(-len(labels) // 9)
-        return cls(
-            title,
-            -0.5,
-            len(labels) - 0.5,
-            [(at, label) for at, label in enumerate(labels) if at % every == 0],
-        )
+        """Return an axis with the labels at 0, 1, 2 and so on. If there are many, only some get a tick."""
+        stride = math.ceil(len(labels) / _MAX_TICK_LABELS)
+        ticks = [(position, label) for position, label in enumerate(labels) if position % stride == 0]
+        return cls(title, -0.5, len(labels) - 0.5, ticks)
 
-    def scale(self, start: float, end: float) -> Callable[[float], float]:
-        return lambda value: round(start + (value - self.low) / (self.high - self.low) * (end - start), 1)
+    def to_pixels(self, value: float, low_pixel: float, high_pixel: float) -> float:
+        """Return where a value lies when the axis runs between these two pixel coordinates."""
+        return round(low_pixel + (value - self.low) / (self.high - self.low) * (high_pixel - low_pixel), 1)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """In pixels."""
+    """A chart that is ready to draw. All of its coordinates are in pixels."""
 
     title: str
     caption: str
     x: Axis
     y: Axis
     series: Sequence[Series] = ()
-    boxes: Sequence[Box] = field(default_factory=list)
+    boxes: Sequence[Box] = ()
 
 
 def chart(
     title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series] = (), boxes: Sequence[Box] = ()
 ) -> Chart:
-    """From the axes' own units."""
-    across, up = x.scale(LEFT, RIGHT), y.scale(BOTTOM, TOP)
+    """Return the chart of these series and boxes, whose coordinates are in the units of the axes."""
+
+    def pixel_x(value: float) -> float:
+        return x.to_pixels(value, _LEFT, _RIGHT)
+
+    def pixel_y(value: float) -> float:
+        return y.to_pixels(value, _BOTTOM, _TOP)
+
+    def place_series(line: Series) -> Series:
+        return line._replace(points=[(pixel_x(x_value), pixel_y(y_value)) for x_value, y_value in line.points])
+
+    def place_box(box: Box) -> Box:
+        left, right = pixel_x(box.x), pixel_x(box.x + box.width)
+        bottom, top = pixel_y(box.y), pixel_y(box.y + box.height)
+        return box._replace(x=left, y=top, width=round(right - left, 1), height=round(bottom - top, 1))
+
+    x_ticks = [(pixel_x(position), shortened(label, _X_LABEL_LENGTH)) for position, label in x.ticks]
+    y_ticks = [(pixel_y(position), shortened(label, _Y_LABEL_LENGTH)) for position, label in y.ticks]
     return Chart(
         title,
         caption,
-        Axis(x.title, LEFT, RIGHT, [(across(at), shortened(label, 11)) for at, label in x.ticks]),
-        Axis(y.title, BOTTOM, TOP, [(up(at), shortened(label, 9)) for at, label in y.ticks]),
-        [each._replace(points=[(across(a), up(b)) for a, b in each.points]) for each in series],
-        [
-            box._replace(
-                x=across(box.x),
-                y=up(box.y + box.height),
-                width=round(across(box.x + box.width) - across(box.x), 1),
-                height=round(up(box.y) - up(box.y + box.height), 1),
-            )
-            for box in boxes
-        ],
+        x=Axis(x.title, _LEFT, _RIGHT, x_ticks),
+        y=Axis(y.title, _BOTTOM, _TOP, y_ticks),
+        series=[place_series(line) for line in series],
+        boxes=[place_box(box) for box in boxes],
     )
 
 
 def shortened(text: str, length: int) -> str:
+    """Return the text cut to at most this length, ending in an ellipsis if it was cut."""
     return text if len(text) <= length else text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def shade(share: float) -> str:
-    """From pale blue for 0, through cream, to orange for 1. Black text reads on all of it."""
-    stops = ((198, 222, 241), (253, 245, 222), (240, 148, 92))
-    part = min(1, int(share * 2))
-    return "#" + "".join(
-        f"{round(a + (b - a) * (share * 2 - part)):02x}" for a, b in zip(*stops[part : part + 2], strict=True)
-    )
+    """Return a colour from pale blue for 0, through cream, to orange for 1. Black text is legible on all of them."""
+    if share < 0.5:
+        start, end, fraction = _PALE_BLUE, _CREAM, share * 2
+    else:
+        start, end, fraction = _CREAM, _ORANGE, share * 2 - 1
+    channels = [round(low + (high - low) * fraction) for low, high in zip(start, end, strict=True)]
+    return "#" + "".join(f"{channel:02x}" for channel in channels)
