@@ -15,7 +15,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Feature, Model, Tree
 from tree2code.verification import verify_files
 from tree2code.verification.runners.sheet import RulesRunner
-from tree2code.verification.sheet_reader import rule_index as sheet_index
+from tree2code.verification.sheet_reader import rule_index
 
 AWKWARD = [
     *("a", "a is at most 3", "a\n    and a is missing", " a", "a ", "A", "\u0430", 'x" or "y', "missing", ""),
@@ -96,7 +96,7 @@ def test_dividing_the_rules_changes_no_answer_even_where_they_overlap(seed, tmp_
     kept = [line for line in lines if not (line.startswith("    and ") and rng.random() < 0.03)]
     path.write_bytes("\n".join(kept).encode())
     undivided = RulesRunner(model, path).run(rows).rule_ids
-    monkeypatch.setattr(sheet_index, "_RULES_TESTED_AT_ONCE", 2)
+    monkeypatch.setattr(rule_index, "_RULES_TESTED_AT_ONCE", 2)
     assert (RulesRunner(model, path).run(rows).rule_ids == undivided).all()
     assert 0 < (undivided == -1).sum() < len(rows)
 
@@ -158,6 +158,20 @@ def test_a_damaged_line_is_named(tmp_path):
     at = next(at for at, line in enumerate(lines) if line.startswith("    and "))
     lines[at] += " or so"
     assert f"rules.txt, line {at + 1} " in run_text(model, "\n".join(lines), tmp_path).failure
+
+
+@pytest.mark.parametrize(
+    ("feature", "old", "new", "message"),
+    [
+        (Feature("x"), '"?", ', "", "rules.txt gives no meaning to a value of 'x'"),
+        (Feature("x", "date"), '"?", ', "", "rules.txt gives no meaning to a value of 'x'"),
+        (Feature("x", "date", missing_between=(19000, 19010)), "from 2022-01", "from 2022-13", "does not exist"),
+        (Feature("x", "category", ("a", "b")), 'Values: "a"', r'Values: "\ud800"', "should be its values"),
+    ],
+)
+def test_a_damaged_declaration_of_an_input_is_refused(feature, old, new, message, tmp_path):
+    model = random_model(2, features=(feature,))
+    assert message in run_text(model, tree2code.emit(model, "rules").replace(old, new, 1), tmp_path).failure
 
 
 def test_an_absent_file_does_not_agree(tmp_path):

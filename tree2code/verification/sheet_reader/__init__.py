@@ -1,1 +1,16 @@
-"""Reads a rule sheet back into rules that can be run. It shares no logic with the sheet's writer."""
+"""Reads a rule sheet back into rules that can be run.
+
+This package is written from the sheet's English alone. It must not use the code that writes a sheet, reads a cell
+or walks a tree, because a mistake that both sides shared would pass verification.
+
+    formats.py       converts HTML, Markdown and CSV to the lines of rules.txt
+    parser.py        parses those lines, section by section, with the help of:
+      lines.py         a cursor over the lines, and their literals
+      inputs.py        the declaration of an input
+      conditions.py    the conditions of a rule, and phrases.py for the values that each one admits
+      classes.py       class labels, and amounts by class
+      ensemble.py      how an ensemble's trees add up
+      decisions.py     decisions, reasons and policy rules
+    cells.py         reads users' values as the sheet says to
+    rule_index.py    finds the rule that each row meets
+"""

@@ -1,66 +1,133 @@
-"""Decisions and reasons as a rule sheet words them: overrides first, then the rule and its provisos."""
+"""Parses the decisions and reasons on a rule sheet, and applies them to rows.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+The first policy rule that a row meets decides it. Any other row gets the decision of its rule. A decision may have
+exceptions, each of which replaces the whole decision or rewords one reason:
+
+    Decision: "DECLINE"
+    Reason 1: "Debts are high for the income"
+    Instead, decide "REFER" with the one reason "The job is not stated" if Job is missing
+    Instead, reason 1 is "The debt ratio is not stated" if Debt ratio is missing
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Floats, Ints
 from tree2code.ir.policy import DECISION_COLUMNS
-from tree2code.verification.sheet_reader.lines import TEXT, Lines, read_name
-from tree2code.verification.sheet_reader.rule_index import RuleIndex
+from tree2code.verification.sheet_reader.conditions import parse_single_condition, take_single_rule
+from tree2code.verification.sheet_reader.inputs import SheetInput
+from tree2code.verification.sheet_reader.lines import TEXT, LineCursor, read_text
+from tree2code.verification.sheet_reader.rule_index import NO_RULE, RuleIndex
+
+_EXCEPTION = rf"    Instead, (?:decide ({TEXT}) with the one reason|reason ([1-4]) is) ({TEXT}) if (.+)"
 
 
-@dataclass
-class SheetRuling:
-    answers: list[str]  # the decision, then the reasons
-    # What must hold; the reason that it rewords, from 1, or None; and the new words
-    provisos: list[tuple[RuleIndex, int | None, list[str]]] = field(default_factory=list)
+class _Replacement(NamedTuple):
+    """An exception that gives another decision, with one reason."""
+
+    condition: RuleIndex
+    decision: str
+    reason: str
 
 
-def take_ruling(lines: Lines, decision: str, condition: Callable[[str], RuleIndex]) -> SheetRuling:
-    ruled = SheetRuling([read_name(decision)])
-    while len(ruled.answers) < len(DECISION_COLUMNS) and (
-        reason := lines.take_if(rf"    Reason {len(ruled.answers)}: ({TEXT})(?: \(.+ points\))?")
-    ):
-        ruled.answers.append(read_name(reason[1]))
-    form = rf"    Instead, (?:decide ({TEXT}) with the one reason|reason ([1-4]) is) ({TEXT}) if (.+)"
-    while proviso := lines.take_if(form):
-        texts = [read_name(each) for each in (proviso[1], proviso[3]) if each]
-        if proviso[1] and any(reason is not None for _, reason, _ in ruled.provisos):
-            raise lines.fault("should come before the lines that reword a reason")
-        ruled.provisos.append((condition(proviso[4]), int(proviso[2]) if proviso[2] else None, texts))
-    return ruled
+class _Rewording(NamedTuple):
+    """An exception that changes the words of one reason."""
+
+    condition: RuleIndex
+    reason_number: int  # from 1
+    reason: str
+
+
+class SheetDecision(NamedTuple):
+    """What one rule or policy rule decides."""
+
+    decision: str
+    reasons: list[str]
+    exceptions: list[_Replacement | _Rewording]
+
+
+class SheetOverride(NamedTuple):
+    """A policy rule, which decides the rows that meet its conditions whatever their rule is."""
+
+    conditions: RuleIndex
+    decision: SheetDecision
+
+
+def parse_overrides(lines: LineCursor, inputs: Mapping[str, SheetInput]) -> list[SheetOverride]:
+    """Parse the section POLICY RULES, if it comes next."""
+    if not lines.take_if("POLICY RULES"):
+        return []
+    lines.skip_all("Note: .+")
+    overrides = []
+    number = 1
+    while lines.take_if(f"P{number}"):
+        number += 1
+        if lines.take_if(r"    No row can meet this policy rule\."):
+            continue
+        conditions = take_single_rule(lines, inputs)
+        quoted_decision = lines.take(f"    then decide ({TEXT})", "a condition, or the decision")[1]
+        overrides.append(SheetOverride(conditions, parse_decision(lines, inputs, quoted_decision)))
+        lines.skip_all("    Note: .+")
+    return overrides
+
+
+def parse_decision(lines: LineCursor, inputs: Mapping[str, SheetInput], quoted_decision: str) -> SheetDecision:
+    """Parse the reasons and the exceptions that follow a decision's line."""
+    reasons = []
+    for number in range(1, len(DECISION_COLUMNS)):
+        line = lines.take_if(rf"    Reason {number}: ({TEXT})(?: \(.+ points\))?")
+        if line is None:
+            break
+        reasons.append(read_text(line[1]))
+
+    exceptions: list[_Replacement | _Rewording] = []
+    while line := lines.take_if(_EXCEPTION):
+        other_decision, reason_number, reason, condition_text = line.groups()
+        if other_decision and any(isinstance(exception, _Rewording) for exception in exceptions):
+            raise lines.error("should come before the lines that reword a reason")
+        condition = parse_single_condition(lines, inputs, condition_text)
+        if other_decision:
+            exceptions.append(_Replacement(condition, read_text(other_decision), read_text(reason)))
+        else:
+            exceptions.append(_Rewording(condition, int(reason_number), read_text(reason)))
+    return SheetDecision(read_text(quoted_decision), reasons, exceptions)
 
 
 def decide(
-    overrides: list[tuple[RuleIndex, SheetRuling]],
-    rulings: Mapping[int, SheetRuling],
+    overrides: list[SheetOverride],
+    rule_decisions: Mapping[int, SheetDecision],
     rules: Ints,
     values: Mapping[str, Floats],
 ) -> dict[str, NDArray[Any]]:
-    """What comes first on the sheet wins, so it is written last."""
+    """Return the columns for the decision and the reasons, given each row's rule and the values of its inputs.
+
+    Whatever comes first on the sheet wins. So policy rules and exceptions are applied in reverse, and overwrite.
+    """
     table = np.full((len(rules), len(DECISION_COLUMNS)), None, object)
 
-    def answer(rows: Ints, answers: list[str]) -> None:
-        table[rows] = [*answers, *[None] * (len(DECISION_COLUMNS) - len(answers))]
+    def rows_meeting(conditions: RuleIndex, rows: Ints) -> Ints:
+        row_values = {name: values[name][rows] for name in conditions.inputs}
+        return np.asarray(rows[conditions.find(row_values, len(rows)) != NO_RULE])
 
-    def meeting(rows: Ints, index: RuleIndex) -> Ints:
-        return np.asarray(rows[index.find({name: values[name][rows] for name in index.inputs}, len(rows)) >= 0])
+    def write(rows: Ints, decision: str, reasons: list[str]) -> None:
+        no_reasons = [None] * (len(DECISION_COLUMNS) - 1 - len(reasons))
+        table[rows] = [decision, *reasons, *no_reasons]
 
-    def apply(rows: Ints, ruled: SheetRuling) -> None:
-        answer(rows, ruled.answers)
-        for index, reason, texts in reversed(ruled.provisos):
-            if reason is None:
-                answer(meeting(rows, index), texts)
+    def apply(rows: Ints, sheet_decision: SheetDecision) -> None:
+        write(rows, sheet_decision.decision, sheet_decision.reasons)
+        for exception in reversed(sheet_decision.exceptions):
+            excepted_rows = rows_meeting(exception.condition, rows)
+            if isinstance(exception, _Replacement):
+                write(excepted_rows, exception.decision, [exception.reason])
             else:
-                table[meeting(rows, index), reason] = texts[0]
+                table[excepted_rows, exception.reason_number] = exception.reason
 
     for rule in np.unique(rules).tolist():
-        if ruled := rulings.get(rule):
-            apply(np.flatnonzero(rules == rule), ruled)
-    for index, ruled in reversed(overrides):
-        apply(meeting(np.arange(len(rules)), index), ruled)
+        if rule in rule_decisions:
+            apply(np.flatnonzero(rules == rule), rule_decisions[rule])
+    for override in reversed(overrides):
+        apply(rows_meeting(override.conditions, np.arange(len(rules))), override.decision)
     return dict(zip(DECISION_COLUMNS, table.T, strict=True))

@@ -1,4 +1,7 @@
-"""The sheet's other formats, reduced to the lines that the parser reads. Only what a reader sees is kept."""
+"""Converts the HTML, Markdown and CSV forms of the rule sheet to the lines of rules.txt, so one parser reads all.
+
+Only text that a person would see is used. An answer never comes from an attribute or a comment.
+"""
 
 import csv
 import io
@@ -7,68 +10,86 @@ from html.parser import HTMLParser
 
 from tree2code.errors import Tree2CodeError
 
-SCORED_SECTIONS = ("IDENTITY", "INPUTS", "POLICY RULES", "RULES")
+_SCORING_SECTIONS = ("IDENTITY", "INPUTS", "POLICY RULES", "RULES")
+_INDENT = "    "
 
 
-class _Visible(HTMLParser):
+class _HtmlLineCollector(HTMLParser):
+    """Collects the text of each element with a `data-line` attribute, which is "heading" or a depth of indentation."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[str] = []
-        self._open: tuple[str, str] | None = None
+        self._open_tag: str | None = None
+        self._is_heading = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if kind := dict(attrs).get("data-line"):
-            self._open = tag, kind
-            self.lines.append("    " if kind == "1" else "")
+            self._open_tag = tag
+            self._is_heading = kind == "heading"
+            self.lines.append(_INDENT if kind == "1" else "")
 
     def handle_endtag(self, tag: str) -> None:
-        if self._open and self._open[0] == tag:
-            self._open = None
+        if tag == self._open_tag:
+            self._open_tag = None
 
     def handle_data(self, data: str) -> None:
-        if self._open:
-            self.lines[-1] += data.upper() if self._open[1] == "heading" else data
+        if self._open_tag:
+            self.lines[-1] += data.upper() if self._is_heading else data
 
 
-def from_html(text: str) -> str:
-    page = _Visible()
-    page.feed(text)
-    return "\n".join([*page.lines, "END"])
+def from_html(html: str) -> str:
+    """Return the sheet that the page shows, as plain text."""
+    collector = _HtmlLineCollector()
+    collector.feed(html)
+    return "\n".join([*collector.lines, "END"])
 
 
-def from_markdown(text: str) -> str:
-    lines, scored = [], True
-    for line in text.replace("\r\n", "\n").split("\n"):
+def from_markdown(markdown: str) -> str:
+    """Return the sections of the sheet that affect scoring, as plain text."""
+    lines = []
+    affects_scoring = True
+    for line in markdown.replace("\r\n", "\n").split("\n"):
         if line.startswith("## "):
             line = line.upper()
-            scored = line[3:] in SCORED_SECTIONS
-        if scored:
-            lines.append(re.sub(r"\\(.)", r"\1", re.sub(r"^- ", "    ", re.sub(r"^#+ ", "", line))))
+            affects_scoring = line.removeprefix("## ") in _SCORING_SECTIONS
+        if affects_scoring:
+            without_heading_mark = re.sub(r"^#+ ", "", line)
+            without_bullet = re.sub(r"^- ", _INDENT, without_heading_mark)
+            without_escapes = re.sub(r"\\(.)", r"\1", without_bullet)
+            lines.append(without_escapes)
     return "\n".join([*lines, "END"])
 
 
-def from_csv(text: str, sheet: str) -> str:
-    """The table has only the rules. How inputs are read, and any overrides, come from the text sheet."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may list thousands of categories
+def from_csv(table: str, text_sheet: str) -> str:
+    """Return the text sheet with its rules replaced by those of the table.
+
+    The table has only the rules. Its columns are the rule, its key, one for each input, "Then", and the details.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), len(table)))  # a cell may list thousands of categories
     try:
-        names, *rows = csv.reader(io.StringIO(text, newline=""))
-        then = len(names) - 1 - names[::-1].index("Then")
-        lines = [sheet[: sheet.replace("\r\n", " \n").index("\nRULES")], "RULES"]
+        header, *rows = csv.reader(io.StringIO(table, newline=""))
+        then_column = len(header) - 1 - header[::-1].index("Then")  # the last, since an input may have that name
+        rules_start = text_sheet.index("\nRULES")
+        lines = [text_sheet[:rules_start], "RULES"]
         for row in rows:
-            tests = [f"{name} {cell}" for name, cell in zip(names[2:then], row[2:then], strict=True) if cell]
-            statement = [
-                *(f"{'and' if at else 'If'} {test}" for at, test in enumerate(tests)),
-                f"then {row[then]}",
-            ]
-            if not tests or "is impossible" in row[2:then]:
-                statement = [
-                    "No row can reach this rule, which would" if tests else "This rule always applies:",
-                    row[then],
-                ]
-            lines += [
-                f"{row[0]}  key {row[1]}",
-                *(f"    {line}" for line in [*statement, *row[then + 1 :]] if line),
-            ]
+            lines += _rule_lines(header, row, then_column)
     except (ValueError, IndexError, csv.Error) as error:
         raise Tree2CodeError(f"rules.csv is out of form ({error}). Compile the model again.") from error
     return "\n".join([*lines, "END"])
+
+
+def _rule_lines(header: list[str], row: list[str], then_column: int) -> list[str]:
+    input_names = header[2:then_column]
+    phrases = row[2:then_column]
+    conditions = [f"{name} {phrase}" for name, phrase in zip(input_names, phrases, strict=True) if phrase]
+    outcome = row[then_column]
+    if not conditions:
+        statement = ["This rule always applies:", outcome]
+    elif "is impossible" in phrases:
+        statement = ["No row can reach this rule, which would", outcome]
+    else:
+        first, *others = conditions
+        statement = [f"If {first}", *(f"and {condition}" for condition in others), f"then {outcome}"]
+    details = row[then_column + 1 :]
+    return [f"{row[0]}  key {row[1]}", *(_INDENT + line for line in [*statement, *details] if line)]
