@@ -1,186 +1,158 @@
-"""Rows derived from a model: they reach each split, and sit on and beside its boundary."""
+"""Derives probes from a model: rows that reach each split, and lie on and just beside its boundary.
+
+Real rows seldom land exactly on a threshold or in a rare leaf, which is where generated code would go wrong.
+To probe a node, start from a random typical row, and change the features that the node's path tests so that the
+row reaches it. Then copy that row for each value worth trying. For `income <= 50` under `age > 30`:
+
+    age      income
+    33.75    50                   on the threshold
+    33.75    50.00000000000001    the next float above it
+    33.75    missing
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.user_values import spellings
-from tree2code.ir import LEAF, UNSEEN, Feature, Floats, Ints, Model, Tree
-from tree2code.ir.regions import Condition, Interval, Members, Region, regions
-from tree2code.ir.values import days_of
+from tree2code.analysis.probe_values import FIRST_DAY, HUGE, LAST_DAY, ProbeValues
+from tree2code.ir import LEAF, Feature, Floats, Ints, Model, Tree
+from tree2code.ir.regions import Interval, Region, regions
 
 _CELLS_PER_BATCH = 1_000_000
-_FIRST_DAY, _LAST_DAY = days_of(date(1000, 1, 1)), days_of(date.max)  # what SQL engines hold
+_MIN_TYPICAL_ROWS = 4
+_MAX_TYPICAL_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Probes:
+    """A batch of derived rows."""
+
     rows: Floats  # encoded
-    nodes: Ints  # the node that each row was built for
+    nodes: Ints  # the node that each row was derived for
+
+
+class _Sweep(NamedTuple):
+    """Probes for one node, which are a row inside the node's region with one feature set to each of some values."""
+
+    node: int
+    region: Region
+    feature_index: int
+    values: list[float]
 
 
 class Prober:
-    """Builds probes for one model. Inputs that a path does not test take seeded, varied values."""
+    """Derives the probes of one model. They are seeded, and so the same on every run."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._inputs = [_Input(feature) for feature in model.features]
-        self._typical = self._typical_rows()
+        self._values = [ProbeValues(feature) for feature in model.features]
+        self._typical_rows = _typical_rows(model)
 
-    def at_splits(self, tree: int) -> Iterator[Probes]:
-        """For each split: the threshold, the next float, missing, each category and an unseen one."""
-        return self._batches(tree, self._split_plans(self._model.trees[tree]))
+    def at_splits(self, tree_index: int) -> Iterator[Probes]:
+        """Yield probes for each split: its threshold, the next float, missing, each category and an unseen one."""
+        return self._batches(self._split_sweeps(self._model.trees[tree_index]), seed=tree_index)
 
-    def at_rule_edges(self, tree: int) -> Iterator[Probes]:
-        """For each leaf: both sides of every edge of its region."""
-        return self._batches(tree, self._leaf_plans(self._model.trees[tree]))
-
-    def _split_plans(self, tree: Tree) -> Iterator[tuple[int, Region, int, list[float]]]:
-        tested, thresholds = tree.feature.tolist(), tree.threshold.tolist()
-        if len(tree) == 1:
-            yield 0, {}, 0, [math.nan]
-        for node, region in regions(self._model.features, tree):
-            if (at := tested[node]) != LEAF:
-                source, reaching = self._inputs[at], region.get(at)
-                values = source.around(thresholds[node]) + source.specials
-                if reaching is not None:
-                    values = [value for value in values if source.meets(value, reaching)]
-                yield node, region, at, values or source.inside(reaching)
-
-    def _leaf_plans(self, tree: Tree) -> Iterator[tuple[int, Region, int, list[float]]]:
-        is_leaf = (tree.feature == LEAF).tolist()
-        for node, region in regions(self._model.features, tree):
-            for at, condition in region.items() if is_leaf[node] else ():
-                source = self._inputs[at]
-                edges = (condition.above, condition.at_most) if isinstance(condition, Interval) else ()
-                near = [value for edge in edges if edge is not None for value in source.around(edge)]
-                yield node, region, at, near + source.specials
-
-    def _batches(self, tree: int, plans: Iterator[tuple[int, Region, int, list[float]]]) -> Iterator[Probes]:
-        rng = np.random.default_rng(tree)
-        nodes: list[int] = []
-        paths: list[list[float]] = []
-        varied: list[int] = []
-        values: list[list[float]] = []
-        cells = 0
-
-        def batch() -> Probes:
-            plan = np.repeat(np.arange(len(nodes)), [len(each) for each in values])
-            rows = np.array(paths)[plan]
-            rows[np.arange(len(rows)), np.array(varied)[plan]] = np.concatenate(values)
-            return Probes(rows, np.array(nodes)[plan])
-
-        typical, path, last_region = self._typical, None, None
-        for node, region, at, chosen in plans:
-            if region is not last_region:
-                path, last_region = self.reach(region, typical[rng.integers(len(typical))]), region
-            if path is None:
-                continue
-            nodes.append(node)
-            paths.append(path)
-            varied.append(at)
-            values.append(chosen)
-            cells += len(chosen) * len(path)
-            if cells >= _CELLS_PER_BATCH:
-                yield batch()
-                nodes, paths, varied, values, cells = [], [], [], [], 0
-        if nodes:
-            yield batch()
+    def at_rule_edges(self, tree_index: int) -> Iterator[Probes]:
+        """Yield probes on both sides of every edge of every leaf's region."""
+        return self._batches(self._leaf_sweeps(self._model.trees[tree_index]), seed=tree_index)
 
     def reach(self, region: Region, start: list[float] | None = None) -> list[float] | None:
-        """A row inside the region, or None if no row is."""
-        row = (start or self._typical[0]).copy()
-        for at, condition in region.items():
-            if not (inside := self._inputs[at].inside(condition)):
+        """Return an encoded row inside the region, or None if there is none.
+
+        The features that the region leaves free take their values from `start`, or else from a typical row.
+        """
+        row = (self._typical_rows[0] if start is None else start).copy()
+        for feature_index, condition in region.items():
+            value = self._values[feature_index].value_meeting(condition)
+            if value is None:
                 return None
-            row[at] = inside[0]
+            row[feature_index] = value
         return row
 
-    def _typical_rows(self) -> list[list[float]]:
-        rng = np.random.default_rng(0)
-        count = max(4, min(512, _CELLS_PER_BATCH // len(self._inputs)))
-        tested = np.concatenate([tree.feature for tree in self._model.trees])
-        thresholds = np.concatenate([tree.threshold for tree in self._model.trees])
-        columns = []
-        for at, feature in enumerate(self._model.features):
-            if feature.is_categorical:
-                pool = feature.codes
-            else:
-                pool = thresholds[(tested == at) & (np.abs(thresholds) < 1e30)]
-            column = rng.choice(pool, count) if len(pool) else np.zeros(count)
-            if not feature.is_categorical:
-                column = column + rng.normal(size=count) * (np.std(column) or 1) / 2
-            columns.append(np.clip(column.round(), _FIRST_DAY, _LAST_DAY) if feature.kind == "date" else column)
-        return [row.tolist() for row in np.column_stack(columns)]
+    def _split_sweeps(self, tree: Tree) -> Iterator[_Sweep]:
+        if len(tree) == 1:  # a tree with no split still needs a row
+            yield _Sweep(0, {}, 0, [math.nan])
+        node_features = tree.feature.tolist()
+        thresholds = tree.threshold.tolist()
+        for node, region in regions(self._model.features, tree):
+            feature_index = node_features[node]
+            if feature_index == LEAF:
+                continue
+            feature_values = self._values[feature_index]
+            values = feature_values.around(thresholds[node]) + feature_values.special_values
+            if feature_index in region:  # a split higher up tests the same feature, and a probe must still get here
+                values = feature_values.restrict(values, region[feature_index])
+            yield _Sweep(node, region, feature_index, values)
+
+    def _leaf_sweeps(self, tree: Tree) -> Iterator[_Sweep]:
+        is_leaf = (tree.feature == LEAF).tolist()
+        for node, region in regions(self._model.features, tree):
+            if not is_leaf[node]:
+                continue
+            for feature_index, condition in region.items():
+                feature_values = self._values[feature_index]
+                values = []
+                if isinstance(condition, Interval):
+                    if condition.above is not None:
+                        values += feature_values.around(condition.above)
+                    values += feature_values.around(condition.at_most)
+                yield _Sweep(node, region, feature_index, values + feature_values.special_values)
+
+    def _batches(self, sweeps: Iterator[_Sweep], seed: int) -> Iterator[Probes]:
+        """Turn the sweeps into rows. A sweep whose region no row can be in is dropped."""
+        rng = np.random.default_rng(seed)
+        batch: list[_Sweep] = []
+        base_rows: list[list[float]] = []
+        n_cells = 0
+        region = base_row = None
+        for sweep in sweeps:
+            if sweep.region is not region:  # the sweeps of one leaf share a row
+                region = sweep.region
+                base_row = self.reach(region, self._typical_rows[rng.integers(len(self._typical_rows))])
+            if base_row is None:
+                continue
+            batch.append(sweep)
+            base_rows.append(base_row)
+            n_cells += len(sweep.values) * len(base_row)
+            if n_cells >= _CELLS_PER_BATCH:
+                yield _expand_sweeps(batch, base_rows)
+                batch, base_rows = [], []
+                n_cells = 0
+        if batch:
+            yield _expand_sweeps(batch, base_rows)
 
 
-class _Input:
-    """The values worth trying on one input."""
+def _expand_sweeps(sweeps: list[_Sweep], base_rows: list[list[float]]) -> Probes:
+    """Copy each sweep's base row once for each of its values, and put the value in."""
+    nodes, _, feature_indices, values = zip(*sweeps, strict=True)
+    sweep_of_row = np.repeat(np.arange(len(sweeps)), list(map(len, values)))
+    rows = np.array(base_rows)[sweep_of_row]
+    rows[np.arange(len(rows)), np.array(feature_indices)[sweep_of_row]] = np.concatenate(values)
+    return Probes(rows, np.array(nodes)[sweep_of_row])
 
-    def __init__(self, feature: Feature) -> None:
-        self._feature = feature
-        self._gap = feature.missing_between or (math.inf, -math.inf)
-        values = [math.nan]
-        if feature.missing_between:
-            low, high = feature.missing_between
-            if feature.kind == "date":
-                values += [day for day in (low - 1, low, high, high + 1) if _FIRST_DAY <= day <= _LAST_DAY]
-            else:
-                values += [math.nextafter(low, -math.inf), low, high, math.nextafter(high, math.inf)]
-        if feature.is_categorical:
-            codes = feature.codes.tolist()
-            largest = max(codes, default=0.0)
-            values += [*codes, UNSEEN if feature.kind == "category" else largest + max(1.0, abs(largest))]
-            if feature.kind == "code":
-                values += [-1.0, -0.5, -1e-50, 0.5, largest + 0.75, largest - 1e-12, largest - 1e-3, 2.0**31]
-        # A value is repeated once for each of its spellings, which `user_values` gives out by turns.
-        self.specials = [value for value in values for _ in spellings(feature, value)]
-        prepared = feature.prepare(np.array(values)).tolist()
-        self._position = {
-            v: int(at) for v, at in zip(values, prepared, strict=True) if feature.is_categorical and at == at
-        }
-        self._example = {at: value for value, at in reversed(self._position.items())}
 
-    def around(self, threshold: float) -> list[float]:
-        if self._feature.is_categorical:
-            return []
-        if self._feature.kind == "date":
-            day = math.floor(min(max(threshold, _FIRST_DAY), _LAST_DAY - 1))
-            return [float(day), day + 1.0]
-        if math.isinf(threshold):
-            return [threshold, math.nextafter(threshold, 0.0), 0.0]
-        return [threshold, math.nextafter(threshold, math.inf)]
+def _typical_rows(model: Model) -> list[list[float]]:
+    """Return random rows whose values are like those that the model tests, so that they take varied paths."""
+    rng = np.random.default_rng(0)
+    n_rows = max(_MIN_TYPICAL_ROWS, min(_MAX_TYPICAL_ROWS, _CELLS_PER_BATCH // len(model.features)))
+    node_features = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    is_ordinary = np.abs(thresholds) < HUGE
+    columns = []
+    for feature_index, feature in enumerate(model.features):
+        pool = feature.codes if feature.is_categorical else thresholds[(node_features == feature_index) & is_ordinary]
+        columns.append(_typical_column(feature, pool, n_rows, rng))
+    return [row.tolist() for row in np.column_stack(columns)]
 
-    def meets(self, value: float, condition: Condition) -> bool:
-        if value != value or self._gap[0] <= value <= self._gap[1]:
-            return condition.missing
-        if isinstance(condition, Members):
-            position = self._position[value]
-            return position in condition.positions or (position == len(self._feature.categories) and condition.unseen)
-        return (condition.above is None or condition.above < value) and value <= condition.at_most
 
-    def inside(self, condition: Condition | None) -> list[float]:
-        """A value that meets the condition, clear of its edges if it can be. Empty if there is none."""
-        assert condition is not None
-        if isinstance(condition, Members):
-            positions = [*condition.positions, *[len(self._feature.categories)] * condition.unseen]
-            found = next(([self._example[at]] for at in positions if at in self._example), [])
-            return found or [math.nan] * condition.missing
-        low, high = condition.above, condition.at_most
-        if low is None or low < -1e30:
-            middle = 0.0 if high > 1e30 else high - max(1.0, abs(high) / 8)
-        else:
-            middle = low + max(1.0, abs(low) / 8) if high > 1e30 else low / 2 + high / 2
-        if self._feature.kind == "date":
-            middle = self.around(middle)[0]
-        if self.meets(middle, condition) and not self._gap[0] <= middle <= self._gap[1]:
-            return [middle]
-        candidates = [
-            *self.around(high),
-            *self.around(-math.inf if low is None else low),
-            *self.specials[::-1],
-        ]
-        return [value for value in candidates if self.meets(value, condition)][:1]
+def _typical_column(feature: Feature, pool: Floats, n_rows: int, rng: np.random.Generator) -> Floats:
+    """Draw from the feature's categories, or from its thresholds with some noise added."""
+    column: Floats = rng.choice(pool, n_rows) if len(pool) else np.zeros(n_rows)
+    if feature.is_categorical:
+        return column
+    spread = np.std(column)
+    column = column + rng.normal(size=n_rows) * (spread if spread > 0 else 1) / 2
+    return np.clip(column.round(), FIRST_DAY, LAST_DAY) if feature.kind == "date" else column

@@ -1,5 +1,10 @@
-"""Encoded rows turned back into values as users hold them, for the files that take those."""
+"""Decodes encoded rows into values as users hold them, or into the text of a file.
 
+One encoded value can often be written in several ways. A missing category may be None, "NA" or "?". Rows that have
+the same value take turns at those ways, so that a batch tests all of them.
+"""
+
+import math
 from collections.abc import Callable
 from itertools import cycle
 from typing import Any
@@ -13,72 +18,93 @@ from tree2code.ir.values import date_of
 
 
 def user_values(feature: Feature, encoded: Floats) -> NDArray[np.object_]:
-    """Floats, dates or text. Rows with one value take turns at its spellings.
-
-    So a missing number is None and NaN by turns, and a missing category None and its marks.
-    """
-    values = encoded.astype(object)
+    """Return a column as Python values: floats, dates or text. A missing number is None and NaN by turns."""
+    if feature.kind == "category":
+        return _take_turns(encoded, lambda value: spellings(feature, value))
     if feature.kind == "date":
-        days, positions = np.unique(encoded, return_inverse=True)
-        values = np.array([date_of(day) if day == day else None for day in days], object)[positions]
-    elif feature.kind == "category":
-        values = _by_turns(encoded, lambda code: spellings(feature, code))
-    else:
-        values[np.flatnonzero(np.isnan(encoded))[::2]] = None
+        days, day_of_row = np.unique(encoded, return_inverse=True)
+        dates = [None if math.isnan(day) else date_of(day) for day in days]
+        return np.array(dates, object)[day_of_row]
+    values = encoded.astype(object)
+    values[np.flatnonzero(np.isnan(encoded))[::2]] = None
     return values
 
 
-def spellings(feature: Feature, code: float) -> list[Any]:
-    """The ways in which a user may write one encoded value."""
+def spellings(feature: Feature, value: float) -> list[Any]:
+    """Return the Python values that a user may pass for one encoded value."""
     if feature.kind != "category":
-        return [None, np.nan] if code != code else [code]
-    if code != code:
+        return [None, np.nan] if math.isnan(value) else [value]
+    if math.isnan(value):
         return [None, *feature.spellings_of.get(None, ())]
-    if 0 <= code < len(feature.categories) and code == int(code):
-        category = feature.categories[int(code)]
+    if _is_known_category(feature, value):
+        category = feature.categories[int(value)]
         return [category, *feature.spellings_of.get(str(category), ())]
-    # Unseen text that a loose comparison would take for a known category.
-    first = str(feature.categories[0]) if feature.categories else "a"
-    near_misses = ["(unseen)", first.swapcase(), first + " ", first + "s"]
-    unseen = [text for text in near_misses if feature.reading.look_up(text) is None]
-    return unseen or ["".join(feature.code_of_text) + "?"]
+    return _unseen_texts(feature)
 
 
 def text_cells(feature: Feature, encoded: Floats) -> NDArray[np.object_]:
-    """Each value as text in a file. Rows with one value take turns at the ways in which people write it."""
-    return _by_turns(encoded, lambda value: texts_of(feature, value))
+    """Return a column as the cells of a text file."""
+    return _take_turns(encoded, lambda value: texts_of(feature, value))
 
 
 def texts_of(feature: Feature, value: float) -> list[str | None]:
-    """The texts that mean one encoded value: padded, in each letter case, as every mark for missing, and so on."""
-    reading = feature.reading
-    if value != value:
-        texts = [*gaps_in(reading.exact), *gaps_in(reading.any_case), *map(_decimal, gaps_in(reading.numbers)), " "]
-    elif feature.kind == "category":
-        texts = [*spellings(feature, value), *map(_decimal, reading.numbers_of.get(value, ()))]
-    elif feature.kind == "date":
+    """Return texts that mean one encoded value: with padding, in other letter cases, with a time of day, and so on."""
+    if math.isnan(value):
+        return [None, *_missing_texts(feature)]
+    if feature.kind == "category":
+        return [*_category_texts(feature, value)]
+    if feature.kind == "date":
         day = date_of(value).isoformat()
         return [day, f" {day}\t", f"{day} 23:59:59", f"{day}T00:00:00"]
-    else:
-        return [_decimal(value), f" {_decimal(value)}\N{NO-BREAK SPACE}"]
+    number = _number_text(value)
+    return [number, f" {number}\N{NO-BREAK SPACE}"]
+
+
+def _is_known_category(feature: Feature, value: float) -> bool:
+    return 0 <= value < len(feature.categories) and value == int(value)
+
+
+def _unseen_texts(feature: Feature) -> list[str]:
+    """Return texts that are no category of the feature, but that a careless comparison could take for one."""
+    first = str(feature.categories[0]) if feature.categories else "a"
+    near_misses = ["(unseen)", first.swapcase(), first + " ", first + "s"]
+    unseen = [text for text in near_misses if feature.reading.look_up(text) is None]
+    if unseen:
+        return unseen
+    return ["".join(feature.code_of_text) + "?"]  # longer than every known text
+
+
+def _missing_texts(feature: Feature) -> list[str]:
+    reading = feature.reading
+    marks = [*gaps_in(reading.exact), *gaps_in(reading.any_case), *map(_number_text, gaps_in(reading.numbers)), " "]
+    meanings = {text: reading.look_up(text) for text in _variants(marks)}
+    return [text for text, meaning in meanings.items() if meaning is not None and math.isnan(meaning)]
+
+
+def _category_texts(feature: Feature, value: float) -> list[str]:
+    reading = feature.reading
+    texts = [*spellings(feature, value), *map(_number_text, reading.numbers_of.get(value, ()))]
+    meaning = value if _is_known_category(feature, value) else None
+    return [text for text in _variants(texts) if reading.look_up(text) == meaning]
+
+
+def _variants(texts: list[str]) -> list[str]:
+    """Return the texts as they are, in upper case, in lower case and padded, without repeats."""
     padded = [f"{space}{text}{space}" for text, space in zip(texts, cycle(PADDING), strict=False)]
-    candidates = dict.fromkeys([*texts, *map(str.upper, texts), *map(str.lower, texts), *padded])
-    if value != value:
-        return [None, *(text for text in candidates if (code := reading.look_up(text)) is not None and code != code)]
-    wanted = value if 0 <= value < len(feature.categories) and value == int(value) else None
-    return [text for text in candidates if reading.look_up(text) == wanted]
+    return list(dict.fromkeys([*texts, *map(str.upper, texts), *map(str.lower, texts), *padded]))
 
 
-def _decimal(number: float) -> str:
-    """The number as text. A fourth decimal tells 94.761 from a spelling of 94761."""
+def _number_text(number: float) -> str:
+    """Return the number as unambiguous text. 94.761 could be read as 94761, so it is written 94.7610."""
     text = repr(number)
     return f"{text}0" if POINT_OR_THOUSANDS.fullmatch(text) else text
 
 
-def _by_turns(encoded: Floats, forms_of: Callable[[float], list[Any]]) -> NDArray[np.object_]:
-    values = np.empty(len(encoded), object)
+def _take_turns(encoded: Floats, forms_of: Callable[[float], list[Any]]) -> NDArray[np.object_]:
+    """Replace each value by one of its forms. The rows that have a value cycle through its forms, in order."""
+    column = np.empty(len(encoded), object)
     order = np.argsort(encoded, kind="stable")
-    codes, starts = np.unique(encoded[order], return_index=True)
-    for code, rows in zip(codes.tolist(), np.split(order, starts[1:]), strict=False):
-        values[rows] = np.resize(np.array(forms_of(code), object), len(rows))
-    return values
+    values, starts = np.unique(encoded[order], return_index=True)
+    for value, rows in zip(values.tolist(), np.split(order, starts[1:]), strict=False):
+        column[rows] = np.resize(np.array(forms_of(value), object), len(rows))
+    return column

@@ -1,4 +1,9 @@
-"""What "the same prediction" means: everything equal to the bit, but 4 ulp after an `exp`."""
+"""Compares a file's answers with the model's. This module defines what it means for the two to agree.
+
+Rules, classes, decisions, reasons and raw scores must be equal, bit for bit. An output that has passed through
+`exp` may differ by 4 units in the last place (ulp), because maths libraries do. A source library that sums in
+float32 is also allowed the rounding error of that sum.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,22 +12,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.ir import Bools, Floats, Model
+from tree2code.ir import Bools, Floats, Ints, Model
 from tree2code.verification.runners.runner import Answers
 
 ULPS_AFTER_EXP = 4
-_UNDERFLOW = 1e-300  # SQL engines raise on underflow, so their `exp` stops here
+_UNDERFLOW = 1e-300  # SQL engines raise an error on underflow, so the generated `exp` goes no lower than this
+_FLOAT32 = np.finfo(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    output: str
+    """One output for a batch of rows: what the model gives, what the file gave, and the rows where they disagree."""
+
+    output: str  # its name in a report
     expected: NDArray[Any]
     got: NDArray[Any]
     wrong: Bools
 
 
 def reference_answers(model: Model, rows: Floats) -> Answers:
+    """Return every output of the model for these encoded rows."""
     raw = model.raw_scores(rows)
     return Answers(
         rule_ids=model.rule_numbers[model.walker.leaves(rows)] if model.is_single_tree else None,
@@ -34,47 +43,68 @@ def reference_answers(model: Model, rows: Floats) -> Answers:
 
 
 def compare(model: Model, expected: Answers, got: Answers) -> Iterator[Comparison]:
+    """Yield a comparison for each output that the file gave."""
     assert expected.raw is not None
     if expected.rule_ids is not None and got.rule_ids is not None:
-        yield exactly("rule_id", expected.rule_ids, got.rule_ids)
+        yield compare_exactly("rule_id", expected.rule_ids, got.rule_ids)
     if expected.classes is not None and got.classes is not None:
-        labels = np.array([*model.classes, "no known class"], object)
-        found = np.where((got.classes >= 0) & (got.classes < len(model.classes)), got.classes, -1)
-        wrong = expected.classes != found
-        if got.slack is not None:
-            wrong &= ~_too_close_to_call(model, expected.raw, got.slack)
-        yield Comparison("prediction", labels[expected.classes], labels[found], wrong)
-    if got.raw is not None and got.raw.shape != expected.raw.shape:
-        yield Comparison("the raw score", expected.raw, got.raw, np.ones(len(got.raw), bool))
-    elif got.raw is not None:
-        yield _within("the raw score", expected.raw, got.raw, 0.0 if got.slack is None else got.slack)
+        yield _compare_classes(model, expected.classes, got.classes, expected.raw, got.slack)
+    if got.raw is not None:
+        yield _compare_raw_scores(expected.raw, got.raw, got.slack)
     for column, texts in got.texts.items():
-        yield exactly(column, expected.texts[column], texts)
-    for at, values in got.outputs.items():
-        name = f"the probability of {model.classes[at]!r}" if model.classes else "prediction"
-        wanted = expected.outputs[at]
-        # `1 - p` inherits the absolute error of `p`.
-        size = np.maximum(wanted, 1 - wanted) if model.n_scores < model.n_outputs and at == 0 else np.abs(wanted)
-        allowed = ULPS_AFTER_EXP * np.spacing(size) + _UNDERFLOW if model.link.uses_exp else np.zeros(1)
-        if got.slack is not None:
-            stray = got.slack.max(axis=1)
-            relative = 2 * stray + ULPS_AFTER_EXP * float(np.finfo(np.float32).eps)
-            allowed = size * relative + float(np.finfo(np.float32).tiny) if model.link.uses_exp else stray
-        yield _within(name, wanted, values, allowed)
+        yield compare_exactly(column, expected.texts[column], texts)
+    for output_index, values in got.outputs.items():
+        name = f"the probability of {model.classes[output_index]!r}" if model.classes else "prediction"
+        expected_values = expected.outputs[output_index]
+        tolerance = _output_tolerance(model, output_index, expected_values, got.slack)
+        yield _compare_within(name, expected_values, values, tolerance)
 
 
-def _too_close_to_call(model: Model, raw: Floats, slack: Floats) -> Bools:
-    if model.cutoff:
-        return np.asarray(np.abs(raw - model.cutoff.threshold) <= slack)[:, model.cutoff.score]
-    second, first = np.sort(raw, axis=1)[:, -2:].T
-    return np.asarray(first - second <= 2 * slack.max(axis=1))
-
-
-def _within(output: str, expected: Floats, got: Floats, allowed: Floats | float) -> Comparison:
-    with np.errstate(invalid="ignore"):
-        close = (got == expected) | (np.abs(got - expected) <= allowed)
-    return Comparison(output, expected, got, ~close.reshape(len(got), -1).all(axis=1))
-
-
-def exactly(output: str, expected: NDArray[Any], got: NDArray[Any]) -> Comparison:
+def compare_exactly(output: str, expected: NDArray[Any], got: NDArray[Any]) -> Comparison:
+    """Return the comparison in which a row is wrong unless all of its values are equal."""
     return Comparison(output, expected, got, (expected != got).reshape(len(expected), -1).any(axis=1))
+
+
+def _compare_within(output: str, expected: Floats, got: Floats, tolerance: Floats | float) -> Comparison:
+    with np.errstate(invalid="ignore"):  # equal infinities have no difference
+        is_close = (got == expected) | (np.abs(got - expected) <= tolerance)
+    return Comparison(output, expected, got, ~is_close.reshape(len(got), -1).all(axis=1))
+
+
+def _compare_classes(model: Model, expected: Ints, got: Ints, raw: Floats, raw_tolerance: Floats | None) -> Comparison:
+    labels = np.array([*model.classes, "no known class"], object)
+    got = np.where((got >= 0) & (got < len(model.classes)), got, -1)
+    wrong = expected != got
+    if raw_tolerance is not None:
+        wrong &= ~_is_near_tie(model, raw, raw_tolerance)
+    return Comparison("prediction", labels[expected], labels[got], wrong)
+
+
+def _is_near_tie(model: Model, raw: Floats, raw_tolerance: Floats) -> Bools:
+    """Return whether an error within the tolerance could change each row's class."""
+    if model.cutoff:
+        return np.asarray(np.abs(raw - model.cutoff.threshold) <= raw_tolerance)[:, model.cutoff.score]
+    second_highest, highest = np.sort(raw, axis=1)[:, -2:].T
+    return np.asarray(highest - second_highest <= 2 * raw_tolerance.max(axis=1))
+
+
+def _compare_raw_scores(expected: Floats, got: Floats, raw_tolerance: Floats | None) -> Comparison:
+    if got.shape != expected.shape:
+        return Comparison("the raw score", expected, got, np.ones(len(got), bool))
+    return _compare_within("the raw score", expected, got, 0.0 if raw_tolerance is None else raw_tolerance)
+
+
+def _output_tolerance(
+    model: Model, output_index: int, expected: Floats, raw_tolerance: Floats | None
+) -> Floats | float:
+    """Return how far each row's probability or value may be from the model's."""
+    if not model.link.uses_exp:
+        return 0.0 if raw_tolerance is None else raw_tolerance.max(axis=1)
+    # With one score for two classes, the first class's probability is `1 - p`, and has the absolute error of `p`.
+    is_complement = model.n_scores < model.n_outputs and output_index == 0
+    magnitude = np.maximum(expected, 1 - expected) if is_complement else np.abs(expected)
+    if raw_tolerance is None:
+        return np.asarray(ULPS_AFTER_EXP * np.spacing(magnitude) + _UNDERFLOW)
+    # `exp` turns an absolute error in a raw score into a relative error in the output.
+    relative_error = 2 * raw_tolerance.max(axis=1) + ULPS_AFTER_EXP * float(_FLOAT32.eps)
+    return np.asarray(magnitude * relative_error + float(_FLOAT32.tiny))

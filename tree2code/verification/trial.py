@@ -1,234 +1,270 @@
-"""One verification: feed the same rows to the model and to every runner, and keep the score."""
+"""Runs one verification: the model and every runner score the same rows, and their answers are compared.
 
+The rows come in this order:
+
+1. The probes of each tree's splits. A tree of an ensemble is run alone on these, so that the cost of all the
+   trees grows with the size of the model and not with its square.
+2. The probes of a policy's splits.
+3. Some of those probes written as text, for the files that read text.
+4. For an ensemble, a sample of the probes, run through the whole model to test the sum and the link.
+5. The user's own rows.
+"""
+
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from tree2code.analysis.probes import Prober, Probes
 from tree2code.analysis.text_probes import TextProber, TextRows
-from tree2code.analysis.user_values import user_values
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Floats, Ints, Model, Tree
+from tree2code.ir import LEAF, Floats, Ints, Model
 from tree2code.progress import progress
-from tree2code.verification.comparison import Comparison, compare, exactly, reference_answers
-from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Mismatch, Outcome, Report
+from tree2code.verification.comparison import Comparison, compare, compare_exactly, reference_answers
+from tree2code.verification.mismatches import DescribeOrigin, describe_mismatch, describe_split
+from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Outcome, Report
 from tree2code.verification.runners.runner import Runner, Starters
 
-_WHOLE_MODEL_LEAST_ROWS = 1_000
-_ROWS_PER_BATCH, _CELLS_PER_BATCH = 50_000, 2_000_000
+_MIN_WHOLE_MODEL_ROWS = 1_000
+_PROBES_PER_NODE = 2  # roughly: a split has about four, and half of the nodes are splits
+_ROWS_PER_BATCH = 50_000
+_CELLS_PER_BATCH = 2_000_000
 
-Entrant = tuple[Runner, Outcome]
-Locate = Callable[[int], tuple[str, str | None]]  # a row's origin, and the split that it probes
+# Runs the rows at some positions of a batch through a runner, and compares its answers with the model's.
+_RunAndCompare = Callable[[Runner, Ints], Iterator[Comparison]]
 
 
-def run_trial(model: Model, starters: Starters, real_rows: Iterable[Floats] = ()) -> Report:
-    outcomes = [Outcome(label) for label in starters]
+class _LoadedRunner(NamedTuple):
+    runner: Runner
+    outcome: Outcome  # its results so far
+
+
+def run_trial(model: Model, loaders: Starters, real_rows: Iterable[Floats] = ()) -> Report:
+    """Load the runners, verify them on derived rows and on the batches of real rows, and return the report."""
+    outcomes = [Outcome(label) for label in loaders]
     with ExitStack() as cleanup:
-        entrants = []
+        runners = []
         for outcome in progress(outcomes, "Loading"):
             try:
-                runner = starters[outcome.label]()
+                runner = loaders[outcome.label]()
             except Tree2CodeError as error:
                 outcome.failure = str(error)
                 continue
             cleanup.callback(runner.close)
             outcome.engine = runner.engine
-            entrants.append((runner, outcome))
-        trial = _Trial(model, entrants)
+            runners.append(_LoadedRunner(runner, outcome))
+        trial = _Trial(model, runners)
         trial.run_derived_rows()
-        for rows in progress(_joined(real_rows), "Verifying real rows"):
+        for rows in progress(_merge_batches(real_rows), "Verifying real rows"):
             trial.run_real_rows(rows)
-    findings = dict.fromkeys(finding for runner, _ in entrants for finding in runner.findings)
-    return Report(outcomes, trial.coverage, list(findings))
+    distinct_findings = dict.fromkeys(finding for runner, _ in runners for finding in runner.findings)
+    return Report(outcomes, trial.coverage, list(distinct_findings))
+
+
+def keep_score(
+    model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], describe_origin: DescribeOrigin
+) -> None:
+    """Add the comparisons of one batch to an outcome: count its rows and mismatches, and describe the first few."""
+    wrong_rows = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
+    outcome.rows += len(rows)
+    outcome.mismatches += len(wrong_rows)
+    for position in wrong_rows[: MISMATCHES_KEPT - len(outcome.examples)].tolist():
+        outcome.examples.append(describe_mismatch(model, rows, position, comparisons, describe_origin))
 
 
 class _Trial:
-    def __init__(self, model: Model, entrants: list[Entrant]) -> None:
+    def __init__(self, model: Model, runners: list[_LoadedRunner]) -> None:
         self._model = model
-        self._entrants = entrants
+        self._runners = runners
+        self._tree_runners = [loaded for loaded in runners if model.is_single_tree or loaded.runner.runs_trees]
+        self._rule_runners = [loaded for loaded in runners if loaded.runner.restates_paths]
+        self._text_runners = [loaded for loaded in runners if loaded.runner.reads_text]
+        self._prober = Prober(model)
         self._text_prober = TextProber(model)
         self.coverage = Coverage()
 
-    def run_derived_rows(self) -> None:
-        model, prober = self._model, Prober(self._model)
-        thorough = [each for each in self._entrants if model.is_single_tree or each[0].runs_trees]
-        restating = [each for each in self._entrants if each[0].restates_paths]
-        most = max((self._whole_model_rows(runner) for runner, _ in self._entrants), default=0)
-        share = most / (2 * sum(map(len, model.trees)))  # a split, which is two nodes, has about four rows
-        rng, sample = np.random.default_rng(0), []
-        for at, tree in enumerate(progress(model.trees, "Verifying trees")):
-            reached = np.zeros(len(tree))
-            for probes in prober.at_splits(at):
-                reached[model.walker.leaves(probes.rows, at)] = 1
-                self.coverage.derived_rows += len(probes.rows)
-                self._run_probes(at, probes, thorough)
-                self._text_prober.add(probes.rows, probes.nodes, tree.feature)
-                if not model.is_single_tree:
-                    sample.append(rng.permutation(probes.rows)[: int(np.ceil(share * len(probes.rows)))])
-            for probes in prober.at_rule_edges(at) if restating else ():
-                self._run_probes(at, probes, restating)
-            self._add_coverage(at, reached)
-        if model.decider:
-            self._run_policy_probes(model.decider, restating)
-        if written := self._text_prober.batch():
-            self._run_text(written)
-        rows = rng.permutation(np.concatenate(sample)) if sample else np.zeros(0)
-        for count, group in groupby(self._entrants, lambda each: self._whole_model_rows(each[0])):
-            entrants = list(group)
-            for batch in _batches(rows[:count]):
-                self._run_model(batch, lambda _: ("A derived row", None), entrants)
+        # The probes that are set aside for running a whole ensemble
+        self._sample: list[Floats] = []
+        sample_size = max(map(self._whole_model_row_limit, runners), default=0)
+        self._share_to_sample = sample_size / (_PROBES_PER_NODE * sum(map(len, model.trees)))
+        self._rng = np.random.default_rng(0)
 
-    def _run_policy_probes(self, decider: Model, restating: list[Entrant]) -> None:
-        def locate(_row: int) -> tuple[str, None]:
+    def run_derived_rows(self) -> None:
+        for tree_index, _ in enumerate(progress(self._model.trees, "Verifying trees")):
+            self._probe_tree(tree_index)
+        if self._model.decider:
+            self._probe_policy(self._model.decider)
+        if text_rows := self._text_prober.batch():
+            self._run_text_rows(text_rows)
+        if self._sample:
+            self._run_sample()
+
+    def run_real_rows(self, rows: Floats) -> None:
+        def describe_origin(position: int) -> tuple[str, None]:
+            return f"Data row {self.coverage.real_rows + position + 1}", None
+
+        for batch in _split_into_batches(rows):
+            self._run_model(batch, describe_origin, self._runners, first_real_row=self.coverage.real_rows)
+            self.coverage.real_rows += len(batch)
+
+    def _probe_tree(self, tree_index: int) -> None:
+        tree = self._model.trees[tree_index]
+        reached = np.zeros(len(tree))  # 1 at each leaf that some probe reaches
+        for probes in self._prober.at_splits(tree_index):
+            reached[self._model.walker.leaves(probes.rows, tree_index)] = 1
+            self.coverage.derived_rows += len(probes.rows)
+            self._run_probes(tree_index, probes, self._tree_runners)
+            self._text_prober.add(probes.rows, probes.nodes, tree.feature)
+            if not self._model.is_single_tree:
+                n_sampled = math.ceil(self._share_to_sample * len(probes.rows))
+                self._sample.append(self._rng.permutation(probes.rows)[:n_sampled])
+        if self._rule_runners:
+            for probes in self._prober.at_rule_edges(tree_index):
+                self._run_probes(tree_index, probes, self._rule_runners)
+        self._add_coverage(tree_index, reached)
+
+    def _add_coverage(self, tree_index: int, reached: Floats) -> None:
+        tree = self._model.trees[tree_index]
+        splits = tree.splits
+        is_reached = tree.sum_below(reached) > 0
+        goes_both_ways = is_reached[tree.left[splits]] & is_reached[tree.right[splits]]
+        coverage = self.coverage
+        coverage.splits += len(splits)
+        coverage.splits_both_ways += int(np.count_nonzero(goes_both_ways))
+        coverage.leaves += len(tree.leaves)
+        coverage.leaves_reached += int(reached.sum())
+        for leaf in tree.leaves[~is_reached[tree.leaves]]:
+            if self._model.is_single_tree:
+                coverage.unreachable.append(f"rule {self._model.rule_numbers[leaf]}")
+            else:
+                coverage.unreachable.append(f"node {leaf} of tree {tree_index + 1}")
+
+    def _probe_policy(self, decider: Model) -> None:
+        """Run the probes of the tree that the policy was lowered to."""
+
+        def describe_origin(_position: int) -> tuple[str, None]:
             return "A row derived for the policy", None
 
         prober = Prober(decider)
         for probes in prober.at_splits(0):
             self.coverage.derived_rows += len(probes.rows)
-            self._run_model(probes.rows, locate, self._entrants)
+            self._run_model(probes.rows, describe_origin, self._runners)
             self._text_prober.add(probes.rows, probes.nodes, decider.only_tree.feature)
         for probes in prober.at_rule_edges(0):
-            self._run_model(probes.rows, locate, restating)
+            self._run_model(probes.rows, describe_origin, self._rule_runners)
 
-    def _run_text(self, written: TextRows) -> None:
-        model = self._model
+    def _run_text_rows(self, text_rows: TextRows) -> None:
+        def run_and_compare(runner: Runner, positions: Ints) -> Iterator[Comparison]:
+            cells = {feature_index: texts[positions] for feature_index, texts in text_rows.cells.items()}
+            got = runner.run_text(cells)
+            return compare(self._model, reference_answers(self._model, text_rows.rows[positions]), got)
 
-        def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
-            got = runner.run_text({at: texts[kept] for at, texts in written.cells.items()})
-            return compare(model, reference_answers(model, written.rows[kept]), got)
-
-        def locate(row: int) -> tuple[str, None]:
-            texts = ", ".join(repr(texts[row]) for texts in written.cells.values())
+        def describe_origin(position: int) -> tuple[str, None]:
+            texts = ", ".join(repr(column[position]) for column in text_rows.cells.values())
             return f"A derived row, written as the texts {texts}", None
 
-        readers = [each for each in self._entrants if each[0].reads_text]
-        self.coverage.derived_rows += len(written.rows) if readers else 0
-        self._score(written.rows, judge, locate, readers)
+        if self._text_runners:
+            self.coverage.derived_rows += len(text_rows.rows)
+            self._run_each(self._text_runners, text_rows.rows, run_and_compare, describe_origin)
 
-    def _whole_model_rows(self, runner: Runner) -> int:
-        return max(_WHOLE_MODEL_LEAST_ROWS, runner.tree_walks // len(self._model.trees))
+    def _run_sample(self) -> None:
+        """Run the whole ensemble on as much of the sample as each runner has time for."""
+        rows = self._rng.permutation(np.concatenate(self._sample))
+        for row_limit, group in groupby(self._runners, self._whole_model_row_limit):
+            runners = list(group)
+            for batch in _split_into_batches(rows[:row_limit]):
+                self._run_model(batch, lambda _position: ("A derived row", None), runners)
 
-    def run_real_rows(self, rows: Floats) -> None:
-        def locate(row: int) -> tuple[str, None]:
-            return f"Data row {self.coverage.real_rows + row + 1}", None
+    def _whole_model_row_limit(self, loaded: _LoadedRunner) -> int:
+        return max(_MIN_WHOLE_MODEL_ROWS, loaded.runner.tree_walks // len(self._model.trees))
 
-        for batch in _batches(rows):
-            self._run_model(batch, locate, self._entrants, self.coverage.real_rows)
-            self.coverage.real_rows += len(batch)
+    def _run_probes(self, tree_index: int, probes: Probes, runners: list[_LoadedRunner]) -> None:
+        """Run a single tree's probes through the model, or an ensemble's through just their own tree."""
+        model = self._model
+        tree = model.trees[tree_index]
 
-    def _add_coverage(self, at: int, reached: Floats) -> None:
-        tree, coverage = self._model.trees[at], self.coverage
-        below, splits = tree.sum_below(reached), tree.splits
-        coverage.splits += len(splits)
-        coverage.splits_both_ways += int(np.count_nonzero(below[tree.left[splits]] * below[tree.right[splits]]))
-        coverage.leaves += len(tree.leaves)
-        coverage.leaves_reached += int(reached.sum())
-        for leaf in tree.leaves[reached[tree.leaves] == 0]:
-            single = self._model.is_single_tree
-            coverage.unreachable.append(
-                f"rule {self._model.rule_numbers[leaf]}" if single else f"node {leaf} of tree {at + 1}"
-            )
-
-    def _run_probes(self, at: int, probes: Probes, entrants: list[Entrant]) -> None:
-        model, tree = self._model, self._model.trees[at]
-
-        def locate(row: int) -> tuple[str, str | None]:
-            node = int(probes.nodes[row])
-            origin = f"A row derived for node {node}" + ("" if model.is_single_tree else f" of tree {at + 1}")
-            return origin, _describe_split(model, tree, node) if tree.feature[node] >= 0 else None
+        def describe_origin(position: int) -> tuple[str, str | None]:
+            node = int(probes.nodes[position])
+            origin = f"A row derived for node {node}"
+            if not model.is_single_tree:
+                origin += f" of tree {tree_index + 1}"
+            split = None if tree.feature[node] == LEAF else describe_split(model, tree, node)
+            return origin, split
 
         if model.is_single_tree:
-            return self._run_model(probes.rows, locate, entrants)
-        expected = tree.value[model.walker.leaves(probes.rows, at)]
+            self._run_model(probes.rows, describe_origin, runners)
+            return
+        expected = tree.value[model.walker.leaves(probes.rows, tree_index)]
 
-        def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
-            yield exactly("the leaf", expected[kept], runner.run_tree(at, probes.rows[kept]))
+        def run_and_compare(runner: Runner, positions: Ints) -> Iterator[Comparison]:
+            yield compare_exactly("the leaf", expected[positions], runner.run_tree(tree_index, probes.rows[positions]))
 
-        return self._score(probes.rows, judge, locate, entrants)
+        self._run_each(runners, probes.rows, run_and_compare, describe_origin)
 
-    def _run_model(self, rows: Floats, locate: Locate, entrants: list[Entrant], first_real: int | None = None) -> None:
-        expected = reference_answers(self._model, rows)
-
-        def judge(runner: Runner, kept: Ints) -> Iterator[Comparison]:
-            wanted = expected if len(kept) == len(rows) else reference_answers(self._model, rows[kept])
-            got = runner.run(rows[kept]) if first_real is None else runner.run_real(rows[kept], first_real + kept)
-            return compare(self._model, wanted, got)
-
-        self._score(rows, judge, locate, entrants)
-
-    def _score(
+    def _run_model(
         self,
         rows: Floats,
-        judge: Callable[[Runner, Ints], Iterator[Comparison]],
-        locate: Locate,
-        entrants: list[Entrant],
+        describe_origin: DescribeOrigin,
+        runners: list[_LoadedRunner],
+        first_real_row: int | None = None,
     ) -> None:
-        for runner, outcome in entrants:
+        """Run the rows through the whole model. For real rows, give the position of the first in the user's table."""
+        expected_for_all = reference_answers(self._model, rows)
+
+        def run_and_compare(runner: Runner, positions: Ints) -> Iterator[Comparison]:
+            batch = rows[positions]
+            expected = expected_for_all if len(batch) == len(rows) else reference_answers(self._model, batch)
+            got = runner.run(batch) if first_real_row is None else runner.run_real(batch, first_real_row + positions)
+            return compare(self._model, expected, got)
+
+        self._run_each(runners, rows, run_and_compare, describe_origin)
+
+    def _run_each(
+        self,
+        runners: list[_LoadedRunner],
+        rows: Floats,
+        run_and_compare: _RunAndCompare,
+        describe_origin: DescribeOrigin,
+    ) -> None:
+        """Give each runner the rows that it accepts, and record the results. A runner that has failed is skipped."""
+        for runner, outcome in runners:
             if outcome.failure:
                 continue
             accepted = np.flatnonzero(runner.accepts(rows))
             outcome.left_out += len(rows) - len(accepted)
             try:
                 for start in range(0, len(accepted), runner.rows_per_run):
-                    kept = accepted[start : start + runner.rows_per_run]
-                    comparisons = list(judge(runner, kept))
-                    keep_score(self._model, outcome, rows[kept], comparisons, _among(locate, kept))
+                    positions = accepted[start : start + runner.rows_per_run]
+                    comparisons = list(run_and_compare(runner, positions))
+                    describe_subset = _for_subset(describe_origin, positions)
+                    keep_score(self._model, outcome, rows[positions], comparisons, describe_subset)
             except Tree2CodeError as error:
                 outcome.failure = str(error)
 
 
-def keep_score(model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], locate: Locate) -> None:
-    wrong = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
-    outcome.rows += len(rows)
-    outcome.mismatches += len(wrong)
-    for row in wrong[: MISMATCHES_KEPT - len(outcome.examples)].tolist():
-        first = next(comparison for comparison in comparisons if comparison.wrong[row])
-        (origin, split), expected, got = locate(row), _plain(first.expected[row]), _plain(first.got[row])
-        if first.output == "rule_id" and 1 <= got <= model.rule_numbers.max():
-            split = _describe_split(model, model.only_tree, _parting_split(model, expected, got))
-        cells = [(model.features[used], rows[row, used : used + 1]) for used in model.used_features]
-        values = {feature.name: user_values(feature, cell)[0] for feature, cell in cells}
-        outcome.examples.append(Mismatch(origin, values, split, first.output, expected, got))
+def _for_subset(describe_origin: DescribeOrigin, positions: Ints) -> DescribeOrigin:
+    return lambda position: describe_origin(int(positions[position]))
 
 
-def _among(locate: Locate, kept: Ints) -> Locate:
-    return lambda row: locate(int(kept[row]))
+def _split_into_batches(rows: Floats) -> list[Floats]:
+    if not len(rows):
+        return []
+    return np.array_split(rows, max(1, round(len(rows) / _ROWS_PER_BATCH)))
 
 
-def _batches(rows: Floats) -> Iterator[Floats]:
-    return iter(np.array_split(rows, max(1, round(len(rows) / _ROWS_PER_BATCH))) if len(rows) else ())
-
-
-def _joined(lots: Iterable[Floats]) -> Iterator[Floats]:
-    """In larger lots, since an engine plans the whole model for each query."""
-    waiting, rows = [], 0
-    for lot in lots:
-        waiting.append(lot)
-        rows += len(lot)
-        if rows >= _ROWS_PER_BATCH or rows * lot.shape[1] >= _CELLS_PER_BATCH:
-            yield lot if len(waiting) == 1 else np.concatenate(waiting)
-            waiting, rows = [], 0
+def _merge_batches(batches: Iterable[Floats]) -> Iterator[Floats]:
+    """Join small batches into large ones, because a database plans the whole model again for each query."""
+    waiting = []
+    n_rows = 0
+    for batch in batches:
+        waiting.append(batch)
+        n_rows += len(batch)
+        if n_rows >= _ROWS_PER_BATCH or n_rows * batch.shape[1] >= _CELLS_PER_BATCH:
+            yield batch if len(waiting) == 1 else np.concatenate(waiting)
+            waiting = []
+            n_rows = 0
     if waiting:
         yield np.concatenate(waiting)
-
-
-def _plain(value: Any) -> Any:
-    return np.squeeze(value).tolist()
-
-
-def _parting_split(model: Model, rule: int, other_rule: int) -> int:
-    """The last split that the paths to two rules share."""
-    below = model.only_tree.sum_below(np.isin(model.rule_numbers, [rule, other_rule]).astype(np.float64))
-    return int(np.flatnonzero(below == 2)[-1])
-
-
-def _describe_split(model: Model, tree: Tree, node: int) -> str:
-    feature = model.features[tree.feature[node]]
-    if feature.is_categorical:
-        test = f"in {[feature.categories[at] for at in sorted(tree.left_categories[node])]}"
-    else:
-        test = f"<= {float(tree.threshold[node])!r}"
-    return f"{feature.name} {test}{' or missing' * bool(tree.missing_left[node])} (node {node})"

@@ -1,4 +1,4 @@
-"""What the verifier asks of the code that runs one generated file."""
+"""The contract between the verifier and its runners. A runner loads one generated file and scores rows with it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -16,59 +16,67 @@ from tree2code.ir import Bools, Floats, Ints, Model
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """What a file said for each row. What a file does not give is left out; -1 and NaN are never right."""
+    """The outputs of a file, or of the model, for a batch of rows.
+
+    An output that the file does not have is left out, and is not compared. Where the file has an output but gives
+    no valid value for some row, put -1 or NaN, which match nothing.
+    """
 
     rule_ids: Ints | None = None
     classes: Ints | None = None  # indices into the model's classes
     raw: Floats | None = None  # (rows, raw scores)
-    outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression value is 0
-    texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons
-    slack: Floats | None = None  # only from a source that sums in float32: how far each raw score may stray
+    outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression's value is under 0
+    texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons, by column
+    slack: Floats | None = None  # how far each raw score may be off; only for a source library that sums in float32
 
 
 class Runner(ABC):
-    """Runs a file as it is on disk. Rows are encoded; `user_values.py` turns them into users' values.
+    """Runs one file exactly as it is on disk.
 
-    A file that cannot be loaded or run raises Tree2CodeError, with the reason.
+    Rows arrive encoded. `user_values` decodes them, for a file that takes values as users hold them.
+    If the file cannot be loaded or run, the runner raises Tree2CodeError with the reason.
     """
 
-    engine: str  # such as "SQLite 3.45.3"
-    findings: Sequence[str] = ()  # where the file's constants differ from the model, which no row would show
-    # True where each rule restates its whole path, so that every rule's own edges need rows.
+    engine: str  # what runs the file, such as "SQLite 3.45.3"
+    findings: Sequence[str] = ()  # differences from the model that no row would show, such as a wrong constant
+    # Whether each rule repeats the conditions of its whole path, so that the edges of every rule need rows too.
     restates_paths = False
-    # Each tree of an ensemble is run alone on all of its derived rows, which costs one pass over the
-    # model. The whole ensemble, which tests the sum and the link, gets as many as `tree_walks` allows.
+    # Whether `run_tree` works. If so, each tree of an ensemble is run alone on all the rows derived for it.
     runs_trees = True
-    # True where the file reads cells from text, and `run_text` runs it on them.
+    # Whether `run_text` works.
     reads_text = False
+    # A whole ensemble is run on a sample of the derived rows, to test its sum and link. This limits rows * trees.
     tree_walks = 1_000_000
-    rows_per_run = 1_000_000
+    rows_per_run = 1_000_000  # the most rows to pass in one call
 
     @abstractmethod
     def run(self, rows: Floats) -> Answers:
-        """The whole model."""
+        """Score the rows with the whole model."""
 
     def run_real(self, rows: Floats, numbers: Ints) -> Answers:
-        """The whole model, on those of the user's rows that have these positions."""
+        """Score some of the user's rows with the whole model, given their positions in the user's table too.
+
+        A runner that holds the table can use the positions to score the original rows, and not the encoded ones.
+        """
         return self.run(rows)
 
     def run_text(self, cells: Mapping[int, NDArray[np.object_]]) -> Answers:
-        """The whole model, on text as people write it, numbers and dates too. `cells` has a column per used input."""
+        """Score rows whose cells are all text, numbers and dates too. `cells` has a column per used feature index."""
         raise Tree2CodeError(f"{self.engine} does not read text.")
 
-    def run_tree(self, tree: int, rows: Floats) -> Floats:
-        """The leaf values, (rows, width), from one tree of an ensemble, at the cost of that tree alone."""
+    def run_tree(self, tree_index: int, rows: Floats) -> Floats:
+        """Return the leaf values, (rows, width), of one tree of an ensemble. This must not run the other trees."""
         raise Tree2CodeError(f"{self.engine} cannot run one tree alone.")
 
     def accepts(self, rows: Floats) -> Bools:
-        """Which rows this engine can hold at all."""
+        """Return whether the engine can represent each row. The report counts the others as left out."""
         return np.ones(len(rows), bool)
 
     def close(self) -> None:  # noqa: B027
-        """Give back connections and scratch files."""
+        """Release any connections and scratch files."""
 
 
-# A backend's module in this package has `runners(model, folder, options) -> Starters`:
-# for each thing to check, by the label that reports show, a function that loads it.
+# For each thing to verify, under the label that the report shows, a function that loads its runner.
 Starters = dict[str, Callable[[], Runner]]
+# Each backend has a function of this type, which lists the things to verify in a compiled folder.
 RunnerSource = Callable[[Model, Path, Options], Starters]
