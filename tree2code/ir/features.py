@@ -1,12 +1,17 @@
 """A model's inputs, and how a user's value becomes the number that a split tests.
 
-There are three forms of a value:
+A value passes through three forms. Here is one of each kind of feature:
 
-    user's value   "Sales", 12.5, None      frames, generated Python, SQL, rule text
-    encoded        4.0, 12.5, NaN           `Model.encode`, generated C
-    prepared       4.0, 12.5, NaN           what splits test: a category is its position
+                    number      date          category    code
+    user's value    "$1,100"    2024-03-31    "Sales"     30        in files, frames, generated Python and SQL
+    encoded         1100.0      19813.0       4.0         30.0      from `Model.encode`, and into generated C
+    prepared        1100.0      19813.0       4.0         2.0       what splits test
 
-The last two differ for numeric categories, unseen categories and `missing_between`.
+A date is encoded as days since 1970-01-01, a category as its position in `Feature.categories`, and a missing value as
+NaN. A code is a category that is a number, such as a branch's, and is encoded as itself.
+
+Preparing replaces a code by its position too (here among 10, 20 and 30), gives every unseen category the position
+after the last, and turns the numbers in `missing_between` into NaN.
 """
 
 from collections.abc import Mapping
@@ -27,9 +32,8 @@ from tree2code.ir.reading_rules import (
     number_reading,
 )
 
-# A date is the number of whole days since 1970-01-01. A code is a category that is a number.
 Kind = Literal["number", "date", "category", "code"]
-# What a code's fraction does. LightGBM truncates; XGBoost narrows to float32, then rounds down.
+# How a code with a fraction is made whole. LightGBM truncates; XGBoost narrows to float32, then rounds down.
 Rounding = Literal["toward_zero", "float32_down"]
 
 UNSEEN = -1.0  # the encoding of text that is not a known category
@@ -37,44 +41,45 @@ UNSEEN = -1.0  # the encoding of text that is not a known category
 
 @dataclass(frozen=True)
 class Feature:
+    """One input of a model: its name, its kind, and all that is needed to read its cells."""
+
     name: str
     kind: Kind = "number"
     categories: tuple[str, ...] | tuple[float, ...] = ()
-    # Other texts for a category (" Sales" for "Sales"), or for missing (None): "NA", "?", "".
+    # Other texts for a category, as in {"Y": "yes"}, or for a missing value, as in {"unknown": None}.
     spellings: Mapping[str, str | None] = field(default_factory=dict)
-    # Numbers in this closed range count as missing, as zero does under `zero_as_missing`.
+    # Numbers in this closed range count as missing, as zero does under LightGBM's `zero_as_missing`.
     missing_between: tuple[float, float] | None = None
     rounding: Rounding | None = None
-    # Categories match as they did in a training file: trimmed, and in any letter case. Else text is taken as it is.
+    # If true, categories match as they did in a training file: trimmed, and in any letter case. Else exactly.
     loose: bool = False
-    # A 32-bit float is the number that it prints as, so its 4.4 is 4.4. Else it is widened, to 4.400000095367432.
+    # If true, a 32-bit float is the number that it prints as, so its 4.4 is 4.4. Else it is 4.400000095367432.
     float32_as_written: bool = False
-    # An entry that a sparse matrix leaves out is missing, as it is to XGBoost. Else it is 0.
+    # If true, an entry that a sparse matrix leaves out is missing, as it is to XGBoost. Else it is 0.
     absent_is_missing: bool = False
-    # What training saw. These shape wording and the reading of notation, never a split's answer.
-    whole: bool = False
-    seen_range: tuple[float, float] | None = None
-    notation: str | None = None
+
+    # The rest is what training saw. It shapes wording and the reading of notation, never a split's answer.
+    whole: bool = False  # every value was a whole number
+    seen_range: tuple[float, float] | None = None  # the lowest and the highest finite value
+    notation: str | None = None  # how the file wrote the values, such as "1.234,5 %" or "%d/%m/%Y"
 
     def __post_init__(self) -> None:
         check_limit(f"Column {self.name!r}", len(self.categories), "categories")
-        if fault := self._fault():
-            raise Tree2CodeError(f"Input {self.name!r} {fault}.")
+        if problem := self._find_problem():
+            raise Tree2CodeError(f"Input {self.name!r} {problem}.")
 
-    def _fault(self) -> str | None:
+    def _find_problem(self) -> str | None:
+        """Return what is wrong with the fields, if anything. They may come from a damaged model file."""
         if not isinstance(self.name, str) or self.kind not in get_args(Kind):
             return "has no valid name or kind"
-        if self.kind == "code":
-            fitting = all(type(code) in (int, float) and np.isfinite(code) for code in self.categories)
-        else:
-            fitting = all(self.kind == "category" and type(text) is str for text in self.categories)
-        if not fitting or len(set(self.categories)) < len(self.categories):
+        if not self._categories_fit_kind() or len(set(self.categories)) < len(self.categories):
             return "has categories that repeat, or that do not fit its kind"
-        known = set(self.categories)
-        meanings = {None, *known} if self.kind == "category" else {None}
-        if any(type(t) is not str or t in known or m not in meanings for t, m in self.spellings.items()):
-            return "has a spelling that stands for no category, or for two"
-        if self.rounding not in (None, *get_args(Rounding)) or (self.rounding and self.kind != "code"):
+        categories = set(self.categories)
+        meanings = {None, *categories} if self.kind == "category" else {None}
+        for text, meaning in self.spellings.items():
+            if type(text) is not str or text in categories or meaning not in meanings:
+                return "has a spelling that stands for no category, or for two"
+        if self.rounding is not None and (self.rounding not in get_args(Rounding) or self.kind != "code"):
             return "has an unknown rounding"
         if {type(self.loose), type(self.float32_as_written), type(self.absent_is_missing)} != {bool}:
             return "has a setting that should be true or false"
@@ -83,32 +88,42 @@ class Feature:
                 return "has an empty range"
         return None
 
+    def _categories_fit_kind(self) -> bool:
+        if self.kind == "code":
+            return all(type(code) in (int, float) and np.isfinite(code) for code in self.categories)
+        return all(self.kind == "category" and type(text) is str for text in self.categories)
+
     @property
     def is_categorical(self) -> bool:
+        """Whether splits test the feature for membership of a set, and not against a threshold."""
         return self.kind in ("category", "code")
 
     @cached_property
     def codes(self) -> Floats:
-        """Each category, encoded: a text's position, or the number itself."""
+        """The encoded value of each category: its position if it is text, and else the number itself."""
         return read_only(self.categories if self.kind == "code" else range(len(self.categories)), np.float64)
 
     @cached_property
     def code_of_text(self) -> Mapping[str, float]:
-        """Every known text, encoded. A missing mark gives NaN."""
-        own = {text: float(at) for at, text in enumerate(self.categories) if isinstance(text, str)}
-        return own | {text: np.nan if same is None else own[same] for text, same in self.spellings.items()}
+        """The encoded value of each category's text and of each spelling. A spelling of missing has NaN."""
+        codes = {text: float(position) for position, text in enumerate(self.categories) if isinstance(text, str)}
+        for text, category in self.spellings.items():
+            codes[text] = np.nan if category is None else codes[category]
+        return codes
 
     @cached_property
     def spellings_of(self) -> Mapping[str | None, list[str]]:
-        """The other texts for each category, and under None those for missing."""
+        """The other spellings of each category. Those of a missing value are under the key None."""
         return keys_by_value(self.spellings)
 
     @cached_property
     def reading(self) -> Reading:
-        """How a cell's text is read. reading.py gives the steps."""
+        """The rules by which a cell's text is looked up, in Python and in generated code alike."""
         if self.kind != "category":
             return number_reading(self.spellings, self.loose)
-        return loose_category_reading(self.code_of_text) if self.loose else exact_category_reading(self.code_of_text)
+        if self.loose:
+            return loose_category_reading(self.code_of_text)
+        return exact_category_reading(self.code_of_text)
 
     @property
     def has_decimal_comma(self) -> bool:
@@ -117,21 +132,24 @@ class Feature:
 
     @property
     def holds_large_amounts(self) -> bool:
-        """Whether training saw numbers in the thousands, and none like 94.761."""
-        low, high = self.seen_range or (0, 0)
-        return self.kind == "number" and high >= 1000 and (self.whole or low >= 1000)
+        """Whether training saw numbers in the thousands, and no small number with a fraction, such as 94.761."""
+        if self.kind != "number" or self.seen_range is None:
+            return False
+        low, high = self.seen_range
+        return high >= 1000 and (self.whole or low >= 1000)
 
     @property
     def point_may_group_thousands(self) -> bool:
-        """Whether the text 94.761 could well be 94761."""
+        """Whether the text 94.761 could well mean 94761."""
         return self.has_decimal_comma or self.holds_large_amounts
 
     @property
     def needs_preparing(self) -> bool:
+        """Whether `prepare` can change a value."""
         return self.is_categorical or self.missing_between is not None
 
     def prepare(self, encoded: Floats) -> Floats:
-        """What splits test. A category is its position, and an unseen one is `len(categories)`."""
+        """Return the values that splits test. A category is its position, and an unseen one is `len(categories)`."""
         values = encoded
         if self.missing_between is not None:
             low, high = self.missing_between
@@ -143,8 +161,10 @@ class Feature:
         elif self.rounding == "float32_down":
             with np.errstate(over="ignore"):
                 values = np.floor(values.astype(np.float32)).astype(np.float64)
-        order = np.append(np.argsort(self.codes), len(self.codes))
-        ascending = np.append(self.codes, np.nan)[order]
-        nearest = np.searchsorted(ascending, values)
-        position = np.where(ascending[nearest] == values, order[nearest], len(self.codes))
-        return np.where(np.isnan(values), np.nan, position)
+        # A binary search among the sorted codes. The NaN at their end catches the values above them all.
+        unseen = len(self.codes)
+        order = np.append(np.argsort(self.codes), unseen)
+        sorted_codes = np.append(self.codes, np.nan)[order]
+        found = np.searchsorted(sorted_codes, values)
+        positions = np.where(sorted_codes[found] == values, order[found], unseen)
+        return np.where(np.isnan(values), np.nan, positions)

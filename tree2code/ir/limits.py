@@ -1,4 +1,4 @@
-"""The largest model that we accept."""
+"""Limits on the size of a model, so that a damaged or outsized file gets an error before it fills the memory."""
 
 from tree2code.errors import Tree2CodeError
 
@@ -12,6 +12,7 @@ LIMITS = {
 }
 
 
-def check_limit(holder: str, count: int, unit: str) -> None:
+def check_limit(subject: str, count: int, unit: str) -> None:
+    """Raise an error if `count` is above the limit for `unit`. The message opens with `subject`."""
     if count > LIMITS[unit]:
-        raise Tree2CodeError(f"{holder} has {count:,} {unit}, and the limit is {LIMITS[unit]:,}. Use fewer.")
+        raise Tree2CodeError(f"{subject} has {count:,} {unit}, and the limit is {LIMITS[unit]:,}. Use fewer.")

@@ -1,4 +1,4 @@
-"""Conversions of single values: to a category's text, and between dates and days."""
+"""Conversions of single values: a cell to a category's text, and dates to and from days since 1970-01-01."""
 
 from datetime import date
 from decimal import Decimal
@@ -10,19 +10,24 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 
 def category_text(value: Any) -> str:
-    """A cell as category text. 3 and 3.0 are both "3", since a gap turns integers into floats."""
+    """Return a cell as a category's text.
+
+    3 and 3.0 both give "3", since one missing value turns a column of integers into floats.
+    """
     if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
         return str(int(value))
     return str(value)
 
 
 def days_of(value: Any) -> float:
-    """A date, a timestamp or ISO text as days since 1970-01-01. The time of day is dropped."""
+    """Return a date, a timestamp or ISO text as days since 1970-01-01. The time of day is dropped."""
     text = str(value)
+    # `fromisoformat` alone would also take 20240331, and would not see what follows the date.
     if text[4:5] != "-" or text[10:11] not in ("", " ", "T"):
         raise ValueError(text)
     return float(date.fromisoformat(text[:10]).toordinal() - _EPOCH)
 
 
 def date_of(days: float) -> date:
+    """Return the date that lies so many days after 1970-01-01. A fraction is rounded down."""
     return date.fromordinal(_EPOCH + int(np.floor(days)))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.number_notation import is_number, table_decimal
-from tree2code.tables.frames import Column, Levels, column_at, frame_names
+from tree2code.tables.frames import Levels, PlainColumn, check_same_length, column_at, frame_names
 from tree2code.tables.source import Source
 from tree2code.tables.table import SAMPLE_ROWS, UNREAD, EmptyRows, NumberColumns, Rows, StoredType, Table
 
@@ -22,7 +22,7 @@ from tree2code.tables.table import SAMPLE_ROWS, UNREAD, EmptyRows, NumberColumns
 def open_frame(source: Source) -> Table:
     """Return the frame that the source holds, as a Table."""
     names = frame_names(source.frame) or []
-    columns: dict[int, Column] = {}
+    columns: dict[int, PlainColumn] = {}
     types: dict[int, StoredType] = {}
     sample: list[Sequence[str]] = [() for _ in names]
     for position in range(len(names)):
@@ -34,8 +34,7 @@ def open_frame(source: Source) -> Table:
         sample[position] = _as_texts(_first_rows(column)).tolist()
         if stored_type := _stored_type(column):
             types[position] = stored_type
-    if len({len(column) for column in columns.values()}) > 1:
-        raise Tree2CodeError("The columns have different lengths. Give each a value per row.")
+    check_same_length(list(columns.values()))
     return FrameTable(
         source=source,
         names=names,
@@ -51,7 +50,7 @@ def open_frame(source: Source) -> Table:
 class FrameTable(Table):
     """A table that is in memory already. All of its rows come as one batch."""
 
-    columns: Mapping[int, Column]  # all but the nested ones
+    columns: Mapping[int, PlainColumn]  # all but the nested ones
 
     def read(self, texts: Collection[int], numbers: NumberColumns) -> dict[int, NDArray[Any]]:
         read = {position: _as_texts(self._column(position)) for position in texts}
@@ -91,7 +90,7 @@ class FrameTable(Table):
     def _text_samples(self) -> list[Sequence[str]]:
         return [sample for position, sample in enumerate(self.sample) if position not in self.with_points]
 
-    def _column(self, position: int) -> Column:
+    def _column(self, position: int) -> PlainColumn:
         if position not in self.columns:
             raise Tree2CodeError(
                 f"{self.source.name}: column {self.names[position]!r} holds lists or records. "
@@ -100,13 +99,13 @@ class FrameTable(Table):
         return self.columns[position]
 
 
-def _stored_type(column: Column) -> StoredType | None:
+def _stored_type(column: PlainColumn) -> StoredType | None:
     """Return the column's type, or None if it is to be read from its text."""
     if not isinstance(column, Levels):
         if column.dtype.kind == "M":
             return None
         return "float32" if column.dtype == np.float32 else "number"
-    if column.declared or not column.values:
+    if column.has_categorical_type or not column.values:
         return None
     if all(isinstance(value, bool | np.bool_) for value in column.values):
         return "boolean"
@@ -117,18 +116,18 @@ def _is_amount(value: Any) -> bool:
     return isinstance(value, float | Decimal) or (isinstance(value, int) and abs(value) <= sys.float_info.max)
 
 
-def _is_declared_categorical(column: Column) -> bool:
-    return isinstance(column, Levels) and column.declared
+def _is_declared_categorical(column: PlainColumn) -> bool:
+    return isinstance(column, Levels) and column.has_categorical_type
 
 
-def _first_rows(column: Column) -> Column:
+def _first_rows(column: PlainColumn) -> PlainColumn:
     if not isinstance(column, Levels):
         return column[:SAMPLE_ROWS]
     used, positions = np.unique(column.positions[:SAMPLE_ROWS], return_inverse=True)
     return Levels([column.values[position] if position >= 0 else "" for position in used.tolist()], positions)
 
 
-def _as_texts(column: Column) -> NDArray[Any]:
+def _as_texts(column: PlainColumn) -> NDArray[Any]:
     """Return the cells as a file would spell them. A missing cell is empty."""
     if isinstance(column, Levels):
         return np.array([*map(_as_text, column.values), ""], object)[column.positions]

@@ -1,4 +1,11 @@
-"""Frames and arrays as plain columns, whichever library they come from."""
+"""Taking plain columns out of frames and arrays, whichever library they come from.
+
+pandas, polars and Arrow are recognised by their attributes, so that none of them need be installed. Each column
+comes out in one of two forms:
+
+    [1.5, None, 3.0] as a column of floats    the array [1.5, nan, 3.0]
+    ["Sales", None, "Office", "Sales"]        Levels(values=["Sales", "Office"], positions=[0, -1, 1, 0])
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,17 +19,21 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir.arrays import Ints
 
+# How the names of the categorical types of pandas, polars and Arrow begin.
+_CATEGORICAL_TYPES = ("category", "categorical", "enum", "dictionary")
+
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """A column as its distinct values and each row's position among them; -1 is missing."""
+    """A factorized column: its distinct values, and each row's position among them. Position -1 is missing."""
 
     values: Sequence[Any]
     positions: Ints
-    declared: bool = False  # the source's own type says that these are categories
+    has_categorical_type: bool = False  # in the frame that it came from
 
     @classmethod
-    def of_texts(cls, column: Sequence[str]) -> "Levels":
+    def from_texts(cls, column: Sequence[str]) -> "Levels":
+        """Factorize a column of text. No text counts as missing here."""
         texts = list(dict.fromkeys(column))
         position_of = dict(zip(texts, range(len(texts)), strict=True))
         return cls(texts, np.fromiter(map(position_of.get, column), np.intp, len(column)))
@@ -31,25 +42,36 @@ class Levels:
         return len(self.positions)
 
 
-# An array holds numbers (NaN for missing) or datetime64 (NaT). Everything else is Levels.
-Column = NDArray[Any] | Levels
+# An array holds numbers, with NaN for missing, or datetime64, with NaT. Any other column is Levels.
+PlainColumn = NDArray[Any] | Levels
 
 
 def frame_names(table: Any) -> list[str] | None:
-    """The column names of a pandas, polars or Arrow frame, or of a dict of columns. None for an array."""
+    """Return the column names of a pandas, polars or Arrow frame, or of a dict of columns. An array gives None."""
     if isinstance(table, dict):
         return [str(name) for name in table]
-    names = getattr(table, "column_names", None) if not hasattr(table, "iloc") else None
-    names = getattr(table, "columns", None) if names is None else names
+    names = None
+    if not _is_pandas(table):  # where `column_names` could be a column
+        names = getattr(table, "column_names", None)
+    if names is None:
+        names = getattr(table, "columns", None)
     return None if names is None else [str(name) for name in names]
 
 
 def is_sparse(table: Any) -> bool:
+    """Return whether the table is one of SciPy's sparse matrices."""
     return hasattr(table, "tocoo")
 
 
+def is_missing(value: Any) -> bool:
+    """Return whether a cell is None, pandas' NA, or a NaN or NaT of any library."""
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return bool(value != value)  # the one test that the NaN and NaT of every type pass
+
+
 def as_matrix(table: Any) -> NDArray[Any]:
-    """Rows that are not a frame, as a two-dimensional array."""
+    """Return an array or a list of rows as a two-dimensional array."""
     if is_sparse(table):
         raise Tree2CodeError(
             "A sparse matrix does not say whether an absent entry is 0 or missing. Pass a dense array."
@@ -65,90 +87,128 @@ def as_matrix(table: Any) -> NDArray[Any]:
     return matrix
 
 
-def column_at(table: Any, at: int) -> Column:
+def column_at(table: Any, position: int) -> PlainColumn:
+    """Return one column of a frame, of a dict of columns or of a two-dimensional array."""
     if isinstance(table, np.ndarray):
-        return as_column(table[:, at])
+        return as_column(table[:, position])
     if isinstance(table, dict):
-        return as_column(list(table.values())[at])
-    if hasattr(table, "iloc"):
-        return as_column(table.iloc[:, at])
-    return as_column(table.column(at) if hasattr(table, "column_names") else table.to_series(at))
+        return as_column(list(table.values())[position])
+    if _is_pandas(table):
+        return as_column(table.iloc[:, position])
+    if hasattr(table, "column_names"):  # Arrow
+        return as_column(table.column(position))
+    return as_column(table.to_series(position))  # polars
 
 
-def as_column(series: Any) -> Column:
-    """One column of any library, or a list."""
+def check_same_length(columns: Sequence[PlainColumn]) -> None:
+    """Raise an error unless the columns have one length. Those of a dict may not."""
+    if len({len(column) for column in columns}) > 1:
+        raise Tree2CodeError("The columns have different lengths. Give each a value per row.")
+
+
+def as_column(series: Any) -> PlainColumn:
+    """Return a list, an array, or a column of pandas, polars or Arrow as a plain column."""
     if isinstance(series, Levels):
         return series
     dtype: Any = getattr(series, "dtype", getattr(series, "type", None))
-    declared = str(dtype).lower().startswith(("category", "categorical", "enum", "dictionary"))
+    is_categorical = str(dtype).lower().startswith(_CATEGORICAL_TYPES)
     if hasattr(series, "factorize"):  # pandas
-        if not declared and dtype.kind in "iuf":
-            if isinstance(dtype, np.dtype):
-                return np.asarray(series)
-            is_float32 = dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4
-            return np.asarray(series.to_numpy(np.float32 if is_float32 else np.float64, na_value=np.nan))
-        if not (isinstance(dtype, np.dtype) and dtype.kind == "M"):
-            positions, values = series.factorize()
-            return Levels(values.tolist(), positions, declared)
-    array = np.asarray(series)
+        return _pandas_column(series, is_categorical)
+
+    try:
+        array = np.asarray(series)
+    except ValueError as error:
+        raise _bad_cell_error("the column holds lists") from error
     if array.ndim != 1:
         raise Tree2CodeError(f"Expected one column, not shape {array.shape}.")
-    if array.dtype.kind in "iufM" and not declared and "tz=" not in str(dtype) and not _zoned(dtype):
+    # As datetime64, a time with a zone would become UTC, and could land on another day.
+    if array.dtype.kind in "iufM" and not is_categorical and not _has_time_zone(dtype):
         return array
     if isinstance(series, list | tuple):
-        return _factorize(series, declared)
-    cells = series.to_pylist() if hasattr(series, "to_pylist") else getattr(series, "to_list", array.tolist)()
-    return _factorize(cells, declared)
+        cells = series
+    elif hasattr(series, "to_pylist"):  # Arrow
+        cells = series.to_pylist()
+    elif hasattr(series, "to_list"):  # polars
+        cells = series.to_list()
+    else:
+        cells = array.tolist()
+    return _factorize(cells, is_categorical)
 
 
-def _zoned(dtype: Any) -> bool:
-    # As datetime64 a zoned time would become UTC, and could land on another day.
-    return getattr(dtype, "time_zone", None) is not None
+def _is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc")
 
 
-def is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+def _pandas_column(series: Any, is_categorical: bool) -> PlainColumn:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iufM":
+        return np.asarray(series)
+    if not is_categorical and dtype.kind in "iuf":  # a nullable type, such as Int64
+        is_float32 = dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4
+        return np.asarray(series.to_numpy(np.float32 if is_float32 else np.float64, na_value=np.nan))
+    try:
+        positions, values = series.factorize()
+    except (TypeError, NotImplementedError) as error:  # the second is from a column that Arrow stores
+        raise _bad_cell_error(error) from error
+    return Levels(values.tolist(), positions, is_categorical)
 
 
-def _factorize(cells: Sequence[Any], declared: bool) -> Levels:
-    position_of: defaultdict[Any, int] = defaultdict(count().__next__)
+def _has_time_zone(dtype: Any) -> bool:
+    """Return whether this is a type of Arrow or of polars for times with a zone."""
+    return "tz=" in str(dtype) or getattr(dtype, "time_zone", None) is not None
+
+
+def _factorize(cells: Sequence[Any], is_categorical: bool) -> Levels:
+    position_of: defaultdict[Any, int] = defaultdict(count().__next__)  # numbers each new value as it is met
     try:
         positions = np.fromiter(map(position_of.__getitem__, cells), np.intp, len(cells))
     except TypeError as error:
-        raise Tree2CodeError(f"A cell must be a number, text or a date ({error}).") from error
-    present = np.array([not is_missing(value) for value in position_of], bool)
-    renumbered = np.where(present, np.cumsum(present) - 1, -1)
-    values = [value for value, keep in zip(position_of, present, strict=True) if keep]
-    return Levels(values, renumbered[positions], declared)
+        raise _bad_cell_error(error) from error
+    is_present = np.array([not is_missing(value) for value in position_of], bool)
+    new_positions = np.where(is_present, np.cumsum(is_present) - 1, -1)
+    values = [value for value, keep in zip(position_of, is_present, strict=True) if keep]
+    return Levels(values, new_positions[positions], is_categorical)
 
 
-def find_columns(wanted: Sequence[str], names: Sequence[str], holder: str = "The data") -> list[int]:
-    """Where each wanted column is. An exact name wins; else case, padding and `_` for a space are free."""
-    exact: defaultdict[str, list[int]] = defaultdict(list)
-    loose: defaultdict[str, list[int]] = defaultdict(list)
-    claimed = set(wanted)
-    for at, name in enumerate(names):
-        exact[name].append(at)
-        if name not in claimed:
-            loose[loose_name(name)].append(at)
-    found = []
-    for name in wanted:
-        matches = exact.get(name) or loose.get(loose_name(name))
-        if not matches:
-            others = [other for other in names if other not in claimed] or names
-            raise Tree2CodeError(f"{holder} has no column {name!r}. {nearest_hint(name, others)}")
-        if len(matches) > 1:
-            raise Tree2CodeError(f"{holder} has {len(matches)} columns called {name!r}. Rename all but one.")
-        found.append(matches[0])
-    return found
+def _bad_cell_error(cause: object) -> Tree2CodeError:
+    return Tree2CodeError(f"A cell must be a number, text or a date ({cause}).")
 
 
 def loose_name(name: str) -> str:
+    """Return a column's name in the form in which "Loan Amount", " loan amount" and "LOAN_AMOUNT" are equal."""
     return "_".join(name.casefold().replace("_", " ").split())
 
 
-def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, holder: str = "The data") -> list[int]:
-    """As `find_columns`, but made-up input names match a table of the same width by position."""
-    if not named and len(names) == len(inputs) and not {*map(loose_name, inputs)} & {*map(loose_name, names)}:
+def find_columns(wanted: Sequence[str], names: Sequence[str], table_name: str = "The data") -> list[int]:
+    """Return the position of each wanted column among a table's names.
+
+    An exact match wins. Failing that, names match by `loose_name`. No match is an error, and so are two.
+    """
+    exact: defaultdict[str, list[int]] = defaultdict(list)
+    loose: defaultdict[str, list[int]] = defaultdict(list)
+    wanted_exactly = set(wanted)
+    for position, name in enumerate(names):
+        exact[name].append(position)
+        if name not in wanted_exactly:
+            loose[loose_name(name)].append(position)
+    positions = []
+    for name in wanted:
+        matches = exact[name] if name in exact else loose[loose_name(name)]
+        if not matches:
+            unmatched = [other for other in names if other not in wanted_exactly]
+            raise Tree2CodeError(f"{table_name} has no column {name!r}. {nearest_hint(name, unmatched or names)}")
+        if len(matches) > 1:
+            raise Tree2CodeError(f"{table_name} has {len(matches)} columns called {name!r}. Rename all but one.")
+        positions.append(matches[0])
+    return positions
+
+
+def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, table_name: str = "The data") -> list[int]:
+    """Return the position of each of a model's inputs among a table's names.
+
+    `named` is False for a model whose inputs have made-up names, such as x0 and x1. A table that has none of those
+    names, and as many columns as the model has inputs, then matches by position.
+    """
+    if not named and len(names) == len(inputs) and set(map(loose_name, inputs)).isdisjoint(map(loose_name, names)):
         return list(range(len(names)))
-    return find_columns(inputs, names, holder)
+    return find_columns(inputs, names, table_name)

@@ -1,38 +1,42 @@
-"""What reading a file does to a value that generated code does not do."""
+"""Telling the user in what form generated code needs each input.
 
-from datetime import date
+Training reads notation such as $1,234.50 and 31/03/2024. Generated code reads only 1234.5 and 2024-03-31, so such a
+column must be cleaned before it gets there.
+"""
 
 from tree2code.ir import Feature, Model
-from tree2code.tables.cells.date_notation import ISO, SERIAL
-from tree2code.tables.cells.number_notation import split_notation
+from tree2code.tables.cells.date_notation import ISO, SERIAL, example_date
+from tree2code.tables.cells.number_notation import notation_unit
 
 
 def input_contract(feature: Feature) -> str | None:
-    """How to give the input to generated code, where the training file wrote it otherwise or it is a date."""
-    written = _as_in_training(feature)
+    """Return instructions for giving this input to generated code. A category or a plain number needs none."""
+    example = _notation_example(feature)
     if feature.kind == "date":
         rule = "Give dates as 2024-03-31, or in C as days since 1970-01-01; the time of day is ignored."
-        return f"The training file wrote dates like {written}. {rule}" if written else rule
-    if written:
-        scale = " A percentage keeps its figure: 12% is 12." if split_notation(feature.notation)[1] == "%" else ""
-        return f"The training file wrote numbers like {written}. Give them like 1234.5.{scale}"
-    return None
+        return f"The training file wrote dates like {example}. {rule}" if example else rule
+    if not example:
+        return None
+    contract = f"The training file wrote numbers like {example}. Give them like 1234.5."
+    if notation_unit(feature.notation) == "%":
+        contract += " A percentage keeps its figure: 12% is 12."
+    return contract
 
 
 def cleaning_notices(model: Model) -> list[str]:
-    """A sentence for each input in use whose cells generated code would refuse as the training file has them."""
-    used = (model.features[at] for at in model.used_features)
+    """Return a notice for each input in use that generated code would refuse as the training file wrote it."""
+    used_features = (model.features[index] for index in model.used_features)
     return [
         f"Clean column {feature.name!r} before the generated code reads it. {input_contract(feature)}"
-        for feature in used
-        if _as_in_training(feature)
+        for feature in used_features
+        if _notation_example(feature)
     ]
 
 
-def _as_in_training(feature: Feature) -> str | None:
-    """An example of the training file's notation, unless that was the plain one."""
+def _notation_example(feature: Feature) -> str | None:
+    """Return a value in the training file's notation, or None if generated code reads that notation."""
     if feature.kind != "date":
         return feature.notation
-    if feature.notation in (None, ISO):
+    if feature.notation is None or feature.notation == ISO:
         return None
-    return "45382" if feature.notation == SERIAL else date(2024, 3, 31).strftime(str(feature.notation))
+    return "45382" if feature.notation == SERIAL else example_date(feature.notation)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Ints
 from tree2code.tables.cells.number_notation import table_decimal
-from tree2code.tables.frames import Column, Levels
+from tree2code.tables.frames import Levels, PlainColumn
 from tree2code.tables.source import Source
 
 SAMPLE_ROWS = 1000
@@ -38,13 +38,13 @@ class Rows:
     are_empty: Bools  # which rows hold nothing at all
     values: Mapping[int, NDArray[Any]] = field(default_factory=dict)  # the columns that were read as numbers
     value_texts: Sequence[Any] | NDArray[Any] = ()  # for a row with an UNREAD value: the texts of all its values
-    frame_columns: Mapping[int, Column] = field(default_factory=dict)  # as a frame holds them
+    frame_columns: Mapping[int, PlainColumn] = field(default_factory=dict)  # as a frame holds them
 
-    def cells(self, column: int) -> Column:
+    def cells(self, column: int) -> PlainColumn:
         """Return a column that was not read as numbers: a frame's own values, or else the texts."""
         if column in self.frame_columns:
             return self.frame_columns[column]
-        return Levels.of_texts(self.texts[column])
+        return Levels.from_texts(self.texts[column])
 
     def unread(self, column: int) -> tuple[Ints, list[str]]:
         """Return the positions at which a column's values are UNREAD, and the texts of the cells there."""

@@ -1,6 +1,20 @@
-"""The one reader of a model's input: a column of a file or of a frame, as encoded values."""
+"""Reading one column of a file or a frame as the encoded values of a model's feature.
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+Each distinct cell is read once. A cell that already holds a number or a date keeps its value. Text is looked up by
+the feature's rules, which find the categories and the marks for a missing value, and what is left is parsed:
+
+    feature     cell            encoded
+    category    " sales"        4.0, the position of "Sales"
+    category    "Pilot"         UNSEEN
+    number      "n/a"           nan
+    number      "$1,234.50"     1234.5
+    date        "31/03/2024"    19813.0, in days since 1970-01-01
+
+Numbers on another scale than in training would be scored without complaint, and wrongly. So the reader refuses what
+it can recognise: another unit, 0.12 where training saw 12%, and 94.761 where training read that as 94761.
+"""
+
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -22,87 +36,75 @@ from tree2code.tables.cells.number_notation import (
     evident_decimal,
     is_currency,
     marked_numbers,
+    notation_decimal,
+    notation_unit,
     read_numbers,
-    split_notation,
 )
 from tree2code.tables.cells.text_column import Cells
-from tree2code.tables.frames import Column, Levels
+from tree2code.tables.frames import Levels, PlainColumn
 
-_REMEDY = "Correct it, or leave the cell empty."
+BAD_CELL_REMEDY = "Correct it, or leave the cell empty."
 
 
 @dataclass(frozen=True)
 class FileStyle:
-    """What a file shows, or its user says, about how one of its columns is written."""
+    """How one column of a file is written, as far as the file shows or its user says."""
 
     file: str
-    column: str
-    decimal: str | None  # the mark, where the user or the file's own types say which it is
-    shown_decimal: str | None  # the mark that the file's numbers show
-    usual_decimal: str | None  # the mark that goes with its separator
+    column: str  # its name, as the file spells it
+    known_decimal: str | None  # the decimal mark, where the user or the file's own types say which it is
+    shown_decimal: str | None  # the mark that the file's other numbers show
+    usual_decimal: str | None  # the mark that usually goes with its separator
     date_format: str | None = None
-    missing: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # the user's marks for a missing value
     padding: str = ""  # a space that follows every separator, and so is no part of a cell
-    has_percent_cells: Callable[[], bool] = bool  # whether a workbook shows its 0.12 as 12%, which is slow to find
+    # Tells whether a workbook shows the column's 0.12 as 12%. That is slow to find out, so it is asked only if needed.
+    has_percent_cells: Callable[[], bool] = lambda: False
 
 
 class ColumnReader:
-    """Reads one input's cells as reading.py describes, in one notation however many batches they come in.
+    """A reader of one feature's cells, which may come in several batches.
 
-    `style` is None for a frame. `sample` holds a file's first cells, which settle the decimal mark.
+    It keeps the decimal mark and the date pattern that the first batches settle, so that a whole column is read in
+    one notation. A file gives its `style`, and a `sample` of its first cells. A frame gives neither.
     """
 
     def __init__(self, feature: Feature, style: FileStyle | None = None, sample: Iterable[str] = ()) -> None:
-        self.feature, self._style = feature, style
-        self._marks = {ascii_lower(trim(mark)) for mark in style.missing} if style else set()
+        self.feature = feature
+        self._style = style
+        self._user_marks = {ascii_lower(trim(mark)) for mark in style.missing} if style else set()
         self._date_pattern = ISO
-        self._trained_decimal, self.unit = (None, "") if feature.kind == "date" else split_notation(feature.notation)
-        self.decimal = self._decimal_for([*map(trim, sample)]) if style and self.is_numeric else None
-        self.lacks_percent_signs = False
+        number_notation = None if feature.kind == "date" else feature.notation
+        self._trained_decimal = notation_decimal(number_notation)
+        self.trained_unit = notation_unit(number_notation)
+        self.decimal: str | None = None  # the column's decimal mark, once something has settled it
+        if style and self.is_numeric:
+            self.decimal = self._choose_decimal([trim(cell) for cell in sample])
+        self.lacks_percent_signs = False  # becomes true when a bare 12 is read for a feature that was trained on 12%
 
     @property
     def is_numeric(self) -> bool:
+        """Whether the feature's cells are read as numbers."""
         return self.feature.kind in ("number", "code")
 
-    def read(self, column: Column, rows: Ints | None = None) -> Floats:
-        """The encoded values. `rows` numbers the cells in messages, and counts from 1 if it is absent."""
+    def read(self, column: PlainColumn, row_numbers: Ints | None = None) -> Floats:
+        """Return the encoded value of each cell. Messages call the rows by `row_numbers`, or else count from 1."""
         if not isinstance(column, Levels):
-            if column.dtype.kind == "M" and self.feature.kind == "date":
+            holds_dates = column.dtype.kind == "M"
+            if holds_dates and self.feature.kind == "date":
                 return np.where(np.isnat(column), np.nan, column.astype("datetime64[D]").astype(np.float64))
-            if column.dtype.kind != "M" and self.is_numeric:
-                return self._bare_numbers(self._widened(column))
-            column = _as_levels(column)
+            if not holds_dates and self.is_numeric:
+                return self._read_unitless(self._widen(column))
+            column = _array_as_levels(column)
         if self.feature.kind == "category":
-            return np.array([*map(self._category, column.values), nan])[column.positions]
-        typed = [*map(self._typed_value, column.values)]
-        # What has no value of the input's own type is read from its text.
-        texts = [category_text(cell) if isnan(value) else "" for cell, value in zip(column.values, typed, strict=True)]
-        values = np.array([*typed, nan])
-        if self.is_numeric:
-            values = self._bare_numbers(values)
-        if not any(texts):
-            return values[column.positions]
-        rows = np.arange(1, len(column) + 1) if rows is None else rows
-        positions = np.where(column.positions < 0, len(texts), column.positions)
-        cells = Cells(self._style.file if self._style else None, self._name, [*texts, ""], positions, rows)
-        present = cells.present(self._is_gap)
-        from_text = cells.spread(self._numbers(cells, present) if self.is_numeric else self._dates(cells, present))
-        return np.where(np.isnan(from_text), values[positions], from_text)
+            codes = np.array([*map(self._read_category, column.values), nan])  # position -1 takes the NaN
+            return codes[column.positions]
+        return self._read_numbers_or_dates(column, row_numbers)
 
-    @property
-    def _name(self) -> str:
-        return self._style.column if self._style else self.feature.name
-
-    @property
-    def _subject(self) -> str:
-        return f"{self._style.file}: column {self._name!r}" if self._style else f"Column {self._name!r}"
-
-    def _is_gap(self, text: str) -> bool:
-        return self.feature.reading.look_up(text) is not None or ascii_lower(text) in self._marks
-
-    def _category(self, cell: Any) -> float:
-        look_up, text = self.feature.reading.look_up, category_text(cell)
-        if self._marks and ascii_lower(trim(text)) in self._marks:
+    def _read_category(self, cell: Any) -> float:
+        look_up = self.feature.reading.look_up
+        text = category_text(cell)
+        if self._user_marks and ascii_lower(trim(text)) in self._user_marks:
             return nan
         code = look_up(text)
         if code is None and isinstance(cell, bool | np.bool_):
@@ -111,8 +113,32 @@ class ColumnReader:
             code = look_up(text.removeprefix(self._style.padding))
         return UNSEEN if code is None else code
 
-    def _typed_value(self, cell: Any) -> float:
-        """The value of a cell that holds a number for a number, or a date for a date. Else NaN."""
+    def _read_numbers_or_dates(self, column: Levels, row_numbers: Ints | None) -> Floats:
+        """Read a column that may mix text with real numbers or dates. Each cell is read in one of the two ways."""
+        native = [self._native_value(cell) for cell in column.values]
+        texts = [category_text(cell) if isnan(value) else "" for cell, value in zip(column.values, native, strict=True)]
+        values = np.array([*native, nan])  # position -1 takes the NaN
+        if self.is_numeric:
+            values = self._read_unitless(values)
+        if not any(texts):
+            return values[column.positions]
+
+        if row_numbers is None:
+            row_numbers = np.arange(1, len(column) + 1)
+        positions = np.where(column.positions < 0, len(texts), column.positions)  # a missing cell gets the text ""
+        file = self._style.file if self._style else None
+        cells = Cells(file, self._column_name, [*texts, ""], positions, row_numbers)
+        present = cells.count_texts(self._is_missing)
+        value_of_text = self._parse_numbers(cells, present) if self.is_numeric else self._parse_dates(cells, present)
+        parsed = cells.spread(value_of_text)
+        return np.where(np.isnan(parsed), values[positions], parsed)
+
+    def _is_missing(self, text: str) -> bool:
+        # The look-up tables of a number or a date hold nothing but marks for a missing value.
+        return self.feature.reading.look_up(text) is not None or ascii_lower(text) in self._user_marks
+
+    def _native_value(self, cell: Any) -> float:
+        """Return the value of a cell that already has the feature's type, and NaN for any other cell."""
         if not self.is_numeric:
             return days_of(cell) if isinstance(cell, date | np.datetime64) else nan
         if isinstance(cell, np.float32) and self.feature.float32_as_written:
@@ -122,98 +148,145 @@ class ColumnReader:
         except OverflowError:
             return nan
 
-    def _widened(self, numbers: NDArray[Any]) -> Floats:
+    def _widen(self, numbers: NDArray[Any]) -> Floats:
         if numbers.dtype == np.float32 and self.feature.float32_as_written:
             return as_written(numbers)
         return np.asarray(numbers, np.float64)
 
-    def _decimal_for(self, texts: Collection[str]) -> str | None:
-        """The decimal mark of these texts, or None if nothing settles it."""
+    def _choose_decimal(self, texts: Collection[str]) -> str | None:
+        """Return the decimal mark of these texts, by the strongest evidence there is, or None if it stays in doubt."""
         style = self._style
-        if certain := (style and style.decimal) or evident_decimal(texts):
-            return certain
-        likely = (style and style.shown_decimal) or self._trained_decimal
+        if style and style.known_decimal:
+            return style.known_decimal
+        if evident := evident_decimal(texts):
+            return evident
+        likely = style.shown_decimal if style and style.shown_decimal else self._trained_decimal
         if likely != "," and self.feature.holds_large_amounts and any(map(POINT_OR_THOUSANDS.fullmatch, texts)):
-            return None
+            return None  # with a decimal point, 94.761 would be unlike any amount that training saw
         if likely:
             return likely
         if style:
             return style.usual_decimal
         return None if any("," in text for text in texts) else "."
 
-    def _numbers(self, cells: Cells, texts: Mapping[str, int]) -> dict[str, float]:
-        self.decimal = self.decimal or (evident_decimal(texts) if self._style else self._decimal_for(texts))
-        values, notation = read_numbers(cells, texts, self.decimal, _REMEDY)
-        unit = split_notation(notation)[1]
+    def _parse_numbers(self, cells: Cells, texts: Collection[str]) -> dict[str, float]:
+        """Return the value of each text. Its unit, if it has one, must be the one that training saw."""
+        if self.decimal is None:
+            # A file's weaker evidence was weighed on its sample already.
+            self.decimal = evident_decimal(texts) if self._style else self._choose_decimal(texts)
+        value_of_text, notation = read_numbers(cells, texts, self.decimal, BAD_CELL_REMEDY)
+        unit = notation_unit(notation)
         if not unit:
-            return dict(zip(values, self._bare_numbers(np.array([*values.values()])).tolist(), strict=True))
+            values = self._read_unitless(np.array(list(value_of_text.values())))
+            return dict(zip(value_of_text, values.tolist(), strict=True))
         # A currency sign cannot change the scale of an amount, as "k" or "%" can.
-        if unit != self.unit and (self.unit or not is_currency(unit)):
-            text = next(text for text in texts if values[text])
-            trained = f"values in {self.unit}" if self.unit else "plain numbers"
-            raise cells.fault(text, f"but the model was trained on {trained}{self._range}. Write it on that scale.")
-        return values
+        only_adds_currency = not self.trained_unit and is_currency(unit)
+        if unit != self.trained_unit and not only_adds_currency:
+            example = next(text for text in texts if value_of_text[text] != 0)
+            trained = f"values in {self.trained_unit}" if self.trained_unit else "plain numbers"
+            problem = f"but the model was trained on {trained}{self._range_clause}. Write it on that scale."
+            raise cells.cell_error(example, problem)
+        return value_of_text
 
-    def _bare_numbers(self, values: Floats) -> Floats:
-        """Numbers that have no unit, on the model's scale and without those that the user calls missing."""
-        if self._marks and (marked := marked_numbers(self._marks)):
-            values = np.where(np.isin(values, marked), np.nan, values)
-        style = self._style
-        if self._have_lost_their_thousands(values):
-            raise Tree2CodeError(
-                f"{self._subject} holds numbers such as {np.nanmin(values):g}, but training saw amounts{self._range}, "
-                "with points between the thousands. Load the column as text, or with '.' as its thousands mark."
-            )
-        if self.unit != "%":
-            if style and self._look_like_fractions(values) and style.has_percent_cells():
-                raise Tree2CodeError(
-                    f"{self._subject} holds percent cells, but the model was trained on other "
-                    f"numbers{self._range}. Write it on that scale."
-                )
-            return values
-        if style and style.has_percent_cells():
-            # A spreadsheet keeps 15 digits, so this is the figure that it shows.
-            return np.array([float(f"{100 * value:.15g}") for value in values.tolist()])
-        if self._look_like_fractions(values):
-            raise Tree2CodeError(
-                f"{self._subject} holds no number above 1, but the model was trained on percentages"
-                f"{self._range}. Give 12% as 12, or with its sign."
-            )
-        self.lacks_percent_signs |= bool(np.any(np.abs(values) > 0))
-        return values
-
-    def _have_lost_their_thousands(self, values: Floats) -> bool:
-        """Whether most are what another program makes of 94.761, where training read that as 94761."""
-        if not (self.feature.has_decimal_comma and self.feature.holds_large_amounts and self.feature.seen_range):
-            return False
-        low, high = self.feature.seen_range
-        are_too_small = (values < min(low, 1000)) | (self.feature.whole & (values != np.floor(values)))
-        would_fit = (max(low, 1000) <= 1000 * values) & (1000 * values <= high) & (values < 1000)
-        return bool(2 * np.sum(are_too_small & would_fit) > np.sum(~np.isnan(values)))
-
-    def _look_like_fractions(self, values: Floats) -> bool:
-        if not self.feature.seen_range or (np.abs(values) > 1).any():
-            return False
-        sizes, (low, high) = np.abs(values[np.abs(values) > 0]), self.feature.seen_range
-        return len(sizes) > 0 and (low >= 2 or (high >= 20 and len(np.unique(sizes)) >= 20))
-
-    @property
-    def _range(self) -> str:
-        seen = self.feature.seen_range
-        return f", from {seen[0]:g} to {seen[1]:g}" if seen else ""
-
-    def _dates(self, cells: Cells, texts: Mapping[str, int]) -> dict[str, float]:
-        feature, given = self.feature, self._style.date_format if self._style else None
+    def _parse_dates(self, cells: Cells, texts: Collection[str]) -> dict[str, float]:
+        """Return the day of each text, which is a spreadsheet's serial number or a written date."""
+        feature = self.feature
         serials = read_serial_dates(texts, feature.notation, feature.seen_range)
         written = [text for text in texts if text not in serials]
         if self._date_pattern == ISO:  # else earlier rows have settled it
-            self._date_pattern = find_pattern(cells, written, given, feature.notation)
-        return serials | read_dates(cells, written, self._date_pattern, _REMEDY, feature.seen_range)
+            user_pattern = self._style.date_format if self._style else None
+            self._date_pattern = find_pattern(cells, written, user_pattern, feature.notation)
+        return serials | read_dates(cells, written, self._date_pattern, BAD_CELL_REMEDY, feature.seen_range)
+
+    def _read_unitless(self, values: Floats) -> Floats:
+        """Return numbers that came without a unit on the model's scale, with NaN for those the user calls missing."""
+        if self._user_marks:
+            missing_numbers = marked_numbers(self._user_marks)
+            if missing_numbers:
+                values = np.where(np.isin(values, missing_numbers), np.nan, values)
+        if _have_lost_thousands(self.feature, values):
+            raise Tree2CodeError(
+                f"{self._subject} holds numbers such as {np.nanmin(values):g}, but training saw amounts"
+                f"{self._range_clause}, with points between the thousands. "
+                "Load the column as text, or with '.' as its thousands mark."
+            )
+        if self.trained_unit == "%":
+            return self._as_percentages(values)
+        if self._style and _look_like_fractions(self.feature, values) and self._style.has_percent_cells():
+            raise Tree2CodeError(
+                f"{self._subject} holds percent cells, but the model was trained on other "
+                f"numbers{self._range_clause}. Write it on that scale."
+            )
+        return values
+
+    def _as_percentages(self, values: Floats) -> Floats:
+        """Return numbers without a percent sign on the scale of a feature for which 12% is 12."""
+        if self._style and self._style.has_percent_cells():
+            # A spreadsheet keeps 15 digits, so this is the figure that it shows.
+            return np.array([float(f"{100 * value:.15g}") for value in values.tolist()])
+        if _look_like_fractions(self.feature, values):
+            raise Tree2CodeError(
+                f"{self._subject} holds no number above 1, but the model was trained on percentages"
+                f"{self._range_clause}. Give 12% as 12, or with its sign."
+            )
+        if np.any(np.abs(values) > 0):
+            self.lacks_percent_signs = True
+        return values
+
+    @property
+    def _column_name(self) -> str:
+        return self._style.column if self._style else self.feature.name
+
+    @property
+    def _subject(self) -> str:
+        """The words with which a message about the column opens."""
+        if self._style:
+            return f"{self._style.file}: column {self._column_name!r}"
+        return f"Column {self._column_name!r}"
+
+    @property
+    def _range_clause(self) -> str:
+        """The training range for a message, such as ", from 5 to 40". It is empty if the range is unknown."""
+        if not self.feature.seen_range:
+            return ""
+        low, high = self.feature.seen_range
+        return f", from {low:g} to {high:g}"
 
 
-def _as_levels(column: NDArray[Any]) -> Levels:
+def _have_lost_thousands(feature: Feature, values: Floats) -> bool:
+    """Return whether another program seems to have read the points between thousands as decimal points.
+
+    That is so if the training file wrote 94761 as 94.761, and most values fit the training data only times 1000.
+    """
+    if not (feature.has_decimal_comma and feature.holds_large_amounts and feature.seen_range):
+        return False
+    low, high = feature.seen_range
+    is_unlike_training = values < min(low, 1000)
+    if feature.whole:
+        is_unlike_training |= values != np.floor(values)
+    would_fit = (max(low, 1000) <= 1000 * values) & (1000 * values <= high) & (values < 1000)
+    return bool(np.sum(is_unlike_training & would_fit) > np.sum(~np.isnan(values)) / 2)
+
+
+def _look_like_fractions(feature: Feature, values: Floats) -> bool:
+    """Return whether the values seem to be fractions, such as 0.12, where training saw figures such as 12."""
+    if not feature.seen_range or (np.abs(values) > 1).any():
+        return False
+    low, high = feature.seen_range
+    sizes = np.abs(values[np.abs(values) > 0])
+    if len(sizes) == 0:
+        return False
+    if low >= 2:  # training saw nothing so small
+        return True
+    # Small values do occur, but hardly twenty different ones without any large one.
+    return high >= 20 and len(np.unique(sizes)) >= 20
+
+
+def _array_as_levels(column: NDArray[Any]) -> Levels:
+    """Factorize an array of numbers or of datetime64."""
     values, positions = np.unique(column, return_inverse=True)
-    present = values[values == values]  # NaN and NaT sort last
+    present = values[~np.isnan(values)]  # NaN and NaT sort last
     # As Python's own types, a time would become a count of nanoseconds, and a 32-bit float would gain digits.
-    cells = list(present) if column.dtype.kind == "M" or column.dtype == np.float32 else present.tolist()
+    keeps_numpy_type = column.dtype.kind == "M" or column.dtype == np.float32
+    cells = list(present) if keeps_numpy_type else present.tolist()
     return Levels(cells, np.where(positions < len(present), positions, -1))

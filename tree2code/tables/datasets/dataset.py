@@ -1,4 +1,4 @@
-"""A typed table, ready for training."""
+"""The typed and encoded table from which a tree is trained."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from tree2code.ir import Feature, Floats, Ints, Label
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Training data: a feature for each input, the encoded rows, and the target and weight of each row."""
+
     features: tuple[Feature, ...]
     encoded: Floats  # (rows, features), as `Model.encode` gives it
     target: Floats | Ints  # regression values, or indices into `classes`
@@ -14,6 +16,6 @@ class Dataset:
     target_name: str | None = None
     weights: Floats | None = None
     named: bool = True  # False when the column names are made up
-    notices: tuple[str, ...] = ()  # what reading did that the user should know, a sentence each
-    timestamps: frozenset[str] = frozenset()  # date columns that are nearly unique, time of day included
-    file_sha256: str | None = None  # of the file's bytes, if the table came from one
+    notices: tuple[str, ...] = ()  # what the user should know about how the table was read, a sentence each
+    timestamps: frozenset[str] = frozenset()  # the date columns that, with their time of day, are nearly unique
+    file_sha256: str | None = None  # the hash of the file's bytes, if the table came from a file

@@ -1,4 +1,8 @@
-"""Arrays and frames as a Dataset. Their types decide, and text is taken exactly as it is."""
+"""Building a Dataset from arrays and frames in memory.
+
+Unlike a file's, these columns have types, so nothing is guessed: numbers are numbers, dates are dates, and text is a
+category exactly as it is written. "12" and " Sales" stay as they are.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,57 +17,98 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Ints, Label
 from tree2code.ir.limits import check_limit
 from tree2code.ir.values import category_text
-from tree2code.tables.cells.float32 import widened
+from tree2code.tables.cells.float32 import widen
 from tree2code.tables.datasets.categories import boolean_spellings
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.tables.datasets.training_ranges import as_codes, summarised
+from tree2code.tables.datasets.target import sort_classes
+from tree2code.tables.datasets.training_ranges import code_feature, summarised
 from tree2code.tables.encoding import encode_column
-from tree2code.tables.frames import Column, Levels, as_column, as_matrix, column_at, find_columns, frame_names
+from tree2code.tables.frames import (
+    Levels,
+    PlainColumn,
+    as_column,
+    as_matrix,
+    check_same_length,
+    column_at,
+    find_columns,
+    frame_names,
+)
 
 
 def dataset_from_memory(
     X: Any, y: Any, *, classify: bool, weights: Any = None, categorical: Sequence[str | int] = ()
 ) -> Dataset:
-    """`categorical` holds names or positions."""
-    given = frame_names(X)
-    if given is None:
+    """Return the Dataset of a frame or an array X and its target y.
+
+    `categorical` has the names or positions of columns whose numbers are codes. An array's columns are called x0, x1
+    and so on.
+    """
+    names = frame_names(X)
+    named = names is not None
+    if names is None:
         X = as_matrix(X)
-    names = [f"x{at}" for at in range(X.shape[1])] if given is None else given
+        names = [f"x{position}" for position in range(X.shape[1])]
     find_columns(names, names)  # refuses a name that repeats
     if not names:
         raise Tree2CodeError("X has no columns. Give it at least one.")
-    chosen = set(find_columns([c for c in categorical if isinstance(c, str)], names))
-    for at in (c for c in categorical if not isinstance(c, str)):
-        if not 0 <= at < len(names):
-            raise Tree2CodeError(f"X has no column {at}. Give positions from 0 to {len(names) - 1}.")
-        chosen.add(at)
+    features, encoded = _encode_inputs(X, names, _find_positions(categorical, names))
 
-    if given is None and X.dtype.kind in "biuf":
+    target, classes = _read_classes(as_column(y)) if classify else (_read_finite_numbers("y", y), ())
+    if weights is not None:
+        weights = _read_finite_numbers("The weights", weights)
+        if (weights < 0).any():
+            raise Tree2CodeError("A weight is negative. Give numbers of 0 or more.")
+    n_rows = len(encoded)
+    if n_rows == 0 or len(target) != n_rows or (weights is not None and len(weights) != n_rows):
+        raise Tree2CodeError(f"X has {n_rows:,} rows. Give at least one, and a target and weight for each.")
+    target_name = getattr(y, "name", None)
+    return Dataset(
+        features=summarised(features, encoded),
+        encoded=encoded,
+        target=target,
+        classes=classes,
+        target_name=target_name if isinstance(target_name, str) and target_name else None,
+        weights=weights,
+        named=named,
+    )
+
+
+def _find_positions(columns: Sequence[str | int], names: Sequence[str]) -> set[int]:
+    """Return the positions of columns that are given by name or by position."""
+    positions = set(find_columns([column for column in columns if isinstance(column, str)], names))
+    for column in columns:
+        if not isinstance(column, str):
+            if not 0 <= column < len(names):
+                raise Tree2CodeError(f"X has no column {column}. Give positions from 0 to {len(names) - 1}.")
+            positions.add(column)
+    return positions
+
+
+def _encode_inputs(X: Any, names: Sequence[str], categorical: set[int]) -> tuple[list[Feature], Floats]:
+    """Return a feature for each column of X, and the encoded rows."""
+    categorical = set(categorical)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         features = [Feature(name, float32_as_written=True) for name in names]
-        encoded = widened(features, X)
+        encoded = widen(features, X)
     else:
-        columns = [column_at(X, at) for at in range(len(names))]
-        if len({len(column) for column in columns}) > 1:
-            raise Tree2CodeError("The columns have different lengths. Give each a value per row.")
-        typed = (_feature(name, column) for name, column in zip(names, columns, strict=True))
-        features = [replace(feature, float32_as_written=True) for feature in typed]
-        chosen |= {at for at, column in enumerate(columns) if isinstance(column, Levels) and column.declared}
-        encoded = np.array([encode_column(*pair) for pair in zip(features, columns, strict=True)]).T
-    for at in chosen:
-        if features[at].kind == "number":
-            features[at] = as_codes(features[at], encoded[:, at])
-
-    target, classes = _classes(as_column(y)) if classify else (_numbers("y", y), ())
-    if weights is not None and ((weights := _numbers("The weights", weights)) < 0).any():
-        raise Tree2CodeError("A weight is negative. Give numbers of 0 or more.")
-    if not len(encoded) or any(len(other) != len(encoded) for other in (target, weights) if other is not None):
-        raise Tree2CodeError(f"X has {len(encoded):,} rows. Give at least one, and a target and weight for each.")
-    name = getattr(y, "name", None)
-    target_name = name if isinstance(name, str) and name else None
-    return Dataset(summarised(features, encoded), encoded, target, classes, target_name, weights, given is not None)
+        columns = [column_at(X, position) for position in range(len(names))]
+        check_same_length(columns)
+        features = [
+            replace(_infer_feature(name, column), float32_as_written=True)
+            for name, column in zip(names, columns, strict=True)
+        ]
+        encoded = np.array(list(map(encode_column, features, columns))).T
+        for position, column in enumerate(columns):
+            if isinstance(column, Levels) and column.has_categorical_type:
+                categorical.add(position)
+    for position in categorical:
+        if features[position].kind == "number":
+            features[position] = code_feature(features[position], encoded[:, position])
+    return features, encoded
 
 
-def _feature(name: str, column: Column) -> Feature:
+def _infer_feature(name: str, column: PlainColumn) -> Feature:
+    """Return the feature that fits the type of a column, or of all of its cells."""
     if not isinstance(column, Levels):
         return Feature(name, "date" if column.dtype.kind == "M" else "number")
     values = column.values
@@ -78,23 +123,27 @@ def _feature(name: str, column: Column) -> Feature:
     return Feature(name, "category", tuple(sorted(set(map(category_text, values)))))
 
 
-def _numbers(subject: str, given: Any) -> Floats:
-    values = encode_column(Feature(subject), as_column(given))
-    if not (finite := np.isfinite(values)).all():
-        raise Tree2CodeError(f"{subject}: row {finite.argmin() + 1} is NaN or infinity. Give a finite number.")
+def _read_finite_numbers(subject: str, series: Any) -> Floats:
+    values = encode_column(Feature(subject), as_column(series))
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        raise Tree2CodeError(f"{subject}: row {is_finite.argmin() + 1} is NaN or infinity. Give a finite number.")
     return values
 
 
-def _classes(column: Column) -> tuple[Ints, tuple[Label, ...]]:
+def _read_classes(column: PlainColumn) -> tuple[Ints, tuple[Label, ...]]:
+    """Return each row's class index, and the sorted classes."""
     if not isinstance(column, Levels):
         distinct = np.unique(column)
         positions = np.searchsorted(distinct, column)
-        column = Levels(distinct.tolist(), np.where(column == column, positions, -1))
-    if (absent := column.positions < 0).any():
-        raise Tree2CodeError(f"y: row {absent.argmax() + 1} is NaN or missing. Give each row a class.")
+        column = Levels(distinct.tolist(), np.where(np.isnan(column), -1, positions))
+    is_missing = column.positions < 0
+    if is_missing.any():
+        raise Tree2CodeError(f"y: row {is_missing.argmax() + 1} is NaN or missing. Give each row a class.")
     labels = [label.item() if isinstance(label, np.generic) else label for label in column.values]
-    if not any(all(isinstance(label, kind) for label in labels) for kind in (str, int | float)):
+    are_texts = all(isinstance(label, str) for label in labels)
+    are_numbers = all(isinstance(label, int | float) for label in labels)
+    if not (are_texts or are_numbers):
         raise Tree2CodeError("Unknown label type in y. Give classes that are all text or all numbers.")
     check_limit("y", len(labels), "classes")
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    return np.argsort(order)[column.positions], tuple(labels[at] for at in order)
+    return sort_classes(labels, column.positions)

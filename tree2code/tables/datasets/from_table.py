@@ -1,37 +1,44 @@
-"""A file as a Dataset: which columns are inputs, what the target is, and which rows count."""
+"""Reading a training file as a Dataset.
+
+1. Open the file as a Table, and find the target, the weight and the inputs among its columns.
+2. Fetch those columns: as numbers where DuckDB can cast them, and else as text.
+3. Type the target, and leave out the rows that have none.
+4. Type and encode each input on the rows that remain. One that cannot be used is left out, with a notice.
+
+Take the cell " $1,300" of a CSV file. DuckDB cannot cast its column, which therefore comes as text. That text is
+reduced to its distinct cells, and these are trimmed. Nearly all are numbers, so the column is typed as numbers, and
+the cell is parsed as 1300.0. The feature keeps the notation "1,234.5 $", by which the model reads later files.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Feature, Floats, Ints, Label
-from tree2code.ir.limits import LIMITS
+from tree2code.ir import Bools, Floats
 from tree2code.tables.cells.float32 import as_written
 from tree2code.tables.cells.text_column import Cells
 from tree2code.tables.datasets.column_types import (
-    FEW,
-    Typed,
+    TypedColumn,
     UnusableColumn,
-    check_categories,
+    check_category_count,
+    convert_serial_dates,
     number_feature,
-    plain_marks,
-    type_cells,
-    with_serial_dates,
+    plain_number_marks,
+    type_column,
 )
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.tables.datasets.missing_marks import Gaps, without_marked_values
-from tree2code.tables.datasets.training_ranges import as_codes, plain_number, summarised
+from tree2code.tables.datasets.missing_marks import Gaps, blank_marked_values
+from tree2code.tables.datasets.target import EncodedTarget, Task, check_weights, encode_target
+from tree2code.tables.datasets.training_ranges import code_feature, summarised
 from tree2code.tables.frames import find_columns, loose_name
 from tree2code.tables.opening import open_table
 from tree2code.tables.source import Source
 from tree2code.tables.table import Table, is_unread
-
-Task = Literal["classification", "regression"]
 
 
 def read_dataset(
@@ -43,108 +50,118 @@ def read_dataset(
     weight: str | None = None,
     task: Task | None = None,
 ) -> Dataset:
+    """Return a file's Dataset. Every column but the target, the weight and those in `drop` is an input.
+
+    `categorical` names the columns whose numbers are codes. Without a `task`, the target's values decide it.
+    """
     weight_names = [] if weight is None else [weight]
     with open_table(source, [target, *drop, *categorical, *weight_names]) as table:
-        target_at = _find_target(table, target)
-        weight_at = find_columns(weight_names, table.names, source.name)
-        unused = {target_at, *weight_at, *_find_dropped(table, drop)}
-        inputs = [at for at in range(len(table.names)) if at not in unused]
-        _check_names(table, inputs)
-        as_categories = {*find_columns(categorical, table.names, source.name), *table.categorical}
-        columns = _Columns(table, [target_at, *weight_at, *inputs], Gaps(source.missing), as_categories)
+        target_position = _find_target(table, target)
+        weight_positions = find_columns(weight_names, table.names, source.name)
+        not_inputs = {target_position, *weight_positions, *_find_dropped(table, drop)}
+        input_positions = [position for position in range(len(table.names)) if position not in not_inputs]
+        _check_unique_names(table, input_positions)
+        categorical_positions = {*find_columns(categorical, table.names, source.name), *table.categorical}
+        columns = _RawColumns(table, [target_position, *weight_positions, *input_positions], categorical_positions)
         file_sha256 = table.sha256
-    notices = list(table.notices)
 
-    outcome = columns.required(target_at, "target", is_measure=task != "classification")
-    known = ~np.isnan(outcome.values)
-    if outcome.notice and outcome.feature.is_categorical:
-        notices.append(outcome.notice)
-    if absent := int((~known).sum()):
-        notices.append(f"Left out {absent:,} of {len(known):,} rows, which have no {outcome.feature.name!r}.")
-        columns.rows = columns.rows[known]
-    values, classes = _target(table, target_at, outcome.feature, outcome.values[known], task, notices)
-    weights = _weights(columns, weight_at[0]) if weight_at else None
-
-    typed = []
-    for at in inputs:
-        try:
-            typed.append(with_serial_dates(columns.typed(at), columns.gaps))
-        except UnusableColumn as reason:
-            notices.append(f"Left out column {table.names[at]!r}: it {reason}.")
-    if not typed:
-        raise Tree2CodeError(f"{source.name} has no column to learn from. Give it one beside the target.")
-    encoded = np.array([column.values for column in typed]).T
-    features = [replace(column.feature, loose=True, float32_as_written=True) for column in typed]
+    encoded_target = _take_target(columns, target_position, task)
+    weights = _take_weights(columns, weight_positions[0], target_position) if weight_positions else None
+    inputs, input_notices = _take_inputs(columns, input_positions)
+    encoded = np.array([column.values for column in inputs]).T
+    features = [replace(column.feature, loose=True, float32_as_written=True) for column in inputs]
     return Dataset(
         features=summarised(features, encoded),
         encoded=encoded,
-        target=values,
-        classes=classes,
-        target_name=table.names[target_at],
+        target=encoded_target.values,
+        classes=encoded_target.classes,
+        target_name=table.names[target_position],
         weights=weights,
         named=table.named,
-        notices=(*notices, *(column.notice for column in typed if column.notice)),
+        notices=(*table.notices, *encoded_target.notices, *input_notices),
         file_sha256=file_sha256,
-        timestamps=frozenset(column.feature.name for column in typed if column.is_timestamp),
+        timestamps=frozenset(column.feature.name for column in inputs if column.is_timestamp),
     )
 
 
-class _Columns:
-    """The file's cells. DuckDB casts the columns of plain numbers; the others are typed from their text."""
+class _RawColumns:
+    """The columns of a file, fetched and not yet typed. Each can be taken once, which frees its raw cells."""
 
-    def __init__(self, table: Table, used: list[int], gaps: Gaps, categorical: Collection[int]) -> None:
-        self.table, self.gaps, self.categorical = table, gaps, categorical
-        used = [at for at in used if table.types.get(at) != "nested"]
-        self.marks = {at: m for at in used if at not in categorical and (m := plain_marks(table, at, gaps))}
-        self.raw = table.read([at for at in used if at not in self.marks], self.marks)
-        if surprises := [at for at in self.marks if is_unread(self.raw[at]).any()]:
-            self.raw |= table.read(surprises, {})
-        self.count = max(map(len, self.raw.values()), default=0)
-        if not self.count:
+    def __init__(self, table: Table, positions: list[int], categorical: Collection[int]) -> None:
+        self.table = table
+        self.marks = Gaps(table.source.missing)
+        self._categorical = categorical
+        self._raw = self._fetch([position for position in positions if not _is_nested(table, position)])
+        self._n_rows_in_file = max(map(len, self._raw.values()), default=0)
+        if not self._n_rows_in_file:
             raise Tree2CodeError(f"{table.source.name} has no rows of data. Give a table with some.")
-        self.rows = np.arange(1, self.count + 1)
+        self.row_numbers = np.arange(1, self._n_rows_in_file + 1)  # of the rows that are kept
 
-    def typed(self, at: int, is_measure: bool = False) -> Typed:
-        name = self.table.names[at]
-        if at not in self.raw:
+    def _fetch(self, positions: list[int]) -> dict[int, NDArray[Any]]:
+        """Return the columns of plain numbers as floats, and the others as text."""
+        marks_of_plain = {}
+        for position in positions:
+            if position not in self._categorical:
+                marks = plain_number_marks(self.table, position, self.marks)
+                if marks:
+                    marks_of_plain[position] = marks
+        raw = self.table.read([position for position in positions if position not in marks_of_plain], marks_of_plain)
+        # A column that began with plain numbers may hold other text further down, and is then fetched again.
+        not_plain = [position for position in marks_of_plain if is_unread(raw[position]).any()]
+        if not_plain:
+            raw |= self.table.read(not_plain, {})
+        return raw
+
+    def keep_rows(self, is_kept: Bools) -> None:
+        """Leave the other rows out of every column that is taken from here on."""
+        self.row_numbers = self.row_numbers[is_kept]
+
+    def take(self, position: int, expects_numbers: bool = False) -> TypedColumn:
+        """Type and encode one column, or raise UnusableColumn."""
+        if _is_nested(self.table, position):
             raise UnusableColumn("holds lists, records or bytes")
-        raw: NDArray[Any] = self.raw.pop(at)
-        if len(self.rows) < self.count:
-            raw = raw[self.rows - 1]
+        raw = self._raw.pop(position)
+        if len(self.row_numbers) < self._n_rows_in_file:
+            raw = raw[self.row_numbers - 1]
+        name = self.table.names[position]
+        is_categorical = position in self._categorical
         if raw.dtype == object:
-            cells = Cells.of(self.table.source.name, name, raw.tolist(), self.rows)
-            typed = type_cells(cells, self.table, self.gaps, at in self.categorical, is_measure)
+            cells = Cells.of(self.table.source.name, name, raw.tolist(), self.row_numbers)
+            column = type_column(cells, self.table, self.marks, is_categorical, expects_numbers)
         else:
-            typed = Typed(number_feature(name, self.gaps), as_written(raw) if raw.dtype == np.float32 else raw)
-        feature, values = without_marked_values(typed.feature, typed.values, self.gaps.own)
-        typed = replace(typed, feature=feature, values=values)
-        if np.isnan(typed.values).all():
-            raise UnusableColumn("is empty")
-        if at in self.categorical and typed.feature.kind == "number":
-            check_categories(len(np.unique(typed.values)))
-            return Typed(as_codes(typed.feature, typed.values), typed.values)
-        return typed
+            column = TypedColumn(number_feature(name, self.marks), as_written(raw) if raw.dtype == np.float32 else raw)
 
-    def required(self, at: int, role: str, is_measure: bool = True) -> Typed:
+        feature, values = blank_marked_values(column.feature, column.values, self.marks.own)
+        if np.isnan(values).all():
+            raise UnusableColumn("is empty")
+        if is_categorical and feature.kind == "number":
+            check_category_count(len(np.unique(values)))
+            return TypedColumn(code_feature(feature, values), values)
+        return replace(column, feature=feature, values=values)
+
+    def take_required(self, position: int, role: str, expects_numbers: bool) -> TypedColumn:
+        """Take a column that training cannot do without. `role` is what the error calls it."""
         try:
-            return self.typed(at, is_measure)
+            return self.take(position, expects_numbers)
         except UnusableColumn as reason:
-            table = self.table
-            raise Tree2CodeError(
-                f"{table.source.name}: the {role} {table.names[at]!r} {reason}. Choose another column."
-            ) from None
+            subject = f"{self.table.source.name}: the {role} {self.table.names[position]!r}"
+            raise Tree2CodeError(f"{subject} {reason}. Choose another column.") from None
+
+
+def _is_nested(table: Table, position: int) -> bool:
+    return table.types.get(position) == "nested"
 
 
 def _find_target(table: Table, target: str) -> int:
-    holder, names = table.source.name, table.names
-    if len(names) == 1:
+    """Return the target's position. "last" means the last column, unless a column has that name."""
+    if len(table.names) == 1:
         raise Tree2CodeError(
-            f"{holder} reads as a single column. Pass --separator (space, say), or close a stray quote."
+            f"{table.source.name} reads as a single column. Pass --separator (space, say), or close a stray quote."
         )
-    if target == "last" and target not in map(loose_name, names):
-        return len(names) - 1
+    if target == "last" and target not in map(loose_name, table.names):
+        return len(table.names) - 1
     try:
-        return find_columns([target], names, holder)[0]
+        return find_columns([target], table.names, table.source.name)[0]
     except Tree2CodeError as error:
         if not table.named:
             raise Tree2CodeError(f"{error} It has no row of names: --target last takes the last column.") from None
@@ -154,13 +171,14 @@ def _find_target(table: Table, target: str) -> int:
 
 
 def _find_dropped(table: Table, drop: Sequence[str]) -> list[int]:
-    """Dropping a name that repeats drops each of its columns."""
-    exact = [at for at, name in enumerate(table.names) if name in drop]
-    return exact + find_columns([name for name in drop if name not in table.names], table.names, table.source.name)
+    """Return the positions of the columns to drop. A name that repeats drops each of its columns."""
+    exact = [position for position, name in enumerate(table.names) if name in drop]
+    inexact_names = [name for name in drop if name not in table.names]
+    return exact + find_columns(inexact_names, table.names, table.source.name)
 
 
-def _check_names(table: Table, inputs: list[int]) -> None:
-    for name, count in Counter(table.names[at] for at in inputs).items():
+def _check_unique_names(table: Table, positions: list[int]) -> None:
+    for name, count in Counter(table.names[position] for position in positions).items():
         if count > 1:
             raise Tree2CodeError(
                 f"{table.source.name} has {count} columns called {name!r}. "
@@ -168,62 +186,40 @@ def _check_names(table: Table, inputs: list[int]) -> None:
             )
 
 
-def _target(
-    table: Table, at: int, feature: Feature, values: Floats, task: Task | None, notices: list[str]
-) -> tuple[Floats | Ints, tuple[Label, ...]]:
-    subject = f"{table.source.name}: the target {feature.name!r}"
-    if feature.kind == "date":
-        raise Tree2CodeError(f"{subject} holds dates. Choose a column of classes or numbers.")
-    if feature.kind == "category" and task == "regression":
-        example = feature.categories[int(values[0])]
-        raise Tree2CodeError(f"{subject} holds text such as {example!r}. Pass --task classification.")
-    if np.isinf(values).any():
-        raise Tree2CodeError(f"{subject} holds an infinity. Correct it, or pass --missing inf.")
-    distinct = np.unique(values)
-    if len(distinct) == 1:
-        notices.append(f"The target {feature.name!r} has only one value, so the model always gives it.")
-    if task is None and feature.kind == "number":
-        whole = bool((distinct == np.floor(distinct)).all())
-        few = len(distinct) <= max(2, min(FEW, len(values) // 2))
-        task, other = ("classification", "regression") if whole and few else ("regression", "classification")
-        if 2 < len(distinct) <= 3 * FEW or (len(distinct) == 2 and not whole):
-            notices.append(
-                f"The target {feature.name!r} has {len(distinct)} distinct numbers, so this is {task}. "
-                f"Pass --task {other} otherwise."
-            )
-    if task == "regression":
-        return values, ()
-    if len(distinct) > LIMITS["classes"]:
-        raise Tree2CodeError(
-            f"{subject} has {len(distinct):,} classes, and the limit is {LIMITS['classes']:,}. "
-            "Choose another column, or for numbers pass --task regression."
-        )
-    labels: list[Label]
-    if table.types.get(at) == "boolean":
-        labels = [bool(code) for code in distinct]
-    elif feature.kind == "category":
-        labels = [feature.categories[int(code)] for code in distinct]
-    else:
-        labels = [*map(plain_number, distinct.tolist())]
-        labels = labels if all(type(label) is int for label in labels) else distinct.tolist()
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    return np.argsort(order)[np.searchsorted(distinct, values)], tuple(labels[index] for index in order)
+def _take_target(columns: _RawColumns, position: int, task: Task | None) -> EncodedTarget:
+    """Return the target, and leave the rows that have none out of `columns`."""
+    column = columns.take_required(position, "target", expects_numbers=task != "classification")
+    notices = []
+    if column.notice and column.feature.is_categorical:
+        notices.append(column.notice)
+    has_target = ~np.isnan(column.values)
+    n_left_out = np.count_nonzero(~has_target)
+    if n_left_out:
+        notices.append(f"Left out {n_left_out:,} of {len(has_target):,} rows, which have no {column.feature.name!r}.")
+        columns.keep_rows(has_target)
+    target = encode_target(columns.table, position, column.feature, column.values[has_target], task)
+    return target._replace(notices=notices + target.notices)
 
 
-def _weights(columns: _Columns, at: int) -> Floats:
-    table = columns.table
-    if at not in columns.raw and table.types.get(at) != "nested":
+def _take_weights(columns: _RawColumns, position: int, target_position: int) -> Floats:
+    if position == target_position:
         raise Tree2CodeError("The target cannot be the weight too. Choose another column.")
-    typed = columns.required(at, "weight")
-    weights = typed.values if typed.feature.kind == "number" else np.full(len(typed.values), np.nan)
-    check_weights(weights, table, at, columns.rows)
+    column = columns.take_required(position, "weight", expects_numbers=True)
+    # Dates and categories are encoded as numbers, but are no weights.
+    weights = column.values if column.feature.kind == "number" else np.full(len(column.values), np.nan)
+    check_weights(weights, columns.table, position, columns.row_numbers)
     return weights
 
 
-def check_weights(weights: Floats, table: Table, at: int, rows: Ints) -> None:
-    """`rows` numbers the weights, for the message."""
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        raise Tree2CodeError(
-            f"{table.source.name}: the weight {table.names[at]!r} in row {rows[bad.argmax()]} "
-            "is not a number of 0 or more. Correct it."
-        )
+def _take_inputs(columns: _RawColumns, positions: list[int]) -> tuple[list[TypedColumn], list[str]]:
+    """Return the inputs that can be used, and the notices about all of them."""
+    inputs = []
+    notices = []
+    for position in positions:
+        try:
+            inputs.append(convert_serial_dates(columns.take(position), columns.marks))
+        except UnusableColumn as reason:
+            notices.append(f"Left out column {columns.table.names[position]!r}: it {reason}.")
+    if not inputs:
+        raise Tree2CodeError(f"{columns.table.source.name} has no column to learn from. Give it one beside the target.")
+    return inputs, notices + [column.notice for column in inputs if column.notice]

@@ -1,4 +1,9 @@
-"""Which cells of a training file are missing values."""
+"""Deciding which cells of a training file are missing values.
+
+The usual marks, such as NA and ?, always count, and the user adds more with `--missing`. What the user adds is stored
+on the feature, so that the model reads later tables in the same way: a word such as "unknown" in `spellings`, and a
+number such as -999 in `missing_between`.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -7,12 +12,12 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats
-from tree2code.ir.reading_rules import GAP_MARKS, ascii_lower, is_number_gap, trim
+from tree2code.ir.reading_rules import MISSING_MARKS, ascii_lower, is_missing_number, trim
 from tree2code.tables.cells.date_notation import ISO, parse_date
 from tree2code.tables.cells.number_notation import is_number, marked_numbers
 
-# Nan and Nat are names, and NAT is a code, so among categories only the forms that programs write are gaps.
-_IN_EITHER_CASE = [mark for mark in GAP_MARKS if mark != "nat"]
+# Nan and Nat are names, and NAT is a code, so among categories only the forms that programs write count as missing.
+_IN_EITHER_CASE = [mark for mark in MISSING_MARKS if mark != "nat"]
 _AMONG_CATEGORIES = {*_IN_EITHER_CASE, *map(str.upper, _IN_EITHER_CASE), "N/a", "NaN", "NaT", "Null"}
 
 # ISO 3166-1, with three more that are in common use.
@@ -31,58 +36,75 @@ _WORLD_REGIONS = frozenset(("AF", "AN", "AS", "EU", "OC", "SA", "AP", "APAC", "A
 
 
 class Gaps:
-    """The usual marks for a missing value, and those that the user adds."""
+    """The texts that mean a missing value: the usual ones, and those that the user adds.
 
-    def __init__(self, own_marks: Iterable[str]) -> None:
-        self.own = list(dict.fromkeys(map(trim, own_marks)))
-        # A mark that is a number stays one, until `without_marked_values` finds the range that means missing.
-        self.words = [mark for mark in self.own if not is_number(mark)]
-        self._own, self._words = set(map(ascii_lower, self.own)), set(map(ascii_lower, self.words))
+    Which of them apply depends on the column's type. The methods take trimmed text.
+    """
 
-    def is_own(self, text: str) -> bool:
-        return ascii_lower(text) in self._own
+    def __init__(self, user_marks: Iterable[str]) -> None:
+        self.own = list(dict.fromkeys(map(trim, user_marks)))  # all of the user's marks
+        self.words = [mark for mark in self.own if not is_number(mark)]  # those that are not numbers
+        self._lowered_marks = set(map(ascii_lower, self.own))
+        self._lowered_words = set(map(ascii_lower, self.words))
+
+    def is_user_mark(self, text: str) -> bool:
+        """Return whether the user says that this text means a missing value."""
+        return ascii_lower(text) in self._lowered_marks
 
     def among_numbers(self, text: str) -> bool:
-        return is_number_gap(text) or ascii_lower(text) in self._words
+        """Return whether the text is missing in a column of numbers.
+
+        A mark such as -999 is not: it is read as a number, and `blank_marked_values` then removes it.
+        """
+        return is_missing_number(text) or ascii_lower(text) in self._lowered_words
 
     def among_dates(self, text: str) -> bool:
-        return is_number_gap(text) or self.is_own(text)
+        """Return whether the text is missing in a column of dates."""
+        return is_missing_number(text) or self.is_user_mark(text)
 
     def among_categories(self, text: str) -> bool:
-        return text in _AMONG_CATEGORIES or self.is_own(text)
+        """Return whether the text is missing in a column of categories."""
+        return text in _AMONG_CATEGORIES or self.is_user_mark(text)
 
 
-def are_places(texts: Collection[str]) -> bool:
-    """Whether these are codes of countries or of world regions, among which NA is Namibia or North America."""
+def are_place_codes(texts: Collection[str]) -> bool:
+    """Return whether these are codes of countries or of world regions, among which NA is Namibia or North America."""
     codes = {text.upper() for text in texts}
     return len(codes) > 1 and (codes <= _COUNTRIES or codes <= _WORLD_REGIONS)
 
 
-def without_marked_values(feature: Feature, values: Floats, marks: Collection[str]) -> tuple[Feature, Floats]:
-    """Blanks the numbers and dates that the user calls missing, such as -999, and records their range on the feature.
+def blank_marked_values(feature: Feature, values: Floats, user_marks: Collection[str]) -> tuple[Feature, Floats]:
+    """Replace the numbers or dates that the user calls missing by NaN, and record their range on the feature.
 
-    Generated code gets them as numbers or dates, where no text could match them.
+    Generated code gets -999 as a number, which no spelling could match, so it needs the range `missing_between`.
     """
-    if feature.kind == "date":
-        days = (parse_date(mark, feature.notation or ISO) for mark in marks)
-        marked = [day for day in days if day is not None]
-    else:
-        marked = marked_numbers(marks) if feature.kind == "number" else []
+    marked = _marked_values(feature, user_marks)
     if not marked:
         return feature, values
     is_marked = np.isin(values, marked)
-    real = values[~is_marked]
+    real_values = values[~is_marked]
+    if _any_between(real_values, marked):
+        # Marks on both sides of the real values are meant for different columns. Keep those that this one holds.
+        marked = np.unique(values[is_marked]).tolist()
+        if not marked:
+            return feature, values
+        if _any_between(real_values, marked):
+            raise Tree2CodeError(
+                f"Column {feature.name!r} holds real values between {min(marked):g} and {max(marked):g}, which "
+                "--missing names. A column can have one range of missing numbers: empty the cells of the others."
+            )
+    return replace(feature, missing_between=(min(marked), max(marked))), np.where(is_marked, np.nan, values)
 
-    def is_clear(ends: Collection[float]) -> bool:
-        return not ((min(ends) < real) & (real < max(ends))).any()
 
-    # Marks on both sides of the real values are meant for different columns.
-    ends = marked if is_clear(marked) else np.unique(values[is_marked]).tolist()
-    if not ends:
-        return feature, values
-    if not is_clear(ends):
-        raise Tree2CodeError(
-            f"Column {feature.name!r} holds real values between {min(ends):g} and {max(ends):g}, which --missing "
-            "names. A column can have one range of missing numbers: empty the cells of the others."
-        )
-    return replace(feature, missing_between=(min(ends), max(ends))), np.where(is_marked, np.nan, values)
+def _marked_values(feature: Feature, user_marks: Collection[str]) -> list[float]:
+    """Return the encoded values of those marks that are of the feature's own type."""
+    if feature.kind == "number":
+        return marked_numbers(user_marks)
+    if feature.kind == "date":
+        parsed = (parse_date(mark, feature.notation or ISO) for mark in user_marks)
+        return [days for days in parsed if days is not None]
+    return []
+
+
+def _any_between(values: Floats, marked: Collection[float]) -> bool:
+    return bool(((min(marked) < values) & (values < max(marked))).any())

@@ -1,4 +1,15 @@
-"""Delimited text and sheets as a Table. DuckDB reads a private UTF-8 copy that holds only the data rows."""
+"""Opening delimited text, or the rows of a sheet, as a Table.
+
+Python reads the start of the file to find the encoding, the separator and the header. It then copies the rows of data
+to a private UTF-8 file, the body, which DuckDB reads quickly and without guessing anything:
+
+    the file                    the body
+    Loans, March 2024
+    amount;job
+    1100;Sales                  1100;Sales
+    1300;Office                 1300;Office
+    Total;2400
+"""
 
 import codecs
 import csv
@@ -13,138 +24,176 @@ from typing import TYPE_CHECKING
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.reading_rules import trim
 from tree2code.tables.files.duckdb_table import BLANK_LINE, DATA, EMPTY_CELLS, RAGGED, DuckDBTable, sql_text
-from tree2code.tables.files.header import Layout, Row, find_layout, is_total
+from tree2code.tables.files.header import ROWS_TO_EXAMINE, Layout, Row, column_cells, find_layout, is_total_row
 from tree2code.tables.source import Source
 from tree2code.tables.table import SAMPLE_ROWS, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_CHUNK = 2**20
+_CHUNK = 2**20  # characters that are copied at a time
+_HEAD_BYTES = 4096  # read to tell UTF-16 and UTF-32 from the other encodings
+_TAIL_BYTES = 2**16  # read to find the last row
+_USUAL_SEPARATORS = ",;\t|"
+_LINES_TO_FIND_SEPARATOR = 100
+_MOST_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
 class Reader:
+    """What is needed to open one file as a Table, with the methods that open text and rows."""
+
     source: Source
-    wanted: Collection[str]
+    wanted: Collection[str]  # names of columns that the caller expects, which help to find the header
     connection: "DuckDBPyConnection"
-    folder: Path
+    folder: Path  # for temporary files
 
     def text(self, path: Path) -> Table:
+        """Open a file of delimited text, in any encoding. UTF-8 is tried first, since detecting another is slow."""
         with path.open("rb") as stream:
-            start = stream.read(4096)
+            start = stream.read(_HEAD_BYTES)
+        has_wide_characters = b"\0" in start[:64]  # as in UTF-16 and UTF-32
         try:
-            return self._decoded(path, self._encoding(start) if b"\0" in start[:64] else "utf-8-sig")
+            return self._open_encoded(path, self._detect_encoding(start) if has_wide_characters else "utf-8-sig")
         except UnicodeDecodeError as error:
-            around = error.object[max(0, error.start - _CHUNK) // 4 * 4 :]
-            lines = [line for line in around.splitlines() if not line.isascii()]
-            return self._decoded(path, self._encoding(start if b"\0" in start[:64] else b"\n".join(lines)))
+            evidence = start if has_wide_characters else _non_ascii_lines(error)
+            return self._open_encoded(path, self._detect_encoding(evidence))
 
     def rows(self, rows: Iterator[Row], separator: str | None) -> Table:
-        """From rows that are already split."""
+        """Open rows that are already split into cells. `separator` is the file's, or None for a workbook."""
         head = list(islice(rows, SAMPLE_ROWS))
-        layout = self._layout(head)
-        body = self.folder / "body"
-        with body.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
-            # A blank row counts only if data follows it. In a single column, a blank line is one.
-            blanks, width = 0, len(layout.names)
-            for row in chain(head[layout.start :], rows):
+        layout = self._find_layout(head)
+        width = len(layout.names)
+        with self._body.open("w", encoding="utf-8", newline="") as body:
+            writer = csv.writer(body, lineterminator="\n", quoting=csv.QUOTE_ALL)
+            waiting_empty_rows = 0  # they are written only if data follows them
+            for row in chain(head[layout.first_data_row :], rows):
                 if any(map(trim, row)):
-                    writer.writerows([*[[""] * width] * blanks, row])
-                    blanks = 0
-                elif width == 1 or len(row) > 1:
-                    blanks += 1
-        return self._table(body, head, layout, ",", separator, quoted=True)
+                    if waiting_empty_rows:
+                        writer.writerows([[""] * width] * waiting_empty_rows)
+                        waiting_empty_rows = 0
+                    writer.writerow(row)
+                elif width == 1 or len(row) > 1:  # a blank line is a row only in a table of one column
+                    waiting_empty_rows += 1
+        return self._open_body(head, layout, body_separator=",", file_separator=separator, has_quotes=True)
 
-    def _encoding(self, sample: bytes) -> str:
+    @property
+    def _body(self) -> Path:
+        return self.folder / "body"
+
+    def _detect_encoding(self, sample: bytes) -> str:
         import chardet
 
-        if (encoding := chardet.detect(sample)["encoding"]) is None:
+        encoding = chardet.detect(sample)["encoding"]
+        if encoding is None:
             raise Tree2CodeError(f"{self.source.name} is not text. Give CSV, TSV, Parquet or a workbook.")
         return codecs.lookup(encoding).name
 
-    def _decoded(self, path: Path, encoding: str) -> Table:
+    def _open_encoded(self, path: Path, encoding: str) -> Table:
+        """Open a file of delimited text whose encoding is known."""
         with path.open(encoding=encoding) as stream:
             lines = list(islice(stream, SAMPLE_ROWS))
             if lines:
-                lines[0] = lines[0].removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
-            declared = lines.pop(0)[4] if lines and lines[0].startswith("sep=") and len(lines[0]) == 6 else None
-            separator = self.source.delimiter or declared or self._separator(lines)
-            if separator == " ":  # columns may be aligned with several
-                return self.rows(_split(map(str.strip, chain(lines, stream)), " "), separator)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            ends = [(row, reader.line_num) for row in reader]
-            head: list[Row] = [row for row, _ in ends]
-            layout = self._layout(head)
-            if len(layout.names) == 1:
-                return self.rows(_split(chain(lines, stream), separator), separator)
-            body = self.folder / "body"
-            quoted = False
-            with body.open("w", encoding="utf-8", newline="") as copy:
-                first_line = ends[layout.start - 1][1] if layout.start else 0
-                for chunk in chain(lines[first_line:], iter(lambda: stream.read(_CHUNK), "")):
-                    quoted = quoted or '"' in chunk
-                    copy.write(chunk)
-        table = self._table(body, head, layout, separator, separator, quoted)
-        filled = [line for line in lines[first_line:] if line.strip()]
-        spaced = all(line.count(separator + " ") >= len(layout.names) - 1 for line in filled)
-        return replace(table, padding=" " if spaced else "")
+                lines[0] = lines[0].removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")  # a byte order mark
+            declared_separator = _pop_declared_separator(lines)
+            separator = self.source.delimiter or declared_separator or self._detect_separator(lines)
+            if separator == " ":  # columns may be aligned with several spaces
+                stripped = map(str.strip, chain(lines, stream))
+                return self.rows(csv.reader(stripped, delimiter=" ", skipinitialspace=True), separator)
 
-    def _separator(self, lines: list[str]) -> str:
+            head, first_line_of_row = _split_head(lines, separator)
+            layout = self._find_layout(head)
+            if len(layout.names) == 1:  # its blank lines are missing values, and DuckDB would skip them
+                return self.rows(csv.reader(chain(lines, stream), delimiter=separator), separator)
+            data_lines = lines[first_line_of_row[layout.first_data_row] :]
+            has_quotes = self._write_body(chain(data_lines, iter(lambda: stream.read(_CHUNK), "")))
+
+        table = self._open_body(head, layout, body_separator=separator, file_separator=separator, has_quotes=has_quotes)
+        n_separators = len(layout.names) - 1
+        is_padded = all(line.count(separator + " ") >= n_separators for line in data_lines if line.strip())
+        return replace(table, padding=" " if is_padded else "")
+
+    def _write_body(self, chunks: Iterable[str]) -> bool:
+        """Write the text to the body, and return whether it holds a quote."""
+        has_quotes = False
+        with self._body.open("w", encoding="utf-8", newline="") as body:
+            for chunk in chunks:
+                has_quotes = has_quotes or '"' in chunk
+                body.write(chunk)
+        return has_quotes
+
+    def _detect_separator(self, lines: list[str]) -> str:
+        """Return the one usual separator that gives every line as many cells, or else DuckDB's guess."""
         import duckdb
 
-        # The later lines, since titles mislead.
-        filled = [line for line in lines[:100] if line.strip()]
-        later = filled[len(filled) // 2 :] if len(filled) > 40 else filled
-        # DuckDB 1.2 takes decimal commas for separators, even where only another mark gives even rows.
-        if len(even := [mark for mark in ",;\t|" if _gives_even_rows(later, mark)]) == 1:
-            return even[0]
-        sample = self.folder / "sample"
-        sample.write_bytes("".join(later).encode())
+        sample = [line for line in lines[:_LINES_TO_FIND_SEPARATOR] if line.strip()]
+        if len(sample) > 2 * _MOST_TITLE_LINES:  # titles mislead, so take the later half
+            sample = sample[len(sample) // 2 :]
+        # This comes first, since DuckDB 1.2 takes decimal commas for separators even where the rows are then uneven.
+        fitting = [separator for separator in _USUAL_SEPARATORS if _gives_even_rows(sample, separator)]
+        if len(fitting) == 1:
+            return fitting[0]
+        sample_file = self.folder / "sample"
+        sample_file.write_bytes("".join(sample).encode())
         options = "header=false, all_varchar=true, ignore_errors=true, strict_mode=false, quote='\"', comment=''"
         with suppress(duckdb.InvalidInputException):
-            found = self.connection.execute(f"SELECT Delimiter FROM sniff_csv({sql_text(sample)}, {options})")
-            return str(found.fetchall()[0][0])
+            result = self.connection.execute(f"SELECT Delimiter FROM sniff_csv({sql_text(sample_file)}, {options})")
+            return str(result.fetchall()[0][0])
         raise Tree2CodeError(f"{self.source.name} is empty or has no evident separator. Pass --separator.")
 
-    def _layout(self, head: list[Row]) -> Layout:
-        if not any(trim(cell) for row in head[:200] for cell in row):
+    def _find_layout(self, head: list[Row]) -> Layout:
+        if not any(trim(cell) for row in head[:ROWS_TO_EXAMINE] for cell in row):
             raise Tree2CodeError(f"{self.source.name} is empty. Give a table with names and rows of data.")
         return find_layout(head, self.wanted, self.source.header)
 
-    def _table(
-        self, body: Path, head: list[Row], layout: Layout, delimiter: str, separator: str | None, quoted: bool
+    def _open_body(
+        self, head: list[Row], layout: Layout, *, body_separator: str, file_separator: str | None, has_quotes: bool
     ) -> Table:
+        """Return the Table that reads the body. `head` has the file's first rows, titles and header included."""
         width = len(layout.names)
-        rows, notices = head[layout.start :], layout.notices
-        if total := _cut_total(body, delimiter, rows):
-            rows = [row for row in rows if row != total]
+        rows = head[layout.first_data_row :]
+        notices = layout.notices
+        if total_row := _remove_total_row(self._body, body_separator, rows):
+            rows = [row for row in rows if row != total_row]
             notices += ("Skipped the last row, which holds totals.",)
-        sample: list[Row] = [[row[at] for row in rows if at < len(row)] for at in range(width)]
-        # Only absent cells are NULL, and spare columns catch extra ones, so no cell is lost unnoticed.
-        spare = max([width, *map(len, rows)]) + 1
-        columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(spare))
-        relation = (
-            f"read_csv({sql_text(body)}, auto_detect=false, header=false, columns={{{columns}}}, "
-            f"delim={sql_text(delimiter)}, quote='\"', escape='\"', new_line='\\n', nullstr='\n', "
-            f"allow_quoted_nulls=false, null_padding=true, parallel={not quoted}, hive_partitioning=false)"
-        )
-        blank = "false" if width == 1 else _empty(range(spare))
-        whole = f"c{width - 1} IS NOT NULL AND {_empty(range(width, spare))}"
-        empty = f"CASE WHEN c1 IS NULL THEN {BLANK_LINE} ELSE {EMPTY_CELLS} END"
-        state = f"(CASE WHEN {blank} THEN {empty} WHEN {whole} THEN {DATA} ELSE {RAGGED} END)::TINYINT"
+        sample: list[Row] = [column_cells(rows, position) for position in range(width)]
+        # Spare columns catch the cells that a row has too many, so that none is lost unnoticed.
+        width_with_spares = max([width, *map(len, rows)]) + 1
         return DuckDBTable(
             source=self.source,
+            connection=self.connection,
+            relation=_read_csv_sql(self._body, body_separator, width_with_spares, has_quotes),
             names=layout.names,
             sample=sample,
             named=layout.named,
             notices=notices,
-            separator=separator,
-            connection=self.connection,
-            relation=relation,
-            state=state,
+            separator=file_separator,
+            state=_row_state_sql(width, width_with_spares),
         )
+
+
+def _non_ascii_lines(error: UnicodeDecodeError) -> bytes:
+    """Return the lines around a decoding error that are not ASCII. Only they can show what the encoding is."""
+    start = max(0, error.start - _CHUNK) // 4 * 4  # where a character of any width can begin
+    return b"\n".join(line for line in error.object[start:].splitlines() if not line.isascii())
+
+
+def _pop_declared_separator(lines: list[str]) -> str | None:
+    """Remove a first line such as "sep=;", which is meant for Excel, and return its separator."""
+    if lines and lines[0].startswith("sep=") and len(lines[0]) == len("sep=;\n"):
+        return lines.pop(0)[len("sep=")]
+    return None
+
+
+def _split_head(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """Return the rows in these lines, and the index of the line on which each begins: a cell may span several."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    first_lines = [0]
+    for row in reader:
+        rows.append(row)
+        first_lines.append(reader.line_num)
+    return rows, first_lines
 
 
 def _gives_even_rows(lines: list[str], separator: str) -> bool:
@@ -152,26 +201,48 @@ def _gives_even_rows(lines: list[str], separator: str) -> bool:
     return len(widths) == 1 and min(widths) > 1
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ")
-
-
-def _empty(columns: range) -> str:
-    """SQL for: these cells hold at most spaces. The first test is cheap, and settles nearly every row."""
-    joined = ", ".join(f"c{at}" for at in columns)
-    first = f"c{columns[0]}"
-    return f"(CASE WHEN {first} >= '!' THEN false ELSE trim(concat({joined}), ' \t\x1a') = '' END)"
-
-
-def _cut_total(body: Path, delimiter: str, above: list[Row]) -> Row | None:
-    """Take a last row of totals off the file, and return it."""
+def _remove_total_row(body: Path, separator: str, first_rows: list[Row]) -> Row | None:
+    """Cut the last row off the body and return it, if it holds totals."""
     with body.open("r+b") as stream:
-        start = stream.seek(max(0, stream.seek(0, io.SEEK_END) - 2**16))
+        size = stream.seek(0, io.SEEK_END)
+        tail_start = stream.seek(max(0, size - _TAIL_BYTES))
         tail = stream.read()
-        begins = tail.rfind(b"\n", 0, len(tail.rstrip(b' \t\n"' + delimiter.encode()))) + 1
-        line = tail[begins:].partition(b"\n")[0].decode(errors="replace")
-        last = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        if not begins or not is_total(last, above):
+        end_of_data = len(tail.rstrip(b' \t\n"' + separator.encode()))  # empty rows may follow
+        line_start = tail.rfind(b"\n", 0, end_of_data) + 1
+        line = tail[line_start:].partition(b"\n")[0].decode(errors="replace")
+        last_row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if line_start == 0 or not is_total_row(last_row, first_rows):
             return None
-        stream.truncate(start + begins)
-        return last
+        stream.truncate(tail_start + line_start)
+        return last_row
+
+
+def _read_csv_sql(body: Path, separator: str, width: int, has_quotes: bool) -> str:
+    """Return SQL that reads the body as the text columns c0, c1 and so on.
+
+    An empty cell is '', and only a cell that its row lacks is NULL. A quoted cell may span lines, and DuckDB cannot
+    pad short rows in parallel then.
+    """
+    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+    return (
+        f"read_csv({sql_text(body)}, auto_detect=false, header=false, columns={{{columns}}}, "
+        f"delim={sql_text(separator)}, quote='\"', escape='\"', new_line='\\n', nullstr='\n', "
+        f"allow_quoted_nulls=false, null_padding=true, parallel={not has_quotes}, hive_partitioning=false)"
+    )
+
+
+def _row_state_sql(width: int, width_with_spares: int) -> str:
+    """Return SQL that tells whether a row is DATA, a BLANK_LINE, all EMPTY_CELLS, or RAGGED."""
+    is_empty = "false" if width == 1 else _are_empty_sql(range(width_with_spares))
+    empty_state = f"CASE WHEN c1 IS NULL THEN {BLANK_LINE} ELSE {EMPTY_CELLS} END"
+    has_right_width = f"c{width - 1} IS NOT NULL AND {_are_empty_sql(range(width, width_with_spares))}"
+    return f"(CASE WHEN {is_empty} THEN {empty_state} WHEN {has_right_width} THEN {DATA} ELSE {RAGGED} END)::TINYINT"
+
+
+def _are_empty_sql(positions: range) -> str:
+    """Return SQL that tests whether these cells hold nothing but spaces, tabs and the end-of-file mark of DOS.
+
+    The first comparison is cheap, and settles nearly every row.
+    """
+    cells = ", ".join(f"c{position}" for position in positions)
+    return f"(CASE WHEN c{positions[0]} >= '!' THEN false ELSE trim(concat({cells}), ' \t\x1a') = '' END)"

@@ -1,122 +1,194 @@
-"""Which row names the columns, where the data starts, and whether the last row is a total."""
+"""Finding the header of a table, the row where its data starts, and a last row of totals.
+
+An export from a spreadsheet often has more than names and data:
+
+    Loans, March 2024                a title: it fills few of the columns
+    job       amount    term         the header
+              EUR       months       a row of labels: words above the columns of numbers
+    Sales     1100      36           the first row of data
+    Office    1300      60
+    Total     2400                   a row of totals
+
+The header is the row that holds the most names that the caller expects. If none holds any, it is the first row that
+fills most columns, unless that row looks like data.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tree2code.ir.reading_rules import is_number_gap, trim
+from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.tables.cells.number_notation import is_number
 from tree2code.tables.frames import loose_name
 
 Row = Sequence[str]
 
-_TOP = 40  # the header is among this many rows
+ROWS_TO_EXAMINE = 200
+_MOST_ROWS_ABOVE_DATA = 40
+_ROWS_TO_TYPE_COLUMNS = 20
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計) ?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The names of a table's columns, and the row where its data starts."""
+
     names: list[str]
-    start: int  # the first row of data
-    named: bool
+    first_data_row: int
+    named: bool  # False if there is no header, so that the names are column_1, column_2 and so on
     notices: tuple[str, ...]
 
 
 def find_layout(head: Sequence[Row], wanted: Collection[str], has_header: bool) -> Layout:
-    """From a table's first rows, of which one at least is not blank. `wanted` are the names expected."""
-    top = _Top([[trim(cell) for cell in row] for row in head[:200]])
-    header = top.header(wanted) if has_header else None
+    """Return the layout of a table, given its first rows, of which at least one is not blank.
+
+    `wanted` has the names of columns that the caller expects. `has_header` is False if the user says there is none.
+    """
+    finder = _HeaderFinder([_trim_row(row) for row in head[:ROWS_TO_EXAMINE]])
+    header_index = finder.find_header(wanted) if has_header else None
     notices = []
-    if header is None:
-        names: Row = []
-        start = top.first_wide if has_header else 0
-        if has_header:
-            notices.append("The first row is data, so the columns are called column_1, column_2 and so on.")
+    if header_index is not None:
+        header = finder.rows[header_index]
+        first_data_row = header_index + 1
+        while first_data_row < _MOST_ROWS_ABOVE_DATA and finder.is_label_row(first_data_row):
+            first_data_row += 1
+    elif has_header:
+        header = []
+        first_data_row = finder.first_full_row
+        notices.append("The first row is data, so the columns are called column_1, column_2 and so on.")
     else:
-        names, start = top.rows[header], header + 1
-        while start < _TOP and top.is_labels(start):
-            start += 1
-    if skipped := sum(map(any, top.rows[:start])) - (header is not None):
-        notices.append(f"Skipped {skipped} {'row' if skipped == 1 else 'rows'} of titles above the data.")
-    width = _reach(names) if header is not None else top.width
-    if len(names) > width or header is None:  # columns without a name count only if they hold something
-        used = max((_reach([trim(cell) for cell in row]) for row in head[start:]), default=0)
-        width = max(_reach(names), min(used, len(names) or top.width))
-    names = [(names[at] if at < len(names) else "") or f"column_{at + 1}" for at in range(width)]
-    return Layout(names, start, header is not None, tuple(notices))
+        header = []
+        first_data_row = 0
+
+    n_titles = sum(any(row) for index, row in enumerate(finder.rows[:first_data_row]) if index != header_index)
+    if n_titles:
+        notices.append(f"Skipped {n_titles} {'row' if n_titles == 1 else 'rows'} of titles above the data.")
+    names = _column_names(header or [""] * finder.width, head[first_data_row:])
+    return Layout(names, first_data_row, named=header_index is not None, notices=tuple(notices))
 
 
-def is_total(last: Row, above: Sequence[Row]) -> bool:
-    """It opens with a word for total that is no category of its column, and holds only numbers besides."""
-    filled = [(at, trim(cell)) for at, cell in enumerate(last) if not is_number_gap(trim(cell))]
-    if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1]):
+def is_total_row(last_row: Row, first_rows: Sequence[Row]) -> bool:
+    """Return whether a table's last row holds totals.
+
+    Such a row opens with a word for total that no other row has in that column, and holds only numbers besides.
+    """
+    filled = [(position, text) for position, text in enumerate(_trim_row(last_row)) if not is_missing_number(text)]
+    if len(filled) < 2:
         return False
-    at, word = filled[0]
-    return all(is_number(text) for _, text in filled[1:]) and not any(
-        row != last and at < len(row) and trim(row[at]) == word for row in above
-    )
+    (position, word), *others = filled
+    if not _TOTAL.fullmatch(word) or not all(is_number(text) for _, text in others):
+        return False
+    other_rows = (row for row in first_rows if row != last_row and position < len(row))
+    return all(trim(row[position]) != word for row in other_rows)
 
 
-def _reach(row: Row) -> int:
-    return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
+def column_cells(rows: Sequence[Row], position: int) -> list[str]:
+    """Return the cells of one column, from those rows that are long enough to have one."""
+    return [row[position] for row in rows if position < len(row)]
 
 
-class _Top:
+def _column_names(header: Row, data: Sequence[Row]) -> list[str]:
+    """Return the header with a made-up name for each empty cell. Those at its end count only above some data."""
+    width = _filled_width(header)
+    if width < len(header):
+        data_width = max((_filled_width(_trim_row(row)) for row in data), default=0)
+        width = max(width, data_width)
+    return [name or f"column_{position + 1}" for position, name in enumerate(header[:width])]
+
+
+def _trim_row(row: Row) -> list[str]:
+    return [trim(cell) for cell in row]
+
+
+def _filled_width(row: Row) -> int:
+    """Return the length of a row without the empty cells at its end."""
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+class _HeaderFinder:
+    """Tells a header from titles, labels and data, by comparing the first rows with those further down."""
+
     def __init__(self, rows: list[list[str]]) -> None:
-        self.rows = rows
-        filled = [row for row in rows if any(row)]
-        lower = filled[len(filled) // 2 :]
-        widths = Counter(map(len, lower))
-        self.width = max(widths, key=lambda width: (widths[width], width))
-        self.columns = [Counter(row[at] for row in filled if at < len(row)) for at in range(self.width)]
-        self.numeric = set()
-        used = 0
-        for at in range(self.width):
-            texts = [row[at] for row in lower[-20:] if at < len(row) and not is_number_gap(row[at])]
-            used += bool(texts)
-            if sum(map(is_number, texts)) * 2 > len(texts):
-                self.numeric.add(at)
-        self.wide = [at for at, row in enumerate(rows) if sum(map(bool, row)) * 2 > used]
-        self.first_wide = self.wide[0] if self.wide else rows.index(filled[0])
+        self.rows = rows  # trimmed
+        filled_rows = [row for row in rows if any(row)]
+        data_rows = filled_rows[len(filled_rows) // 2 :]  # the lower half is taken to be data
+        width_counts = Counter(map(len, data_rows))
+        self.width = max(width_counts, key=lambda width: (width_counts[width], width))
+        # For each column, how often each text occurs in it.
+        self._text_counts = [Counter(column_cells(filled_rows, position)) for position in range(self.width)]
 
-    def header(self, wanted: Collection[str]) -> int | None:
-        sought = set(map(loose_name, wanted))
-        matches = {
-            at: sum(loose_name(cell) in sought for cell in row)
-            for at, row in enumerate(self.rows[:_TOP])
-            if at in self.wide and not self._repeats(row, sought) and (at == self.first_wide or not self._numbers(row))
+        self._numeric_columns = set()
+        n_columns_in_use = 0
+        for position in range(self.width):
+            cells = column_cells(data_rows[-_ROWS_TO_TYPE_COLUMNS:], position)
+            texts = [cell for cell in cells if not is_missing_number(cell)]
+            if texts:
+                n_columns_in_use += 1
+            if sum(map(is_number, texts)) > len(texts) / 2:
+                self._numeric_columns.add(position)
+
+        # A full row fills more than half of the columns in use, which a title does not.
+        self._full_rows = [index for index, row in enumerate(rows) if sum(map(bool, row)) > n_columns_in_use / 2]
+        self.first_full_row = self._full_rows[0] if self._full_rows else rows.index(filled_rows[0])
+
+    def find_header(self, wanted: Collection[str]) -> int | None:
+        """Return the index of the header, or None if the table starts with data."""
+        wanted_names = set(map(loose_name, wanted))
+        n_matches = {
+            index: sum(loose_name(cell) in wanted_names for cell in self.rows[index])
+            for index in self._full_rows
+            if self._may_be_header(index, wanted_names)
         }
-        if any(matches.values()):
-            return max(matches, key=lambda at: (matches[at], len(set(self.rows[at]) - {""})))
-        if self._is_data(self.rows[self.first_wide]):
+        if any(n_matches.values()):
+            return max(n_matches, key=lambda index: (n_matches[index], self._count_distinct_texts(index)))
+        if self._looks_like_data(self.rows[self.first_full_row]):
             return None
-        last = self.first_wide
-        while self.is_labels(last + 1):
+        # Of several rows of words, the one with the most distinct texts holds the names.
+        last = self.first_full_row
+        while self.is_label_row(last + 1):
             last += 1
-        return max(range(self.first_wide, last + 1), key=lambda at: len(set(self.rows[at]) - {""}))
+        return max(range(self.first_full_row, last + 1), key=self._count_distinct_texts)
 
-    def is_labels(self, at: int) -> bool:
-        """A second row of names or units: words above numbers, and nothing that the data repeats."""
-        if at + 1 >= len(self.rows) or any(map(is_number, row := self.rows[at])):
+    def is_label_row(self, index: int) -> bool:
+        """Return whether a row holds further names or units: words above numbers, and nothing that the data repeats."""
+        if index + 1 >= len(self.rows) or any(map(is_number, self.rows[index])):
             return False
-        words = [column for column, cell in enumerate(row[: self.width]) if not is_number_gap(cell)]
-        above_numbers = len(self.numeric.intersection(words))
-        return above_numbers >= 2 and all(self.columns[column][row[column]] <= 2 for column in words)
-
-    def _numbers(self, row: Row) -> int:
-        return sum(is_number(cell) for at, cell in enumerate(row) if at in self.numeric)
-
-    def _repeats(self, row: Row, sought: Collection[str]) -> bool:
-        return row is not self.rows[self.first_wide] and any(
-            loose_name(cell) in sought and column[cell] > 1 for cell, column in zip(row, self.columns, strict=False)
-        )
-
-    def _is_data(self, row: Row) -> bool:
-        filled = [(at, cell) for at, cell in enumerate(row[: self.width]) if not is_number_gap(cell)]
-        if len(row) > 2 and list(row) == [str(at) for at in range(len(row))]:  # as pandas names an array's
+        words = self._present_cells(self.rows[index])
+        if len(self._numeric_columns.intersection(words)) < 2:
             return False
-        if not all(is_number(cell) for at, cell in filled if at in self.numeric):
+        return all(self._text_counts[position][word] <= 2 for position, word in words.items())
+
+    def _may_be_header(self, index: int, wanted_names: Collection[str]) -> bool:
+        """Return whether a full row could be the header. A row of data may hold a wanted name as a category."""
+        if index >= _MOST_ROWS_ABOVE_DATA:
             return False
-        repeated = [self.columns[at][cell] > 1 for at, cell in filled if at not in self.numeric]
-        return bool(filled) and sum(repeated) * 2 >= len(repeated) and (any(repeated) or not repeated)
+        if index == self.first_full_row:
+            return True
+        row = self.rows[index]
+        for cell, counts in zip(row, self._text_counts, strict=False):
+            if loose_name(cell) in wanted_names and counts[cell] > 1:
+                return False
+        return not any(is_number(cell) for position, cell in enumerate(row) if position in self._numeric_columns)
+
+    def _looks_like_data(self, row: Row) -> bool:
+        """Return whether the row has numbers in the columns of numbers, and otherwise texts that mostly recur."""
+        if len(row) > 2 and list(row) == [str(position) for position in range(len(row))]:
+            return False  # 0, 1, 2 is how pandas names the columns of an array
+        cells = self._present_cells(row)
+        if not cells:
+            return False
+        recurs = []
+        for position, cell in cells.items():
+            if position not in self._numeric_columns:
+                recurs.append(self._text_counts[position][cell] > 1)
+            elif not is_number(cell):
+                return False
+        return sum(recurs) >= len(recurs) / 2
+
+    def _present_cells(self, row: Row) -> dict[int, str]:
+        """Return the row's cells that are not missing values, by position."""
+        return {position: cell for position, cell in enumerate(row[: self.width]) if not is_missing_number(cell)}
+
+    def _count_distinct_texts(self, index: int) -> int:
+        return len(set(self.rows[index]) - {""})

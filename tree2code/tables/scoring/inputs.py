@@ -1,4 +1,8 @@
-"""One input of a file that a model scores."""
+"""Reading one input's column of a file that a model scores.
+
+A column of plain numbers is cast by DuckDB, and only the cells that it cannot cast come to Python as text. Any other
+column comes as text. Either way a ColumnReader gives the encoded values.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,94 +11,112 @@ from functools import cached_property
 import numpy as np
 
 from tree2code.ir import Feature, Floats
-from tree2code.ir.reading_rules import is_number_gap
+from tree2code.ir.reading_rules import is_missing_number
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.column_reader import ColumnReader, FileStyle
 from tree2code.tables.cells.number_notation import is_currency, is_number
+from tree2code.tables.cells.text_column import quote_cell
 from tree2code.tables.datasets.categories import loose_text
 from tree2code.tables.frames import Levels
 from tree2code.tables.table import Rows, Table
 
+_MOST_UNSEEN_TEXTS_COUNTED = 100
+
 
 class InputColumn:
-    """Reads one input of a file, batch after batch, and counts what the model never saw."""
+    """A reader of one input's column, batch after batch, which also counts the categories that the model never saw."""
 
-    def __init__(self, table: Table, at: int, feature: Feature) -> None:
-        self.at, self._table, self._feature = at, table, feature
-        self._reader = ColumnReader(feature, _style(table, at), table.sample[at])
-        self._unseen_rows = 0
-        self._unseen: Counter[str] = Counter()  # the first few
-        self._near_miss: tuple[str, str] | None = None
+    def __init__(self, table: Table, position: int, feature: Feature) -> None:
+        self.at = position
+        self._table = table
+        self._feature = feature
+        self._reader = ColumnReader(feature, _file_style(table, position), table.sample[position])
+        self._n_unseen_rows = 0
+        self._unseen_counts: Counter[str] = Counter()
+        self._near_miss: tuple[str, str] | None = None  # an unseen text, and the category that it resembles
 
     @property
     def is_plain(self) -> bool:
-        """Whether DuckDB's own cast reads its numbers rightly."""
+        """Whether the column holds plain numbers, which DuckDB's own cast reads rightly."""
         if self._table.stores_numbers(self.at):
             return self._reader.is_numeric
-        marks_are_words = not any(map(is_number, self._feature.spellings))
-        has_no_scale = not self._reader.unit or is_currency(self._reader.unit)
-        return self._feature.kind == "number" and self._reader.decimal == "." and marks_are_words and has_no_scale
+        if self._feature.kind != "number" or self._reader.decimal != ".":
+            return False
+        if any(map(is_number, self._feature.spellings)):  # the cast would take such a mark for its value
+            return False
+        return not self._reader.trained_unit or is_currency(self._reader.trained_unit)
 
     @property
     def marks(self) -> list[str]:
-        """The file's first marks for missing, which DuckDB can settle without handing them over as text."""
-        marks = (cell for cell in set(self._table.sample[self.at]) if is_number_gap(cell))
+        """The marks for a missing value among the column's first cells, which DuckDB can turn into NaN itself."""
+        marks = (cell for cell in set(self._table.sample[self.at]) if is_missing_number(cell))
         return sorted({"", *marks})
 
     def read(self, rows: Rows) -> Floats:
+        """Return the column's encoded values in one batch of rows."""
         if self.at in rows.values:
-            positions, cells = rows.unread(self.at)
-            rows.values[self.at][positions] = np.nan
-            encoded = self._reader.read(rows.values[self.at])
-            if cells:
-                encoded[positions] = self._reader.read(Levels.of_texts(cells), rows.numbers[positions])
+            encoded = self._read_cast_numbers(rows)
         else:
             encoded = self._reader.read(rows.cells(self.at), rows.numbers)
         if self._feature.is_categorical:
-            unseen = np.flatnonzero(self._feature.prepare(encoded) == len(self._feature.categories)).tolist()
-            written = rows.texts.get(self.at, encoded)
-            self._count_unseen([category_text(written[row]) for row in unseen])
+            is_unseen = self._feature.prepare(encoded) == len(self._feature.categories)
+            cells = rows.texts.get(self.at, encoded)
+            self._count_unseen([category_text(cells[row]) for row in np.flatnonzero(is_unseen).tolist()])
         return encoded
 
-    def _count_unseen(self, texts: list[str]) -> None:
-        self._unseen_rows += len(texts)
-        for text, rows in Counter(texts).items():
-            if text in self._unseen or len(self._unseen) < 100:
-                self._unseen[text] += rows
-            if self._near_miss is None and (similar := self._similar.get(loose_text(text))) is not None:
-                self._near_miss = text, similar
-
-    @cached_property
-    def _similar(self) -> dict[str, str]:
-        return {loose_text(text): text for text in self._feature.categories if isinstance(text, str)}
-
     def notices(self) -> Iterator[str]:
+        """Yield what the user should know about the rows that were read so far."""
         subject = f"Column {self._feature.name!r}"
         if self._reader.lacks_percent_signs:
             yield f"{subject} had percent signs in training and has none here. 12 is read as 12%."
-        if self._unseen_rows:
-            examples = ", ".join(repr(text[:60]) for text, _ in self._unseen.most_common(3))
-            rows = counted_rows(self._unseen_rows)
+        if self._n_unseen_rows:
+            examples = ", ".join(quote_cell(text) for text, _ in self._unseen_counts.most_common(3))
+            rows = counted_rows(self._n_unseen_rows)
             yield f"{subject} has a category that the model never saw in {rows}, such as {examples}."
         if self._near_miss:
-            text, similar = self._near_miss
-            yield f"{subject} holds {text!r}, which differs from {similar!r} only in case or spaces."
+            text, category = self._near_miss
+            yield f"{subject} holds {text!r}, which differs from {category!r} only in case or spaces."
+
+    def _read_cast_numbers(self, rows: Rows) -> Floats:
+        """Read the numbers that DuckDB has cast, and then the texts that it could not."""
+        uncast_rows, uncast_texts = rows.unread(self.at)
+        numbers = rows.values[self.at]
+        numbers[uncast_rows] = np.nan
+        encoded = self._reader.read(numbers)
+        if uncast_texts:
+            encoded[uncast_rows] = self._reader.read(Levels.from_texts(uncast_texts), rows.numbers[uncast_rows])
+        return encoded
+
+    def _count_unseen(self, texts: list[str]) -> None:
+        self._n_unseen_rows += len(texts)
+        for text, count in Counter(texts).items():
+            if text in self._unseen_counts or len(self._unseen_counts) < _MOST_UNSEEN_TEXTS_COUNTED:
+                self._unseen_counts[text] += count
+            if self._near_miss is None:
+                category = self._category_of_loose_text.get(loose_text(text))
+                if category is not None:
+                    self._near_miss = (text, category)
+
+    @cached_property
+    def _category_of_loose_text(self) -> dict[str, str]:
+        return {loose_text(text): text for text in self._feature.categories if isinstance(text, str)}
 
 
-def _style(table: Table, at: int) -> FileStyle:
+def _file_style(table: Table, position: int) -> FileStyle:
     source = table.source
     return FileStyle(
-        source.name,
-        table.names[at],
-        "." if at in table.with_points else source.decimal,
-        table.decimal if table.separator else None,
-        table.usual_decimal,
-        source.date_format,
-        source.missing,
-        table.padding,
-        has_percent_cells=lambda: at in table.percent_columns,
+        file=source.name,
+        column=table.names[position],
+        known_decimal="." if position in table.with_points else source.decimal,
+        shown_decimal=table.decimal if table.separator else None,
+        usual_decimal=table.usual_decimal,
+        date_format=source.date_format,
+        missing=source.missing,
+        padding=table.padding,
+        has_percent_cells=lambda: position in table.percent_columns,
     )
 
 
 def counted_rows(count: int) -> str:
+    """Return a number of rows in words: "1 row" or "1,200 rows"."""
     return "1 row" if count == 1 else f"{count:,} rows"

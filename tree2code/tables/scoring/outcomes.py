@@ -1,60 +1,82 @@
-"""The target and the weights of a file that a model scores."""
+"""Reading the target and the weights of a file that a model scores."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tree2code.ir import Floats, Model
-from tree2code.ir.reading_rules import is_number_gap, trim
+from tree2code.ir import Floats, Label, Model
+from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.ir.values import category_text
-from tree2code.tables.cells.number_notation import evident_decimal, parse_number, read_numbers
+from tree2code.tables.cells.column_reader import BAD_CELL_REMEDY
+from tree2code.tables.cells.number_notation import number_value, read_numbers
 from tree2code.tables.cells.text_column import Cells
 from tree2code.tables.datasets.categories import boolean_spellings, loose_text
-from tree2code.tables.datasets.from_table import check_weights
+from tree2code.tables.datasets.column_types import choose_decimal
 from tree2code.tables.datasets.missing_marks import Gaps
+from tree2code.tables.datasets.target import check_weights
 from tree2code.tables.table import Rows, Table
 
-_REMEDY = "Correct it, or leave the cell empty."
 
+def read_weights(table: Table, position: int, rows: Rows, outcomes: Floats | None) -> Floats:
+    """Return the weight of each row in a batch.
 
-def _cells(table: Table, at: int, rows: Rows) -> Cells:
-    return Cells.of(table.source.name, table.names[at], rows.texts[at], rows.numbers)
-
-
-def _amounts(table: Table, at: int, rows: Rows) -> Floats:
-    """A column of numbers that is no input, in whatever unit the file has."""
-    cells, gaps = _cells(table, at, rows), Gaps(table.source.missing)
-    texts = cells.present(lambda text: is_number_gap(text) or gaps.is_own(text))
-    decimal = table.source.decimal or evident_decimal(map(trim, table.sample[at])) or table.decimal
-    return cells.spread(read_numbers(cells, texts, decimal or table.usual_decimal, _REMEDY)[0])
-
-
-def read_weights(table: Table, at: int, rows: Rows, outcomes: Floats | None) -> Floats:
-    """A row without an outcome needs no weight, since training leaves it out."""
-    weights = _amounts(table, at, rows)
+    A row whose outcome is NaN may lack a weight, since training leaves such a row out. It then gets 0.
+    """
+    weights = _read_amounts(table, position, rows)
     if outcomes is not None:
         weights[np.isnan(outcomes) & np.isnan(weights)] = 0
-    check_weights(weights, table, at, rows.numbers)
+    check_weights(weights, table, position, rows.numbers)
     return weights
 
 
-def read_target(table: Table, model: Model, at: int, rows: Rows) -> Floats:
-    """Each row's class index or value, and NaN where it has none."""
+def read_target(table: Table, model: Model, position: int, rows: Rows) -> Floats:
+    """Return the class index, or the regression value, of each row in a batch. A row that has none gets NaN.
+
+    A class need not be spelled as in training: "BAD" matches "bad", "1.0" matches 1, and "true" matches "yes".
+    """
     if not model.classes:
-        return _amounts(table, at, rows)
-    cells = _cells(table, at, rows)
-    labels = [category_text(label) for label in model.classes]
-    exact = {label: float(index) for index, label in enumerate(labels)}
-    loose = {loose_text(label): index for label, index in exact.items()}
-    truth = boolean_spellings("", " ")
-    if len(labels) == 2 and {truth.get(label) for label in labels} == {"", " "}:
-        loose |= {text: exact[label] for label in labels for text in truth if truth[text] == truth[label]}
-    index_of = {}
-    gaps = Gaps(table.source.missing)
-    for text in cells.present(lambda text: text not in exact and gaps.among_categories(text)):
-        number = parse_number(text, ".") or parse_number(text, ",")
-        forms = [loose_text(text), *([category_text(number[0])] if number else [])]
-        index = exact.get(text, next((loose[form] for form in forms if form in loose), None))
+        return _read_amounts(table, position, rows)
+    cells = _text_column(table, position, rows)
+    marks = Gaps(table.source.missing)
+    exact = {category_text(label): float(index) for index, label in enumerate(model.classes)}
+    loose = {loose_text(label): index for label, index in exact.items()} | _boolean_class_indices(model.classes)
+
+    index_of_text = {}
+    for text in cells.count_texts(lambda text: text not in exact and marks.among_categories(text)):
+        index = exact[text] if text in exact else _match_loosely(text, loose)
         if index is not None:
-            index_of[text] = index
-        elif not is_number_gap(text):
-            raise cells.fault(text, f"which is not one of the model's classes. {_REMEDY}")
-    return cells.spread(index_of)
+            index_of_text[text] = index
+        elif not is_missing_number(text):
+            raise cells.cell_error(text, f"which is not one of the model's classes. {BAD_CELL_REMEDY}")
+    return cells.spread(index_of_text)
+
+
+def _boolean_class_indices(classes: Sequence[Label]) -> dict[str, float]:
+    """Return the class index of every spelling of false and of true, if the classes are a false and a true."""
+    truth_of_text = boolean_spellings("is false", "is true")
+    truths = [truth_of_text.get(category_text(label)) for label in classes]
+    if len(truths) != 2 or set(truths) != {"is false", "is true"}:
+        return {}
+    return {text: float(truths.index(truth)) for text, truth in truth_of_text.items()}
+
+
+def _match_loosely(text: str, index_of_text: Mapping[str, float]) -> float | None:
+    """Return the class index of a text in any case and spacing, or else of the number that it spells."""
+    if loose_text(text) in index_of_text:
+        return index_of_text[loose_text(text)]
+    value = number_value(text)
+    return None if value is None else index_of_text.get(category_text(value))
+
+
+def _read_amounts(table: Table, position: int, rows: Rows) -> Floats:
+    """Read a column of numbers that is no input of the model, and so may have any unit."""
+    cells = _text_column(table, position, rows)
+    marks = Gaps(table.source.missing)
+    texts = cells.count_texts(lambda text: is_missing_number(text) or marks.is_user_mark(text))
+    decimal = choose_decimal(table, map(trim, table.sample[position]))
+    value_of_text, _ = read_numbers(cells, texts, decimal, BAD_CELL_REMEDY)
+    return cells.spread(value_of_text)
+
+
+def _text_column(table: Table, position: int, rows: Rows) -> Cells:
+    return Cells.of(table.source.name, table.names[position], rows.texts[position], rows.numbers)
