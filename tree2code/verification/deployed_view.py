@@ -1,17 +1,21 @@
-"""Checks the view that a database really has, on its table's real rows, and the table's column types."""
+"""Checking the view that is deployed in a user's database, on the real rows of its table.
 
-import re
-from collections.abc import Iterator
+One query fetches each row's inputs beside the view's outputs. The model scores those inputs in Python, and the two
+answers are compared. This finds a view that is stale or was edited, and an engine that reads a column differently.
+"""
+
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.backends import Options
 from tree2code.backends.options import CASES
 from tree2code.backends.sql.dialects import dialect_named
-from tree2code.backends.sql.facts import Dialect
-from tree2code.backends.sql.names import Names, folded, names_for
+from tree2code.backends.sql.names import Names, names_for
 from tree2code.engines.databases.servers import Server, connect
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
@@ -19,6 +23,7 @@ from tree2code.progress import progress
 from tree2code.tables.encoding import encode_column
 from tree2code.tables.frames import as_column
 from tree2code.verification.comparison import compare, reference_answers
+from tree2code.verification.deployed_table import TableSchema, find_schema_problems
 from tree2code.verification.report import Outcome, Report
 from tree2code.verification.runners.sql import answers_from
 from tree2code.verification.training_range import RangeCheck
@@ -26,120 +31,80 @@ from tree2code.verification.trial import keep_score
 
 
 def check_database(model: Model, options: Options, url: str, report: Report, check_view: bool) -> None:
-    """Adds to the report. Without `check_view`, a table that is not there is no finding."""
+    """Check the table's column types and, with `check_view`, the deployed view. Add the results to the report.
+
+    Without `check_view`, a table that does not exist is no finding.
+    """
     with closing(connect(url)) as server:
         dialect = dialect_named(server.dialect)
         names = names_for(model, options, dialect)
-        types = _column_types(server, names)
-        faults = list(_faults(model, server, names, types)) if types else []
+        schema = TableSchema(server, names.table)
+        problems = list(find_schema_problems(model, names, schema)) if schema.types else []
         if check_view:
             outcome = Outcome(f"view {'.'.join(names.view)}", server.engine)
             report.outcomes.append(outcome)
-            ranges = RangeCheck(model)
+            range_check = RangeCheck(model)
             try:
-                _compare_view(model, server, names, types, outcome, ranges)
+                _compare_view(model, server, names, schema, outcome, range_check)
             except Tree2CodeError as error:
                 outcome.failure = str(error)
-            faults += ranges.faults(names.inputs)
-        report.findings += [f"In {dialect.name(*names.table)}, {fault}" for fault in faults]
+            problems += range_check.problems(names.inputs)
+        report.findings += [f"In {dialect.name(*names.table)}, {problem}" for problem in problems]
 
 
 def has_column(server: Server, model: Model, options: Options, column: str) -> bool:
-    types = _column_types(server, names_for(model, replace(options, prefix="_"), dialect_named(server.dialect)))
-    return _type_of(CASES[options.case](column), types, server) is not None
-
-
-def _column_types(server: Server, names: Names) -> dict[str, str]:
-    dialect = dialect_named(server.dialect)
-    table = dialect.name(*names.table)
-    query = {
-        "postgresql": "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute "
-        f"WHERE attrelid = to_regclass({dialect.text(table)}) AND attnum > 0 AND NOT attisdropped",
-        "sqlite": f"SELECT name, type FROM pragma_table_info({dialect.text(names.table[-1])})",
-    }.get(server.dialect, f"DESCRIBE {table}")
-    try:
-        columns, types, *_ = server.query(query).values()
-    except Tree2CodeError:  # there is no such table
-        return {}
-    return {str(name): str(kind).lower() for name, kind in zip(columns, types, strict=True)}
-
-
-def _type_of(name: str, types: dict[str, str], server: Server) -> str | None:
-    ignoring_case = {} if server.dialect == "postgresql" else {folded(each): kind for each, kind in types.items()}
-    return types.get(name, ignoring_case.get(folded(name)))
-
-
-def _is_float32(kind: str, server: Server) -> bool:
-    return server.dialect != "sqlite" and bool(re.match(r"real|float", kind))
-
-
-def _faults(model: Model, server: Server, names: Names, types: dict[str, str]) -> Iterator[str]:
-    dialect = dialect_named(server.dialect)
-    for at in model.used_features:
-        name, feature = names.inputs[at], model.features[at]
-        kind = _type_of(name, types, server)
-        is_temporal = bool(re.match(r"date|time", kind or ""))
-        if kind is None:
-            remedy = (
-                "Compile with --case lower." if name.lower() in types else "Add it, or rename the one that is meant."
-            )
-            yield f"there is no column {name!r}. {remedy}"
-        elif _is_float32(kind, server) and (value := _misplaced_in_float32(model, at, dialect)):
-            yield f"{name!r} has 32 bits, which put {value} across a threshold. Make it a double."
-        elif server.dialect == "mysql" and re.search(r"binary|blob|^json", kind.partition("(")[0]):
-            yield f"{name!r} is of type {kind}, which the view cannot tell from numbers. Make it text or a number."
-        elif is_temporal != (feature.kind == "date") and (is_temporal or not re.search(r"char|text|^$", kind)):
-            yield f"{name!r} is of type {kind}, and the model takes it as a {feature.kind}. Change its type."
-    for name in names.outputs if not names.key and not dialect.allows_twin_columns else ():
-        if _type_of(name, types, server) is not None:
-            yield f"the column {name!r} has the name of an output. Compile with --prefix or --key."
-
-
-def _misplaced_in_float32(model: Model, at: int, dialect: Dialect) -> str | None:
-    """A number that changes sides of one of the input's thresholds when it is stored in 32 bits."""
-    feature = model.features[at]
-    if feature.kind != "number":
-        return None
-    thresholds = np.unique(np.concatenate([tree.threshold[tree.feature == at] for tree in model.every_tree]))
-    for threshold in thresholds[np.abs(thresholds) < 1e38].tolist():
-        stored = np.float32(threshold)
-        written = float(str(stored))
-        is_short = abs(written) < 2**24 and float(f"{written:.{dialect.cells.float32_digits}g}") == written
-        is_restored = feature.float32_as_written and is_short
-        if not is_restored and (written <= threshold) != (float(stored) <= threshold):
-            return str(stored)
-    return None
+    """Return whether the table that the model's SQL reads has this column."""
+    # Only the table's name is needed. The prefix keeps the outputs' names from clashing with anything.
+    names = names_for(model, replace(options, prefix="_"), dialect_named(server.dialect))
+    return TableSchema(server, names.table).type_of(CASES[options.case](column)) is not None
 
 
 def _compare_view(
-    model: Model, server: Server, names: Names, types: dict[str, str], outcome: Outcome, ranges: RangeCheck
+    model: Model, server: Server, names: Names, schema: TableSchema, outcome: Outcome, range_check: RangeCheck
 ) -> None:
-    dialect = dialect_named(server.dialect)
-    source = f"{dialect.name(*names.view)} AS v"
-    if names.key:
-        matches = " AND ".join(f"v.{dialect.name(key)} = t.{dialect.name(key)}" for key in names.key)
-        source += f" JOIN {dialect.name(*names.table)} AS t ON {matches}"
-    cells, narrow = [], set()
-    for at in model.used_features:
-        cell = f"{'t' if names.key else 'v'}.{dialect.name(names.inputs[at])}"
-        kind = _type_of(names.inputs[at], types, server) or ""
-        # Drivers shorten a 32-bit float, and keep the padding of CHAR(n), where the engine does neither.
-        if _is_float32(kind, server):
-            cell = f"CAST({cell} AS {dialect.types[0]})"
-            narrow.add(at)
-        elif kind == "character":
-            cell = f"CAST({cell} AS {dialect.types[1]})"
-        cells.append(cell)
-    selected = [*cells, *(f"v.{dialect.name(output)}" for output in names.outputs)]
-    query = f"SELECT {', '.join(f'{each} AS c{at}' for at, each in enumerate(selected))} FROM {source}"
-    for batch in progress(server.batches(query), "Checking the view"):
+    """Compare the view's outputs with the model's on every row, and count the rows in `outcome` and `range_check`."""
+    n_inputs = len(model.used_features)
+    float32_features = {index for index in model.used_features if schema.is_float32(names.inputs[index])}
+    for batch in progress(server.batches(_inputs_and_outputs_query(model, names, schema)), "Checking the view"):
         columns = list(batch.values())
-        rows: Floats = np.full((len(columns[-1]), len(model.features)), np.nan)
-        for at, column in zip(model.used_features, columns, strict=False):
-            values = column.astype(np.float32) if at in narrow else column.tolist()
-            rows[:, at] = encode_column(model.features[at], as_column(values))
-        ranges.add(rows)
+        rows = _encode_inputs(model, columns[:n_inputs], len(columns[-1]), float32_features)
+        range_check.add(rows)
         if len(rows):
-            got = answers_from(model, names, dict(zip(names.outputs, columns[len(cells) :], strict=True)))
-            comparisons = list(compare(model, reference_answers(model, rows), got))
+            view_answers = answers_from(model, names, dict(zip(names.outputs, columns[n_inputs:], strict=True)))
+            comparisons = list(compare(model, reference_answers(model, rows), view_answers))
             keep_score(model, outcome, rows, comparisons, lambda _: ("A row of the table", None))
+
+
+def _inputs_and_outputs_query(model: Model, names: Names, schema: TableSchema) -> str:
+    """Return a query for the inputs in use, and then the view's outputs."""
+    dialect = dialect_named(schema.dialect_name)
+    double_type, text_type, _ = dialect.types
+    source = f"{dialect.name(*names.view)} AS v"
+    input_alias = "v"
+    if names.key:  # the view then has only the key and the outputs, so the inputs come from the table
+        same_key = " AND ".join(f"v.{dialect.name(key)} = t.{dialect.name(key)}" for key in names.key)
+        source += f" JOIN {dialect.name(*names.table)} AS t ON {same_key}"
+        input_alias = "t"
+
+    selected = []
+    for index in model.used_features:
+        column = names.inputs[index]
+        expression = f"{input_alias}.{dialect.name(column)}"
+        # Drivers shorten a 32-bit float, and keep the padding of CHAR(n), where the engine does neither.
+        if schema.is_float32(column):
+            expression = f"CAST({expression} AS {double_type})"
+        elif schema.type_of(column) == "character":
+            expression = f"CAST({expression} AS {text_type})"
+        selected.append(expression)
+    selected += [f"v.{dialect.name(output)}" for output in names.outputs]
+    aliased = ", ".join(f"{expression} AS c{position}" for position, expression in enumerate(selected))
+    return f"SELECT {aliased} FROM {source}"
+
+
+def _encode_inputs(model: Model, columns: Sequence[NDArray[Any]], n_rows: int, float32_features: set[int]) -> Floats:
+    """Return the encoded rows, given a fetched column for each input in use. The other inputs are NaN."""
+    rows = np.full((n_rows, len(model.features)), np.nan)
+    for index, column in zip(model.used_features, columns, strict=True):
+        values = column.astype(np.float32) if index in float32_features else column.tolist()
+        rows[:, index] = encode_column(model.features[index], as_column(values))
+    return rows

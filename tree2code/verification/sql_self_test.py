@@ -1,9 +1,20 @@
-"""A read-only query that checks a model's SQL on an engine which we cannot reach."""
+"""Writing a read-only query with which a user can verify a model's SQL on an engine that we cannot reach.
+
+The query holds probe rows as literals, each with the answers that the model gives. It scores them with the generated
+SQL, and returns those whose answers differ. In outline:
+
+    SELECT * FROM (<the scoring query, over the literal rows>)
+    WHERE NOT (prediction = expected_prediction AND rule_id = expected_rule_id)
+
+So an empty result means that the SQL is right on that engine.
+"""
 
 from dataclasses import replace
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.analysis.probes import Prober
 from tree2code.analysis.text_probes import TextProber, TextRows
@@ -19,112 +30,155 @@ from tree2code.verification.comparison import ULPS_AFTER_EXP, reference_answers
 from tree2code.verification.runners.sql_rows import can_hold, input_cells, literal_table
 
 _MOST_CELLS = 25_000  # about 600 kB of SQL, which keeps a query under the warehouses' 1 MB
+_FEWEST_ROWS = 10  # however many columns they have
+_ROWS_PER_TEXT_ROW = 5
 _LONGEST_QUERY_TO_COPY = 100_000  # characters
 
 
-class _Part(NamedTuple):
-    query: str  # scores rows that hold their expected answers too
-    agreements: list[str]  # a test for each output
+class _TestQuery(NamedTuple):
+    """One copy of the scoring query, over rows that also hold their expected answers."""
+
+    query: str
+    agreements: list[str]  # for each output, SQL that tests whether it is as expected
+
+
+class _ProbeSample(NamedTuple):
+    """The rows that a self-test is made from."""
+
+    rows: Floats  # encoded, and on both sides of the splits
+    n_derived: int  # the number of such rows, of which `rows` may be a sample
+    text_rows: TextRows | None  # rows that are written as people write them
 
 
 def self_test(model: Model, **options: Any) -> str:
-    """A query that holds derived rows and their expected answers, and returns the rows that differ."""
+    """Return a query that checks the model's SQL on the engine that runs it. It returns no rows if all is well."""
     return next(iter(self_test_files(model, options_from(**options)).values()))
 
 
 def self_test_files(model: Model, options: Options) -> dict[str, str]:
+    """Return the self-test for each of the dialects, by file name."""
     return {
-        file_name(options, name).removesuffix("sql") + "test.sql": _self_test(model, options, name)
+        file_name(options, name).removesuffix("sql") + "test.sql": _write_self_test(model, options, dialect_named(name))
         for name in options.dialects
     }
 
 
-def _self_test(model: Model, options: Options, dialect_name: str) -> str:
-    dialect = dialect_named(dialect_name)
+def _write_self_test(model: Model, options: Options, dialect: Dialect) -> str:
     names = names_for(model, replace(options, key=(), prefix="tree2code_"), dialect)
-    most = max(10, _MOST_CELLS // (len(model.used_features) + 2 * len(names.outputs)))
-    rows, derived, written = _derived_rows(model, dialect, most)
-    parts = [_part(model, dialect, names, rows, input_cells(model, names, rows, model.used_features))]
+    cells_per_row = len(model.used_features) + 2 * len(names.outputs)
+    most_rows = max(_FEWEST_ROWS, _MOST_CELLS // cells_per_row)
+    sample = _sample_probes(model, dialect, most_rows)
+    inputs = input_cells(model, names, sample.rows, model.used_features)
+    parts = [_test_query(model, dialect, names, sample.rows, inputs)]
+
     # A column has one type, so rows of text need a copy of the query to themselves.
-    spelled = 0
-    if written and len(query(model, dialect, names, "t")) <= _LONGEST_QUERY_TO_COPY:
-        held = np.flatnonzero(can_hold(model, dialect, written.rows))
-        held = np.random.default_rng(0).permutation(held)[: most // 5]
-        texts: Cells = {names.inputs[at]: ("category", cells[held]) for at, cells in written.cells.items()}
-        if spelled := len(held):
-            parts.append(_part(model, dialect, names, written.rows[held], texts))
-    inputs = [dialect.name(names.inputs[at]) for at in model.used_features]
+    n_text_rows = 0
+    if sample.text_rows and len(query(model, dialect, names, "t")) <= _LONGEST_QUERY_TO_COPY:
+        storable = np.flatnonzero(can_hold(model, dialect, sample.text_rows.rows))
+        chosen = np.random.default_rng(0).permutation(storable)[: most_rows // _ROWS_PER_TEXT_ROW]
+        n_text_rows = len(chosen)
+        if n_text_rows:
+            texts: Cells = {
+                names.inputs[index]: ("category", cells[chosen]) for index, cells in sample.text_rows.cells.items()
+            }
+            parts.append(_test_query(model, dialect, names, sample.text_rows.rows[chosen], texts))
+
+    expected_outputs = [f"expected_{output}" for output in names.outputs]
     return render(
         "verification/self_test.sql.j2",
         summary=summary(model),
         dialect=dialect,
         parts=parts,
-        inputs=inputs,
-        answers=[dialect.name(prefix + output) for prefix in ("expected_", "") for output in names.outputs],
+        inputs=[dialect.name(names.inputs[index]) for index in model.used_features],
+        answers=[dialect.name(output) for output in (*expected_outputs, *names.outputs)],
         is_long=sum(len(part.query) for part in parts) > LONG_SCRIPT,
-        rows=len(rows),
-        derived=derived,
-        spelled=spelled,
+        rows=len(sample.rows),
+        derived=sample.n_derived,
+        spelled=n_text_rows,
     )
 
 
-def _derived_rows(model: Model, dialect: Dialect, most: int) -> tuple[Floats, int, TextRows | None]:
-    """A sample of the rows at the splits, the number of those rows, and rows written as people write them."""
-    rng, prober, text_prober = np.random.default_rng(0), Prober(model), TextProber(model)
-    share = -(-most // len(model.trees))
-    sources = [(prober, at, tree, share) for at, tree in enumerate(model.trees)]
-    if model.decider:
-        sources.append((Prober(model.decider), 0, model.decider.only_tree, most))
-    kept, derived = [], 0
-    for source, at, tree, limit in sources:
-        batches = list(source.at_splits(at))
-        for probes in batches:
-            text_prober.add(probes.rows, probes.nodes, tree.feature)
-        rows = np.concatenate([probes.rows for probes in batches])
-        rows = rows[can_hold(model, dialect, rows)]
-        kept.append(rows if len(rows) <= limit else rng.permutation(rows)[:limit])
-        derived += len(rows)
-    return np.concatenate(kept), derived, text_prober.batch()
+def _sample_probes(model: Model, dialect: Dialect, most_rows: int) -> _ProbeSample:
+    """Return a seeded sample of the probes. The trees share `most_rows`, and a policy's tree has as many again."""
+    rng = np.random.default_rng(0)
+    text_prober = TextProber(model)
+    samples = []
+    n_derived = 0
+    probed_models = [model, model.decider] if model.decider else [model]
+    for probed_model in probed_models:
+        prober = Prober(probed_model)
+        most_per_tree = ceil(most_rows / len(probed_model.trees))
+        for tree_index, tree in enumerate(probed_model.trees):
+            batches = list(prober.at_splits(tree_index))
+            for probes in batches:
+                text_prober.add(probes.rows, probes.nodes, tree.feature)
+            rows = np.concatenate([probes.rows for probes in batches])
+            rows = rows[can_hold(model, dialect, rows)]
+            samples.append(rows if len(rows) <= most_per_tree else rng.permutation(rows)[:most_per_tree])
+            n_derived += len(rows)
+    return _ProbeSample(np.concatenate(samples), n_derived, text_prober.batch())
 
 
-def _part(model: Model, dialect: Dialect, names: Names, rows: Floats, inputs: Cells) -> _Part:
+def _test_query(model: Model, dialect: Dialect, names: Names, rows: Floats, inputs: Cells) -> _TestQuery:
+    """Return the scoring query over some rows. `rows` has them encoded, and `inputs` as the query is to read them."""
     if dialect.ignores_trailing_spaces:
-        kept = ~_ends_in_space(model, names, inputs, len(rows))
-        rows, inputs = rows[kept], {name: (kind, cells[kept]) for name, (kind, cells) in inputs.items()}
-    expected = reference_answers(model, rows)
-    answers = [expected.outputs[0] if expected.classes is None else np.array(model.classes, object)[expected.classes]]
-    answers += [expected.outputs[at] for at in names.probabilities.values()]
-    answers += [] if expected.rule_ids is None else [expected.rule_ids]
-    answers += expected.texts.values()
+        is_kept = ~_trailing_space_matters(model, names, inputs, len(rows))
+        rows = rows[is_kept]
+        inputs = {name: (kind, values[is_kept]) for name, (kind, values) in inputs.items()}
 
-    cells, agreements = dict(inputs), []
-    for output, values in zip(names.outputs, answers, strict=True):
-        is_text = isinstance(values[0], str | None)
-        is_flag = isinstance(values[0], bool)
-        cells[f"expected_{output}"] = (
-            "category" if is_text else "number",
-            (values * 1 if is_flag else values).astype(object),
-        )
-        got, wanted = dialect.name(output), dialect.name(f"expected_{output}")
-        if is_text:
-            equal = f"{dialect.cells.text.format(x=got)} = {dialect.cells.text.format(x=wanted)}"
-            agreements.append(f"({equal} OR ({got} IS NULL AND {wanted} IS NULL))")
-        elif is_flag:
-            agreements.append(f"CASE WHEN {got} = {dialect.booleans[1]} THEN 1 ELSE 0 END = {wanted}")
-        elif model.link.uses_exp and values.dtype == np.float64:
-            size = "1" if model.classes else f"abs({wanted})"
-            agreements.append(f"abs({got} - {wanted}) <= {dialect.double(ULPS_AFTER_EXP * 2.0**-52)} * {size}")
-        else:
-            agreements.append(f"{got} = {wanted}")
-    # With its columns listed, the query has no hidden output to look for, which would name the table again.
-    body = query(model, dialect, replace(names, key=tuple(cells)), literal_table(dialect, cells)).rstrip()
-    return _Part(body, agreements)
+    columns = dict(inputs)
+    agreements = []
+    for output, values in zip(names.outputs, _expected_outputs(model, names, rows), strict=True):
+        agreements.append(_agreement_sql(model, dialect, output, values))
+        if isinstance(values[0], bool):
+            values = values.astype(int)
+        columns[f"expected_{output}"] = ("category" if _holds_text(values) else "number", values.astype(object))
+    # With its columns listed as the key, the query need not look for a column that an output would hide. That would
+    # name the table a second time.
+    sql = query(model, dialect, replace(names, key=tuple(columns)), literal_table(dialect, columns))
+    return _TestQuery(sql.rstrip(), agreements)
 
 
-def _ends_in_space(model: Model, names: Names, inputs: Cells, count: int) -> Bools:
-    """The rows in which a space at the end of a category's text matters to the model."""
-    found = np.zeros(count, bool)
-    for at in model.used_features:
-        if not model.features[at].reading.trims:
-            found |= [text is not None and text.endswith(" ") for text in inputs[names.inputs[at]][1]]
-    return found
+def _expected_outputs(model: Model, names: Names, rows: Floats) -> list[NDArray[Any]]:
+    """Return the model's answers for the rows, as a column for each of `names.outputs`."""
+    answers = reference_answers(model, rows)
+    outputs: list[NDArray[Any]] = []
+    if answers.classes is None:
+        outputs.append(answers.outputs[0])
+    else:
+        outputs.append(np.array(model.classes, object)[answers.classes])
+    outputs += [answers.outputs[class_index] for class_index in names.probabilities.values()]
+    if answers.rule_ids is not None:
+        outputs.append(answers.rule_ids)
+    return [*outputs, *answers.texts.values()]
+
+
+def _agreement_sql(model: Model, dialect: Dialect, output: str, values: NDArray[Any]) -> str:
+    """Return SQL that tests whether an output is as expected. The expected `values` show its type."""
+    actual = dialect.name(output)
+    expected = dialect.name(f"expected_{output}")
+    if _holds_text(values):
+        are_equal = f"{dialect.cells.text.format(x=actual)} = {dialect.cells.text.format(x=expected)}"
+        return f"({are_equal} OR ({actual} IS NULL AND {expected} IS NULL))"
+    if isinstance(values[0], bool):  # the expected column holds 1 and 0
+        _, true = dialect.booleans
+        return f"CASE WHEN {actual} = {true} THEN 1 ELSE 0 END = {expected}"
+    if model.link.uses_exp and values.dtype == np.float64:
+        tolerance = dialect.double(ULPS_AFTER_EXP * float(np.finfo(np.float64).eps))
+        scale = "1" if model.classes else f"abs({expected})"
+        return f"abs({actual} - {expected}) <= {tolerance} * {scale}"
+    return f"{actual} = {expected}"
+
+
+def _holds_text(values: NDArray[Any]) -> bool:
+    return isinstance(values[0], str | None)
+
+
+def _trailing_space_matters(model: Model, names: Names, inputs: Cells, n_rows: int) -> Bools:
+    """Return which rows have a text that ends in a space, in an input whose categories match exactly."""
+    matters = np.zeros(n_rows, bool)
+    for index in model.used_features:
+        if not model.features[index].reading.trims:
+            _, texts = inputs[names.inputs[index]]
+            matters |= [text is not None and text.endswith(" ") for text in texts]
+    return matters

@@ -1,6 +1,6 @@
-"""Finds a column whose numbers are on another scale than in training, as when 94.761 was meant as 94,761.
+"""Finding a database column whose numbers are on another scale than in training, as when 94,761 was loaded as 94.761.
 
-The view and the model read such a column alike, so they agree, and both are wrong.
+The view and the model read such a column alike, so they agree, and both are wrong. Only the training range shows it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,51 +10,62 @@ import numpy as np
 
 from tree2code.ir import Bools, Feature, Floats, Model
 
-_FEWEST_VALUES = 10  # from which a share means anything
+_FEWEST_VALUES = 10  # with fewer, a share of them means nothing
 
 
 @dataclass
-class _Tally:
-    values: int = 0
-    far: int = 0
-    example: float = 0.0
+class _RangeCounts:
+    """How many of a feature's values were seen so far, and how many of them lay far outside its training range."""
+
+    seen_range: tuple[float, float]
+    n_values: int = 0
+    n_far: int = 0
+    example: float = 0.0  # a typical far value
 
 
 class RangeCheck:
-    """Takes a table's rows in batches. Dates are left out, since they move on as time does."""
+    """A check, batch by batch, for numeric inputs with most of their values far outside the training range.
+
+    Dates are left out, since they move on as time does.
+    """
 
     def __init__(self, model: Model) -> None:
         self._features = model.features
-        self._tallies = {
-            at: _Tally()
-            for at in model.used_features
-            if model.features[at].kind == "number" and model.features[at].seen_range
-        }
+        self._counts: dict[int, _RangeCounts] = {}
+        for index in model.used_features:
+            feature = model.features[index]
+            if feature.kind == "number" and feature.seen_range:
+                self._counts[index] = _RangeCounts(feature.seen_range)
 
     def add(self, rows: Floats) -> None:
-        for at, tally in self._tallies.items():
-            values = self._features[at].prepare(rows[:, at])
+        """Count a batch of encoded rows."""
+        for index, counts in self._counts.items():
+            feature = self._features[index]
+            values = feature.prepare(rows[:, index])
             values = values[~np.isnan(values)]
-            far = values[_is_far(self._features[at], values)]
-            tally.values += len(values)
-            tally.far += len(far)
-            if len(far):
-                tally.example = float(np.sort(far)[len(far) // 2])
+            far_values = values[_is_far(feature, values, *counts.seen_range)]
+            counts.n_values += len(values)
+            counts.n_far += len(far_values)
+            if len(far_values):
+                counts.example = float(np.sort(far_values)[len(far_values) // 2])
 
-    def faults(self, columns: Sequence[str]) -> Iterator[str]:
-        for at, tally in self._tallies.items():
-            if tally.values >= _FEWEST_VALUES and tally.far > tally.values / 2:
-                low, high = self._features[at].seen_range or (0, 0)
+    def problems(self, column_names: Sequence[str]) -> Iterator[str]:
+        """Yield a message for each input that fails the check. `column_names` has a name for each feature."""
+        for index, counts in self._counts.items():
+            if counts.n_values >= _FEWEST_VALUES and counts.n_far > counts.n_values / 2:
+                low, high = counts.seen_range
                 yield (
-                    f"{columns[at]!r} lies outside the training range: {tally.far:,} of its {tally.values:,} values, "
-                    f"such as {tally.example:.10g}, are unlike the {low:,.10g} to {high:,.10g} that training saw. "
-                    "Check its unit, and how its thousands and decimals were loaded."
+                    f"{column_names[index]!r} lies outside the training range: {counts.n_far:,} of its "
+                    f"{counts.n_values:,} values, such as {counts.example:.10g}, are unlike the {low:,.10g} to "
+                    f"{high:,.10g} that training saw. Check its unit, and how its thousands and decimals were loaded."
                 )
 
 
-def _is_far(feature: Feature, values: Floats) -> Bools:
-    """Drift moves values a little past the range. Another unit moves them by a factor."""
-    low, high = feature.seen_range or (-np.inf, np.inf)
+def _is_far(feature: Feature, values: Floats, low: float, high: float) -> Bools:
+    """Return which values lie outside the range from `low` to `high` by a factor of about two or more.
+
+    Drift moves values a little past the range. Another unit moves them by a factor.
+    """
     span = high - low
     floor = low / 2 if low > 0 else low - max(span, -low)
     ceiling = high / 2 if high < 0 else high + max(span, high)

@@ -1,4 +1,7 @@
-"""Engines that we only ask questions: a user's own database, or Spark or ClickHouse inside this process."""
+"""Databases that are only queried: a user's own, reached by its URL, or Spark or ClickHouse inside this process.
+
+Nothing is created in them. Every failure becomes a one-line Tree2CodeError, from which the password is removed.
+"""
 
 import atexit
 import re
@@ -9,190 +12,173 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+import msgspec
 import numpy as np
-import orjson
 
 from tree2code.backends.sql.dialects import DIALECTS, canonical
+from tree2code.engines.databases.drivers import DRIVERS
 from tree2code.engines.databases.in_memory import Result
-from tree2code.engines.databases.mysql_options import mysql_options
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.installed import library
 
 _ROWS_PER_FETCH = 20_000
-_URLS = "postgresql://user@host/database, mysql://user@host/database, sqlite:///file or duckdb:///file"
+_LONGEST_QUOTED_ERROR = 400  # characters
+_SCHEMES = ("postgres", "postgresql", "mysql", "mariadb", "sqlite", "duckdb")
+_URL_EXAMPLES = "postgresql://user@host/database, mysql://user@host/database, sqlite:///file or duckdb:///file"
 
-Rows = tuple[list[str], Sequence[Sequence[Any]]]  # the columns' names, and some rows
+
+class FetchedRows(NamedTuple):
+    """Some of the rows that a query returns."""
+
+    names: list[str]  # of the columns
+    rows: Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True)
 class Server:
+    """A database that answers queries."""
+
     dialect: str
-    engine: str
-    fetch: Callable[[str], Iterator[Rows]]  # at least one lot, though it may be empty
+    engine: str  # its name and version, such as "PostgreSQL 16.2"
+    fetch: Callable[[str], Iterator[FetchedRows]]  # runs a query, and yields at least once, even if without rows
     close: Callable[[], None] = lambda: None
-    secrets: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # texts that no message may show
 
     def batches(self, query: str) -> Iterator[Result]:
-        with _failures(self.engine, self.secrets):
+        """Yield a query's result some rows at a time. There is always a batch, though it may be empty."""
+        with _one_line_errors(self.engine, self.secrets):
             for names, rows in self.fetch(query):
                 table = np.empty((len(rows), len(names)), object)
-                table[:] = rows if len(rows) else None
+                if len(rows):
+                    table[:] = rows
                 yield dict(zip(names, table.T, strict=True))
 
     def query(self, query: str) -> Result:
+        """Return a query's whole result."""
         batches = list(self.batches(query))
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def dialect_of(url: str) -> str:
+    """Return the dialect of a database URL. A driver's name in it, as in postgresql+psycopg://, is ignored."""
     scheme = url.partition("://")[0].partition("+")[0].lower()
-    if "://" not in url or scheme not in ("postgres", "postgresql", "mysql", "mariadb", "sqlite", "duckdb"):
-        raise Tree2CodeError(f"The database URL is not one that we know. Give {_URLS}.")
+    if "://" not in url or scheme not in _SCHEMES:
+        raise Tree2CodeError(f"The database URL is not one that we know. Give {_URL_EXAMPLES}.")
     return canonical(scheme)
 
 
 def connect(url: str) -> Server:
-    """A read-only session. No message ever holds the password."""
-    dialect, rest = dialect_of(url), url.partition("://")[2]
-    credentials = rest.rpartition("@")[0].partition(":")[2]
-    given = [credentials, *re.findall(r"(?i)password=([^&]*)", rest)]
-    # A password with an unescaped / or @ is split apart by the drivers, and a piece could be quoted back.
-    pieces = {piece for each in given for piece in (each, unquote(each), *re.split(r"[/@:?#]", each)) if piece}
-    secrets = tuple(sorted(pieces, key=len, reverse=True))
-    with _failures("The database", secrets):
-        connection, engine, new_cursor = _DRIVERS[dialect](rest)
+    """Open a read-only connection to the database at this URL."""
+    dialect = dialect_of(url)
+    address = url.partition("://")[2]
+    secrets = _find_secrets(address)
+    with _one_line_errors("The database", secrets):
+        database = DRIVERS[dialect](address)
 
-    def fetch(query: str) -> Iterator[Rows]:
-        cursor = new_cursor()
+    def fetch(query: str) -> Iterator[FetchedRows]:
+        cursor = database.new_cursor()
         try:
             cursor.execute(query)
             names = [column[0] for column in cursor.description]
-            yield names, cursor.fetchmany(_ROWS_PER_FETCH)
+            yield FetchedRows(names, cursor.fetchmany(_ROWS_PER_FETCH))
             while rows := cursor.fetchmany(_ROWS_PER_FETCH):
-                yield names, rows
+                yield FetchedRows(names, rows)
         finally:
             cursor.close()
-            if dialect == "postgresql":
-                connection.rollback()
+            if dialect == "postgresql":  # after an error, its transaction would refuse every further query
+                database.connection.rollback()
 
-    return Server(dialect, engine, fetch, connection.close, secrets)
+    return Server(dialect, database.engine, fetch, database.connection.close, secrets)
+
+
+def _find_secrets(address: str) -> tuple[str, ...]:
+    """Return every form in which a driver could quote the password in an address, the longest first."""
+    user_and_password = address.rpartition("@")[0]
+    passwords = [user_and_password.partition(":")[2], *re.findall(r"(?i)password=([^&]*)", address)]
+    secrets = set()
+    for password in passwords:
+        # A driver splits a password with an unescaped / or @ apart, and could quote one piece.
+        secrets |= {password, unquote(password), *re.split(r"[/@:?#]", password)}
+    return tuple(sorted(secrets - {""}, key=len, reverse=True))
 
 
 @contextmanager
-def _failures(speaker: str, secrets: Sequence[str]) -> Iterator[None]:
+def _one_line_errors(engine: str, secrets: Sequence[str] = ()) -> Iterator[None]:
+    """Turn whatever a driver raises into a Tree2CodeError that shows none of the secrets."""
     try:
         yield
     except Tree2CodeError as error:
-        raise Tree2CodeError(_without(secrets, str(error))) from None
-    except Exception as error:  # each driver has its own
-        message = " ".join(str(error).strip().splitlines()[:1])
-        raise Tree2CodeError(f"{speaker} says: {_without(secrets, message)[:400]}") from None
+        raise Tree2CodeError(_redact(str(error), secrets)) from None
+    except Exception as error:  # each driver has classes of its own
+        lines = str(error).strip().splitlines()
+        message = _redact(lines[0], secrets) if lines else ""
+        raise Tree2CodeError(f"{engine} says: {message[:_LONGEST_QUOTED_ERROR]}") from None
 
 
-def _without(secrets: Sequence[str], message: str) -> str:
+def _redact(message: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
         message = message.replace(secret, "***")
     return message
 
 
-def _postgresql(address: str) -> tuple[Any, str, Callable[[], Any]]:
-    psycopg = library("psycopg")
-    given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{address}")
-    connection = psycopg.connect(**{"connect_timeout": 15, **given, "client_encoding": "utf8"})
-    # Compiling a large CASE to machine code takes longer than running it.
-    connection.execute("SET jit = off; SET extra_float_digits = 3")
-    connection.commit()
-    connection.read_only = True
-    version = connection.info.parameter_status("server_version").split()[0]
-    return connection, f"PostgreSQL {version}", lambda: connection.cursor("tree2code")
-
-
-def _mysql(address: str) -> tuple[Any, str, Callable[[], Any]]:
-    pymysql, parts = library("pymysql"), urlsplit(f"//{address}")
-    connection = pymysql.connect(
-        host=parts.hostname,
-        port=parts.port or 3306,
-        user=parts.username and unquote(parts.username),
-        database=unquote(parts.path[1:]) or None,
-        init_command="SET SESSION TRANSACTION READ ONLY",
-        cursorclass=pymysql.cursors.SSCursor,
-        **{"password": unquote(parts.password or ""), **mysql_options(parts.query)},
-    )
-    version = connection.get_server_info().removeprefix("5.5.5-")
-    return (
-        connection,
-        f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.split('-')[0]}",
-        connection.cursor,
-    )
-
-
-def _file(address: str) -> str:
-    path = unquote(address[1:])
-    if "?" in address and not Path(path).exists():
-        raise Tree2CodeError("The URL of a database file takes no options. End it at the file's name.")
-    return path
-
-
-def _sqlite(address: str) -> tuple[Any, str, Callable[[], Any]]:
-    sqlite3 = library("sqlite3")
-    connection = sqlite3.connect(Path(_file(address)).resolve().as_uri() + "?mode=ro", uri=True)
-    return connection, f"SQLite {sqlite3.sqlite_version}", connection.cursor
-
-
-def _duckdb(address: str) -> tuple[Any, str, Callable[[], Any]]:
-    duckdb = library("duckdb")
-    connection = duckdb.connect(_file(address), read_only=True, config={"autoinstall_known_extensions": False})
-    return connection, f"DuckDB {duckdb.__version__}", connection.cursor
-
-
-_DRIVERS = {"postgresql": _postgresql, "mysql": _mysql, "sqlite": _sqlite, "duckdb": _duckdb}
-
-
 @cache
 def local_spark() -> Server:
-    """The session that this process has, or else one in local mode."""
-    sessions = library("pyspark.sql").SparkSession
-    with _failures("Spark", ()):
-        if (session := sessions.getActiveSession()) is None:
-            settings = {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "driver.memory": "2g"}
-            settings |= {"ui.enabled": "false", "ui.showConsoleProgress": "false", "log.level": "OFF"}
-            settings["sql.warehouse.dir"] = _scratch().as_uri()
-            session = (
-                sessions.builder.master("local[1]")
-                .config(map={f"spark.{k}": v for k, v in settings.items()})
-                .getOrCreate()
-            )
+    """Return the Spark session that this process has, or else start one in local mode."""
+    session_class = library("pyspark.sql").SparkSession
+    with _one_line_errors("Spark"):
+        session = session_class.getActiveSession()
+        if session is None:
+            settings = {
+                "spark.driver.host": "127.0.0.1",
+                "spark.driver.bindAddress": "127.0.0.1",
+                "spark.driver.memory": "2g",
+                "spark.ui.enabled": "false",
+                "spark.ui.showConsoleProgress": "false",
+                "spark.log.level": "OFF",
+                "spark.sql.warehouse.dir": _folder_until_exit().as_uri(),
+            }
+            session = session_class.builder.master("local[1]").config(map=settings).getOrCreate()
 
-    def fetch(query: str) -> Iterator[Rows]:
+    def fetch(query: str) -> Iterator[FetchedRows]:
         frame = session.sql(query)
-        yield frame.columns, [tuple(row) for row in frame.collect()]
+        yield FetchedRows(frame.columns, [tuple(row) for row in frame.collect()])
 
     return Server("spark", f"Spark {session.version}", fetch)
 
 
 @cache
 def local_clickhouse() -> Server:
+    """Start ClickHouse inside this process, through chdb."""
     session = library("chdb.session").Session()
     session.query(DIALECTS["clickhouse"].limits_to_lift)
     session.query("SET output_format_json_quote_64bit_integers = 0, output_format_json_quote_denormals = 1")
 
-    def fetch(query: str) -> Iterator[Rows]:
-        answer = orjson.loads(session.query(query, "JSONCompact").bytes() or b'{"meta": [], "data": []}')
-        is_float = ["Float" in column["type"] for column in answer["meta"]]
-        rows = [
-            [float(c) if f and c is not None else c for c, f in zip(row, is_float, strict=True)]
-            for row in answer["data"]
-        ]
-        yield [column["name"] for column in answer["meta"]], rows
+    def fetch(query: str) -> Iterator[FetchedRows]:
+        yield _parse_clickhouse_json(session.query(query, "JSONCompact").bytes())
 
     return Server("clickhouse", f"ClickHouse {library('chdb').engine_version}", fetch)
 
 
-@cache
-def _scratch() -> Path:
+def _parse_clickhouse_json(text: bytes) -> FetchedRows:
+    """Return the rows of a result in the format JSONCompact. A statement without a result gives no text."""
+    if not text:
+        return FetchedRows([], [])
+    result = msgspec.json.decode(text)
+    columns = result["meta"]
+    # A whole float is written as an integer, and NaN and the infinities as text.
+    float_positions = [position for position, column in enumerate(columns) if "Float" in column["type"]]
+    for row in result["data"]:
+        for position in float_positions:
+            if row[position] is not None:
+                row[position] = float(row[position])
+    return FetchedRows([column["name"] for column in columns], result["data"])
+
+
+def _folder_until_exit() -> Path:
+    """Create a temporary folder that is removed when the process ends."""
     folder = mkdtemp(prefix="tree2code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)

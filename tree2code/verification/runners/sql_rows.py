@@ -1,7 +1,15 @@
-"""Rows written into a query, so that it runs on any engine without a table or the right to make one."""
+"""Writing rows into a query as literals, so that it runs without a table or the right to create one.
 
-from collections.abc import Iterable
+Engines accept one of three forms, which `Dialect.rows` names:
+
+    values      (SELECT * FROM (VALUES (1.5, 'a'), (2.5, 'b')) AS literal (x, job))
+    union       (SELECT * FROM (SELECT 1.5 AS x, 'a' AS job UNION ALL SELECT 2.5, 'b') AS part_0)
+    function    values('x Nullable(Float64), job Nullable(String)', (1.5, 'a'), (2.5, 'b'))
+"""
+
+from collections.abc import Iterable, Sequence
 from datetime import date
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -11,61 +19,80 @@ from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names
 from tree2code.engines.databases.in_memory import Cells
 from tree2code.ir import Bools, Floats, Model
+from tree2code.ir.features import Kind
 from tree2code.ir.values import days_of
 
-_DAYS_ALL_HOLD = days_of(date(1900, 1, 1)), days_of(date(2299, 12, 31))  # ClickHouse's are the fewest
-_TERMS_PER_UNION = 400
+# The dates that every engine can hold. ClickHouse's are the fewest.
+_FIRST_STORABLE_DAY = days_of(date(1900, 1, 1))
+_LAST_STORABLE_DAY = days_of(date(2299, 12, 31))
+_ROWS_PER_UNION = 400  # SQLite allows at most 500
 
 
-def input_cells(model: Model, names: Names, rows: Floats, inputs: Iterable[int]) -> Cells:
-    return {names.inputs[at]: (model.features[at].kind, user_values(model.features[at], rows[:, at])) for at in inputs}
+def input_cells(model: Model, names: Names, rows: Floats, feature_indices: Iterable[int]) -> Cells:
+    """Return some features of encoded rows as the columns that a user's table would have."""
+    columns = {}
+    for index in feature_indices:
+        feature = model.features[index]
+        columns[names.inputs[index]] = (feature.kind, user_values(feature, rows[:, index]))
+    return columns
 
 
 def can_hold(model: Model, dialect: Dialect, rows: Floats) -> Bools:
-    held = np.ones(len(rows), bool)
-    for at in model.used_features:
-        if model.features[at].kind == "date":
-            held &= ~((rows[:, at] < _DAYS_ALL_HOLD[0]) | (rows[:, at] > _DAYS_ALL_HOLD[1]))
+    """Return which encoded rows the engine can store: those without a far-off date, or an infinity that it lacks."""
+    is_storable = np.ones(len(rows), bool)
+    for index in model.used_features:
+        values = rows[:, index]
+        if model.features[index].kind == "date":
+            is_storable &= ~((values < _FIRST_STORABLE_DAY) | (values > _LAST_STORABLE_DAY))
         elif not dialect.has_infinity:
-            held &= ~np.isinf(rows[:, at])
-    return held
+            is_storable &= ~np.isinf(values)
+    return is_storable
 
 
-def literal_table(dialect: Dialect, cells: Cells) -> str:
-    """SQL for a table of the cells, which needs an alias."""
-    names = [dialect.name(name) for name in cells]
-    types = [dialect.types[{"category": 1, "date": 2}.get(kind, 0)] for kind, _ in cells.values()]
-    columns = [
-        [_literal(dialect, value, kind) for value in values]
-        for (_, values), kind in zip(cells.values(), types, strict=True)
+def literal_table(dialect: Dialect, columns: Cells) -> str:
+    """Return SQL for a table with these columns. The caller must give it an alias."""
+    names = [dialect.name(name) for name in columns]
+    sql_types = [_sql_type(dialect, kind) for kind, _ in columns.values()]
+    literals = [
+        [_literal(dialect, value, sql_type) for value in values]
+        for (_, values), sql_type in zip(columns.values(), sql_types, strict=True)
     ]
-    rows = [list(row) for row in zip(*columns, strict=True)]
+    rows = list(zip(*literals, strict=True))
+    if dialect.rows == "union":
+        return _union_table(names, rows)
+    tuples = ",\n".join(f"({', '.join(row)})" for row in rows)
     if dialect.rows == "function":
-        structure = dialect.text(", ".join(map(" ".join, zip(names, types, strict=True))))
-        return f"values({structure},\n" + ",\n".join(f"({', '.join(row)})" for row in rows) + ")"
-    if dialect.rows == "values":  # unfenced, a single row would become constants, and untaken arms would fail
-        listed = ",\n".join(f"({', '.join(row)})" for row in rows)
-        return f"(SELECT * FROM (VALUES\n{listed}) AS literal ({', '.join(names)}) {dialect.fence})"
-    unions = []
-    for start in range(0, len(rows), _TERMS_PER_UNION):
-        first, *rest = rows[start : start + _TERMS_PER_UNION]
-        selects = [", ".join(map(" AS ".join, zip(first, names, strict=True))), *map(", ".join, rest)]
-        unions.append("SELECT * FROM (SELECT " + "\nUNION ALL SELECT ".join(selects) + f") AS part_{start}")
-    return "(" + "\nUNION ALL ".join(unions) + ")"
+        structure = ", ".join(f"{name} {sql_type}" for name, sql_type in zip(names, sql_types, strict=True))
+        return f"values({dialect.text(structure)},\n{tuples})"
+    # Without the fence, a single row would be folded into constants, and a CASE would fail in arms that it never takes.
+    return f"(SELECT * FROM (VALUES\n{tuples}) AS literal ({', '.join(names)}) {dialect.fence})"
 
 
-def _literal(dialect: Dialect, value: Any, kind: str) -> str:
-    typed = dialect.rows != "function"  # else the columns' types are given apart
-    if value is None or (value != value and not dialect.has_infinity):
-        return f"CAST(NULL AS {kind})" if typed else "NULL"
-    if value != value or isinstance(value, date):
-        return (
-            f"CAST('{'NaN' if value != value else value}' AS {kind})"
-            if typed and kind != "REAL"
-            else _bare(value, dialect)
-        )
+def _union_table(names: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    parts = []
+    for start in range(0, len(rows), _ROWS_PER_UNION):
+        first_row, *other_rows = rows[start : start + _ROWS_PER_UNION]
+        named_row = [f"{literal} AS {name}" for literal, name in zip(first_row, names, strict=True)]
+        union = "\nUNION ALL ".join(f"SELECT {', '.join(row)}" for row in (named_row, *other_rows))
+        parts.append(f"SELECT * FROM ({union}) AS part_{start}")
+    return "(" + "\nUNION ALL ".join(parts) + ")"
+
+
+def _sql_type(dialect: Dialect, kind: Kind) -> str:
+    double_type, text_type, date_type = dialect.types
+    return {"number": double_type, "code": double_type, "category": text_type, "date": date_type}[kind]
+
+
+def _literal(dialect: Dialect, value: Any, sql_type: str) -> str:
+    """Return SQL for one value. NULL, NaN and a date need a cast, unless the table function declares the types."""
+    needs_cast = dialect.rows != "function"
+    is_nan = isinstance(value, float) and isnan(value)
+    if value is None or (is_nan and not dialect.has_infinity):  # an engine without infinities has no NaN either
+        return f"CAST(NULL AS {sql_type})" if needs_cast else "NULL"
+    if is_nan and sql_type == "REAL":  # SQLite stores NaN as NULL
+        return "NULL"
+    if is_nan:
+        return f"CAST('NaN' AS {sql_type})" if needs_cast else "nan"
+    if isinstance(value, date):
+        return f"CAST('{value}' AS {sql_type})" if needs_cast else f"'{value}'"
     return dialect.label(value)
-
-
-def _bare(value: Any, dialect: Dialect) -> str:
-    return f"'{value}'" if value == value else "nan" if dialect.rows == "function" else "NULL"
