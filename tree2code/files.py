@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Writes files whole or not at all."""
 
 import os
 import secrets
@@ -14,7 +14,7 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of `path` only if the block ends without an error."""
+    """Yield a stream whose content takes the place of `path` only if the block ends without an error."""
     target = Path(path)
     if target.exists() and not target.is_file():  # a device or a pipe must not be renamed over
         with target.open("wb") as stream:
@@ -38,7 +38,8 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def refuse_to_overwrite(output: Path, inputs: Iterable[StrPath]) -> None:
-    if output.is_file() and any(Path(each).exists() and output.samefile(each) for each in inputs):
+    """Raise if the output is one of the inputs, under any name."""
+    if output.is_file() and any(Path(path).exists() and output.samefile(path) for path in inputs):
         raise Tree2CodeError(f"{output} is an input of this command. Choose another output.")
 
 

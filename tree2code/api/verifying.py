@@ -11,7 +11,8 @@ from tree2code.api.notices import with_notices
 from tree2code.api.options import CompileOptions, Switch, Text, VerifyOptions, ViewName
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
-from tree2code.bundle.folder import MODEL_FILE, read_manifest
+from tree2code.bundle.folder import MODEL_FILE
+from tree2code.bundle.manifest import read_manifest
 from tree2code.caller import respell
 from tree2code.engines.databases.servers import dialect_of
 from tree2code.errors import Tree2CodeError

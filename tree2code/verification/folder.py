@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tree2code.bundle.folder import edited_files, read_manifest
+from tree2code.bundle.manifest import read_manifest
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.verification import verify_files
@@ -19,7 +19,7 @@ def verify_folder(
     database: str | None = None,
     view: str | None = None,
 ) -> Report:
-    """Runs the folder's files, and reports those that have changed since they were compiled.
+    """Run the folder's files, and report those that have changed since they were compiled.
 
     `view` is the deployed view to check as well, or "" for the one that the folder's script creates.
     """
@@ -27,7 +27,8 @@ def verify_folder(
     if view is not None and not database:
         raise Tree2CodeError("--view checks a view in a database. Pass --database too.")
     report = verify_files(model, folder, manifest.backends, manifest.options, real_rows, database)
-    report.findings += [f"{name} has changed since compiled." for name in edited_files(folder, manifest)]
+    edited = [name for name in manifest.sha256 if not manifest.is_unchanged(folder / name)]
+    report.findings += [f"{name} has changed since compiled." for name in edited]
     if database:
         options = replace(manifest.options, view=view or manifest.options.view)
         check_database(model, options, database, report, check_view=view is not None)
