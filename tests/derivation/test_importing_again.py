@@ -94,3 +94,11 @@ def test_rows_that_calibrate_are_one_sample_with_that_name(run, loans, later):
     model = tree2code.load("m.json")
     assert model.only_tree.holdout is None
     assert model.provenance.data.file_sha256 == hashlib.sha256(Path("later.csv").read_bytes()).hexdigest()
+
+
+def test_the_column_that_weighted_the_rows_is_recorded_each_time(run, loans, loan_model):
+    table = pd.read_csv(loans).assign(w=lambda table: 1 + table.defaulted)
+    tree2code.load(loan_model, data=table[:900], weight="w").save("weighted.json")
+    again = tree2code.load("weighted.json", data=table[900:])
+    assert again.evaluation.training.weighted and again.provenance.data.weight == "w"
+    assert tree2code.load("weighted.json", data=table.drop(columns="w")).provenance.data.weight is None

@@ -21,7 +21,7 @@ class Rows:
     weights: Floats | None = None
     name: str | None = None
     file_sha256: str | None = None
-    weight_column: str | None = None  # if it is not the one that the model records already
+    weight_column: str | None = None
     input_names: Sequence[str] | None = None  # as the table spells them
 
     def with_known_outcomes(self) -> "Rows":

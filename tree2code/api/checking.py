@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from tree2code.analysis.sample import Sample
 from tree2code.api.arguments import Data, ModelOrPath, PolicyOrPath, as_model, as_policy, as_source
-from tree2code.api.measured_rows import read_measured
-from tree2code.api.notices import finding_line, notify
+from tree2code.api.measured_rows import read_sample
+from tree2code.api.notices import finding_line
 from tree2code.api.options import Column, ReadOptions, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.caller import respell
-from tree2code.ir import Model
 from tree2code.ir.metadata import Finding
 from tree2code.policy.files import for_inputs
 from tree2code.reports.checks import run_checks
-from tree2code.tables import Source
 from tree2code.wording.section import Section
 
 
@@ -68,10 +65,3 @@ def check(
         other_policy = for_inputs(other_policy, [feature.name for feature in model.features])
     sample = read_sample(model, as_source(data, options), target, weight)
     return Checks(run_checks(model, sample, other_policy or model.policy))
-
-
-def read_sample(model: Model, source: Source, target: str | None, weight: str | None = None) -> Sample:
-    """Read a table with its outcomes and weights, and find which of its rows the model was grown on."""
-    rows = read_measured(source, model, target, weight)
-    notify(rows.notices)
-    return Sample.of(model, rows.encoded, rows.target, rows.weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source
-from tree2code.api.checking import read_sample
+from tree2code.api.measured_rows import read_sample
 from tree2code.api.notices import notify
 from tree2code.api.options import Column, Count, Index, ReadOptions, Switch
 from tree2code.api.results import Result

@@ -1,14 +1,9 @@
 """`load` and `convert`, and the `import` command's own form of them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-from msgspec import structs
-
-from tree2code.analysis.sample import Rows
 from tree2code.api.arguments import Data, PolicyOrPath, as_source, is_path, paths_among, policy_and_decision
 from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import log_findings, notify
@@ -21,16 +16,16 @@ from tree2code.derivation import derive
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.importers import finish_import
-from tree2code.importers.gap_marks import with_gap_marks
+from tree2code.importers.gap_marks import codes_that_may_mean_missing, with_gap_marks
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import ModelFile, read_model_file
 from tree2code.importers.objects import from_object
 from tree2code.importers.tidying import tidied
 from tree2code.ir import Floats, Model
-from tree2code.ir.policy import Deciding, Policy
+from tree2code.ir.policy import Deciding
 from tree2code.ir.seal import discard_derived
-from tree2code.policy.adverse import with_positive
-from tree2code.reports.policy_draft import likely_codes
+from tree2code.policy.adverse import refuse_new_positive_class, with_positive
+from tree2code.policy.applying import own_policy_with_options
 from tree2code.tables import Source
 from tree2code.tables.frames import frame_names
 from tree2code.verification.source_file import compare_with_library
@@ -157,68 +152,23 @@ def _finish(
         model = replace(model, target=target)
     policy = new_policy
     if source is not None and new_policy is None:
-        policy, decision = _with_own_policy(model, decision)
+        policy, decision = own_policy_with_options(model, decision)
     if source is not None or "positive" in options:
         model = with_positive(model, options.get("positive"), policy, decision)
     if model.positive != read.model.positive:
-        _refuse_new_positive_class(read.model, has_new_policy=new_policy is not None, has_rows=source is not None)
+        refuse_new_positive_class(read.model, has_new_policy=new_policy is not None, has_rows=source is not None)
     if read.open_source:
         notify(model.provenance.notices)
     if source is None:
         return finish_import(model, hints), []
 
-    weight = options.get("weight")
-    rows = read_measured(source, model, target, weight)
-    notify(rows.notices)
+    rows = read_measured(model, source, target, options.get("weight"))
     if read.open_source and source.missing:
         model = with_gap_marks(model, rows.encoded, source.missing)
     if read.lacks_missing_value:
-        notify(_codes_that_may_mean_missing(model, rows.encoded))
+        notify(codes_that_may_mean_missing(model, rows.encoded))
     if options.get("tidy"):
         model = tidied(model, rows.encoded)
-    table = Rows(rows.encoded, rows.target, rows.weights, source.stem, rows.file_sha256, weight, rows.input_names)
-    model = derive(model, table, policy, decision)
+    model = derive(model, rows, policy, decision)
     log_findings(model)
     return model, [rows.encoded]
-
-
-def _codes_that_may_mean_missing(model: Model, encoded: Floats) -> Iterator[str]:
-    """Yield a notice for each customary code in the rows that would change their scores if it meant missing."""
-    numeric = [index for index in model.used_features if model.features[index].kind == "number"]
-    for code in sorted({code for index in numeric for code in likely_codes(encoded[:, index])}):
-        with_code = encoded[(encoded[:, numeric] == code).any(axis=1)]
-        blanked = with_code.copy()
-        blanked[:, numeric] = np.where(with_code[:, numeric] == code, np.nan, with_code[:, numeric])
-        changed = int((model.raw_scores(blanked) != model.raw_scores(with_code)).any(axis=1).sum())
-        if changed:
-            yield (
-                f"The rows hold {code}, which is scored as an amount: XGBoost did not save its `missing=` value. "
-                f"If the model was fitted with missing={code}, the scores of {changed:,} of these rows are wrong, "
-                f"and comparing with the file cannot show it. In that case pass --missing {code}."
-            )
-
-
-def _with_own_policy(model: Model, options: Deciding) -> tuple[Policy | None, Deciding]:
-    """Return the model's own policy, overruled by the options, and what to fit on the rows. Its cut-off stays."""
-    if model.policy is None:
-        return None, options
-    decision = model.policy.decision.overruled_by(options)
-    policy = structs.replace(model.policy, decision=decision)
-    # A hand edit may ask for a calibration that the leaves do not hold, or may have cleared the cut-off.
-    calibration = options.calibration
-    applied = model.provenance.calibration.method if model.provenance.calibration else None
-    if decision.calibration != applied:
-        calibration = decision.calibration
-    if calibration or model.cutoff is None:  # a tuned cut-off follows the new probabilities
-        return policy, structs.replace(decision, calibration=calibration)
-    return policy, options
-
-
-def _refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: bool) -> None:
-    """Refuse to keep a policy or figures that speak of the class that was the positive one."""
-    assert model.positive is not None
-    was = f"The model was made with {model.classes[model.positive]!r} as its positive class"
-    if model.policy and not has_new_policy:
-        raise Tree2CodeError(f"{was}, and declines it. Train it again, or pass --data and a new --policy.")
-    if model.provenance.data and not has_rows:
-        raise Tree2CodeError(f"{was}, and its figures are for that. Pass --data to measure it again.")

@@ -3,18 +3,38 @@
 from dataclasses import replace
 
 from tree2code.analysis.counting import weight_column
+from tree2code.analysis.sample import Rows, Sample
+from tree2code.api.notices import notify
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-from tree2code.tables import Batch, Source, read_scoring
+from tree2code.tables import Source, read_scoring
 
 
-def read_measured(source: Source, model: Model, target: str | None, weight: str | None) -> Batch:
-    """A column that the user names must be there. The model's own target and weights are read if they are."""
-    own_weight = weight_column(model)
-    named = replace(model, target=target or model.target)
-    data = read_scoring(source, named, target="required" if target else "optional", weight=weight or own_weight)
-    if weight and data.weights is None:
+def read_measured(model: Model, source: Source, target: str | None, weight: str | None) -> Rows:
+    """Read a table for a model.
+
+    A column that the user names must be there. The model's own target and weights are read if they are.
+    """
+    weights_from = weight or weight_column(model)
+    batch = read_scoring(
+        source,
+        replace(model, target=target) if target else model,
+        target="required" if target else "optional",
+        weight=weights_from,
+    )
+    if weight and batch.weights is None:
         raise Tree2CodeError(f"{source.name} has no column {weight!r}. Correct --weight.")
-    if data.weights is not None:
-        return replace(data, notices=(*data.notices, f"Weighted the rows by {weight or own_weight!r}."))
-    return data
+    notify(batch.notices)
+    if batch.weights is None:
+        weights_from = None
+    else:
+        notify([f"Weighted the rows by {weights_from!r}."])
+    return Rows(
+        batch.encoded, batch.target, batch.weights, source.stem, batch.file_sha256, weights_from, batch.input_names
+    )
+
+
+def read_sample(model: Model, source: Source, target: str | None, weight: str | None = None) -> Sample:
+    """Read a table for a model, and find which of its rows the model was grown on."""
+    rows = read_measured(model, source, target, weight)
+    return Sample.of(model, rows.encoded, rows.target, rows.weights)

@@ -1,10 +1,11 @@
 """Makes the user's own marks for a missing value part of an imported model, as training does for its trees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from tree2code.analysis.special_codes import likely_codes
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
 from tree2code.tables.cells.number_notation import marked_numbers
@@ -31,3 +32,19 @@ def _marked(feature: Feature, values: Floats, gaps: Gaps) -> Feature:
             "An input can have one range of missing numbers: leave one out of --missing."
         )
     return replace(feature, missing_between=(low, high))
+
+
+def codes_that_may_mean_missing(model: Model, encoded: Floats) -> Iterator[str]:
+    """Yield a notice for each customary code in the rows that would change their scores if it meant missing."""
+    numeric = [index for index in model.used_features if model.features[index].kind == "number"]
+    for code in sorted({code for index in numeric for code in likely_codes(encoded[:, index])}):
+        with_code = encoded[(encoded[:, numeric] == code).any(axis=1)]
+        blanked = with_code.copy()
+        blanked[:, numeric] = np.where(with_code[:, numeric] == code, np.nan, with_code[:, numeric])
+        changed = int((model.raw_scores(blanked) != model.raw_scores(with_code)).any(axis=1).sum())
+        if changed:
+            yield (
+                f"The rows hold {code}, which is scored as an amount: XGBoost did not save its `missing=` value. "
+                f"If the model was fitted with missing={code}, the scores of {changed:,} of these rows are wrong, "
+                f"and comparing with the file cannot show it. In that case pass --missing {code}."
+            )

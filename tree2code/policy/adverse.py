@@ -58,3 +58,13 @@ def adverse_in_doubt(classes: Sequence[Label], target: str | None) -> str:
 
 def _either(classes: Sequence[Label]) -> str:
     return " or ".join(repr(label) if isinstance(label, str) else category_text(label) for label in classes)
+
+
+def refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: bool) -> None:
+    """Refuse to keep a policy or figures that speak of the class that was the positive one."""
+    assert model.positive is not None
+    was = f"The model was made with {model.classes[model.positive]!r} as its positive class"
+    if model.policy and not has_new_policy:
+        raise Tree2CodeError(f"{was}, and declines it. Train it again, or pass --data and a new --policy.")
+    if model.provenance.data and not has_rows:
+        raise Tree2CodeError(f"{was}, and its figures are for that. Pass --data to measure it again.")

@@ -99,3 +99,19 @@ def _reference(model: Model, rows: Sample) -> Sample:
         raise Tree2CodeError("The cut-off approves no row, so there is no marginal group. Raise it.")
     edge = -weighted_quantile(-risk[approved], weights[approved], 0.1)
     return rows.part(approved & (risk >= edge))
+
+
+def own_policy_with_options(model: Model, options: Deciding) -> tuple[Policy | None, Deciding]:
+    """Return the model's own policy, overruled by the options, and what to fit on the rows. Its cut-off stays."""
+    if model.policy is None:
+        return None, options
+    decision = model.policy.decision.overruled_by(options)
+    policy = structs.replace(model.policy, decision=decision)
+    # A hand edit may ask for a calibration that the leaves do not hold, or may have cleared the cut-off.
+    calibration = options.calibration
+    applied = model.provenance.calibration.method if model.provenance.calibration else None
+    if decision.calibration != applied:
+        calibration = decision.calibration
+    if calibration or model.cutoff is None:  # a tuned cut-off follows the new probabilities
+        return policy, structs.replace(decision, calibration=calibration)
+    return policy, options

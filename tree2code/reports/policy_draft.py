@@ -9,6 +9,7 @@ from tree2code.analysis.directions import apparent_directions
 from tree2code.analysis.labels import adverse_class, positive_class
 from tree2code.analysis.metrics import effective_rows, wilson_interval
 from tree2code.analysis.sample import Sample
+from tree2code.analysis.special_codes import likely_codes
 from tree2code.backends.rendering import render
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Label, Model
@@ -25,7 +26,6 @@ from tree2code.training.pruning import parents
 
 _SUSPECT_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
 _SELDOM = 0.01
-_USUAL_CODES = (-9999, -999, -99, -9, -1, 96, 97, 98, 99, 999, 9999, 99999)
 
 
 def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str:
@@ -140,10 +140,3 @@ def _inputs_to_insist_on(model: Model, sample: Sample, policy: Policy) -> list[s
     cheap = [each for each in turned if is_seldom_blank[each.input]]
     failing = [each for each in turned if each.share > TOO_MANY_TURNED]
     return [model.features[each.input].name for each in cheap or failing[:1]]
-
-
-def likely_codes(column: Floats) -> list[int]:
-    """Customary codes that lie far beyond the column's other values."""
-    others = column[~np.isin(column, _USUAL_CODES) & ~np.isnan(column)]
-    low, high = (others.min(), others.max()) if len(others) else (-np.inf, np.inf)
-    return [code for code in _USUAL_CODES if (code < 0 <= low or code > 3 * abs(high)) and (column == code).any()]
