@@ -1,11 +1,25 @@
-"""Lowers a policy into one tree, so that no backend knows what an override or a referral is."""
+"""Lowers a policy into one more tree, so that no backend knows what an override or a referral is.
+
+The tree asks the overrides in order, and then the model's own splits. Where a rule refers some of its rows, or words
+a reason differently for them, those questions take the place of its leaf:
+
+    arrears > 3.5?              an override
+        DECLINE
+    debt_ratio <= 42.95?        the model's split
+        APPROVE
+    debt_ratio is missing?      a declined rule has no true reason for these rows
+        REFER
+    DECLINE
+
+The questions are first joined into a graph, in which several may lead to the same next question. The graph is then
+copied out into a tree, without the questions that earlier answers have settled.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.builder import ROOT, Place, TreeBuilder
 from tree2code.ir.model import Model
 from tree2code.ir.policy import Decisions, Outcome, Override, Policy
 from tree2code.ir.regions import (
@@ -18,20 +32,23 @@ from tree2code.ir.regions import (
     is_empty,
     regions,
 )
-from tree2code.ir.tree import LEAF, Tree
+from tree2code.ir.tree import LEAF
 from tree2code.policy.reasons import Ruling, override_region, override_ruling, ruling
 
 _MOST_NODES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Ask:
-    """Questions may share what follows them. They are copied out into a tree at the end."""
+class _Question:
+    """A test of one input, and what follows each answer."""
 
-    input: int
-    left: Condition  # one that a split can ask: an Interval has no lower bound
-    yes: "_Ask | Outcome"
-    no: "_Ask | Outcome"
+    feature_index: int
+    condition: Condition  # one that a split can test: an Interval has no lower bound
+    yes: "_Graph"
+    no: "_Graph"
+
+
+_Graph = _Question | Outcome
 
 
 def lower(
@@ -40,103 +57,108 @@ def lower(
     rule_ruling: Callable[[Model, Policy, int, Region], Ruling] = ruling,
     override_ruling: Callable[[Model, Policy, Override], Ruling] = override_ruling,
 ) -> Decisions:
-    """The overrides in order, then the tree, with each rule's provisos in place of its leaf."""
-    tree, leaf_regions = model.only_tree, dict(regions(model.features, model.only_tree))
-    made: dict[int, _Ask | Outcome] = {}
+    """Return the tree that gives each row its decision and reasons under the policy."""
+    tree = model.only_tree
+    node_regions = dict(regions(model.features, tree))
+    subgraphs: dict[int, _Graph] = {}
     for node in reversed(range(len(tree))):
-        if (at := int(tree.feature[node])) != LEAF:
-            left = anything(model.features[at]).split(tree, node)[0]
-            made[node] = _Ask(at, left, made.pop(int(tree.left[node])), made.pop(int(tree.right[node])))
-        elif is_empty(leaf_regions[node]):
-            made[node] = Outcome(policy.decision.refer)
+        feature_index = int(tree.feature[node])
+        if feature_index != LEAF:
+            goes_left, _ = anything(model.features[feature_index]).split(tree, node)
+            left = subgraphs.pop(int(tree.left[node]))
+            right = subgraphs.pop(int(tree.right[node]))
+            subgraphs[node] = _Question(feature_index, goes_left, left, right)
+        elif is_empty(node_regions[node]):
+            subgraphs[node] = Outcome(policy.decision.refer)
         else:
-            made[node] = _with_provisos(rule_ruling(model, policy, node, leaf_regions[node]), policy)
-    first = made[0]
+            subgraphs[node] = _ask_referrals(rule_ruling(model, policy, node, node_regions[node]), policy)
+    graph = subgraphs[0]
     for override in reversed(policy.overrides):
-        ruled = _with_provisos(override_ruling(model, policy, override), policy)
-        first = _ask_all(override_region(model, override), ruled, first)
-    return _as_tree(model, first)
+        overridden = _ask_referrals(override_ruling(model, policy, override), policy)
+        graph = _ask_region(override_region(model, override), overridden, graph)
+    return _as_tree(model, graph)
 
 
-def _ask_all(region: Region, inside: _Ask | Outcome, outside: _Ask | Outcome) -> _Ask | Outcome:
-    first = inside
-    for at, condition in reversed([*region.items()]):
-        first = _ask(at, condition, first, outside)
-    return first
+def _ask_region(region: Region, inside: _Graph, outside: _Graph) -> _Graph:
+    graph = inside
+    for feature_index, condition in reversed([*region.items()]):
+        graph = _ask(feature_index, condition, graph, outside)
+    return graph
 
 
-def _ask(at: int, condition: Condition, yes: _Ask | Outcome, no: _Ask | Outcome) -> _Ask:
+def _ask(feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _Question:
+    """Return the question for a condition. An interval with a lower bound takes two."""
     if isinstance(condition, Members) or condition.above is None:
-        return _Ask(at, condition, yes, no)
-    upper = _Ask(at, Interval(None, condition.at_most), yes, no)
-    return _Ask(at, Interval(None, condition.above, not condition.missing), no, upper)
+        return _Question(feature_index, condition, yes, no)
+    upper_bound = _Question(feature_index, Interval(None, condition.at_most), yes, no)
+    too_low = Interval(None, condition.above, not condition.missing)
+    return _Question(feature_index, too_low, no, upper_bound)
 
 
-def _with_provisos(ruled: Ruling, policy: Policy) -> _Ask | Outcome:
-    first = _with_rewordings(ruled, ())
-    for each in reversed(ruled.provisos):
-        if each.replaces is None:
-            first = _ask(each.input, each.condition, Outcome(policy.decision.refer, (each.wording,)), first)
-    return first
+def _ask_referrals(ruled: Ruling, policy: Policy) -> _Graph:
+    """Return the questions that refer a row, followed by those that word its reasons."""
+    graph = _ask_wordings(ruled, ())
+    for proviso in reversed(ruled.provisos):
+        if proviso.replaces is None:
+            referral = Outcome(policy.decision.refer, (proviso.wording,))
+            graph = _ask(proviso.input, proviso.condition, referral, graph)
+    return graph
 
 
-def _with_rewordings(ruled: Ruling, chosen: tuple[str, ...]) -> _Ask | Outcome:
-    """The questions that choose the wording of each reason after those already chosen. There are at most four."""
-    place = len(chosen)
-    if place == len(ruled.reasons):
+def _ask_wordings(ruled: Ruling, chosen: tuple[str, ...]) -> _Graph:
+    """Return the questions that choose the wording of each reason after those already chosen.
+
+    It recurses once for each reason, and there are at most four.
+    """
+    position = len(chosen)
+    if position == len(ruled.reasons):
         return Outcome(ruled.decision, chosen)
-    first = _with_rewordings(ruled, (*chosen, ruled.reasons[place].wording))
-    for each in reversed(ruled.provisos):
-        if each.replaces == place:
-            first = _ask(each.input, each.condition, _with_rewordings(ruled, (*chosen, each.wording)), first)
-    return first
+    graph = _ask_wordings(ruled, (*chosen, ruled.reasons[position].wording))
+    for proviso in reversed(ruled.provisos):
+        if proviso.replaces == position:
+            reworded = _ask_wordings(ruled, (*chosen, proviso.wording))
+            graph = _ask(proviso.input, proviso.condition, reworded, graph)
+    return graph
 
 
-def _as_tree(model: Model, first: _Ask | Outcome) -> Decisions:
-    nodes: list[list[float]] = []  # input, threshold, left, right, missing_left, unseen_left, value
-    sets, outcomes = {}, dict[Outcome, int]()
-    pending: list[tuple[_Ask | Outcome, Region, list[float], int]] = [(first, {}, [0], 0)]
+def _as_tree(model: Model, graph: _Graph) -> Decisions:
+    builder = TreeBuilder()
+    positions: dict[Outcome, int] = {}
+    pending: list[tuple[_Graph, Region, Place]] = [(graph, {}, ROOT)]
     while pending:
-        item, known, parent, slot = pending.pop()
+        item, region, place = pending.pop()
         if isinstance(item, Outcome):
-            node: list[float] = [LEAF, 0, LEAF, LEAF, 0, 0, outcomes.setdefault(item, len(outcomes))]
+            builder.add_leaf(place, [positions.setdefault(item, len(positions))])
         else:
-            left = item.left
-            sides = [intersection(known, {item.input: side}) for side in (left, _rest(model, item.input, left))]
-            branches = [
-                (then, side) for then, side in zip((item.yes, item.no), sides, strict=True) if not is_empty(side)
-            ]
-            if len(branches) == 1 or item.yes == item.no:
-                pending.append((branches[0][0], known, parent, slot))
-                continue
-            if isinstance(left, Members):
-                node = [item.input, 0, 0, 0, left.missing, left.unseen, 0]
-                sets[len(nodes)] = left.positions
+            yes_region = intersection(region, {item.feature_index: item.condition})
+            no_region = intersection(region, {item.feature_index: _opposite(model, item)})
+            if is_empty(yes_region):
+                pending.append((item.no, region, place))
+            elif is_empty(no_region) or item.yes == item.no:
+                pending.append((item.yes, region, place))
             else:
-                node = [item.input, left.at_most, 0, 0, left.missing, 0, 0]
-            pending += [(*branches[1], node, 3), (*branches[0], node, 2)]
-        parent[slot] = len(nodes)
-        nodes.append(node)
-        if len(nodes) > _MOST_NODES:
+                left, right = builder.add_split(place, item.feature_index, item.condition)
+                pending += [(item.no, no_region, right), (item.yes, yes_region, left)]
+        if len(builder) > _MOST_NODES:
             raise Tree2CodeError("The overrides combine into too large a tree. Use fewer, or fewer tests in each.")
-    feature, threshold, left_child, right_child, missing_left, unseen_left, value = np.array(nodes).T
-    tree = Tree(feature, threshold, left_child, right_child, missing_left, unseen_left, value[:, None], sets)
-    return Decisions(tree, tuple(outcomes))
+    return Decisions(builder.build(), tuple(positions))
 
 
-def _rest(model: Model, at: int, left: Condition) -> Condition:
-    if isinstance(left, Interval):
-        return Interval(left.at_most, missing=not left.missing)
-    everything = frozenset(range(len(model.features[at].categories)))
-    return Members(everything - left.positions, not left.unseen, not left.missing)
+def _opposite(model: Model, question: _Question) -> Condition:
+    """Return the condition of the rows whose answer is no."""
+    condition = question.condition
+    if isinstance(condition, Interval):
+        return Interval(above=condition.at_most, missing=not condition.missing)
+    everything = frozenset(range(len(model.features[question.feature_index].categories)))
+    return Members(everything - condition.positions, not condition.unseen, not condition.missing)
 
 
 def check_overrides_are_reached(model: Model, policy: Policy) -> None:
-    """Refuses an override all of whose rows are decided by earlier ones."""
-    first: _Ask | Outcome = Outcome("the tree")
+    """Refuse an override all of whose rows are decided by earlier ones."""
+    graph: _Graph = Outcome("the tree")
     for number, override in reversed([*enumerate(policy.overrides, 1)]):
-        first = _ask_all(override_region(model, override), Outcome(str(number)), first)
-    reached = {outcome.decision for outcome in _as_tree(model, first).outcomes}
+        graph = _ask_region(override_region(model, override), Outcome(str(number)), graph)
+    reached = {outcome.decision for outcome in _as_tree(model, graph).outcomes}
     for number in range(1, len(policy.overrides) + 1):
         if str(number) not in reached:
             raise Tree2CodeError(
@@ -146,17 +168,18 @@ def check_overrides_are_reached(model: Model, policy: Policy) -> None:
 
 
 def differing_outcomes(model: Model, one: Decisions, other: Decisions) -> set[tuple[Outcome, Outcome]]:
-    """The pairs of unequal outcomes that two lowerings give to one and the same row."""
+    """Return the pairs of unequal outcomes that two lowerings give to one and the same row."""
     pairs = set()
-    for leaf, region in regions(model.features, one.tree, within={}):
-        if one.tree.feature[leaf] == LEAF:
-            outcome = one.outcomes[int(one.tree.value[leaf, 0])]
-            pairs |= {(outcome, each) for each in outcomes_within(model, other, region) if each != outcome}
+    for node, region in regions(model.features, one.tree, within={}):
+        if one.tree.feature[node] == LEAF:
+            outcome = one.outcomes[int(one.tree.value[node, 0])]
+            for other_outcome in outcomes_within(model, other, region) - {outcome}:
+                pairs.add((outcome, other_outcome))
     return pairs
 
 
 def outcomes_within(model: Model, decisions: Decisions, region: Region) -> set[Outcome]:
-    """The outcomes that rows of the region can have."""
+    """Return the outcomes that rows of the region can have."""
     tree = decisions.tree
     leaves = (node for node, _ in regions(model.features, tree, within=region) if tree.feature[node] == LEAF)
     return {decisions.outcomes[int(tree.value[leaf, 0])] for leaf in leaves}
