@@ -1,4 +1,11 @@
-"""The conditions that lead to each node, merged to one per input."""
+"""Regions: the conditions that lead to a node, merged to one for each input.
+
+The path `debt > 20`, `job in {Office, Sales}`, `debt <= 40` has the region
+
+    {debt: Interval(above=20, at_most=40, ...), job: Members({Office, Sales}, ...)}
+
+Each condition also says whether a missing value meets it. An input that the path does not test is left out.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +20,7 @@ from tree2code.ir.tree import LEAF, Tree
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """Numbers with `above < x <= at_most`, and perhaps missing. `above` is None without a lower bound."""
+    """A condition on a number: `above < x <= at_most`, and perhaps missing. `above` is None without a lower bound."""
 
     above: float | None = None
     at_most: float = np.inf
@@ -21,12 +28,15 @@ class Interval:
 
     @property
     def has_values(self) -> bool:
+        """Whether any number meets the condition."""
         return self.above is None or self.above < self.at_most
 
     def split(self, tree: Tree, node: int) -> tuple["Interval", "Interval"]:
+        """Return the parts that go left and right at a split."""
         return self.cut(float(tree.threshold[node]), bool(tree.missing_left[node]))
 
     def cut(self, threshold: float, missing_left: bool) -> tuple["Interval", "Interval"]:
+        """Return the part up to a threshold, and the part above it."""
         above = threshold if self.above is None else max(self.above, threshold)
         return (
             Interval(self.above, min(self.at_most, threshold), self.missing and missing_left),
@@ -36,7 +46,7 @@ class Interval:
 
 @dataclass(frozen=True, slots=True)
 class Members:
-    """Categories by position, and perhaps unseen ones, and perhaps missing."""
+    """A condition on a category: those at some positions, and perhaps unseen ones, and perhaps missing."""
 
     positions: frozenset[int]
     unseen: bool = True
@@ -44,9 +54,11 @@ class Members:
 
     @property
     def has_values(self) -> bool:
+        """Whether any category, known or unseen, meets the condition."""
         return bool(self.positions) or self.unseen
 
     def split(self, tree: Tree, node: int) -> tuple["Members", "Members"]:
+        """Return the parts that go left and right at a split."""
         members = tree.left_categories[node]
         unseen_left, missing_left = bool(tree.unseen_left[node]), bool(tree.missing_left[node])
         return (
@@ -60,24 +72,28 @@ Region = Mapping[int, Condition]  # by input position, in the order that the pat
 
 
 def anything(feature: Feature) -> Condition:
+    """Return the condition that every value of an input meets."""
     return Members(frozenset(range(len(feature.categories)))) if feature.is_categorical else Interval()
 
 
 def is_empty(region: Region) -> bool:
+    """Return whether the region has a condition that nothing meets."""
     return not all(condition.has_values or condition.missing for condition in region.values())
 
 
 def admits_a_value(feature: Feature, condition: Condition) -> bool:
-    """Whether some value that the input does not count as missing meets the condition."""
+    """Return whether some value that the input does not count as missing meets the condition."""
     if isinstance(condition, Members) or not condition.has_values:
         return condition.has_values
+    if feature.missing_between is None:
+        return True
+    lowest_missing, highest_missing = feature.missing_between
     least = -math.inf if condition.above is None else math.nextafter(condition.above, math.inf)
-    gap = feature.missing_between
-    return not (gap and gap[0] <= least and condition.at_most <= gap[1])
+    return least < lowest_missing or condition.at_most > highest_missing
 
 
 def overlap(one: Condition, other: Condition) -> Condition:
-    """What two conditions on one input both admit."""
+    """Return what two conditions on one input both admit."""
     missing = one.missing and other.missing
     if isinstance(one, Members) and isinstance(other, Members):
         return Members(one.positions & other.positions, one.unseen and other.unseen, missing)
@@ -87,34 +103,46 @@ def overlap(one: Condition, other: Condition) -> Condition:
 
 
 def intersection(region: Region, other: Region) -> Region:
-    return {**region, **{at: overlap(region.get(at, new), new) for at, new in other.items()}}
+    """Return the region of the rows that lie in both."""
+    both = dict(region)
+    for feature_index, condition in other.items():
+        both[feature_index] = overlap(region.get(feature_index, condition), condition)
+    return both
 
 
 def meets(condition: Condition, feature: Feature, prepared: Floats) -> Bools:
+    """Return which values meet the condition. They are as `Feature.prepare` gives them."""
     if isinstance(condition, Members):
-        inside = np.isin(prepared, [*condition.positions, *[len(feature.categories)] * condition.unseen])
+        positions = list(condition.positions)
+        if condition.unseen:
+            positions.append(len(feature.categories))
+        inside = np.isin(prepared, positions)
     else:
-        inside = (prepared <= condition.at_most) & (condition.above is None or prepared > condition.above)
+        inside = prepared <= condition.at_most
+        if condition.above is not None:
+            inside &= prepared > condition.above
     return np.asarray(inside | (np.isnan(prepared) & condition.missing))
 
 
 def regions(features: Sequence[Feature], tree: Tree, within: Region | None = None) -> Iterator[tuple[int, Region]]:
-    """Every node with its region: a parent first, then its left side, then its right.
+    """Yield every node with its region: a parent first, then its left side, then its right.
 
-    Given `within`, only the nodes that share some of that region, each with the part that it shares.
+    Given `within`, yield only the nodes that share some of that region, each with the part that it shares.
     """
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
-    unconstrained = {at: anything(features[at]) for at in set(tested) - {LEAF}}
+    any_value = {index: anything(features[index]) for index in set(tested) - {LEAF}}
     pending: list[tuple[int, Region]] = [(0, within or {})]
     while pending:
         node, region = pending.pop()
         yield node, region
-        if (at := tested[node]) != LEAF:
-            goes_left, goes_right = (region.get(at) or unconstrained[at]).split(tree, node)
+        index = tested[node]
+        if index != LEAF:
+            goes_left, goes_right = region.get(index, any_value[index]).split(tree, node)
             for child, part in ((right[node], goes_right), (left[node], goes_left)):
                 if within is None or part.has_values or part.missing:
-                    pending.append((child, {**region, at: part}))
+                    pending.append((child, {**region, index: part}))
 
 
 def exactly(code: float) -> Interval:
+    """Return the condition that only this one number meets."""
     return Interval(math.nextafter(code, -math.inf), code, missing=False)
