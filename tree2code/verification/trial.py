@@ -153,8 +153,9 @@ class _Trial:
             self.coverage.derived_rows += len(probes.rows)
             self._run_model(probes.rows, describe_origin, self._runners)
             self._text_prober.add(probes.rows, probes.nodes, decider.only_tree.feature)
+        # Both sides of a split often decide alike for the one row above. Each leaf's edges show a moved threshold.
         for probes in prober.at_rule_edges(0):
-            self._run_model(probes.rows, describe_origin, self._rule_runners)
+            self._run_model(probes.rows, describe_origin, self._runners)
 
     def _run_text_rows(self, text_rows: TextRows) -> None:
         def run_and_compare(runner: Runner, positions: Ints) -> Iterator[Comparison]:
