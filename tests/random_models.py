@@ -67,7 +67,9 @@ def random_model(seed, shape="shares", trees=1, splits=12, features=FEATURES, ch
     shares = width > 1
     return Model(
         features,
-        tuple(random_tree(rng, features, splits, width, at * width % scores, shares, chain) for at in range(trees)),
+        tuple(
+            random_tree(rng, features, splits, width, index * width % scores, shares, chain) for index in range(trees)
+        ),
         base=(0.0,) * scores if shares else tuple(rng.normal(size=scores).tolist()),
         divisor=float(trees) if shares else 1.0,
         link=link,

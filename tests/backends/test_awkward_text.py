@@ -32,15 +32,15 @@ PIECES = [
 
 
 def texts(rng, count):
-    return [f"{''.join(rng.choice(PIECES, rng.integers(1, 4)))}{at}{rng.choice(PIECES)}" for at in range(count)]
+    return [f"{''.join(rng.choice(PIECES, rng.integers(1, 4)))}{index}{rng.choice(PIECES)}" for index in range(count)]
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_text_goes_through_every_backend(seed, tmp_path):
     rng = np.random.default_rng(seed)
     features = tuple(
-        Feature(name, "category", tuple(texts(rng, 6))) if at % 2 else Feature(name)
-        for at, name in enumerate(texts(rng, 5))
+        Feature(name, "category", tuple(texts(rng, 6))) if index % 2 else Feature(name)
+        for index, name in enumerate(texts(rng, 5))
     )
     model = random_model(seed, "many shares", 1 + seed % 2, 20, features)
     replace(model, classes=tuple(sorted(texts(rng, 3))), target=texts(rng, 1)[0]).save(tmp_path / "m.json")

@@ -72,7 +72,7 @@ def test_a_folder_with_a_format_1_model_compiles_in_place(run):
     [
         ("model.h", "POSITIVE_CLASS 1", "POSITIVE_CLASS 0", "MODEL_POSITIVE_CLASS"),
         ("model.h", "UNSEEN (-1)", "UNSEEN (-2)", "MODEL_UNSEEN"),
-        ("model.py", "    'arrears',\n", "", "INPUTS"),
+        ("model.py", '    "arrears",\n', "", "INPUTS"),
     ],
 )
 def test_the_constants_that_callers_use_are_verified(run, loan_model, name, old, new, constant):

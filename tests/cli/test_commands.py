@@ -101,7 +101,7 @@ def test_verify_tells_a_mismatch_from_an_edit_from_a_failure(run, loans, loan_mo
     file = Path("out/model.py")
     file.write_text(file.read_text() + "# a remark\n")
     assert "model.py has changed since compiled" in run("verify", "out", status=1).stdout
-    file.write_text(file.read_text().replace("return 1, (", "return 2, ("))
+    file.write_text(file.read_text().replace("return 1  # rule", "return 2  # rule"))
     assert "rule_id is 2, and the model says 1" in run("verify", "out", status=1).stdout
 
 

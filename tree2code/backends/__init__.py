@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, Protocol
 
-from tree2code.backends import c_fast, sql
-from tree2code.backends import sheet as rules
-from tree2code.backends.languages import c, python
+from tree2code.backends import c_fast, sheet, sql
+from tree2code.backends.languages import LANGUAGES
 from tree2code.backends.options import Options
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
@@ -24,7 +23,8 @@ class Backend(Protocol):
         """Return what `tree2code compile` writes, by file name."""
 
 
-BACKENDS: dict[str, Backend] = {"c": c, "c-fast": c_fast, "python": python, "sql": sql, "rules": rules}
+# In the order of reports. The C is named first, so that the fast C stands beside it.
+BACKENDS: dict[str, Backend] = {"c": LANGUAGES["c"], "c-fast": c_fast, **LANGUAGES, "sql": sql, "rules": sheet}
 _FIELD_OF_KEYWORD = {"dialect": "dialects", "expression_of": "output"}
 
 

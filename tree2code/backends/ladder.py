@@ -14,55 +14,100 @@ and each split is written once:
         ...
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from tree2code.backends.split_tests import SplitTest, category_test, threshold_test
 from tree2code.ir import LEAF, Feature, Tree
-from tree2code.ir.regions import Condition, anything
+from tree2code.ir.regions import Members
 
 
-class Step(NamedTuple):
+class LadderStep(NamedTuple):
+    """One line of a ladder."""
+
     kind: Literal["if", "elif", "else", "leaf", "end"]
     depth: int
     node: int  # the split that is tested, or the leaf
-    feature: int = LEAF
-    condition: Condition | None = None  # one side of that split alone: an Interval has one bound
+    test: SplitTest | None = None  # of an "if" or an "elif"
     arm: int = 0  # how many tests come before this one in its chain
 
 
-def ladder(features: Sequence[Feature], tree: Tree, settled: Iterable[int] = (), room: int = 0) -> Iterator[Step]:
-    """The `settled` splits count as leaves. Within `room` levels, the child with fewer rows is the one to be nested."""
-    tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
-    for node in settled:
-        tested[node] = LEAF
-    missing_left = tree.missing_left.tolist()
-    rows = tree.counts.rows.tolist() if tree.counts and room else None
-    unconstrained = {at: anything(features[at]) for at in set(tested) - {LEAF}}
-    nesting = [0] * len(tested)
-    for node in reversed(tree.splits.tolist()):
-        shallow, deep = sorted((nesting[left[node]], nesting[right[node]]))
-        nesting[node] = 0 if tested[node] == LEAF else max(shallow + 1, deep)
+class _Subtree(NamedTuple):
+    """A node whose steps are still to come."""
 
-    pending: list[Step | tuple[int, int, int]] = [(0, 0, 0)]
+    node: int
+    depth: int
+    arm: int
+    present_inputs: int  # a bit for each input that the tests above have shown not to be missing
+
+
+def ladder(features: Sequence[Feature], tree: Tree, room: int = 0) -> Iterator[LadderStep]:
+    """Yield the steps of a tree.
+
+    Within `room` levels of nesting, the child that fewer rows reached is the one to be nested.
+    """
+    tested, missing_left = tree.feature.tolist(), tree.missing_left.tolist()
+    left, right = tree.left.tolist(), tree.right.tolist()
+    thresholds = tree.threshold.tolist()
+    categorical = {tested[node] for node in tree.left_categories}
+    any_category = {index: Members(frozenset(range(len(features[index].categories)))) for index in categorical}
+    nesting = _nesting(tree)
+    nests_left = _nests_left(tree, nesting)
+    rows = tree.counts.rows.tolist() if tree.counts and room else None
+
+    pending: list[LadderStep | _Subtree] = [_Subtree(0, 0, 0, 0)]
     while pending:
         item = pending.pop()
-        if isinstance(item, Step):
+        if isinstance(item, LadderStep):
             yield item
             continue
-        node, depth, arm = item
-        if tested[node] == LEAF and arm:
-            yield Step("else", depth, node)
-            yield Step("leaf", depth + 1, node)
-        elif tested[node] == LEAF:
-            yield Step("leaf", depth, node)
+        node, depth, arm, present = item
+        input_index = tested[node]
+        if input_index == LEAF:
+            if arm:
+                yield LadderStep("else", depth, node)
+            yield LadderStep("leaf", depth + 1 if arm else depth, node)
+            continue
+
+        nested, chained = (left[node], right[node]) if nests_left[node] else (right[node], left[node])
+        if rows and rows[chained] < rows[nested] and depth + nesting[chained] < room:
+            nested, chained = chained, nested
+        is_left = nested == left[node]
+        takes_missing = is_left == missing_left[node]
+        input_bit = 1 << input_index
+        is_present = bool(present & input_bit)
+        if input_index in categorical:
+            left_side, right_side = any_category[input_index].split(tree, node)
+            test = category_test(input_index, features[input_index], left_side if is_left else right_side, is_present)
         else:
-            children = (left[node], right[node])
-            # On a tie, test for the side that missing values do not take: that needs the plainest code.
-            side = int((nesting[children[1]], not missing_left[node]) < (nesting[children[0]], missing_left[node]))
-            if rows and rows[children[1 - side]] < rows[children[side]] and depth + nesting[children[1 - side]] < room:
-                side = 1 - side
-            condition = unconstrained[tested[node]].split(tree, node)[side]
-            yield Step("elif" if arm else "if", depth, node, tested[node], condition, arm)
-            if not arm:
-                pending.append(Step("end", depth, node))
-            pending += [(children[1 - side], depth, arm + 1), (children[side], depth + 1, 0)]
+            test = threshold_test(input_index, thresholds[node], is_left, takes_missing, is_present)
+        yield LadderStep("elif" if arm else "if", depth, node, test, arm)
+
+        if not arm:
+            pending.append(LadderStep("end", depth, node))
+        pending.append(_Subtree(chained, depth, arm + 1, present | input_bit if takes_missing else present))
+        pending.append(_Subtree(nested, depth + 1, 0, present if takes_missing else present | input_bit))
+
+
+def _nesting(tree: Tree) -> list[int]:
+    """Return the fewest levels of nesting that each node's steps need."""
+    left, right = tree.left.tolist(), tree.right.tolist()
+    nesting = [0] * len(tree)
+    for node in reversed(tree.splits.tolist()):
+        shallow, deep = sorted((nesting[left[node]], nesting[right[node]]))
+        nesting[node] = max(shallow + 1, deep)
+    return nesting
+
+
+def _nests_left(tree: Tree, nesting: list[int]) -> list[bool]:
+    """Return, for each split, whether its left child is the one to go under the test."""
+    levels = np.array(nesting)
+    left_levels, right_levels = levels[tree.left], levels[tree.right]
+    # On a tie, take the plainer test: "x > 3" before "x <= 3 or missing", and "missing" before "not missing".
+    only_tests_presence = tree.threshold == math.inf
+    left_is_plainer = ~tree.missing_left & ~only_tests_presence
+    chosen: list[bool] = np.where(left_levels == right_levels, left_is_plainer, left_levels < right_levels).tolist()
+    return chosen

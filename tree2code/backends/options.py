@@ -12,6 +12,8 @@ FORMS = ("view", "select", "expression", "dbt")
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `tree2code compile` that shape the generated text."""
+
     name: str = "model"  # of the files, and the prefix of every C symbol
     dialects: tuple[str, ...] = ("sqlite", "duckdb")
     table: str | None = None  # default: the training file's stem

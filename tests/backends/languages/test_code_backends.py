@@ -136,8 +136,8 @@ def mutations(model):
             *thresholds,
             *leaves,
             (rf"if (\w+) <= ({number}):", r"if not \1 > \2:"),
-            (r"(?<= in \{)'\w+', ", ""),
-            (r"' Sales': 'Sales',", ""),
+            (r'(?<= in \{)"\w+", ', ""),
+            (r'" Sales": "Sales",', ""),
         ],
         "c-fast": [
             (rf"(?<=\{{){number}(?=, -?1,)", one_float_up),
@@ -156,8 +156,8 @@ def test_an_edit_to_a_file_is_caught_by_running_it(backend, trees, tmp_path):
     )
     files = generate(model, [backend], Options())
     name, text = list(files.items())[-1]
-    for each, content in files.items():
-        (tmp_path / each).write_text(content, encoding="utf-8")
+    for file_name, content in files.items():
+        (tmp_path / file_name).write_text(content, encoding="utf-8")
     assert verify_files(model, tmp_path, [backend], Options()).ok
     for pattern, replacement in mutations(model)[backend]:
         edited = re.sub(pattern, replacement, text, count=1)

@@ -66,8 +66,9 @@ int main(void) {{
 
 
 def needs(*programs):
-    if absent := [each for each in programs if not shutil.which(each)]:
-        pytest.skip(f"{absent[0]} is not installed")
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
 
 
 def succeed(*command, **options):
@@ -87,7 +88,7 @@ def sources(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("build", BUILDS)
 def test_every_build_gives_the_models_bits(build, sources):
-    emulator = ["qemu-aarch64"] * (build == "aarch64")
+    emulator = ["qemu-aarch64"] if build == "aarch64" else []
     needs(BUILDS[build][0], *emulator)
     rng, rows = np.random.default_rng(0), random_rows(0, MODELS["branches"][0], ROWS)
     odd = rng.random(rows.shape) < 0.1
@@ -108,7 +109,7 @@ def test_a_microcontroller_build_needs_no_heap_and_no_writable_data(processor, s
     for name, (model, _) in MODELS.items():
         symbols = re.findall(r" (\w) (\S+)", succeed("arm-none-eabi-nm", f"{name}.o").decode())
         # A freestanding C implementation supplies memcpy and memset.
-        allowed = {"memcpy", "memset", *["exp"] * model.link.uses_exp}
+        allowed = {"memcpy", "memset", "exp"} if model.link.uses_exp else {"memcpy", "memset"}
         assert {symbol for kind, symbol in symbols if kind == "U" and not symbol.startswith("__")} <= allowed
         assert {kind.lower() for kind, _ in symbols} <= set("utr")
 

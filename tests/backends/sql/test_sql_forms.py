@@ -111,7 +111,8 @@ def test_every_reading_parses_in_the_dialects_from_the_docs(dialect):
 @pytest.mark.parametrize("form", ["view", "expression"])
 def test_sql_server_gets_at_most_ten_levels_of_case(form):
     # An expression reads an input at each test, so only the deepest kind of reading is kept, to keep it short.
-    features = FEATURES if form == "view" else (Feature("x", "code", (1, 2, 3), rounding="toward_zero"),)
+    codes = tuple(Feature(f"x{index}", "code", (1, 2, 3), rounding="toward_zero") for index in range(100))
+    features = FEATURES if form == "view" else codes
     model = random_model(0, "regression", splits=20_000 if form == "view" else 1000, features=features)
     depth = deepest = 0
     for word in re.findall(r"\b(CASE|END)\b", tree2code.emit(model, "sql", dialect="sqlserver", form=form)):

@@ -1,9 +1,12 @@
 """C99 tuned for speed: the trees are tables, and rows go through them without a branch.
 
-Many small trees are scored by leaf masks (c_masks.py). All other models are walked (c_walk.py).
+Many small trees are scored by leaf masks (masks.py). All other models are walked (walk.py). The header, and the
+code around the trees, are those of the if/else C.
 """
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice, starmap
 from typing import Any
 
@@ -11,97 +14,136 @@ import numpy as np
 
 from tree2code.backends.c_fast.masks import MaskTables, mask_tables
 from tree2code.backends.c_fast.walk import walk_tables
-from tree2code.backends.languages.c_common import Names
+from tree2code.backends.languages.c import HEADER, C
+from tree2code.backends.languages.writer import SourceWriter
+from tree2code.backends.lowering import program_of
 from tree2code.backends.options import Options
-from tree2code.backends.rendering import render
-from tree2code.ir import Floats, Model
+from tree2code.backends.program import Input, Program
+from tree2code.ir import LEAF, Floats, Model
 
 _STACK_BYTES = 24_576  # for a block of rows
+_LANES = 8  # a block is a multiple of this many rows
+_LARGEST_BLOCK = 512
+_SCORE_BYTES = 8
+_PREPARED_INPUT_BYTES = 12  # a double and a level
+_WIDEST_ROW_TO_PREFETCH = 40  # inputs
+_LEVELS_THAT_PREFETCH = 12  # a walk down a deeper tree may well end sooner
 
 
 def emit(model: Model, options: Options) -> str:
-    return _source(Names(model, options), standalone=True)
+    """Return the model as one source that needs no header."""
+    writer, context = _prepare(program_of(model), options.name)
+    return writer.standalone(**context)
 
 
 def files(model: Model, options: Options) -> dict[str, str]:
-    names = Names(model, options)
-    return names.header() | {f"{options.name}_fast.c": _source(names, standalone=False)}
+    """Return the header and the source, by file name."""
+    writer, context = _prepare(program_of(model), options.name)
+    return writer.files(**context)
 
 
-def _source(names: Names, standalone: bool) -> str:
-    model = names.model
-    first_scores, values = _uniform_values(model)
-    masks = mask_tables(model)
-    return render(
-        "c_fast/masks.c.j2" if masks else "c_fast/walk.c.j2",
-        used=[names.inputs[at] for at in model.used_features],
+def _prepare(program: Program, name: str) -> tuple[SourceWriter, dict[str, Any]]:
+    """Choose the method, and return its writer and the tables that its template prints."""
+    masks = mask_tables(program)
+    template = "c_fast/masks.c.j2" if masks else "c_fast/walk.c.j2"
+    writer = SourceWriter(replace(C, files={**HEADER, "{name}_fast.c": template}), program, name)
+    first_scores, values = _uniform_values(program)
+    context = _mask_context(program, writer, masks, values) if masks else _walk_context(program, writer, values)
+    context.update(
         first_scores=first_scores if any(first_scores) else None,
         width=values[0].shape[1],
         lines_of=_lines_of,
-        **(_mask_context(names, masks, values) if masks else _walk_context(names, values)),
-        **names.context(standalone),
+        codes_of=_codes_of,
+        sorted_positions=lambda codes: np.argsort(codes).tolist(),
     )
+    return writer, context
 
 
-def _uniform_values(model: Model) -> tuple[list[int], list[Floats]]:
-    """Each tree's first score, and its nodes' values padded with zeros to one width for all."""
-    if model.is_single_tree:
-        return [0], [model.node_scores]
-    width = max(tree.width for tree in model.trees)
-    firsts = [min(tree.first_score, model.n_scores - width) for tree in model.trees]
-    values = [np.zeros((len(tree), width)) for tree in model.trees]
-    for tree, first, padded in zip(model.trees, firsts, values, strict=True):
-        padded[:, tree.first_score - first :][:, : tree.width] = tree.value
-    return firsts, values
+def _uniform_values(program: Program) -> tuple[list[int], list[Floats]]:
+    """Return each tree's first score, and its nodes' values padded with zeros to one width for all."""
+    if program.rules:
+        rule_numbers = program.rules.tree.nodes.value[:, 0].astype(np.intp)
+        return [0], [program.rules.scores[rule_numbers - 1]]
+    trees = [tree.nodes for tree in program.score_trees]
+    width = max(tree.width for tree in trees)
+    first_scores, values = [], []
+    for tree in trees:
+        first_score = min(tree.first_score, program.n_scores - width)
+        start = tree.first_score - first_score
+        padded = np.zeros((len(tree), width))
+        padded[:, start : start + tree.width] = tree.value
+        first_scores.append(first_score)
+        values.append(padded)
+    return first_scores, values
 
 
-def _mask_context(names: Names, tables: MaskTables, values: list[Floats]) -> dict[str, Any]:
-    model = names.model
+def _mask_context(program: Program, writer: SourceWriter, tables: MaskTables, values: list[Floats]) -> dict[str, Any]:
     vectors = tables.masks.reshape(2 * len(tables.masks), -1)
     vector_format = "{{" + ", ".join(["{:#x}"] * vectors.shape[1]) + "}}"
-    leaves = [tree.leaves_in_order() for tree in model.trees]
-    by_leaf = np.zeros((len(leaves), max(map(len, leaves)), values[0].shape[1]))
-    for row, order, own in zip(by_leaf, leaves, values, strict=True):
-        row[: len(order)] = own[order]
+    leaves = [tree.nodes.leaves_in_order() for tree in program.score_trees]
+    leaf_values = np.zeros((len(leaves), max(map(len, leaves)), values[0].shape[1]))
+    for tree_index, order in enumerate(leaves):
+        leaf_values[tree_index, : len(order)] = values[tree_index][order]
     return {
         "tables": tables,
-        "values": by_leaf,
+        "values": leaf_values,
         "masks": starmap(vector_format.format, vectors.tolist()),
-        "searches": tables.searches,
-        "cuts": map(names.number, tables.cuts.tolist()),
-        "block": _block(model, tables.level_bits // 8 * len(model.used_features)),
+        "cuts": map(writer.number, tables.cuts.tolist()),
+        "block": _block_size(program, tables.level_bits // 8 * len(program.used_inputs)),
     }
 
 
-def _walk_context(names: Names, values: list[Floats]) -> dict[str, Any]:
-    model, used = names.model, list(names.model.used_features)
-    prepares = any(model.features[at].needs_preparing for at in used)
-    categorical = any(model.features[at].is_categorical for at in used)
-    columns = np.arange(len(model.features))
+def _walk_context(program: Program, writer: SourceWriter, values: list[Floats]) -> dict[str, Any]:
+    used = program.used_inputs
+    categorical = any(input.is_categorical for input in used)
+    # Whether the walk reads a prepared copy of each row, which holds only the used inputs.
+    prepares = categorical or any(input.is_prepared for input in used)
+    columns = np.arange(len(program.inputs))
     if prepares:
-        columns[used] = np.arange(len(used))
-    tables = walk_tables(model, columns)
-    is_leaf = np.concatenate([tree.feature < 0 for tree in model.trees])
-    in_slots = np.argsort(tables.slots)
-    fields = [tables.sign, tables.column, tables.first_child, *[tables.first_bit] * categorical]
-    bounds = ("NO" if bound != bound else names.number(bound) for bound in tables.bound.tolist())
+        columns[[input.index for input in used]] = np.arange(len(used))
+    tables = walk_tables(program, columns)
+
+    fields = [tables.sign, tables.column, tables.first_child]
+    if categorical:
+        fields.append(tables.first_bit)
+    bounds = ("NO" if math.isnan(bound) else writer.number(bound) for bound in tables.bound.tolist())
     node_format = "{{" + ", ".join(["{}"] * (len(fields) + 1)) + "}}"
+    is_leaf = np.concatenate([tree.nodes.feature == LEAF for tree in program.score_trees])
+    slot_nodes = np.argsort(tables.slots)
     return {
         "tables": tables,
         "nodes": map(node_format.format, bounds, *(field.tolist() for field in fields)),
-        "values": (np.concatenate(values) * is_leaf[:, None])[in_slots],
-        "rules": model.rule_numbers[in_slots] if model.is_single_tree else None,
+        "values": np.where(is_leaf[:, None], np.concatenate(values), 0.0)[slot_nodes],
+        "rule_numbers": program.rules.tree.nodes.value[slot_nodes].astype(np.intp) if program.rules else None,
         "prepares": prepares,
         "categorical": categorical,
-        "block": _block(model, 12 * len(used) * prepares),
+        "prefetches": _prefetches(len(program.inputs), tables.depths[0]) if program.rules and not prepares else 0,
+        "block": _block_size(program, _PREPARED_INPUT_BYTES * len(used) if prepares else 0),
     }
 
 
-def _block(model: Model, bytes_per_row: int) -> int:
-    return int(np.clip(_STACK_BYTES // (bytes_per_row + 8 * model.n_scores) // 8, 1, 64)) * 8
+def _prefetches(n_inputs: int, depth: int) -> int:
+    """Return how many cache lines to fetch at each level, so that a walk of eight rows fetches eight later ones."""
+    if depth == 0 or n_inputs > _WIDEST_ROW_TO_PREFETCH:
+        return 0
+    return math.ceil(n_inputs / min(depth, _LEVELS_THAT_PREFETCH))
+
+
+def _block_size(program: Program, bytes_per_row: int) -> int:
+    """Return how many rows are scored together: as many as fit on the stack, each with its raw scores."""
+    rows = _STACK_BYTES // (bytes_per_row + _SCORE_BYTES * program.n_scores)
+    return int(np.clip(rows - rows % _LANES, _LANES, _LARGEST_BLOCK))
+
+
+def _codes_of(input: Input) -> list[float]:
+    """Return what a row holds for each of an input's categories."""
+    return [float(category if input.kind == "code" else position) for position, category in enumerate(input.categories)]
 
 
 def _lines_of(items: Iterable[object], per_line: int) -> str:
-    """The body of an array's initialiser."""
+    """Return the body of an array's initializer."""
     texts = map(str, items.ravel().tolist() if isinstance(items, np.ndarray) else items)
-    return "    " + ",\n    ".join(iter(lambda: ", ".join(islice(texts, per_line)), ""))
+    lines = []
+    while line := ", ".join(islice(texts, per_line)):
+        lines.append(line)
+    return "    " + ",\n    ".join(lines)

@@ -9,12 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tree2code.ir import LEAF, Floats, Ints, Model, Tree
+from tree2code.backends.program import Program
+from tree2code.ir import LEAF, Bools, Floats, Ints, Tree
+
+_SUBNORMAL_SCALE = 2**52  # makes the smallest float a normal one
 
 
 @dataclass(frozen=True, eq=False)
 class WalkTables:
-    roots: list[int]
+    """The nodes of all trees, in slots in which the two children of a split lie side by side."""
+
+    roots: list[int]  # each tree's first slot
     depths: list[int]
     slots: Ints  # where each of the model's nodes is, tree after tree
     # Per slot
@@ -26,40 +31,69 @@ class WalkTables:
     bits: list[int]  # bytes. Per split, a bit for each category, unseen and missing: 1 for the second child
 
 
-def walk_tables(model: Model, columns: Ints) -> WalkTables:
-    """`columns` says where each input is in the rows that the walk reads."""
-    roots = np.cumsum([0, *map(len, model.trees)]).tolist()
-    bound = np.full(roots[-1], np.nan)
-    slots, sign, column, first_child, first_bit = np.zeros((5, roots[-1]), np.int64)
-    n_bits = max(len(feature.categories) for feature in model.features) + 2  # zeros, for all other nodes
-    sides, starts = [np.zeros(n_bits, bool)], dict[bytes, int]()
-    for tree, root in zip(model.trees, roots, strict=False):
-        splits, slot = _splits_by_level(tree), slots[root : root + len(tree)]
-        missing_left, threshold = tree.missing_left[splits], tree.threshold[splits]
-        children = root + 1 + 2 * np.arange(len(splits))
+class _SideBits:
+    """Collects the sides of categorical splits in one row of bits. Equal splits share theirs."""
+
+    def __init__(self, n_zeros: int) -> None:
+        self._parts = [np.zeros(n_zeros, bool)]  # which all other nodes read
+        self._starts: dict[bytes, int] = {}
+        self._size = n_zeros
+
+    def add(self, sides: Bools) -> int:
+        """Add a split's sides, and return where they start."""
+        key = sides.tobytes()
+        if key not in self._starts:
+            self._starts[key] = self._size
+            self._parts.append(sides)
+            self._size += len(sides)
+        return self._starts[key]
+
+    def packed(self) -> list[int]:
+        """Return the bits as bytes, the lowest bit first."""
+        packed: list[int] = np.packbits(np.concatenate(self._parts), bitorder="little").tolist()
+        return packed
+
+
+def walk_tables(program: Program, columns: Ints) -> WalkTables:
+    """Return the tables. `columns` says where each input is in the rows that the walk reads."""
+    *roots, n_slots = np.cumsum([0, *(len(tree.nodes) for tree in program.score_trees)]).tolist()
+    bound = np.full(n_slots, np.nan)
+    slots, sign, column, first_child, first_bit = np.zeros((5, n_slots), np.int64)
+    side_bits = _SideBits(max(len(input.categories) for input in program.inputs) + 2)
+    for tree, root in zip(program.score_trees, roots, strict=True):
+        nodes = tree.nodes
+        splits = _splits_by_level(nodes)
+        missing_left = nodes.missing_left[splits]
+        first_children = root + 1 + 2 * np.arange(len(splits))
+        slot = slots[root : root + len(nodes)]
         slot[0] = root
-        slot[tree.left[splits]], slot[tree.right[splits]] = children + ~missing_left, children + missing_left
-        with np.errstate(over="ignore"):
-            above = np.where(threshold == np.inf, np.nan, np.nextafter(threshold, np.inf))
-        bound[slot[splits]] = np.where(missing_left, above, -threshold)
+        slot[nodes.left[splits]] = np.where(missing_left, first_children, first_children + 1)
+        slot[nodes.right[splits]] = np.where(missing_left, first_children + 1, first_children)
+
+        bound[slot[splits]] = _bounds(nodes.threshold[splits], missing_left)
         sign[slot[splits]] = np.where(missing_left, 1, -1)
-        column[slot[splits]] = columns[tree.feature[splits]]
-        first_child[slot[splits]], first_child[slot[tree.leaves]] = children, slot[tree.leaves]
-        for node in tree.left_categories:
-            second = tree.category_sides(node, model.features) != tree.missing_left[node]
-            bound[slot[node]], first_bit[slot[node]] = np.nan, starts.setdefault(second.tobytes(), n_bits)
-            if first_bit[slot[node]] == n_bits:
-                sides.append(second)
-                n_bits += len(second)
+        column[slot[splits]] = columns[nodes.feature[splits]]
+        first_child[slot[splits]] = first_children
+        first_child[slot[nodes.leaves]] = slot[nodes.leaves]
+        for node in nodes.left_categories:
+            bound[slot[node]] = np.nan
+            first_bit[slot[node]] = side_bits.add(tree.category_sides(node) != nodes.missing_left[node])
+
     # Code built with -ffast-math elsewhere in the process can make the processor read a subnormal bound as 0.
-    subnormal = (bound != 0) & (np.abs(bound) < np.finfo(np.float64).tiny)
-    bound[subnormal] *= 2**52
-    sign[subnormal] *= 2**52
-    depths = [int(tree.depths.max()) for tree in model.trees]
-    bits = np.packbits(np.concatenate(sides), bitorder="little").tolist()
-    return WalkTables(roots[:-1], depths, slots, bound, sign, column, first_child, first_bit, bits)
+    is_subnormal = (bound != 0) & (np.abs(bound) < np.finfo(np.float64).tiny)
+    bound[is_subnormal] *= _SUBNORMAL_SCALE
+    sign[is_subnormal] *= _SUBNORMAL_SCALE
+    depths = [int(tree.nodes.depths.max()) for tree in program.score_trees]
+    return WalkTables(roots, depths, slots, bound, sign, column, first_child, first_bit, side_bits.packed())
 
 
 def _splits_by_level(tree: Tree) -> Ints:
-    """The top of a tree, which every row visits, then lies together in memory."""
+    """Return the splits from the root down, so that the top of a tree, which every row visits, lies together."""
     return np.concatenate([nodes[tree.feature[nodes] != LEAF] for nodes in tree.levels()])
+
+
+def _bounds(thresholds: Floats, missing_left: Bools) -> Floats:
+    """Return the least `sign * x` that goes to the second child. It is NaN where no number does."""
+    with np.errstate(over="ignore"):
+        next_above = np.where(thresholds == np.inf, np.nan, np.nextafter(thresholds, np.inf))
+    return np.where(missing_left, next_above, -thresholds)

@@ -1,41 +1,48 @@
-"""Branch-only C99, written to be read:
+"""C99. A row is an array of doubles, in which a category is its code and a missing value is NaN."""
 
-if (x[MODEL_INPUT_DEBTINC] <= 44.2) {
-    score[0] = 0.95; score[1] = 0.05; return 1; /* rule 1 */
-} else if (...
-"""
+from collections.abc import Sequence
 
-from collections.abc import Iterator
-from functools import partial
+from tree2code.backends.languages.language import Language
 
-from tree2code.backends.languages.branches import Line, branches
-from tree2code.backends.languages.c_common import Names, condition_text
-from tree2code.backends.options import Options
-from tree2code.backends.rendering import render
-from tree2code.ir import Model
+HEADER = {"{name}.h": "languages/c.h.j2"}
+INPUT_MACRO = "{NAME}_INPUT_{WORD}"
+
+# A question mark is escaped because two of them may start a trigraph.
+_ESCAPES = {'"': r"\"", "\\": r"\\", "?": r"\?", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
-def emit(model: Model, options: Options) -> str:
-    return _source(Names(model, options), standalone=True)
+def _string(text: str) -> str:
+    """Return a literal for the text's UTF-8 bytes, in plain ASCII."""
+    return '"' + "".join(map(_escape, text.encode())) + '"'
 
 
-def files(model: Model, options: Options) -> dict[str, str]:
-    names = Names(model, options)
-    return names.header() | {f"{options.name}.c": _source(names, standalone=False)}
+def _escape(byte: int) -> str:
+    character = chr(byte)
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    return character if " " <= character <= "~" else f"\\{byte:03o}"
 
 
-def _source(names: Names, standalone: bool) -> str:
-    trees = (tree_lines(names, at) for at in range(len(names.model.trees)))
-    return render("languages/c.c.j2", trees=trees, block=8, **names.context(standalone))
+def _initializer(items: Sequence[str]) -> str:
+    return "{" + ", ".join(items) + "}"
 
 
-def tree_lines(names: Names, at: int) -> Iterator[Line]:
-    first = names.model.trees[at].first_score
-
-    def leaf(values: list[float], rule: str) -> str:
-        if not rule:
-            return " ".join(f"score[{to}] += {value!r};" for to, value in enumerate(values, first)) + " return;"
-        stores = " ".join(f"score[{to}] = {value!r};" for to, value in enumerate(values))
-        return f"{stores} return {rule}; /* rule {rule} */"
-
-    return branches(names.model, at, partial(condition_text, names), leaf)
+C = Language(
+    files={**HEADER, "{name}.c": "languages/c.c.j2"},
+    text=_string,
+    sequence=_initializer,
+    infinity="{NAME}_INFINITY",
+    nan="{NAME}_MISSING",
+    null="NULL",
+    booleans=("0", "1"),
+    value=f"x[{INPUT_MACRO}]",
+    prepared_value="{name}_read_{word}(x)",
+    category="{NAME}_CODE_{SYMBOL}",
+    is_missing="{NAME}_IS_MISSING({x})",
+    is_present="!{NAME}_IS_MISSING({x})",
+    comment=" /* {text} */",
+    leaf_term="score[{index}] += {value}",
+    raw_score="score[{index}]",
+    highest_score="{name}_highest_score(score)",
+    functions={"exp": "exp({x})", "abs": "({x} < 0.0 ? -{x} : {x})", "negate": "-{x}"},
+)

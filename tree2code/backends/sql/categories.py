@@ -1,4 +1,4 @@
-"""The look-up from a cell to a category's name, by the steps of ir/reading.py."""
+"""Writes the look-up from a cell to a category's name, by the steps of ir/reading_rules.py."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -25,16 +25,22 @@ class CategoryCell(NamedTuple):
 
 
 def clean_names(feature: Feature) -> list[str]:
-    """What the trees call each category: its own name, which in a long list is in lower case where case is free."""
+    """Return what the trees call each category.
+
+    That is its own name. In a long list, a name that matches in any letter case is in lower case, which needs no arm.
+    """
     names = [str(name) for name in feature.categories]
     if len(names) <= _MOST_NAMES_RESPELLED:
         return names
     any_case = feature.reading.any_case
-    return [ascii_lower(name) if any_case.get(ascii_lower(name)) == at else name for at, name in enumerate(names)]
+    for position, name in enumerate(names):
+        if any_case.get(ascii_lower(name)) == position:
+            names[position] = ascii_lower(name)
+    return names
 
 
 def look_up(feature: Feature, cell: CategoryCell, dialect: Dialect) -> list[str]:
-    """The category's name, or NULL for missing. An unseen category gives text that is no name."""
+    """Return a CASE that gives the category's name, or NULL for missing. An unseen one gives text that is no name."""
     reading, names = feature.reading, clean_names(feature)
     low, high = feature.missing_between or (inf, -inf)
 
@@ -42,15 +48,17 @@ def look_up(feature: Feature, cell: CategoryCell, dialect: Dialect) -> list[str]
         return None if isnan(meaning) or low <= meaning <= high else names[int(meaning)]
 
     by_number = replace(reading, exact={}, any_case={})
-    exact, any_case = (
-        {
-            text: name_of(code)
-            for text, code in texts.items()
-            if not (text.isdigit() and by_number.look_up(text) == code)
+
+    def names_by_text(table: Mapping[str, float]) -> dict[str, str | None]:
+        """Return the names of a table's texts, without the texts that the look-up of numbers will find."""
+        return {
+            text: name_of(meaning)
+            for text, meaning in table.items()
+            if not (text.isdigit() and by_number.look_up(text) == meaning)
         }
-        for texts in (reading.exact, reading.any_case)
-    )
-    numbers = {number: name_of(code) for number, code in reading.numbers.items()}
+
+    exact, any_case = names_by_text(reading.exact), names_by_text(reading.any_case)
+    numbers = {number: name_of(meaning) for number, meaning in reading.numbers.items()}
     unseen_is_missing = low <= UNSEEN <= high
     # Then a category's own name needs no arm: it falls through, as unseen text does.
     passes_text = not (any_case or numbers or unseen_is_missing) and all(map(trim, names))
@@ -60,7 +68,8 @@ def look_up(feature: Feature, cell: CategoryCell, dialect: Dialect) -> list[str]
     arms = [(cell.is_absent, "NULL")]
     arms += _arms(cell.text, exact, dialect.text, str, cell.text, dialect)
     arms += _arms(cell.lowered, any_case, dialect.text, str, cell.lowered, dialect)
-    if not (reading.trims and "" in {**exact, **any_case}):
+    has_arm_for_blanks = reading.trims and ("" in exact or "" in any_case)
+    if not has_arm_for_blanks:
         arms.append((f"{dialect.cells.trimmed.format(x=cell.text, text=cell.text)} = ''", "NULL"))
     as_text = dialect.cells.whole_as_text.format(x=cell.number)
     arms += _arms(cell.number, numbers, dialect.compared, _whole_text, as_text, dialect)
@@ -69,7 +78,7 @@ def look_up(feature: Feature, cell: CategoryCell, dialect: Dialect) -> list[str]
     unseen = "(unseen)"
     while unseen in names:
         unseen += "?"
-    otherwise = f"CAST(NULL AS {dialect.types[1]})" if unseen_is_missing else dialect.text(unseen)
+    otherwise = f"CAST(NULL AS {dialect.types.text})" if unseen_is_missing else dialect.text(unseen)
     return case(arms, dialect.cells.exact_literal.format(x=otherwise))
 
 
@@ -85,9 +94,17 @@ def _arms(
     operand_spelled: str,
     dialect: Dialect,
 ) -> list[Arm]:
-    """An arm for each name. The keys that are spelled as their names share one."""
+    """Return an arm for each name, which lists the keys that stand for it.
+
+    The keys that are `spelled` as their names share one arm, which gives `operand_spelled`.
+    """
     keys: defaultdict[str, list[str]] = defaultdict(list)
     for key, name in names.items():
-        result = "NULL" if name is None else operand_spelled if name == spelled(key) else dialect.text(name)
+        if name is None:
+            result = "NULL"
+        elif name == spelled(key):
+            result = operand_spelled
+        else:
+            result = dialect.text(name)
         keys[result].append(literal(key))
     return [(dialect.among(operand, wrapped(listed)), result) for result, listed in keys.items()]

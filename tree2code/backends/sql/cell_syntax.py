@@ -15,6 +15,8 @@ from tree2code.ir.reading_rules import PADDING, PLAIN_NUMBER, POINT_OR_THOUSANDS
 
 @dataclass(frozen=True, kw_only=True)
 class CellSyntax:
+    """One engine's phrases for testing, trimming and parsing a cell."""
+
     fail: str  # raises an error that shows {message}, as a value of {type}. It is reached unless {fine} holds
 
     # On a cell
@@ -47,11 +49,12 @@ class CellSyntax:
 
 
 def _in_phrase(text: str) -> str:
+    """Return the text with its braces doubled, so that a phrase keeps them."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
 def _matches(phrase: str, pattern: str) -> str:
-    """A test that all of `{x}` fits a Python pattern. Backslashes go, since their meaning depends on settings."""
+    """Return a test that all of `{x}` fits a Python pattern. Backslashes go: their meaning depends on settings."""
     portable = pattern.replace("(?:", "(").replace(r"\.", "[.]")
     return phrase.replace("{pattern}", _in_phrase(portable))
 

@@ -1,58 +1,72 @@
-"""One side of one split, as a SQL condition on a clean input."""
+"""Writes the test of a split as a SQL condition on a clean input, in which a missing value is NULL."""
 
 import math
 from collections.abc import Mapping
 from functools import cache
 
-from tree2code.backends.languages.branches import listed_for
+from tree2code.backends.split_tests import CategoryTest, MissingTest, SplitTest, ThresholdTest, category_test
 from tree2code.backends.sql.categories import clean_names
 from tree2code.backends.sql.facts import FIRST_DAY, LAST_DAY, Dialect
 from tree2code.ir import Feature, Model
-from tree2code.ir.regions import Condition, Interval, Members
+from tree2code.ir.regions import Members
 
 
 class ConditionWriter:
+    """Writes conditions on a model's inputs. `inputs` has the SQL for each clean input, by its index."""
+
     def __init__(self, model: Model, dialect: Dialect, inputs: Mapping[int, str]) -> None:
         self._features, self._dialect, self._inputs = model.features, dialect, inputs
         self._number = cache(dialect.compared)
-        self._literals = {at: _literals(model.features[at], dialect) for at in inputs}
+        self._categories = {index: _category_literals(model.features[index], dialect) for index in inputs}
 
-    def write(self, at: int, condition: Condition, is_present: bool = False) -> str:
-        """With `is_present`, the splits above have shown that the input is not missing."""
-        x, missing = self._inputs[at], condition.missing and not is_present
-        test = self._comparison(at, condition) if isinstance(condition, Interval) else self._membership(at, condition)
-        if test is True:
-            return "1 = 1" if missing else f"{x} IS NOT NULL"
-        if test is False:
-            return f"{x} IS NULL" if missing else "1 = 0"
-        return f"{test} OR {x} IS NULL" if missing else test
+    def write(self, input_index: int, members: Members) -> str:
+        """Return SQL that is true where an input is one of some categories."""
+        return self.write_test(category_test(input_index, self._features[input_index], members))
 
-    def _comparison(self, at: int, side: Interval) -> str | bool:
-        """The test for values that are present, or its answer if that is the same for all."""
-        above = side.above is not None
-        edge = float(side.at_most if side.above is None else side.above)
-        is_date = self._features[at].kind == "date"
-        if edge == math.inf or (is_date and edge >= LAST_DAY):
-            return not above
-        if (edge == -math.inf and not self._dialect.has_infinity) or (is_date and edge < FIRST_DAY):
-            return above
-        x = self._inputs[at]
-        if is_date:
-            return f"{x} {'>' if above else '<='} {self._dialect.day(edge)}"
-        # The float just below a round number is hard to read, and not every engine can write the one below zero.
-        following = math.nextafter(edge, math.inf) + 0.0
-        if following.is_integer() and not edge.is_integer():
-            return f"{x} {'>=' if above else '<'} {self._number(following)}"
-        return f"{x} {'>' if above else '<='} {self._number(edge)}"
+    def write_test(self, test: SplitTest) -> str:
+        """Return SQL that is true for the rows that pass a test."""
+        value = self._inputs[test.input_index]
+        present_passes = self._for_present_values(test)
+        if present_passes is True:
+            return "1 = 1" if test.missing_passes else f"{value} IS NOT NULL"
+        if present_passes is False:
+            return f"{value} IS NULL" if test.missing_passes else "1 = 0"
+        return f"{present_passes} OR {value} IS NULL" if test.missing_passes else present_passes
 
-    def _membership(self, at: int, members: Members) -> str | bool:
-        """The test for values that are present, or its answer if that is the same for all."""
-        positions, _ = listed_for(members, self._features[at])
-        listed = [self._literals[at][position] for position in positions]
-        return self._dialect.among(self._inputs[at], listed, negated=members.unseen) if listed else members.unseen
+    def _for_present_values(self, test: SplitTest) -> str | bool:
+        """Return the test for the values that are present, or its answer if that is the same for all."""
+        if isinstance(test, MissingTest):
+            return not test.missing_passes
+        if isinstance(test, CategoryTest):
+            return self._category_test(test)
+        if self._features[test.input_index].kind == "date":
+            return self._date_test(test)
+        return self._number_test(test)
+
+    def _category_test(self, test: CategoryTest) -> str | bool:
+        listed = [self._categories[test.input_index][position] for position in test.positions]
+        if not listed:
+            return test.is_negated
+        return self._dialect.among(self._inputs[test.input_index], listed, negated=test.is_negated)
+
+    def _date_test(self, test: ThresholdTest) -> str | bool:
+        passes_later = test.operator in (">", ">=")
+        last_early_day = test.threshold - 1 if test.operator in ("<", ">=") else test.threshold
+        if last_early_day >= LAST_DAY:
+            return not passes_later
+        if last_early_day < FIRST_DAY:
+            return passes_later
+        return f"{self._inputs[test.input_index]} {'>' if passes_later else '<='} {self._dialect.day(last_early_day)}"
+
+    def _number_test(self, test: ThresholdTest) -> str | bool:
+        if test.threshold == math.inf:
+            return test.operator == "<="
+        if test.threshold == -math.inf and not self._dialect.has_infinity:
+            return test.operator == ">"
+        return f"{self._inputs[test.input_index]} {test.operator} {self._number(test.threshold)}"
 
 
-def _literals(feature: Feature, dialect: Dialect) -> list[str]:
+def _category_literals(feature: Feature, dialect: Dialect) -> list[str]:
     if feature.kind == "category":
         return [dialect.text(name) for name in clean_names(feature)]
     return [dialect.compared(float(code)) for code in feature.categories]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tree2code.backends.sql import cell_syntax, literals
-from tree2code.backends.sql.facts import Dialect, LambdaStep
+from tree2code.backends.sql.facts import ColumnTypes, Dialect, LambdaStep
 from tree2code.errors import Tree2CodeError, nearest_hint
 
 _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
@@ -23,7 +23,7 @@ DIALECTS = {
         marks_names=True,
         quoted_alone=partial(literals.doubled, quotes="``"),
         allows_twin_columns=True,
-        types=("REAL", "TEXT", "TEXT"),
+        types=ColumnTypes("REAL", "TEXT", "TEXT"),
         double=literals.for_sqlite,
         text=partial(literals.spelled_out, character="char"),
         greatest="max",
@@ -35,7 +35,7 @@ DIALECTS = {
         exclude="EXCLUDE",
         allows_twin_columns=True,
         marks_names=True,
-        types=("DOUBLE", "VARCHAR", "DATE"),
+        types=ColumnTypes("DOUBLE", "VARCHAR", "DATE"),
         list_item="[{items}][{x}]",
         max_terms=400,
         terms_per_step=25,  # planning time grows faster than the length of a sum
@@ -57,7 +57,7 @@ DIALECTS = {
         double=literals.for_postgresql,
         beside_double=literals.beside_double_for_postgresql,
         text=literals.text_for_postgresql,
-        types=("float8", "text", "date"),
+        types=ColumnTypes("float8", "text", "date"),
         exp_raises=True,
         list_item="(ARRAY[{items}])[{x}]",
         cells=cell_syntax.POSTGRESQL,
@@ -80,7 +80,7 @@ DIALECTS = {
         # A view would corrupt a non-ASCII literal that is compared with bytes.
         text=partial(literals.plain_or_bytes, from_bytes="CONVERT(X'{x}' USING utf8mb4)"),
         quoted=partial(literals.doubled, quotes="``"),
-        types=("DOUBLE", "CHAR", "DATE"),
+        types=ColumnTypes("DOUBLE", "CHAR", "DATE"),
         truncate="truncate({x}, 0)",
         exp_raises=True,
         cells=cell_syntax.MYSQL,
@@ -92,7 +92,7 @@ DIALECTS = {
         forbidden_in_names=r"\0|\$\{",  # it substitutes variables even inside names
         text=partial(literals.plain_or_bytes, from_bytes="CAST(X'{x}' AS STRING)"),
         quoted=partial(literals.doubled, quotes="``"),
-        types=("DOUBLE", "STRING", "DATE"),
+        types=ColumnTypes("DOUBLE", "STRING", "DATE"),
         truncate="({x} - {x} % 1)",
         list_item="element_at(array({items}), {x})",
         fold="aggregate(array({items}), 0e0, (total, term) -> total + term)",
@@ -111,7 +111,7 @@ DIALECTS = {
         double=partial(literals.with_exponent, infinity="{sign}inf"),
         text=literals.backslashed,
         quoted=partial(literals.backslashed, quote="`"),
-        types=("Nullable(Float64)", "Nullable(String)", "Nullable(Date32)"),
+        types=ColumnTypes("Nullable(Float64)", "Nullable(String)", "Nullable(Date32)"),
         list_item="[{items}][{x}]",
         fold="arrayFold((total, term) -> total + term, [{items}], 0e0)",
         cells=cell_syntax.CLICKHOUSE,
@@ -133,7 +133,7 @@ DIALECTS = {
         text=partial(literals.spelled_out, character="NCHAR", prefix="N", joiner="+"),
         quoted=partial(literals.doubled, quotes="[]"),
         booleans=("0", "1"),
-        types=("FLOAT", "NVARCHAR(4000)", "DATE"),
+        types=ColumnTypes("FLOAT", "NVARCHAR(4000)", "DATE"),
         truncate="ROUND({x}, 0, 1)",
         exp_raises=True,
         ignores_trailing_spaces=True,
@@ -151,7 +151,7 @@ DIALECTS = {
         double=partial(literals.with_exponent, infinity="CAST('{sign}inf' AS FLOAT64)"),
         text=literals.backslashed,
         quoted=partial(literals.backslashed, quote="`"),
-        types=("FLOAT64", "STRING", "DATE"),
+        types=ColumnTypes("FLOAT64", "STRING", "DATE"),
         exp_raises=True,
         list_item="[{items}][ORDINAL({x})]",
         cells=cell_syntax.BIGQUERY,
@@ -167,7 +167,7 @@ DIALECTS = {
         terms_per_step=200,
         double=lambda value: f"'{value!r}'::DOUBLE",  # the docs leave the type of a bare literal open
         text=literals.backslashed,
-        types=("DOUBLE", "VARCHAR", "DATE"),
+        types=ColumnTypes("DOUBLE", "VARCHAR", "DATE"),
         exp_raises=True,
         cells=cell_syntax.SNOWFLAKE,
     ),
@@ -176,10 +176,13 @@ _OTHER_NAMES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserve
 
 
 def canonical(name: str) -> str:
-    if (known := _OTHER_NAMES.get(name.lower(), name.lower())) not in DIALECTS:
+    """Return a dialect's key in DIALECTS, given any of its names in any letter case."""
+    known = _OTHER_NAMES.get(name.lower(), name.lower())
+    if known not in DIALECTS:
         raise Tree2CodeError(f"There is no SQL dialect {name!r}. {nearest_hint(name, DIALECTS)}")
     return known
 
 
 def dialect_named(name: str) -> Dialect:
+    """Return the dialect that goes by a name."""
     return DIALECTS[canonical(name)]

@@ -25,8 +25,18 @@ class LambdaStep(NamedTuple):
     reference: str = "{step}.{name}"
 
 
+class ColumnTypes(NamedTuple):
+    """An engine's names for the types that a query casts to."""
+
+    double: str
+    text: str
+    date: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """The facts about one engine: the shape of its statement, its limits, its literals and its functions."""
+
     title: str
 
     # The statement. carried: each step takes the table's columns along, and the last drops ours.
@@ -68,7 +78,7 @@ class Dialect:
     quoted_alone: Callable[[str], str] | None = None  # where an unknown name without a table's would become text
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     marks_names: bool = False  # our own columns may be named after the user's, behind a mark
-    types: tuple[str, str, str]  # double, text and date
+    types: ColumnTypes
 
     # Functions
     greatest: str = "greatest"
@@ -82,21 +92,23 @@ class Dialect:
     ignores_trailing_spaces: bool = False
 
     def name(self, *parts: str) -> str:
+        """Return a quoted name, such as `"schema"."table"`. One that the engine cannot hold is refused."""
         for part in parts:
-            too_long = self.max_name_bytes and len(part.encode()) > self.max_name_bytes
+            too_long = self.max_name_bytes is not None and len(part.encode()) > self.max_name_bytes
             if not part or too_long or re.search(self.forbidden_in_names, part):
                 fault = "is too long" if too_long else "is empty or holds what a name cannot"
                 raise Tree2CodeError(f"In {self.title} the name {'.'.join(parts)!r} {fault}. Rename it.")
         return ".".join(map(self.quoted, parts))
 
     def own_name(self, mark: str, label: str, number: int | None = None) -> str:
-        """A working column: `?` a cell on its way, `@` an input as the trees test it, `#` a result."""
+        """Return the name of a working column. Its mark is `?` while reading, `@` for an input, `#` for a result."""
         if self.marks_names:
             return self.name(mark + label)
         numbered = "" if number is None else f"_{number + 1}"
         return f"t2c_{_MARKS[mark]}{numbered}_{identifiers([label])[0][:40]}"
 
     def label(self, label: str | float) -> str:
+        """Return the literal for a class label."""
         if isinstance(label, str):
             return self.text(label)
         if isinstance(label, bool):
@@ -104,14 +116,15 @@ class Dialect:
         return self.double(label) if isinstance(label, float) else str(label)
 
     def compared(self, value: float) -> str:
-        """A literal to compare a double with."""
-        return (self.beside_double or self.double)(value)
+        """Return a literal to compare a double with."""
+        return self.beside_double(value) if self.beside_double else self.double(value)
 
     def day(self, days: float) -> str:
-        """A literal to compare a date with."""
+        """Return a literal to compare a date with."""
         return self.cells.date_literal.format(x=date_of(days))
 
     def among(self, operand: str, items: Sequence[str], negated: bool = False) -> str:
+        """Return the test that the operand is one of the items or, if negated, none of them."""
         if len(items) == 1:
             return f"{operand} {'<>' if negated else '='} {items[0]}"
         phrase = self.long_list if len(items) > _SHORT_LIST else "({items})"

@@ -14,26 +14,31 @@ _SAFELY_NEAR = 0.49  # to a float, in steps between floats
 
 
 def with_exponent(value: float, infinity: str | None = "CAST('{sign}inf' AS DOUBLE)") -> str:
-    """For engines that round correctly, but take a literal without an exponent as a decimal."""
+    """Return a double such as `42.95e0`, for engines that take a literal without an exponent as a decimal.
+
+    Without a phrase for `infinity`, the largest double stands in for it.
+    """
     if math.isinf(value) and infinity:
-        return infinity.format(sign="-" * (value < 0))
+        return infinity.format(sign="-" if value < 0 else "")
     short = repr(math.copysign(sys.float_info.max, value) if math.isinf(value) else value)
     return short if "e" in short else short.removesuffix(".0") + "e0"
 
 
 def for_postgresql(value: float) -> str:
-    """Even with an exponent, a bare literal is a decimal, which every query would have to convert."""
+    """Return a double with a cast. A bare literal is a decimal there, which every query would have to convert."""
     return f"'{value!r}'::float8"
 
 
 def beside_double_for_postgresql(value: float) -> str:
+    """Return a bare literal, which PostgreSQL converts once where it is compared with a double."""
     return for_postgresql(value) if math.isinf(value) else repr(value).removesuffix(".0")
 
 
 def for_sqlite(value: float) -> str:
-    """SQLite rounds twice, so it can misread a decimal that lies almost midway between two floats.
+    """Return a literal that SQLite reads as exactly this double: the short one, where that is safe.
 
-    Seventeen digits are never that close. Some versions also lose bits at very large exponents.
+    SQLite rounds twice, so it can misread a decimal that lies almost midway between two floats. Seventeen digits are
+    never that close. Some versions also lose bits at very large exponents.
     """
     short, size = repr(value), abs(value)
     if math.isinf(value):
@@ -45,11 +50,13 @@ def for_sqlite(value: float) -> str:
 
 
 def _floats_away(text: str, value: float) -> float:
+    """Return how far a decimal lies from a float, in steps between floats."""
     error = float(_DECIMALS.subtract(Decimal(text), Decimal.from_float(value)))
     return abs(error) / math.ulp(math.nextafter(value, 0.0))
 
 
 def _by_powers_of_two(value: float) -> str:
+    """Return the value as its 53 bits, multiplied or divided by powers of two that each fit an integer."""
     fraction, exponent = math.frexp(value)
     whole_steps, rest = divmod(abs(exponent - 53), 62)
     operator = " * " if exponent > 53 else " / "
@@ -58,18 +65,21 @@ def _by_powers_of_two(value: float) -> str:
 
 
 def spelled_out(text: str, character: str, prefix: str = "", joiner: str = "||") -> str:
-    """Standard SQL. Control characters are spelled out, so that no editor or shell can alter them."""
+    """Return a text in standard SQL. Control characters are calls to `character`, which no editor can alter."""
     quoted = prefix + "'" + text.replace("'", "''") + "'"
-    spelled = {c: f"' {joiner} {character}({c}) {joiner} {prefix}'" for c in map(ord, text) if c < 32}
+    controls = [ord(letter) for letter in text if letter < " "]
+    spelled = {code: f"' {joiner} {character}({code}) {joiner} {prefix}'" for code in controls}
     return f"({quoted.translate(spelled)})" if spelled else quoted
 
 
 def backslashed(text: str, quote: str = "'") -> str:
+    """Return a text in quotes, for engines in which a backslash escapes."""
     escaped = re.sub(rf"[\\{quote}]", r"\\\g<0>", text)
     return quote + re.sub(r"[\0-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + quote
 
 
 def text_for_postgresql(text: str) -> str:
+    """Return a text that PostgreSQL reads alike under any setting."""
     if "\0" in text:
         raise Tree2CodeError(f"PostgreSQL cannot hold the NUL in {text!r}. Remove it, and train again.")
     if not unicodedata.is_normalized("NFC", text):  # an accent that stands apart from its letter
@@ -78,16 +88,17 @@ def text_for_postgresql(text: str) -> str:
 
 
 def bytes_for_postgresql(text: str) -> str:
-    """As UTF-8 bytes, for characters that a database in another encoding would refuse."""
+    """Return a text as UTF-8 bytes, for characters that a database in another encoding would refuse."""
     return "E" + re.sub(r"[^\0-\x7f]", lambda found: repr(found[0].encode())[2:-1], backslashed(text))
 
 
 def plain_or_bytes(text: str, from_bytes: str) -> str:
-    """For engines on which a setting or a variable changes what backslashes, quotes and `$` mean."""
+    """Return a plain text as it is, and any other as bytes: settings can change what `\\`, `'` and `$` mean."""
     if re.fullmatch(r"[ -~]*", text) and not re.search(r"[\\'$]", text):
         return f"'{text}'"
     return f"{from_bytes.format(x=text.encode().hex())} /* {comment(text)} */"
 
 
 def doubled(name: str, quotes: str = '""') -> str:
+    """Return a name between the two `quotes`, with each closing quote in it doubled."""
     return quotes[0] + name.replace(quotes[1], 2 * quotes[1]) + quotes[1]

@@ -1,67 +1,85 @@
-"""One tree as a CASE expression."""
+"""Writes a tree as a CASE expression.
 
-from collections.abc import Iterable, Mapping
+Engines limit how deeply a CASE may nest. Below the deepest level, each leaf gets an arm that joins its tests with AND:
 
-from tree2code.backends.ladder import ladder
+    CASE
+      WHEN a THEN
+        CASE
+          WHEN (b) AND (c) THEN 1
+          WHEN b THEN 2
+          ELSE 3
+        END
+      ELSE 4
+    END
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tree2code.backends.program import ProgramTree
 from tree2code.backends.sql.conditions import ConditionWriter
 from tree2code.backends.sql.facts import Dialect
-from tree2code.ir import LEAF, Model, Tree
 
 _MOST_LEVELS_FOR_SPEED = 8  # leaving a nested CASE costs each of its rows a jump or a copy
 
-Outline = list[tuple[str, int]]  # each line, and the leaf whose value ends it (or LEAF for none)
 
+class Outline(NamedTuple):
+    """The lines of a tree's CASE, without the values of its leaves."""
 
-class TreeWriter:
-    def __init__(self, model: Model, dialect: Dialect, inputs: Mapping[int, str], levels_taken: int = 0) -> None:
-        """`inputs` is SQL for each clean input. `levels_taken` is how many levels of CASE they may need."""
-        self._features, self._conditions = model.features, ConditionWriter(model, dialect, inputs)
-        self._deepest = dialect.max_case_nesting - 1 - levels_taken
+    lines: list[str]
+    leaf_lines: dict[int, int]  # for each leaf, the line that its value ends
 
-    def outline(self, tree: Tree, settled: Iterable[int] = ()) -> Outline:
-        """Below the deepest CASE that the engine allows, an arm joins its path's tests with AND."""
-        deepest, is_present = self._deepest, _present_at_splits(tree)
-        lines: Outline = []
-        path: list[str] = []  # the tests passed since the deepest CASE; "" for an ELSE
-        for step in ladder(self._features, tree, settled, min(deepest + 1, _MOST_LEVELS_FOR_SPEED)):
-            level = min(step.depth, deepest)
-            indent = "    " * level
-            if step.kind == "leaf":
-                if step.depth > deepest:
-                    tests = [test for test in path[: step.depth - deepest] if test]
-                    joined = " AND ".join(f"({test})" if len(tests) > 1 else test for test in tests)
-                    lines.append((indent + (f"  WHEN {joined} THEN " if tests else "  ELSE "), step.node))
-                else:
-                    lines.append((lines.pop()[0] + " " if lines else "", step.node))
-                continue
-            if step.kind in ("if", "end") and step.depth <= deepest:
-                lines.append((indent + ("CASE" if step.kind == "if" else "END"), LEAF))
-            if step.kind != "end":
-                test = ""
-                if step.condition:
-                    test = self._conditions.write(step.feature, step.condition, is_present[step.node])
-                if step.depth < deepest:
-                    lines.append((indent + (f"  WHEN {test} THEN" if test else "  ELSE"), LEAF))
-                else:
-                    path[step.depth - deepest :] = [test]
+    def fill(self, leaf_texts: Mapping[int, str]) -> list[str]:
+        """Return the lines, with each leaf's text in its place."""
+        lines = self.lines.copy()
+        for leaf, line in self.leaf_lines.items():
+            lines[line] += leaf_texts[leaf]
         return lines
 
 
-def _present_at_splits(tree: Tree) -> dict[int, bool]:
-    """Whether the way to each split has shown that the input which it tests is not missing."""
-    inputs, missing_left = tree.feature.tolist(), tree.missing_left.tolist()
-    left, right = tree.left.tolist(), tree.right.tolist()
-    is_present: dict[int, bool] = {}
-    pending = [(0, 0)]  # a node, and a bit for each input that is present
-    while pending:
-        node, present = pending.pop()
-        if inputs[node] != LEAF:
-            bit = 1 << inputs[node]
-            is_present[node] = bool(present & bit)
-            gaps, values = (left[node], right[node]) if missing_left[node] else (right[node], left[node])
-            pending += [(gaps, present), (values, present | bit)]
-    return is_present
+class TreeWriter:
+    """Writes trees in one dialect. `levels_taken` is how many levels of CASE the inputs' own SQL may need."""
+
+    def __init__(self, conditions: ConditionWriter, dialect: Dialect, levels_taken: int = 0) -> None:
+        self._conditions = conditions
+        self._deepest = dialect.max_case_nesting - 1 - levels_taken
+
+    def outline(self, tree: ProgramTree) -> Outline:
+        """Return the tree's CASE, to be filled with the values of its leaves."""
+        deepest = self._deepest
+        lines: list[str] = []
+        leaf_lines = {}
+        path: list[str] = []  # the tests passed since the deepest CASE; "" for an ELSE
+        for step in tree.steps(room=min(deepest + 1, _MOST_LEVELS_FOR_SPEED)):
+            indent = "    " * min(step.depth, deepest)
+            if step.kind == "leaf":
+                if step.depth > deepest:
+                    lines.append(f"{indent}{_arm(_all_of(path[: step.depth - deepest]))} ")
+                elif lines:
+                    lines[-1] += " "
+                else:
+                    lines.append("")
+                leaf_lines[step.node] = len(lines) - 1
+            elif step.kind == "end":
+                if step.depth <= deepest:
+                    lines.append(f"{indent}END")
+            else:
+                if step.kind == "if" and step.depth <= deepest:
+                    lines.append(f"{indent}CASE")
+                test = self._conditions.write_test(step.test) if step.test else ""
+                if step.depth < deepest:
+                    lines.append(indent + _arm(test))
+                else:
+                    path[step.depth - deepest :] = [test]
+        return Outline(lines, leaf_lines)
 
 
-def filled(outline: Outline, leaf_text: Mapping[int, str]) -> list[str]:
-    return [line if leaf == LEAF else line + leaf_text[leaf] for line, leaf in outline]
+def _arm(test: str) -> str:
+    return f"  WHEN {test} THEN" if test else "  ELSE"
+
+
+def _all_of(path: list[str]) -> str:
+    tests = [test for test in path if test]
+    if len(tests) == 1:
+        return tests[0]
+    return " AND ".join(f"({test})" for test in tests)

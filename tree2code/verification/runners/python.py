@@ -21,6 +21,7 @@ from tree2code.verification.runners.runner import Answers, Runner, Starters
 
 
 def runners(model: Model, folder: Path, options: Options) -> Starters:
+    """Return the loader of the Python."""
     file = f"{options.name}.py"
     return {file: partial(_PythonRunner, model, folder / file)}
 
@@ -32,14 +33,14 @@ class _PythonRunner(Runner):
         self.engine = f"Python {platform.python_version()}"
         self._model = model
         self._module: dict[str, Any] = {"__name__": file.stem}
-        with _failures():
+        with _as_our_errors():
             exec(compile(file.read_bytes(), file.name, "exec"), self._module)
-        inputs = tuple(model.features[at].name for at in model.used_features)
-        self.findings = [
-            f"{constant} is {found!r} in {file.name}, and {expected!r} in the model."
-            for constant, expected in (("INPUTS", inputs), ("CLASSES", model.classes))
-            if (found := self._module.get(constant, ())) != expected
-        ]
+        inputs = tuple(model.features[index].name for index in model.used_features)
+        self.findings = []
+        for constant, expected in (("INPUTS", inputs), ("CLASSES", model.classes)):
+            found = self._module.get(constant, ())
+            if found != expected:
+                self.findings.append(f"{constant} is {found!r} in {file.name}, and {expected!r} in the model.")
 
     def run(self, rows: Floats) -> Answers:
         return self._answers(self._mappings(rows))
@@ -53,12 +54,13 @@ class _PythonRunner(Runner):
         def call(function: str) -> list[Any]:
             return list(map(self._module[function], rows))
 
-        with _failures():
+        with _as_our_errors():
             raw = np.array(call("raw_scores"), np.float64).reshape(len(rows), model.n_scores)
             rule_ids = np.array(call("rule_id"), np.int64) if model.is_single_tree else None
             if not model.classes:
                 return Answers(rule_ids, None, raw, {0: np.array(call("predict"), np.float64)})
-            index_of = {(type(label), label): at for at, label in enumerate(model.classes)}
+            # By type too, since True equals 1.
+            index_of = {(type(label), label): index for index, label in enumerate(model.classes)}
             classes = np.array([index_of.get((type(label), label), -1) for label in call("predict")])
             outputs = np.array(call("predict_proba"), np.float64).reshape(len(rows), model.n_outputs)
             texts = {}
@@ -68,7 +70,7 @@ class _PythonRunner(Runner):
         return Answers(rule_ids, classes, raw, dict(enumerate(outputs.T)), texts)
 
     def run_tree(self, tree: int, rows: Floats) -> Floats:
-        with _failures():
+        with _as_our_errors():
             function = self._module[f"_tree_{tree + 1}"]
             # A tree takes the inputs that it tests, in the model's order.
             tested = np.isin(self._model.used_features, self._model.trees[tree].feature).tolist()
@@ -76,17 +78,23 @@ class _PythonRunner(Runner):
             return np.array(leaves, np.float64).reshape(len(rows), self._model.trees[tree].width)
 
     def _mappings(self, rows: Floats) -> list[dict[str, Any]]:
-        cells = {at: user_values(self._model.features[at], rows[:, at]) for at in self._model.used_features}
-        return self._by_name(cells) or [{}] * len(rows)
+        """Return encoded rows as a user would pass them."""
+        model = self._model
+        if not model.used_features:
+            return [{}] * len(rows)
+        return self._by_name(
+            {index: user_values(model.features[index], rows[:, index]) for index in model.used_features}
+        )
 
     def _by_name(self, cells: Mapping[int, NDArray[np.object_]]) -> list[dict[str, Any]]:
-        names = [sys.intern(self._model.features[at].name) for at in cells]  # as literals are, which speeds lookups
+        # Interned, as the file's literals are, which speeds its look-ups.
+        names = [sys.intern(self._model.features[index].name) for index in cells]
         rows = zip(*(column.tolist() for column in cells.values()), strict=True)
         return list(map(dict, map(zip, repeat(names), rows)))
 
 
 @contextmanager
-def _failures() -> Iterator[None]:
+def _as_our_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # an edited file can raise anything

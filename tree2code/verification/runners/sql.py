@@ -24,8 +24,8 @@ from tree2code.backends.sql import file_name, output_position, table_reference
 from tree2code.backends.sql.dialects import canonical, dialect_named
 from tree2code.backends.sql.names import Names, folded, names_for
 from tree2code.backends.sql.reading import CellReader, input_name
-from tree2code.backends.sql.scores import raw_name, tree_marker
-from tree2code.backends.sql.steps import Column, Step
+from tree2code.backends.sql.steps import QueryStep, StepColumn
+from tree2code.backends.sql.sums import raw_name, tree_marker
 from tree2code.engines.databases.in_memory import ENGINES, PACK, Cells, Result
 from tree2code.engines.databases.servers import LOCAL_SERVERS, Server, connect, dialect_of
 from tree2code.errors import Tree2CodeError
@@ -44,6 +44,7 @@ _CELLS_PER_QUERY = 30_000
 
 
 def runners(model: Model, folder: Path, options: Options) -> Starters:
+    """Return a loader for each dialect's file."""
     return {
         file_name(options, dialect): partial(_start, model, folder / file_name(options, dialect), options, dialect)
         for dialect in map(canonical, options.dialects)
@@ -51,6 +52,7 @@ def runners(model: Model, folder: Path, options: Options) -> Starters:
 
 
 def server_runners(model: Model, folder: Path, options: Options, url: str) -> Starters:
+    """Return the loader that runs a file on the user's server. An engine that runs in memory needs none."""
     dialect = dialect_of(url)
     if dialect not in map(canonical, options.dialects):
         raise Tree2CodeError(f"There is no SQL for that database. Compile with --dialect {dialect}.")
@@ -63,27 +65,28 @@ def _start(model: Model, path: Path, options: Options, dialect: str) -> Runner:
         return PrivateRunner(model, path, options, dialect)
     if dialect in LOCAL_SERVERS:
         return ServerRunner(model, path, options, LOCAL_SERVERS[dialect]())
-    way = (
-        "Pass --database URL" if dialect in ("postgresql", "mysql") else "Compile with --self-test, and run that there"
-    )
-    raise Tree2CodeError(f"It was not run here, as there is no {dialect_named(dialect).title} to run it on. {way}.")
+    can_connect = dialect in ("postgresql", "mysql")
+    remedy = "Pass --database URL" if can_connect else "Compile with --self-test, and run that there"
+    raise Tree2CodeError(f"It was not run here, as there is no {dialect_named(dialect).title} to run it on. {remedy}.")
 
 
-def answers_from(model: Model, names: Names, got: Result, raw: Floats | None = None) -> Answers:
-    """From those of a query's outputs that are in `got`."""
+def answers_from(model: Model, names: Names, result: Result, raw: Floats | None = None) -> Answers:
+    """Return the answers in a query's result, which need not have every output."""
     rule_ids = classes = None
-    if model.is_single_tree and names.rule in got:
-        rule_ids = np.nan_to_num(_floats(got[names.rule]), nan=-1).astype(np.int64)
-    if model.classes and names.prediction in got:
-        index = {label: at for at, label in enumerate(model.classes)}
-        classes = np.array([index.get(label, -1) for label in got[names.prediction].tolist()])
-    numbers = names.probabilities or {names.prediction: 0}
-    outputs = {at: _floats(got[name]) for name, at in numbers.items() if name in got}
-    texts = {column: got[name].astype(object) for name, column in names.texts.items() if name in got}
+    if model.is_single_tree and names.rule in result:
+        rule_ids = np.nan_to_num(_floats(result[names.rule]), nan=-1).astype(np.int64)
+    if model.classes and names.prediction in result:
+        index_of = {label: index for index, label in enumerate(model.classes)}
+        classes = np.array([index_of.get(label, -1) for label in result[names.prediction].tolist()])
+    numbers = names.probabilities if model.classes else {names.prediction: 0}
+    outputs = {index: _floats(result[name]) for name, index in numbers.items() if name in result}
+    texts = {column: result[name].astype(object) for name, column in names.texts.items() if name in result}
     return Answers(rule_ids, classes, raw, outputs, texts)
 
 
 class _SqlRunner(Runner):
+    """Runs a SQL file, or pieces of it. A subclass says where the rows are, and which engine is asked."""
+
     reads_text = True
 
     def __init__(self, model: Model, path: Path, options: Options, dialect: str) -> None:
@@ -93,12 +96,7 @@ class _SqlRunner(Runner):
         try:
             self._script = path.read_bytes().decode()
             if options.form == "dbt":
-                functions = {
-                    "config": lambda **_: "",
-                    "ref": lambda _: self._table,
-                    "source": lambda *_: self._table,
-                }
-                self._script = SandboxedEnvironment().from_string(self._script).render(functions)
+                self._script = _expand_dbt(self._script, self._table)
         except (OSError, UnicodeDecodeError, TemplateError) as error:
             raise Tree2CodeError(f"Cannot read {path.name} ({error}). Compile the model again.") from error
         self.runs_trees = options.form != "expression"
@@ -107,16 +105,17 @@ class _SqlRunner(Runner):
 
     @abstractmethod
     def _source(self, cells: Cells, for_tree: bool) -> str:
-        """SQL for a table of the cells."""
+        """Return SQL for a table of the cells."""
 
     @abstractmethod
-    def _ask(self, query: str) -> Result: ...
+    def _ask(self, query: str) -> Result:
+        """Run a query on the engine."""
 
     def run(self, rows: Floats) -> Answers:
         return self._run(input_cells(self._model, self._names, rows, self._model.used_features), len(rows))
 
     def run_text(self, cells: Mapping[int, NDArray[np.object_]]) -> Answers:
-        texts: Cells = {self._names.inputs[at]: ("category", cells[at]) for at in self._model.used_features}
+        texts: Cells = {self._names.inputs[index]: ("category", column) for index, column in cells.items()}
         return self._run(texts, len(next(iter(cells.values()))))
 
     def _run(self, cells: Cells, count: int) -> Answers:
@@ -127,9 +126,9 @@ class _SqlRunner(Runner):
             query = f"SELECT\n{self._between('query')}\nAS tree2code_answer FROM {source} AS t"
             return answers_from(model, names, {output: self._query(query, count)["tree2code_answer"]})
         outputs = ", ".join(f"v.{name(output)}" for output in names.outputs)
-        got = self._query(f"SELECT {outputs} FROM {self._scored(source)} AS v", count)
+        result = self._query(f"SELECT {outputs} FROM {self._scored(source)} AS v", count)
         raw = None if model.is_single_tree else self._raw_scores(source, count)
-        return answers_from(model, names, dict(zip(names.outputs, got.values(), strict=True)), raw)
+        return answers_from(model, names, dict(zip(names.outputs, result.values(), strict=True)), raw)
 
     def run_tree(self, tree: int, rows: Floats) -> Floats:
         chosen = self._model.trees[tree]
@@ -141,25 +140,30 @@ class _SqlRunner(Runner):
         leaves = [f"{self._piece(tree_marker(tree, score))} AS leaf_{score}" for score in scores]
         return _matrix(self._query(f"SELECT {', '.join(leaves)} FROM {clean} AS t", len(rows)))
 
-    def _reading(self, inputs: Iterable[int]) -> list[Step]:
-        """The file's reading of these inputs. A plain number skips it, since it takes longer to plan than a tree."""
-        dialect, reader, plain = self._dialect, CellReader.for_query(self._dialect), []
-        for at in inputs:
-            feature, cell = self._model.features[at], f"t.{dialect.name(self._names.inputs[at])}"
+    def _reading(self, inputs: Iterable[int]) -> list[QueryStep]:
+        """Return the file's steps that read these inputs. A plain number skips them: they are slow to plan."""
+        dialect = self._dialect
+        reader = CellReader.for_query(dialect)
+        plain = []
+        for index in inputs:
+            feature = self._model.features[index]
+            cell = f"t.{dialect.name(self._names.inputs[index])}"
             if feature.kind == "number" and not feature.missing_between:
-                plain.append(Column(input_name(at, feature, dialect), [dialect.cells.number.format(x=cell)]))
+                plain.append(StepColumn(input_name(index, feature, dialect), [dialect.cells.number.format(x=cell)]))
             else:
-                reader.read(at, feature, cell)
-        steps = [step._replace(columns=[self._from_file(each) for each in step.columns]) for step in reader.steps]
-        return [Step("plain", plain), *steps] if plain else steps
+                reader.read(index, feature, cell)
+        steps = [step._replace(columns=list(map(self._from_file, step.columns))) for step in reader.steps]
+        return [QueryStep("plain", plain), *steps] if plain else steps
 
-    def _from_file(self, column: Column) -> Column:
+    def _from_file(self, column: StepColumn) -> StepColumn:
+        """Return the column with the expression that the file has under its marker."""
         if not column.marker:
             return column
         piece = self._piece(column.marker.partition(":")[0])
         return column._replace(lines=[piece.removesuffix(f" AS {column.name}")])
 
     def _scored(self, source: str) -> str:
+        """Return SQL for the rows of `source`, with their outputs."""
         return f"(\n{self._over(source, self._between('query'))}\n)"
 
     def _raw_scores(self, source: str, count: int) -> Floats:
@@ -175,6 +179,7 @@ class _SqlRunner(Runner):
         return _matrix(self._query(query, count))
 
     def _over(self, source: str, text: str) -> str:
+        """Return a piece of the script, made to read `source` in the place of its table."""
         pattern = rf"^ *FROM {re.escape(self._table)} AS t\b"
         text, found = re.subn(pattern, lambda _: f"FROM {source} AS t", text, flags=re.MULTILINE)
         if found != 1:
@@ -182,9 +187,9 @@ class _SqlRunner(Runner):
         return text
 
     def _between(self, part: str) -> str:
-        if not (
-            found := re.search(rf"^-- the {part} begins?\r?$(.*)^-- the {part} ends?\r?$", self._script, re.M | re.S)
-        ):
+        """Return the text between the comments that begin and end the "query" or the "steps"."""
+        found = re.search(rf"^-- the {part} begins?\r?$(.*)^-- the {part} ends?\r?$", self._script, re.M | re.S)
+        if not found:
             raise Tree2CodeError(f"The script lacks the comments around its {part}. Compile the model again.")
         return found[1]
 
@@ -195,12 +200,15 @@ class _SqlRunner(Runner):
 
     def _query(self, query: str, count: int) -> Result:
         result = self._ask(query)
-        if (returned := len(next(iter(result.values())))) != count:
+        returned = len(next(iter(result.values())))
+        if returned != count:
             raise Tree2CodeError(f"The view returns {returned:,} rows for {count:,}. Compile the model again.")
         return result
 
 
 class PrivateRunner(_SqlRunner):
+    """Runs the whole script in a database of its own, in memory."""
+
     def __init__(self, model: Model, path: Path, options: Options, dialect: str) -> None:
         super().__init__(model, path, options, dialect)
         self._database = ENGINES[dialect]([self._names.table, self._names.view])
@@ -238,13 +246,17 @@ class PrivateRunner(_SqlRunner):
         try:
             yield
         except self._database.error as error:
-            raise Tree2CodeError(f"{self.engine} says: {str(error).partition(chr(10))[0]}") from error
+            first_line, _, _ = str(error).partition("\n")
+            raise Tree2CodeError(f"{self.engine} says: {first_line}") from error
 
 
 class ServerRunner(_SqlRunner):
+    """Runs the script's query on a server, with the rows written into it."""
+
     def __init__(self, model: Model, path: Path, options: Options, server: Server) -> None:
         super().__init__(model, path, options, server.dialect)
-        self._server, self.engine = server, server.engine
+        self._server = server
+        self.engine = server.engine
         self.rows_per_run = max(1, _CELLS_PER_QUERY // max(1, len(model.used_features)))
 
     def accepts(self, rows: Floats) -> Bools:
@@ -260,8 +272,14 @@ class ServerRunner(_SqlRunner):
         return self._server.query(query)
 
 
+def _expand_dbt(script: str, table: str) -> str:
+    """Return a dbt model as plain SQL on the table."""
+    functions = {"config": lambda **_: "", "ref": lambda _: table, "source": lambda *_: table}
+    return SandboxedEnvironment().from_string(script).render(functions)
+
+
 def _with_columns(cells: Cells, key: Iterable[str], count: int) -> Cells:
-    """With the key's columns too, and never with none."""
+    """Return the cells with a column of zeros for each key that they lack. A table needs at least one column."""
     taken = set(map(folded, cells))
     others = [name for name in key if folded(name) not in taken]
     if not cells and not others:
@@ -270,7 +288,7 @@ def _with_columns(cells: Cells, key: Iterable[str], count: int) -> Cells:
 
 
 def _floats(values: NDArray[Any]) -> Floats:
-    """NaN, which is never right, for whatever is not a number."""
+    """Return the values as floats. Whatever is not a number becomes NaN, which is never right."""
     if values.dtype == object:
         return np.array([value if type(value) in (int, float) else np.nan for value in values], np.float64)
     return values.astype(np.float64)

@@ -1,0 +1,241 @@
+"""Prints the parts of a program in one language: literals, tests, trees and formulas. Templates lay them out."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tree2code.backends.formulas import Formula, FormulaWriter
+from tree2code.backends.languages.language import Language
+from tree2code.backends.program import ClassCutoff, Input, Lookup, Program, ProgramTree, RuleTable
+from tree2code.backends.rendering import comment, identifiers, render
+from tree2code.backends.split_tests import OPPOSITE, CategoryTest, MissingTest, SplitTest, ThresholdTest
+
+# Compilers recurse on each else-if. As every arm returns, a long chain can start afresh instead.
+_LONGEST_CHAIN = 50
+_TERMS_PER_LINE = 4
+_WIDEST_TERMS = 100  # characters on one line, beyond which each term gets its own
+_INPUT_LETTERS_IN_A_SYMBOL = 24
+_OPERATOR_WORDS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
+
+
+class SourceWriter:
+    """Writes one program in one language. `name` is that of the files, and starts the public symbols.
+
+    `words`, `values` and `categories` have an entry for each input: its name as an identifier, the expression that
+    the trees test, and what each of its categories is compared with.
+    """
+
+    def __init__(self, language: Language, program: Program, name: str) -> None:
+        self._language, self._program, self._name = language, program, name
+        self.words = identifiers((input.name for input in program.inputs), language.reserved)
+        self.values = [self._value(input) for input in program.inputs]
+        self.categories = self._categories()
+        self._formula_writer = FormulaWriter(
+            number=self.number,
+            raw_score=lambda index: language.raw_score.format(index=index),
+            highest_score=self.phrase(language.highest_score),
+            functions=language.functions,
+        )
+
+    def files(self, **context: Any) -> dict[str, str]:
+        """Return the text of each of the language's files, by name."""
+        templates = self._language.files
+        return {self.phrase(name): self._render(template, False, context) for name, template in templates.items()}
+
+    def standalone(self, **context: Any) -> str:
+        """Return one source that needs no other file."""
+        *_, template = self._language.files.values()
+        return self._render(template, True, context)
+
+    def _render(self, template: str, standalone: bool, context: Mapping[str, Any]) -> str:
+        names = {"name": self._name, "NAME": self._name.upper()}
+        return render(template, program=self._program, write=self, standalone=standalone, **names, **context)
+
+    # Names
+
+    def phrase(self, phrase: str, input: Input | None = None, **fields: object) -> str:
+        """Return a phrase with the names of the model, and of an input, filled in."""
+        if input is not None:
+            word = self.words[input.index]
+            fields.update(word=word, WORD=word.upper(), variable=f"_{word}" if word[0].isdigit() else word)
+        return phrase.format(name=self._name, NAME=self._name.upper(), **fields)
+
+    def _value(self, input: Input) -> str:
+        if input.is_prepared and self._language.prepared_value:
+            return self.phrase(self._language.prepared_value, input)
+        return self.phrase(self._language.value, input)
+
+    def _categories(self) -> list[list[str]]:
+        labels = []
+        for input in self._program.inputs:
+            if input.kind == "category":
+                prefix = self.words[input.index][:_INPUT_LETTERS_IN_A_SYMBOL]
+                labels += [f"{prefix} {category}" for category in input.categories]
+        symbols = map(str.upper, identifiers(labels))
+
+        def spell(position: int, category: str | float) -> str:
+            if not isinstance(category, str):
+                return self.number(category)
+            text = self.literal(category)
+            return self.phrase(self._language.category, text=text, position=position, SYMBOL=next(symbols))
+
+        return [[spell(*numbered) for numbered in enumerate(input.categories)] for input in self._program.inputs]
+
+    # Literals
+
+    def number(self, value: float) -> str:
+        """Return a literal that is read as exactly this float."""
+        if math.isfinite(value):
+            return repr(float(value))
+        if math.isnan(value):
+            return self.phrase(self._language.nan)
+        infinity = self.phrase(self._language.infinity)
+        return infinity if value > 0 else f"-{infinity}"
+
+    def literal(self, value: str | float | Sequence[Any] | None) -> str:
+        """Return the literal for a text, a number, a Boolean, None, or a sequence of those."""
+        match value:
+            case None:
+                return self._language.null
+            case str():
+                return self._language.text(value)
+            case bool():
+                return self._language.booleans[value]
+            case int():
+                return str(value)
+            case float():
+                return self.number(value)
+            case _:
+                return self._language.sequence([self.literal(item) for item in value])
+
+    def literals(self, values: Iterable[str | float]) -> list[str]:
+        """Return the literal for each value."""
+        return [self.literal(value) for value in values]
+
+    # Formulas
+
+    def formula(self, formula: Formula) -> str:
+        """Return a formula as an expression."""
+        return self._formula_writer.write(formula)
+
+    def formulas(self, formulas: Iterable[Formula]) -> list[str]:
+        """Return each formula as an expression."""
+        return [self.formula(formula) for formula in formulas]
+
+    def cutoff_test(self, cutoff: ClassCutoff) -> str:
+        """Return the test that is true where the cut-off picks `class_above`."""
+        return f"{self.formula(cutoff.score)} {cutoff.operator} {self.number(cutoff.threshold)}"
+
+    # Trees. Each method returns the body of a function, in which every leaf returns.
+
+    def rule_tree(self, rules: RuleTable) -> str:
+        """Return statements that give the row's rule number."""
+        statements = {}
+        for leaf, number in rules.tree.leaf_numbers.items():
+            note = f"rule {number} predicts {rules.predictions[number - 1]}"
+            statements[leaf] = self._return(number) + self._comment(note)
+        return self._branches(rules.tree, statements)
+
+    def summed_tree(self, tree: ProgramTree) -> str:
+        """Return statements that give what a tree of an ensemble adds: one value, or else a `wide_leaf`."""
+        nodes = tree.nodes
+        leaves = zip(nodes.leaves.tolist(), nodes.value[nodes.leaves].tolist(), strict=True)
+        if nodes.width == 1:
+            return self._branches(tree, {leaf: self._return(repr(value)) for leaf, (value,) in leaves})
+        return self._branches(tree, {leaf: self._wide_leaf(values, nodes.first_score) for leaf, values in leaves})
+
+    def answer_tree(self, lookup: Lookup) -> str:
+        """Return statements that give the row's answer."""
+        statements = [self._return(self.literal(answer)) for answer in lookup.answers]
+        return self._lookup_branches(lookup, statements)
+
+    def position_tree(self, lookup: Lookup) -> str:
+        """Return statements that give the position of the row's answer, for answers that are kept in a table."""
+        statements = [self._return(position) + self._comment(note) for position, note in enumerate(lookup.notes)]
+        return self._lookup_branches(lookup, statements)
+
+    def _lookup_branches(self, lookup: Lookup, statements: Sequence[str]) -> str:
+        leaf_statements = {leaf: statements[position] for leaf, position in lookup.tree.leaf_numbers.items()}
+        return self._branches(lookup.tree, leaf_statements)
+
+    def _return(self, value: object) -> str:
+        return self._language.return_line.format(value=value)
+
+    def _comment(self, text: str) -> str:
+        return self._language.comment.format(text=comment(text))
+
+    def _wide_leaf(self, values: list[float], first_score: int) -> str:
+        language = self._language
+        terms = [language.leaf_term.format(index=index, value=value) for index, value in enumerate(values, first_score)]
+        return language.wide_leaf.format(terms=language.leaf_term_separator.join(terms))
+
+    def _branches(self, tree: ProgramTree, leaf_statements: Mapping[int, str]) -> str:
+        return "\n".join(self._lines(tree, leaf_statements))
+
+    def _lines(self, tree: ProgramTree, leaf_statements: Mapping[int, str]) -> Iterator[str]:
+        language = self._language
+        for kind, depth, node, test, arm in tree.steps():
+            indent = language.indent * (depth + 1)
+            if kind == "leaf":
+                yield indent + leaf_statements[node]
+            elif kind == "else":
+                yield indent + language.else_line
+            elif test is not None:
+                starts_chain = arm % _LONGEST_CHAIN == 0
+                if starts_chain and arm and language.end_line:
+                    yield indent + language.end_line
+                line = language.if_line if starts_chain else language.else_if_line
+                yield indent + self._test_line(line, test, indent)
+            elif language.end_line:
+                yield indent + language.end_line
+
+    # Tests
+
+    def _test_line(self, line: str, test: SplitTest, indent: str) -> str:
+        if isinstance(test, MissingTest):
+            return line.format(test=self._missing_test(test.input_index, test.missing_passes))
+        if isinstance(test, CategoryTest):
+            return line.format(test=self._category_test(test, indent))
+        return self._threshold_line(line, test)
+
+    def _threshold_line(self, line: str, test: ThresholdTest) -> str:
+        value, threshold = self.values[test.input_index], self.number(test.threshold)
+        if not test.missing_passes:
+            return line.format(test=f"{value} {test.operator} {threshold}")
+        # NaN fails the opposite comparison too, so that one's negation passes it.
+        negated = self._language.negation.format(test=f"{value} {OPPOSITE[test.operator]} {threshold}")
+        meaning = self._language.comment.format(text=f"{_OPERATOR_WORDS[test.operator]}, or missing")
+        return line.format(test=negated) + meaning
+
+    def _missing_test(self, input_index: int, missing_passes: bool) -> str:
+        language, input = self._language, self._program.inputs[input_index]
+        phrase = language.is_missing if missing_passes else language.is_present
+        category_phrase = language.is_missing_category if missing_passes else language.is_present_category
+        if input.is_categorical and category_phrase:
+            phrase = category_phrase
+        return self.phrase(phrase, x=self.values[input_index])
+
+    def _category_test(self, test: CategoryTest, indent: str) -> str:
+        language, value = self._language, self.values[test.input_index]
+        items = [self.categories[test.input_index][position] for position in test.positions]
+        if not items:
+            return language.booleans[test.is_negated]
+
+        set_phrase = language.not_in_set if test.is_negated else language.in_set
+        if set_phrase and (len(items) > 1 or test.lists_missing):
+            if test.lists_missing:
+                items.append(language.null)
+            return set_phrase.format(x=value, items=", ".join(items))
+
+        comparison = language.unequal if test.is_negated else language.equal
+        terms = [f"{value} {comparison} {item}" for item in items]
+        if test.lists_missing:
+            terms.append(self._missing_test(test.input_index, missing_passes=not test.is_negated))
+        return self._join(terms, language.both if test.is_negated else language.either, indent)
+
+    def _join(self, terms: list[str], operator: str, indent: str) -> str:
+        """Return the terms with the operator between them, on several lines if they are many or long."""
+        are_short = sum(map(len, terms[:_TERMS_PER_LINE])) < _WIDEST_TERMS
+        per_line = _TERMS_PER_LINE if are_short else 1
+        lines = [f" {operator} ".join(terms[start : start + per_line]) for start in range(0, len(terms), per_line)]
+        return f"\n{indent}{self._language.indent * 2}{operator} ".join(lines)
