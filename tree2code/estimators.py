@@ -19,8 +19,9 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Model
 from tree2code.ir.metadata import Criterion
 from tree2code.tables import dataset_from_memory
-from tree2code.tables.frames import as_matrix, find_columns, frame_names
-from tree2code.training.cart.settings import Growth
+from tree2code.tables.column_names import find_columns
+from tree2code.tables.frames import as_matrix, frame_names
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import Alpha, ClassWeight, fit, with_class_weights
 from tree2code.training.pruning import importances, pruning_path
 
@@ -100,7 +101,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             data = with_class_weights(data, self.class_weight)
             self.classes_ = np.array(data.classes, dtype=y.dtype)
             self.n_classes_ = len(data.classes)
-        growth = Growth(
+        growth = GrowthSettings(
             "entropy" if self.criterion == "log_loss" else self.criterion,
             self.max_depth and int(self.max_depth),
             max(2, _row_count(self.min_samples_split, len(y))),

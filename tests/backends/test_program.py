@@ -16,7 +16,7 @@ from cffi import FFI
 from random_models import SHAPES, random_model, random_rows, walk_one_row
 
 from tree2code import Tree2CodeError, emit
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.backends import Options
 from tree2code.backends.lowering import program_of
 from tree2code.backends.simplifying import simplify
@@ -51,7 +51,7 @@ def grid_model(seed, splits):
 def with_policy(model, overrides):
     inputs = {feature.name: {"reason": f"Because of {feature.name}"} for feature in model.features}
     policy = msgspec.convert({"decision": {"cutoff": 0.7}, "inputs": inputs, "overrides": overrides}, Policy)
-    return derive(model, Rows(GRID), policy, policy.decision)
+    return derive(model, EncodedTable(GRID), policy, policy.decision)
 
 
 def random_policy_model(seed):

@@ -12,7 +12,7 @@ from random_models import random_model
 
 import tree2code
 from tree2code import Tree2CodeError
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.cli import main
 from tree2code.derivation import derive
 from tree2code.importers.model_json.opening import from_document
@@ -204,7 +204,7 @@ def test_a_model_changed_in_python_is_refused_until_its_figures_are_dropped(save
 
 def test_derive_counts_a_model_changed_in_python_again_and_keeps_no_old_figure(saved, loans):
     model, table = tree2code.load(saved), pd.read_csv(loans)
-    rows = Rows(model.encode(table), table.defaulted.to_numpy(float), name="loans")
+    rows = EncodedTable(model.encode(table), table.defaulted.to_numpy(float), name="loans")
     assert to_json(derive(model, rows, model.policy)) == saved.read_bytes()
     moved = replace(model.only_tree, threshold=np.append(60, model.only_tree.threshold[1:]))
     derived = derive(replace(model, trees=(moved,)), rows)

@@ -105,7 +105,7 @@ pure-categorical single-tree tiniest-single-tree"""
 )
 @pytest.mark.slow
 def test_published_models_match_their_library(shared_data, file, monkeypatch):
-    monkeypatch.setattr("tree2code.verification.runners.source.SourceRunner.tree_walks", 2_000_000)
+    monkeypatch.setattr("tree2code.verification.runners.source.SourceRunner.max_tree_walks", 2_000_000)
     read = read_model_file(shared_data / "models" / file)
     report = tree2code.verify(read.model, source=read.open_source(), to=[])
     assert report.ok, str(report)

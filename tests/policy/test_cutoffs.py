@@ -17,11 +17,11 @@ from sklearn.tree import DecisionTreeClassifier
 import tree2code
 from tree2code.analysis.metrics import cutoff_table
 from tree2code.analysis.sample import Sample
-from tree2code.analysis.sampling import folds_of
+from tree2code.analysis.sampling import assign_folds
 from tree2code.derivation.evaluating import evaluate
-from tree2code.ir.policy import Deciding
+from tree2code.ir.policy import DecisionPolicy
 from tree2code.policy.applying import apply_policy
-from tree2code.policy.training import train_under
+from tree2code.policy.training import train_with_policy
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan
 
@@ -39,7 +39,7 @@ def applicants(seed, rows):
 
 def trained(X, y, weights=None, **plan):
     data = replace(dataset_from_memory(X, y, classify=True, weights=weights), target_name="bad")
-    model, rows = train_under(data, Plan(ccp_alpha=0.0, **plan), None, Deciding(), None)
+    model, rows = train_with_policy(data, Plan(ccp_alpha=0.0, **plan), None, DecisionPolicy(), None)
     return model, Sample.of_own_rows(model, rows)
 
 
@@ -49,13 +49,13 @@ def grown():
     kept = ~X.duplicated()
     model, sample = trained(X[kept], y[kept], **SHAPE)
     own = sample.development
-    return model, sample, own.encoded, own.target, PredefinedSplit(folds_of(own.target, 5, 0))
+    return model, sample, own.encoded, own.target, PredefinedSplit(assign_folds(own.target, 5, 0))
 
 
 def test_isotonic_calibration_equals_scikit_learns_out_of_fold(grown):
     model, sample, X, y, folds = grown
     theirs = CalibratedClassifierCV(DecisionTreeClassifier(**SHAPE), method="isotonic", cv=folds, ensemble=False)
-    ours = apply_policy(model, sample, None, Deciding(calibration="isotonic"))
+    ours = apply_policy(model, sample, None, DecisionPolicy(calibration="isotonic"))
     assert np.allclose(ours.predict_proba(X), theirs.fit(X, y).predict_proba(X))
 
 
@@ -70,13 +70,17 @@ def test_platt_calibration_is_a_logistic_regression_on_out_of_fold_log_odds(grow
     soft = np.where(y == 1, (y.sum() + 1) / (y.sum() + 2), 1 / (len(y) - y.sum() + 2))
     logistic = LogisticRegression(C=1e12, tol=1e-10)
     logistic.fit(np.vstack([unseen, unseen]), np.repeat([1, 0], len(y)), np.append(soft, 1 - soft))
-    ours = apply_policy(model, sample, None, Deciding(calibration="platt"))
+    ours = apply_policy(model, sample, None, DecisionPolicy(calibration="platt"))
     assert np.allclose(ours.predict_proba(X), logistic.predict_proba(log_odds(model.predict_proba(X))), atol=1e-6)
 
 
 @pytest.mark.parametrize(
     "deciding",
-    [Deciding(calibration="isotonic", tune="f1"), Deciding(calibration="platt", recall=0.7), Deciding(cost_ratio=4)],
+    [
+        DecisionPolicy(calibration="isotonic", tune="f1"),
+        DecisionPolicy(calibration="platt", recall=0.7),
+        DecisionPolicy(cost_ratio=4),
+    ],
 )
 def test_the_holdout_only_measures(grown, deciding):
     model, sample, X, *_ = grown
@@ -88,10 +92,10 @@ def test_the_holdout_only_measures(grown, deciding):
 
 
 MERITS = [
-    (Deciding(tune="f1"), lambda y, said: 2 * y @ said / (y.sum() + said.sum())),
-    (Deciding(cost_ratio=4), lambda y, said: -(4 * y @ (1 - said) + (1 - y) @ said)),
-    (Deciding(recall=0.8), lambda y, said: -said.sum() if y @ said >= 0.8 * y.sum() else -np.inf),
-    (Deciding(approval_rate=0.7), lambda y, said: said.sum() if 1 - said.mean() >= 0.7 else -np.inf),
+    (DecisionPolicy(tune="f1"), lambda y, said: 2 * y @ said / (y.sum() + said.sum())),
+    (DecisionPolicy(cost_ratio=4), lambda y, said: -(4 * y @ (1 - said) + (1 - y) @ said)),
+    (DecisionPolicy(recall=0.8), lambda y, said: -said.sum() if y @ said >= 0.8 * y.sum() else -np.inf),
+    (DecisionPolicy(approval_rate=0.7), lambda y, said: said.sum() if 1 - said.mean() >= 0.7 else -np.inf),
 ]
 
 
@@ -118,7 +122,7 @@ def test_an_imported_trees_cut_off_is_the_best_on_the_rows_given(run):
 def test_an_overgrown_tree_meets_its_recall_on_new_rows():
     model, sample = trained(*applicants(0, 2000), min_samples_leaf=8)
     X, y = applicants(1, 20_000)
-    assert apply_policy(model, sample, None, Deciding(recall=0.8)).predict(X)[y == 1].mean() > 0.78
+    assert apply_policy(model, sample, None, DecisionPolicy(recall=0.8)).predict(X)[y == 1].mean() > 0.78
 
 
 @pytest.fixture
@@ -154,7 +158,7 @@ def test_targets_checks_and_baselines_are_the_populations(run, sampled, options)
 def test_weighted_figures_equal_scikit_learns():
     X, y = applicants(4, 800)
     model, sample = trained(X, y, np.random.default_rng(0).integers(0, 4, len(y)) * 1.0, **SHAPE)
-    held = sample.part(sample.fresh)
+    held = sample.subset(sample.fresh)
     auc = roc_auc_score(held.target, model.predict_proba(held.encoded)[:, 1], sample_weight=held.weights)
     assert evaluate(model, sample).holdout.auc == pytest.approx(auc)
 

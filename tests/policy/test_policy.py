@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
 from tree2code import Tree2CodeError
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.analysis.shapley import shapley_values
 from tree2code.backends import BACKENDS, Options, generate
 from tree2code.derivation import derive
@@ -88,7 +88,7 @@ def with_policy(seed):
     ]
     policy = msgspec.convert({"decision": {"cutoff": 0.6}, "inputs": inputs, "overrides": overrides}, Policy)
     rows = random_rows(seed, model, 3000)
-    return derive(model, Rows(rows), policy, policy.decision), rows
+    return derive(model, EncodedTable(rows), policy, policy.decision), rows
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 import tree2code
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.derivation import derive
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.policy import Policy
-from tree2code.tables.datasets.training_ranges import summarised
+from tree2code.tables.datasets.training_ranges import with_training_ranges
 
 slow = pytest.mark.slow
 # The target, its adverse label, and special codes
@@ -163,9 +163,9 @@ def chain(splits, risks):
 
 def deciding(tree, rows, policy, weights=None):
     rows = np.array(rows, float).reshape(len(rows), -1)
-    features = summarised([Feature(name) for name in "xy"[: rows.shape[1]]], rows)
+    features = with_training_ranges([Feature(name) for name in "xy"[: rows.shape[1]]], rows)
     model = Model(features, (tree,), (0.0, 0.0), classes=(0, 1), positive=1)
-    return derive(model, Rows(rows, None, weights), msgspec.convert(policy, Policy))
+    return derive(model, EncodedTable(rows, None, weights), msgspec.convert(policy, Policy))
 
 
 def answers(model, *rows):
@@ -271,7 +271,7 @@ def test_the_safest_category_gets_no_usual_wording():
     history = Feature("x", "category", ("clean", "late", "other"))
     tree = replace(chain([(0, 0, False)], [0.6, 0.1]), left_categories={0: frozenset({0, 1})})
     model = Model((history,), (tree,), (0.0, 0.0), classes=(0, 1), positive=1)
-    rows = Rows(np.array([[0.0], [1], [2], [2]]), np.array([0.0, 1, 0, 1]))
+    rows = EncodedTable(np.array([[0.0], [1], [2], [2]]), np.array([0.0, 1, 0, 1]))
     model = derive(model, rows, msgspec.convert({"inputs": {"x": {"reason": "Late payments"}}}, Policy))
     assert answers(model, 0, 1) == [("DECLINE", "x is in a group of higher risk"), ("DECLINE", "Late payments")]
 

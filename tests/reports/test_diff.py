@@ -29,7 +29,7 @@ def test_inputs_are_compared_by_how_they_read_a_cell():
         changes.compare_models(reading(("x", "y"), True), reading(("X", "y"), False))
     assert changes.compare_models(reading(("x", "y"), True), reading(("x", "z"), True)).read_otherwise == []
     found = changes.compare_models(reading(("x", "y"), True), reading(("x", "y"), False))
-    assert "Some spellings of job" in " ".join(changes.in_words(found))
+    assert "Some spellings of job" in " ".join(changes.describe_changes(found))
 
 
 @pytest.mark.parametrize("seed", range(25))

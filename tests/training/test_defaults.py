@@ -8,12 +8,12 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from tree2code.analysis.sample import Sample
-from tree2code.analysis.sampling import holdout_of
+from tree2code.analysis.sampling import draw_holdout
 from tree2code.derivation.evaluating import evaluate
 from tree2code.tables import Source, dataset_from_memory, read_dataset
 from tree2code.training import DEFAULT_HOLDOUT, Plan, train
-from tree2code.training.identifiers import identifiers
-from tree2code.training.leaks import leaks
+from tree2code.training.identifiers import find_identifiers
+from tree2code.training.leaks import find_leaks
 
 
 @pytest.mark.slow
@@ -30,7 +30,7 @@ def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
     for seed in range(5):
         model, held = (
             train(data, Plan(seed=seed)),
-            holdout_of(data.target, DEFAULT_HOLDOUT, seed, by_class=True),
+            draw_holdout(data.target, DEFAULT_HOLDOUT, seed, by_class=True),
         )
         auc = roc_auc_score(y[held], model.predict_proba(data.encoded[held])[:, 1])
         assert holdout_auc(model, data) == pytest.approx(auc)
@@ -62,7 +62,7 @@ def test_a_rare_class_keeps_its_tree(shared_data):
 )
 def test_screening_real_tables(shared_data, file, target, expected_identifiers, expected_leaks):
     data = read_dataset(Source(str(shared_data / file)), target)
-    assert (set(identifiers(data)), set(leaks(data))) == (expected_identifiers, expected_leaks)
+    assert (set(find_identifiers(data)), set(find_leaks(data))) == (expected_identifiers, expected_leaks)
 
 
 def test_measurements_are_not_identifiers():
@@ -77,7 +77,7 @@ def test_measurements_are_not_identifiers():
         "ratio": rng.random(500),
     }
     data = dataset_from_memory(X, rng.random(500) < 0.5, classify=True)
-    assert list(identifiers(data)) == ["row", "shuffled", "account", "customerNo"]
+    assert list(find_identifiers(data)) == ["row", "shuffled", "account", "customerNo"]
     assert [feature.name for feature in train(data, Plan(keep=("ROW",))).features] == [
         "row",
         "salary",
@@ -89,7 +89,7 @@ def test_measurements_are_not_identifiers():
 def test_the_holdout_is_stratified_and_spares_a_lone_row():
     target = np.repeat([0, 1, 2], [900, 100, 1])
     for seed in range(5):
-        assert np.bincount(target[holdout_of(target, 0.5, seed, by_class=True)], minlength=3).tolist() == [
+        assert np.bincount(target[draw_holdout(target, 0.5, seed, by_class=True)], minlength=3).tolist() == [
             450,
             50,
             0,

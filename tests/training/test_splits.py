@@ -10,10 +10,10 @@ from tree2code.analysis.counting import count_rows
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Feature
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.tables.datasets.training_ranges import summarised
+from tree2code.tables.datasets.training_ranges import with_training_ranges
 from tree2code.training.cart.distinct_values import distinct_by_counting
 from tree2code.training.cart.runs import sorting_order
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import fit
 
 TASKS = [("gini", 2), ("entropy", 2), ("gini", 4), ("entropy", 4), ("squared_error", 0)]
@@ -38,7 +38,7 @@ def random_table(seed, rows, classes, weighted, categories=True):
     if classes:
         target = np.searchsorted(np.quantile(target, np.sort(rng.random(classes - 1))), target)
     weights = rng.exponential(size=rows) if weighted else None
-    return Dataset(summarised(features, encoded), encoded, target, tuple(range(classes)), weights=weights)
+    return Dataset(with_training_ranges(features, encoded), encoded, target, tuple(range(classes)), weights=weights)
 
 
 def weighted_impurities(members, y, w, criterion, classes):
@@ -104,7 +104,7 @@ def eager_binning(monkeypatch):
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_small_tables(criterion, classes, weighted):
     for seed in range(6):
-        assert_every_split_is_best(random_table(seed, 40, classes, weighted), Growth(criterion))
+        assert_every_split_is_best(random_table(seed, 40, classes, weighted), GrowthSettings(criterion))
 
 
 @pytest.mark.parametrize("leaf", [1, 30])
@@ -113,7 +113,7 @@ def test_small_tables(criterion, classes, weighted):
 def test_tables_large_enough_to_be_binned(criterion, classes, weighted, leaf, eager_binning):
     for seed in range(3):
         data = random_table(seed, 500, classes, weighted, categories=leaf == 1)
-        assert_every_split_is_best(data, Growth(criterion, max_depth=4, min_samples_leaf=leaf))
+        assert_every_split_is_best(data, GrowthSettings(criterion, max_depth=4, min_samples_leaf=leaf))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -124,13 +124,13 @@ def test_a_cut_inside_a_columns_first_or_last_bin_is_found(classes, end, weighte
     target = np.zeros(500, data.target.dtype)
     target[np.random.default_rng(0).integers(500, size=4)] = 1
     target[data.encoded[:, 0].argsort()[end]] = 3
-    assert_every_split_is_best(replace(data, target=target), Growth("gini" if classes else "squared_error", 2))
+    assert_every_split_is_best(replace(data, target=target), GrowthSettings("gini" if classes else "squared_error", 2))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_working_in_small_batches_does_not_change_the_tree(criterion, classes, weighted, eager_binning, monkeypatch):
-    data, growth = random_table(1, 1500, classes, weighted), Growth(criterion, max_depth=7)
+    data, growth = random_table(1, 1500, classes, weighted), GrowthSettings(criterion, max_depth=7)
     whole = fit(data, growth)[0].only_tree
     for module in ("binned_cuts", "numeric_splits", "category_splits", "histograms"):
         monkeypatch.setattr(f"tree2code.training.cart.{module}.CELLS_IN_CACHE", 60)
@@ -145,7 +145,7 @@ def test_working_in_small_batches_does_not_change_the_tree(criterion, classes, w
 def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes, monkeypatch):
     data = random_table(7, 15_000, classes, weighted=False)
     data = replace(data, target=data.target if classes else (data.target * 8).round())
-    growth = Growth(criterion, max_depth=7)
+    growth = GrowthSettings(criterion, max_depth=7)
     first = fit(data, growth)[0].only_tree
     order = np.random.default_rng(0).permutation(15_000)
     others = [fit(replace(data, encoded=data.encoded[order], target=data.target[order]), replace(growth, n_jobs=2))]
@@ -159,7 +159,7 @@ def test_binning_threads_and_row_order_do_not_change_the_tree(criterion, classes
 
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_rounding_never_splits_off_an_empty_child(criterion, classes):
-    tree = fit(random_table(4, 6000, classes, weighted=True), Growth(criterion, max_depth=25))[0].only_tree
+    tree = fit(random_table(4, 6000, classes, weighted=True), GrowthSettings(criterion, max_depth=25))[0].only_tree
     assert tree.counts.rows.min() > 0
 
 
@@ -170,7 +170,7 @@ def test_the_earlier_column_wins_over_its_mirror_image(criterion, classes, weigh
     flag = (data.encoded[:, :1] > 0.3) * 1.0
     encoded = np.hstack([flag, data.encoded[:, [0, 3]], -data.encoded[:, [0, 3]], 1 - flag])
     features = [Feature("flag", "category", ("no", "yes")), *(Feature(name) for name in "abcde")]
-    model, _ = fit(replace(data, features=tuple(features), encoded=encoded), Growth(criterion))
+    model, _ = fit(replace(data, features=tuple(features), encoded=encoded), GrowthSettings(criterion))
     assert set(model.used_features) == {0, 1, 2}
 
 
@@ -182,7 +182,7 @@ def test_many_categories_in_small_nodes_give_the_same_tree_by_sparse_histograms(
     trees = []
     for most in (0, 10**6):
         monkeypatch.setattr("tree2code.training.cart.category_splits._MAX_BINS_PER_CELL", most)
-        trees.append(fit(replace(data, features=features, encoded=encoded), Growth(criterion))[0].only_tree)
+        trees.append(fit(replace(data, features=features, encoded=encoded), GrowthSettings(criterion))[0].only_tree)
     assert 6 in trees[0].feature
     assert trees[0].left_categories == trees[1].left_categories
     assert np.array_equal(trees[0].threshold, trees[1].threshold)
@@ -229,7 +229,7 @@ def test_values_that_differ_in_their_last_bits_are_ordered_within_their_runs():
 @pytest.mark.parametrize("direction", [-1, 1])
 def test_monotone_constraints_hold_everywhere(classes, direction):
     data = random_table(3, 3000, classes, weighted=True)
-    growth = Growth("gini" if classes else "squared_error", monotonic=(direction, 0, direction, 0, 0, 0))
+    growth = GrowthSettings("gini" if classes else "squared_error", monotonic=(direction, 0, direction, 0, 0, 0))
     model, _ = fit(data, growth)
     assert {0, 2} <= set(model.used_features)
     for column in (0, 2):

@@ -47,7 +47,7 @@ def row_keys(columns: Iterable[Floats], rows: int) -> NDArray[np.uint64]:
     return keys
 
 
-def counted_sample(model: Model) -> Role:
+def sample_role(model: Model) -> Role:
     """Return what the rows behind `Tree.counts` and `Evaluation.training` are, as in "the training rows".
 
     An imported model's may be "calibration" rows, or a "sample" that it was not fitted on.
@@ -63,7 +63,7 @@ def weight_column(model: Model) -> str | None:
     return weighting.column if weighting else None
 
 
-def uncalibrated(model: Model) -> Floats | None:
+def uncalibrated_probabilities(model: Model) -> Floats | None:
     """The positive class's probability at each node before calibration. None if the model does not record it."""
     calibration = model.provenance.calibration
     if calibration is None or calibration.before is None:

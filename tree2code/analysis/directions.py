@@ -56,8 +56,8 @@ def worst_reversal(model: Model, at: int, direction: int, beyond: float = -np.in
         higher = {**region, at: Interval(max(own.at_most, beyond), missing=False)}
         for high, shared in regions(model.features, tree, within=higher):
             if tree.feature[high] == LEAF and values[low] - values[high] > worst:
-                second = prober.reach(shared)
-                first = prober.reach(intersection({at: own}, {at: Interval(missing=False)}))
+                second = prober.row_inside(shared)
+                first = prober.row_inside(intersection({at: own}, {at: Interval(missing=False)}))
                 if first and second:
                     worst, pair = values[low] - values[high], np.array([second, second])
                     pair[0, at] = first[at]

@@ -84,7 +84,7 @@ def adverse_class(classes: Sequence[Label], target: str | None = None) -> int | 
     return adverse if "good" in sentiments or is_worst else None
 
 
-def reads_as_good(classes: Sequence[Label], target: str | None, index: int) -> bool:
+def looks_like_good_class(classes: Sequence[Label], target: str | None, index: int) -> bool:
     """Return whether words suggest that the class at `index` is the good outcome, as 1 is in a target `approved`."""
     if index == _yes_class(classes):
         return _sentiment(target or "") == "good"

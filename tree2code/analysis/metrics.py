@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.ir import Model
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import Figures
 
 
-def performance(model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
+def measure_figures(model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
     """Return how well the model fits the rows, under their weights."""
     rows, weighted = len(target), weights is not None
     if weights is not None and not weights.any():
@@ -57,7 +57,7 @@ class CutoffTable(NamedTuple):
     probabilities: Floats
     rows: Floats  # their weight, if `weighted`
     positives: Floats  # likewise
-    basis: str  # which rows: "holdout", or as `counted_sample` names them
+    basis: str  # which rows: "holdout", or as `sample_role` names them
     last_rule: Ints  # the line holds the rules from R1 to this one
     counted: Ints  # its rows, each counted once
     weighted: bool
@@ -66,7 +66,7 @@ class CutoffTable(NamedTuple):
 def cutoff_table(model: Model) -> CutoffTable | None:
     """From the holdout counts, or else the training counts. None if the tree has neither."""
     tree, positive = model.only_tree, model.positive or 0
-    counts, basis = (tree.holdout, "holdout") if tree.holdout else (tree.counts, counted_sample(model))
+    counts, basis = (tree.holdout, "holdout") if tree.holdout else (tree.counts, sample_role(model))
     if not counts or counts.totals is None or not counts.rows[0]:
         return None
     weighted = model.evaluation.weighted_totals

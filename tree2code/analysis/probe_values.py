@@ -8,11 +8,11 @@ import numpy as np
 from tree2code.analysis.user_values import spellings
 from tree2code.ir import UNSEEN, Feature
 from tree2code.ir.regions import Condition, Interval, Members
-from tree2code.ir.values import days_of
+from tree2code.ir.values import date_to_days
 
 # The range of dates that every SQL engine can hold
-FIRST_DAY = days_of(date(1000, 1, 1))
-LAST_DAY = days_of(date.max)
+FIRST_DAY = date_to_days(date(1000, 1, 1))
+LAST_DAY = date_to_days(date.max)
 HUGE = 1e30  # a threshold beyond this stands for infinity, and says nothing about a feature's usual values
 
 

@@ -59,7 +59,7 @@ class Prober:
         """Yield probes on both sides of every edge of every leaf's region."""
         return self._batches(self._leaf_sweeps(self._model.trees[tree_index]), seed=tree_index)
 
-    def reach(self, region: Region, start: list[float] | None = None) -> list[float] | None:
+    def row_inside(self, region: Region, start: list[float] | None = None) -> list[float] | None:
         """Return an encoded row inside the region, or None if there is none.
 
         The features that the region leaves free take their values from `start`, or else from a typical row.
@@ -111,7 +111,7 @@ class Prober:
         for sweep in sweeps:
             if sweep.region is not region:  # the sweeps of one leaf share a row
                 region = sweep.region
-                base_row = self.reach(region, self._typical_rows[rng.integers(len(self._typical_rows))])
+                base_row = self.row_inside(region, self._typical_rows[rng.integers(len(self._typical_rows))])
             if base_row is None:
                 continue
             batch.append(sweep)

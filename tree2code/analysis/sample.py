@@ -7,13 +7,13 @@ import numpy as np
 
 from tree2code.analysis.counting import is_own_table, unordered_hash
 from tree2code.analysis.repeats import repeat_groups
-from tree2code.analysis.sampling import holdout_of
+from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Model
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class EncodedTable:
     """A table's rows, encoded for a model, and where they come from."""
 
     encoded: Floats
@@ -24,7 +24,7 @@ class Rows:
     weight_column: str | None = None
     input_names: Sequence[str] | None = None  # as the table spells them
 
-    def with_known_outcomes(self) -> "Rows":
+    def with_known_outcomes(self) -> "EncodedTable":
         """Return the rows whose outcome is known. If none is, return them all, with no target."""
         if self.target is None:
             return self
@@ -52,16 +52,16 @@ class Sample:
 
         In another order its own rows do not show which were held out, so none counts as fresh.
         """
-        rows = Rows(encoded, target, weights).with_known_outcomes()
+        rows = EncodedTable(encoded, target, weights).with_known_outcomes()
         return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
 
     @classmethod
-    def of_own_rows(cls, model: Model, rows: Rows) -> "Sample":
+    def of_own_rows(cls, model: Model, rows: EncodedTable) -> "Sample":
         """Return the sample for rows that are known to be the model's own, without hashing them again."""
         return cls._from_rows(model, rows.with_known_outcomes(), is_own=True)
 
     @classmethod
-    def _from_rows(cls, model: Model, rows: Rows, is_own: bool) -> "Sample":
+    def _from_rows(cls, model: Model, rows: EncodedTable, is_own: bool) -> "Sample":
         if not len(rows.encoded):
             raise Tree2CodeError("The data has no rows. Give some.")
         weights = rows.weights
@@ -70,7 +70,7 @@ class Sample:
             return sample
         if not weights.any():
             raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
-        return sample.part(weights > 0)  # the others stand for nobody
+        return sample.subset(weights > 0)  # the others stand for nobody
 
     @property
     def row_weights(self) -> Floats:
@@ -80,14 +80,14 @@ class Sample:
     @property
     def development(self) -> "Sample":
         """The rows that it was grown on; or all, if none of those is here."""
-        return self if self.fresh.all() else self.part(~self.fresh)
+        return self if self.fresh.all() else self.subset(~self.fresh)
 
     @property
-    def judged(self) -> "Sample":
+    def evaluation_rows(self) -> "Sample":
         """The rows that it was not grown on, since a tree flatters its own; or all, if none of those is here."""
-        return self.part(self.fresh) if self.fresh.any() else self
+        return self.subset(self.fresh) if self.fresh.any() else self
 
-    def part(self, kept: Bools) -> "Sample":
+    def subset(self, kept: Bools) -> "Sample":
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
         return Sample(self.encoded[kept], target, self.fresh[kept], weights)
@@ -95,7 +95,7 @@ class Sample:
     def at_most(self, rows: int) -> "Sample":
         if len(self.encoded) <= rows:
             return self
-        return self.part(np.random.default_rng(0).permutation(len(self.encoded)) < rows)
+        return self.subset(np.random.default_rng(0).permutation(len(self.encoded)) < rows)
 
 
 def _fresh_rows(model: Model, encoded: Floats, target: Floats | None, is_own: bool) -> Bools:
@@ -109,4 +109,4 @@ def _fresh_rows(model: Model, encoded: Floats, target: Floats | None, is_own: bo
         return np.zeros(len(encoded), bool)
     # A model that records no repeats had its holdout drawn row by row, as every model of format 1 had.
     groups = None if data.repeats is None else repeat_groups(model.features, encoded, target)
-    return holdout_of(target, data.holdout, settings.seed, bool(model.classes), groups)
+    return draw_holdout(target, data.holdout, settings.seed, bool(model.classes), groups)

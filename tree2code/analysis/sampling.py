@@ -17,7 +17,7 @@ class _RowGroups(NamedTuple):
     group_of_row: Ints
 
 
-def folds_of(target: Floats | Ints, n_folds: int, seed: int, groups: Ints | None = None) -> Ints:
+def assign_folds(target: Floats | Ints, n_folds: int, seed: int, groups: Ints | None = None) -> Ints:
     """Return the fold of each row."""
     rng = np.random.default_rng(seed)
     row_groups = _group_rows(target, groups)
@@ -30,7 +30,9 @@ def folds_of(target: Floats | Ints, n_folds: int, seed: int, groups: Ints | None
     return fold_of_group[row_groups.group_of_row]
 
 
-def holdout_of(target: Floats | Ints, fraction: float, seed: int, by_class: bool, groups: Ints | None = None) -> Bools:
+def draw_holdout(
+    target: Floats | Ints, fraction: float, seed: int, by_class: bool, groups: Ints | None = None
+) -> Bools:
     """Return whether each row is held out. With `by_class`, every class keeps at least one row for training."""
     row_groups = _group_rows(target, groups)
     group_of_row = row_groups.group_of_row

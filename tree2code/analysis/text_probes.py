@@ -50,7 +50,7 @@ class TextProber:
             if feature_index in self._probes and len(self._probes[feature_index]) < _SPLITS_PER_FEATURE:
                 self._probes[feature_index].append(rows[nodes == node])
 
-    def batch(self) -> TextRows | None:
+    def text_rows(self) -> TextRows | None:
         """Return a row for each way of writing each probed value, or None if there are no probes.
 
         If that would be too many rows, return a seeded sample of them.

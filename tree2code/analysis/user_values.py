@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Feature, Floats
-from tree2code.ir.reading_rules import PADDING, POINT_OR_THOUSANDS, gaps_in
-from tree2code.ir.values import date_of
+from tree2code.ir.reading_rules import PADDING, POINT_OR_THOUSANDS, missing_keys
+from tree2code.ir.values import days_to_date
 
 
 def user_values(feature: Feature, encoded: Floats) -> NDArray[np.object_]:
@@ -23,7 +23,7 @@ def user_values(feature: Feature, encoded: Floats) -> NDArray[np.object_]:
         return _take_turns(encoded, lambda value: spellings(feature, value))
     if feature.kind == "date":
         days, day_of_row = np.unique(encoded, return_inverse=True)
-        dates = [None if math.isnan(day) else date_of(day) for day in days]
+        dates = [None if math.isnan(day) else days_to_date(day) for day in days]
         return np.array(dates, object)[day_of_row]
     values = encoded.astype(object)
     values[np.flatnonzero(np.isnan(encoded))[::2]] = None
@@ -54,7 +54,7 @@ def texts_of(feature: Feature, value: float) -> list[str | None]:
     if feature.kind == "category":
         return [*_category_texts(feature, value)]
     if feature.kind == "date":
-        day = date_of(value).isoformat()
+        day = days_to_date(value).isoformat()
         return [day, f" {day}\t", f"{day} 23:59:59", f"{day}T00:00:00"]
     number = _number_text(value)
     return [number, f" {number}\N{NO-BREAK SPACE}"]
@@ -76,7 +76,12 @@ def _unseen_texts(feature: Feature) -> list[str]:
 
 def _missing_texts(feature: Feature) -> list[str]:
     reading = feature.reading
-    marks = [*gaps_in(reading.exact), *gaps_in(reading.any_case), *map(_number_text, gaps_in(reading.numbers)), " "]
+    marks = [
+        *missing_keys(reading.exact),
+        *missing_keys(reading.any_case),
+        *map(_number_text, missing_keys(reading.numbers)),
+        " ",
+    ]
     meanings = {text: reading.look_up(text) for text in _variants(marks)}
     return [text for text, meaning in meanings.items() if meaning is not None and math.isnan(meaning)]
 

@@ -15,7 +15,7 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.files import StrPath
 from tree2code.importers import read_model
 from tree2code.ir import Model
-from tree2code.ir.policy import Deciding, Policy
+from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.values import category_text
 from tree2code.policy.files import checked_policy, read_policy
 from tree2code.tables import Source
@@ -102,7 +102,7 @@ def as_policy(policy: PolicyOrPath | None) -> Policy | None:
     return checked_policy(policy.policy if isinstance(policy, PolicyDraft) else policy)
 
 
-def policy_and_decision(given: PolicyOrPath | None, options: DecisionOptions) -> tuple[Policy | None, Deciding]:
+def policy_and_decision(given: PolicyOrPath | None, options: DecisionOptions) -> tuple[Policy | None, DecisionPolicy]:
     """Return the policy, and how to calibrate and cut off. The options overrule the policy's own `[decision]`."""
     policy = as_policy(given)
     decision = _decision_from(options)
@@ -112,7 +112,7 @@ def policy_and_decision(given: PolicyOrPath | None, options: DecisionOptions) ->
     return msgspec.structs.replace(policy, decision=decision), decision
 
 
-def _decision_from(options: DecisionOptions) -> Deciding:
+def _decision_from(options: DecisionOptions) -> DecisionPolicy:
     cutoff = options.get("cutoff")
     settings: dict[str, Any] = {"calibration": options.get("calibrate")}
     if cutoff == "f1":
@@ -124,7 +124,7 @@ def _decision_from(options: DecisionOptions) -> Deciding:
         settings["cutoff"] = cutoff
     refusal = Tree2CodeError(f"--cutoff takes {CUTOFF_FORMS}, not {cutoff!r}.")
     try:
-        decision = msgspec.convert(settings, Deciding, strict=False)
+        decision = msgspec.convert(settings, DecisionPolicy, strict=False)
     except msgspec.ValidationError:
         raise refusal from None
     if cutoff is not None and not decision.sets_cutoff:

@@ -12,7 +12,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.caller import respell
 from tree2code.ir.metadata import Finding
-from tree2code.policy.files import for_inputs
+from tree2code.policy.files import match_policy_to_inputs
 from tree2code.reports.checks import run_checks
 from tree2code.wording.section import Section
 
@@ -62,6 +62,6 @@ def check(
     model = as_model(model, trust_pickle)
     other_policy = as_policy(policy)
     if other_policy is not None:
-        other_policy = for_inputs(other_policy, [feature.name for feature in model.features])
+        other_policy = match_policy_to_inputs(other_policy, [feature.name for feature in model.features])
     sample = read_sample(model, as_source(data, options), target, weight)
     return Checks(run_checks(model, sample, other_policy or model.policy))

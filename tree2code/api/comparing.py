@@ -10,7 +10,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-from tree2code.reports.changes import Changes, compare_models, compare_rows, in_words
+from tree2code.reports.changes import Changes, compare_models, compare_rows, describe_changes
 from tree2code.tables import read_scoring
 from tree2code.tables.source import STANDARD_INPUT
 
@@ -27,7 +27,7 @@ class Diff(Result):
         return not self.changes.differ
 
     def __str__(self) -> str:
-        return "\n".join(in_words(self.changes))
+        return "\n".join(describe_changes(self.changes))
 
     def _facts(self) -> Any:
         return {"differ": self.changes.differ, **vars(self.changes)}

@@ -16,7 +16,7 @@ from tree2code.bundle.folder import MODEL_FILE, write_folder
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
 from tree2code.ir import Model
-from tree2code.reports.changes import in_words
+from tree2code.reports.changes import describe_changes
 from tree2code.tables import cleaning_notices
 from tree2code.verification.sql_self_test import self_test_files
 
@@ -44,7 +44,7 @@ def compile(
     model = as_model(model, trust_pickle)
     if previous is not None:
         changes = compare(as_model(previous), model, data, None, options)
-        backend_options = replace(backend_options, changes=tuple(in_words(changes)))
+        backend_options = replace(backend_options, changes=tuple(describe_changes(changes)))
     elif data is not None:
         raise Tree2CodeError("--data is for the swap sets against --previous. `import --data` adds counts.")
     return write_files(model, folder, backends, backend_options, [*model_file, *paths_among(previous, data)], force)

@@ -20,9 +20,9 @@ from tree2code.importers.gap_marks import codes_that_may_mean_missing, with_gap_
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import ModelFile, read_model_file
 from tree2code.importers.objects import from_object
-from tree2code.importers.tidying import tidied
+from tree2code.importers.tidying import tidy_thresholds
 from tree2code.ir import Floats, Model
-from tree2code.ir.policy import Deciding
+from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.seal import discard_derived
 from tree2code.policy.adverse import refuse_new_positive_class, with_positive
 from tree2code.policy.applying import own_policy_with_options
@@ -117,7 +117,7 @@ def import_file(
             notify([f"Not compared with its own library: {report}"])
         else:
             verification = Verification.of(report)
-            if options.get("tidy") or policy_and_decision(policy, options)[1] != Deciding():
+            if options.get("tidy") or policy_and_decision(policy, options)[1] != DecisionPolicy():
                 notify(["The source is compared with the model as read, before any tidying, calibration or cut-off."])
     result = Import(model, Path(output), verification)
     if result.ok:
@@ -168,7 +168,7 @@ def _finish(
     if read.lacks_missing_value:
         notify(codes_that_may_mean_missing(model, rows.encoded))
     if options.get("tidy"):
-        model = tidied(model, rows.encoded)
+        model = tidy_thresholds(model, rows.encoded)
     model = derive(model, rows, policy, decision)
     log_findings(model)
     return model, [rows.encoded]

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from tree2code.analysis.counting import weight_column
-from tree2code.analysis.sample import Rows, Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.api.notices import notify
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.tables import Source, read_scoring
 
 
-def read_measured(model: Model, source: Source, target: str | None, weight: str | None) -> Rows:
+def read_measured(model: Model, source: Source, target: str | None, weight: str | None) -> EncodedTable:
     """Read a table for a model.
 
     A column that the user names must be there. The model's own target and weights are read if they are.
@@ -29,7 +29,7 @@ def read_measured(model: Model, source: Source, target: str | None, weight: str 
         weights_from = None
     else:
         notify([f"Weighted the rows by {weights_from!r}."])
-    return Rows(
+    return EncodedTable(
         batch.encoded, batch.target, batch.weights, source.stem, batch.file_sha256, weights_from, batch.input_names
     )
 

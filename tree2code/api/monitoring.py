@@ -21,10 +21,10 @@ from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
 from tree2code.ir.metadata import Baselines, Totals
 from tree2code.progress import progress
-from tree2code.reports.monitoring.baselines import baselines_of, combined
+from tree2code.reports.monitoring.baselines import add_totals, baselines_of
 from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
-from tree2code.reports.monitoring.drift import Drift, Shift, assess
-from tree2code.reports.monitoring.report import charts, count_batches, html_report, in_order, sections
+from tree2code.reports.monitoring.drift import Drift, Shift, assess_drift
+from tree2code.reports.monitoring.report import charts, count_batches, html_report, ordered_periods, sections
 from tree2code.tables import Source, read_texts, scoring_batches
 from tree2code.verification.deployed_view import has_column
 
@@ -110,13 +110,13 @@ def monitor(
     else:
         raise Tree2CodeError("Give the rows to monitor, or --database and --table.")
 
-    overall = combined(*periods.values())
+    overall = add_totals(*periods.values())
     if not overall:
         raise Tree2CodeError("There are no rows to monitor. Check the file or the table.")
     if weight := weight_column(model):
         notify([f"The baselines are weighted by {weight!r}. These rows count once each, as the population's own."])
-    trend = in_order(periods, by or "period", source) if any(periods) else {}
-    drift = assess(model, baselines, overall, trend)
+    trend = ordered_periods(periods, by or "period", source) if any(periods) else {}
+    drift = assess_drift(model, baselines, overall, trend)
     pictures = list(charts(model, baselines, overall, drift))
     if output is not None:
         write_all({Path(output): html_report(model, drift, pictures).encode()})

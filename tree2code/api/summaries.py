@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.api.arguments import ModelOrPath, as_model
 from tree2code.api.options import Index, Switch
 from tree2code.api.results import Result
@@ -49,9 +49,7 @@ class Overview(Result):
         model = self.model
         lines = Section("", list(_overview_lines(model)))
         if model.is_single_tree:
-            return render(
-                "html/notebook.html.j2", sections=[lines], diagram=diagram(model), sample=counted_sample(model)
-            )
+            return render("html/notebook.html.j2", sections=[lines], diagram=diagram(model), sample=sample_role(model))
         shares = [(words.name(name), f"{share:.1%}") for name, share in _importances(model)]
         importances = [Section("Importances", table=[("Input", "Share"), *shares])] if shares else []
         return render("html/notebook.html.j2", sections=[lines, *importances])
@@ -110,7 +108,7 @@ def _importances(model: Model) -> list[tuple[str, float]]:
 
 def _overview_lines(model: Model) -> Iterator[str]:
     if model.is_single_tree:
-        shape = words.counted(_leaves(model), "rule")
+        shape = words.count_of(_leaves(model), "rule")
     else:
         shape = f"{len(model.trees):,} trees, {_leaves(model):,} leaves"
     task = {0: "regression", 1: "1 class"}.get(len(model.classes), f"{len(model.classes)} classes")
@@ -120,10 +118,10 @@ def _overview_lines(model: Model) -> Iterator[str]:
         yield f"Positive class: {model.classes[model.positive]}"
     evaluation = model.evaluation
     if evaluation.training:
-        yield f"{counted_sample(model).capitalize()}: {figures_text(evaluation.training)}"
+        yield f"{sample_role(model).capitalize()}: {figures_text(evaluation.training)}"
     if evaluation.holdout:
         yield f"Holdout: {figures_text(evaluation.holdout)}"
-    sample = "holdout" if evaluation.holdout else counted_sample(model)
+    sample = "holdout" if evaluation.holdout else sample_role(model)
     for verdict, outcome in (evaluation.outcomes or {}).items():
         line = f"{_DECIDED[verdict]}: {outcome.share:.1%} of the {sample} rows"
         if outcome.rate is not None and model.positive is not None:

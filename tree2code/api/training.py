@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.api.arguments import (
     Data,
     PolicyOrPath,
@@ -24,7 +24,7 @@ from tree2code.api.verifying import Verification
 from tree2code.derivation import derive
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
-from tree2code.policy.training import train_under
+from tree2code.policy.training import train_with_policy
 from tree2code.tables import read_dataset
 from tree2code.training import Plan
 from tree2code.verification.folder import verify_folder
@@ -113,7 +113,9 @@ def build(
     return Build(model, folder, written.files, Verification.of(report))
 
 
-def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions) -> tuple[Model, Rows]:
+def _train(
+    data: Data, target: str, given_policy: PolicyOrPath | None, options: TrainOptions
+) -> tuple[Model, EncodedTable]:
     source = as_source(data, options)
     policy, decision = policy_and_decision(given_policy, options)
     banned = policy.banned if policy else ()
@@ -126,7 +128,7 @@ def _train(data: Data, target: str, given_policy: PolicyOrPath | None, options: 
         weight=weight,
         task=options.get("task"),
     )
-    model, rows = train_under(dataset, _plan(options), policy, decision, source.stem, weight)
+    model, rows = train_with_policy(dataset, _plan(options), policy, decision, source.stem, weight)
     notify(model.provenance.notices)
     model = derive(model, rows, policy, decision)
     log_findings(model)

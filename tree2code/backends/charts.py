@@ -85,7 +85,7 @@ class Chart:
     boxes: Sequence[Box] = ()
 
 
-def chart(
+def lay_out_chart(
     title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series] = (), boxes: Sequence[Box] = ()
 ) -> Chart:
     """Return the chart of these series and boxes, whose coordinates are in the units of the axes."""
@@ -104,8 +104,8 @@ def chart(
         bottom, top = pixel_y(box.y), pixel_y(box.y + box.height)
         return box._replace(x=left, y=top, width=round(right - left, 1), height=round(bottom - top, 1))
 
-    x_ticks = [(pixel_x(position), shortened(label, _X_LABEL_LENGTH)) for position, label in x.ticks]
-    y_ticks = [(pixel_y(position), shortened(label, _Y_LABEL_LENGTH)) for position, label in y.ticks]
+    x_ticks = [(pixel_x(position), shorten(label, _X_LABEL_LENGTH)) for position, label in x.ticks]
+    y_ticks = [(pixel_y(position), shorten(label, _Y_LABEL_LENGTH)) for position, label in y.ticks]
     return Chart(
         title,
         caption,
@@ -116,12 +116,12 @@ def chart(
     )
 
 
-def shortened(text: str, length: int) -> str:
+def shorten(text: str, length: int) -> str:
     """Return the text cut to at most this length, ending in an ellipsis if it was cut."""
     return text if len(text) <= length else text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def shade(share: float) -> str:
+def fill_colour(share: float) -> str:
     """Return a colour from pale blue for 0, through cream, to orange for 1. Black text is legible on all of them."""
     if share < 0.5:
         start, end, fraction = _PALE_BLUE, _CREAM, share * 2

@@ -26,7 +26,7 @@ from tree2code.backends.simplifying import simplify
 from tree2code.backends.split_tests import plain_comparison
 from tree2code.ir import Feature, Link, Model
 from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Outcome
-from tree2code.ir.reading_rules import PADDING, gaps_in, known_in
+from tree2code.ir.reading_rules import PADDING, category_keys, missing_keys
 from tree2code.ir.values import category_text
 
 _Key = TypeVar("_Key", str, float)
@@ -78,7 +78,7 @@ def _input(index: int, feature: Feature, shared_marks: tuple[str, ...]) -> Input
 
 
 def _spellings(table: Mapping[_Key, float]) -> Spellings[_Key]:
-    return Spellings(known_in(table), tuple(gaps_in(table)))
+    return Spellings(category_keys(table), tuple(missing_keys(table)))
 
 
 def _missing_marks(feature: Feature) -> list[str]:

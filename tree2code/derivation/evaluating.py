@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tree2code.analysis.counting import counted_sample
-from tree2code.analysis.metrics import performance
+from tree2code.analysis.counting import sample_role
+from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Bools, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
@@ -18,8 +18,8 @@ _VERDICTS: tuple[Verdict, ...] = ("decline", "refer", "approve")
 
 def evaluate(model: Model, sample: Sample) -> Evaluation:
     """Return the model's evaluation on its own rows, apart from the baselines and the findings."""
-    development, judged = sample.development, sample.judged
-    has_holdout = counted_sample(model) == "training" and sample.fresh.any()
+    development, judged = sample.development, sample.evaluation_rows
+    has_holdout = sample_role(model) == "training" and sample.fresh.any()
     return Evaluation(
         training=_figures(model, development),
         holdout=_figures(model, judged) if has_holdout else None,
@@ -33,7 +33,7 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
 
 
 def _figures(model: Model, rows: Sample) -> Figures | None:
-    return None if rows.target is None else performance(model, rows.encoded, rows.target, rows.weights)
+    return None if rows.target is None else measure_figures(model, rows.encoded, rows.target, rows.weights)
 
 
 def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:

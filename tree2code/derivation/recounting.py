@@ -7,17 +7,17 @@ from msgspec import structs
 
 from tree2code.analysis.counting import count_rows, describe_data
 from tree2code.analysis.labels import positive_class
-from tree2code.analysis.sample import Rows
+from tree2code.analysis.sample import EncodedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.hints import with_table_names
 from tree2code.ir import Model
 from tree2code.ir.metadata import DataOrigin, Provenance, Role
-from tree2code.tables.datasets.training_ranges import summarised
+from tree2code.tables.datasets.training_ranges import with_training_ranges
 
 _LARGEST_TARGET = 1e100  # as in training: sums of squares must not overflow
 
 
-def count_on(model: Model, rows: Rows, calibrating: bool) -> Model:
+def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
     """Return the model with the counts of these rows, and of no others.
 
     A tree that our trainer grew on these very rows keeps the trainer's counts, and its holdout.
@@ -43,7 +43,7 @@ def count_on(model: Model, rows: Rows, calibrating: bool) -> Model:
         replace(tree, counts=count_rows(model, usable.encoded, usable.target, tree_index), holdout=None)
         for tree_index, tree in enumerate(model.trees)
     )
-    model = replace(model, features=summarised(model.features, rows.encoded), trees=trees)
+    model = replace(model, features=with_training_ranges(model.features, rows.encoded), trees=trees)
     return _with_origin(model, structs.replace(data, role=role, weight=rows.weight_column))
 
 

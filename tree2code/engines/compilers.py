@@ -15,7 +15,7 @@ from tree2code.errors import Tree2CodeError
 LIBRARY_SUFFIX = ".dll" if sys.platform == "win32" else ".so"
 
 
-def compiler() -> tuple[str, ...]:
+def find_compiler() -> tuple[str, ...]:
     """Return the command that runs a C compiler: $CC, or else the system's, or else the one in the ziglang package."""
     if configured := os.environ.get("CC"):
         return tuple(shlex.split(configured, posix=os.name == "posix"))
@@ -28,7 +28,7 @@ def compiler() -> tuple[str, ...]:
 
 
 @cache
-def version_of(command: tuple[str, ...]) -> str:
+def compiler_version(command: tuple[str, ...]) -> str:
     """Return a compiler's name and version, such as "gcc 13.2.0"."""
     words = _run([*command, "--version"]).partition("\n")[0].split()
     name = "clang" if "clang" in words else Path(command[0]).name
@@ -38,7 +38,7 @@ def version_of(command: tuple[str, ...]) -> str:
 
 def build_library(source: Path, library: Path, flags: Sequence[str]) -> None:
     """Compile one C99 file into a shared library."""
-    _run([*compiler(), "-std=c99", "-shared", "-fPIC", *flags, "-o", str(library), str(source), "-lm"])
+    _run([*find_compiler(), "-std=c99", "-shared", "-fPIC", *flags, "-o", str(library), str(source), "-lm"])
 
 
 def _run(command: list[str]) -> str:

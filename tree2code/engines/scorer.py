@@ -21,7 +21,7 @@ from platformdirs import user_cache_path
 
 from tree2code.backends import c_fast
 from tree2code.backends.options import Options
-from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler, version_of
+from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler_version, find_compiler
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.tables.encoding import takes_encoded_arrays
@@ -114,8 +114,8 @@ def _c_interface() -> FFI:
 def _cached_library(source: str) -> Path:
     """Return the path of the library for this C source, and compile it first unless the cache has it."""
     folder = _cache_folder()
-    command = compiler()
-    cache_key = "\0".join((source, *command, version_of(command), *_FLAGS, platform.machine()))
+    command = find_compiler()
+    cache_key = "\0".join((source, *command, compiler_version(command), *_FLAGS, platform.machine()))
     library = folder / (hashlib.sha256(cache_key.encode()).hexdigest() + LIBRARY_SUFFIX)
     if not library.exists():
         # It is built aside and then moved, so that no other process loads half a file.

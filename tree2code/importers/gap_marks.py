@@ -8,21 +8,21 @@ import numpy as np
 from tree2code.analysis.special_codes import likely_codes
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
-from tree2code.tables.cells.number_notation import marked_numbers
-from tree2code.tables.datasets.missing_marks import Gaps
+from tree2code.tables.cells.number_notation import numeric_marks
+from tree2code.tables.datasets.missing_marks import MissingMarks
 
 
 def with_gap_marks(model: Model, encoded: Floats, marks: Sequence[str]) -> Model:
     """`encoded` are rows that were read with these marks. The model then reads every later table as it read them."""
     columns = zip(model.features, encoded.T, strict=True)
-    return replace(model, features=tuple(_marked(feature, values, Gaps(marks)) for feature, values in columns))
+    return replace(model, features=tuple(_marked(feature, values, MissingMarks(marks)) for feature, values in columns))
 
 
-def _marked(feature: Feature, values: Floats, gaps: Gaps) -> Feature:
-    texts = gaps.own if feature.kind == "category" else gaps.words
+def _marked(feature: Feature, values: Floats, gaps: MissingMarks) -> Feature:
+    texts = gaps.user_marks if feature.kind == "category" else gaps.user_words
     added = {text: None for text in texts if text not in feature.code_of_text}
     feature = replace(feature, spellings={**feature.spellings, **added})
-    if feature.kind == "category" or not (numbers := marked_numbers(gaps.own)):
+    if feature.kind == "category" or not (numbers := numeric_marks(gaps.user_marks)):
         return feature
     ends = [*numbers, *(feature.missing_between or ())]
     low, high = min(ends), max(ends)

@@ -10,7 +10,8 @@ import numpy as np
 from msgspec import structs
 
 from tree2code.ir import Model
-from tree2code.tables.frames import as_matrix, find_inputs, frame_names, is_sparse
+from tree2code.tables.column_names import find_inputs
+from tree2code.tables.frames import as_matrix, frame_names, is_sparse
 
 DType = np.dtype[Any] | None  # None where it is not known
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)

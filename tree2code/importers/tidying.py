@@ -10,7 +10,7 @@ from tree2code.ir import Floats, Model
 from tree2code.ir.seal import OUR_TRAINER
 
 
-def tidied(model: Model, encoded: Floats) -> Model:
+def tidy_thresholds(model: Model, encoded: Floats) -> Model:
     """Each threshold moves within the gap between the rows' values on either side of it, so no row moves."""
     thresholds = [tree.threshold.copy() for tree in model.trees]
     for at in (at for at in model.used_features if not model.features[at].is_categorical):

@@ -25,7 +25,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Floats, read_only
 from tree2code.ir.limits import check_limit
 from tree2code.ir.reading_rules import (
-    Reading,
+    ReadingRules,
     exact_category_reading,
     keys_by_value,
     loose_category_reading,
@@ -117,7 +117,7 @@ class Feature:
         return keys_by_value(self.spellings)
 
     @cached_property
-    def reading(self) -> Reading:
+    def reading(self) -> ReadingRules:
         """The rules by which a cell's text is looked up, in Python and in generated code alike."""
         if self.kind != "category":
             return number_reading(self.spellings, self.loose)

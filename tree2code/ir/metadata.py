@@ -19,7 +19,7 @@ from tree2code.ir.policy import Verdict
 
 Criterion = Literal["gini", "entropy", "squared_error"]
 Role = Literal["training", "calibration", "sample"]
-Level = Literal["failure", "warning", "note"]
+Severity = Literal["failure", "warning", "note"]
 Side = Literal["high", "low"]
 Totals = dict[str, float]  # what monitoring has counted, by the name of the cell
 
@@ -194,7 +194,7 @@ class CompetingQuestions(_Frozen, frozen=True):
     questions: tuple[Question, ...]
 
 
-class Watched(_Frozen, frozen=True):
+class WatchedInput(_Frozen, frozen=True):
     """The cells that monitoring counts one input's values in. The last is for missing values.
 
     Numbers: at most each edge in turn, then above the last. The first and last edges bound the range seen.
@@ -215,7 +215,7 @@ class Watched(_Frozen, frozen=True):
 class Baselines(_Frozen, frozen=True):
     """What monitoring compares new rows with."""
 
-    watched: list[Watched]
+    watched: list[WatchedInput]
     score_edges: list[float]
     totals: Totals  # of all the rows
     outcomes: Totals  # of the holdout if there is one, since a tree flatters the rows that it was grown on
@@ -224,7 +224,7 @@ class Baselines(_Frozen, frozen=True):
 class Finding(_Frozen, frozen=True):
     """What a check reports. A failure stops a release; a warning should be read; a note is a fact."""
 
-    level: Level
+    level: Severity
     check: str
     message: str
 

@@ -38,7 +38,7 @@ class InputPolicy(_Strict, frozen=True):
     special_reasons: dict[float, Text] = field(default_factory=dict)  # a code without one is referred
 
 
-class Deciding(_Strict, frozen=True):
+class DecisionPolicy(_Strict, frozen=True):
     calibration: Literal["platt", "isotonic"] | None = None
     # At most one of these five sets the cut-off.
     cutoff: Share | None = None
@@ -55,7 +55,7 @@ class Deciding(_Strict, frozen=True):
     def sets_cutoff(self) -> bool:
         return any(getattr(self, way) is not None for way in WAYS_TO_A_CUTOFF)
 
-    def overruled_by(self, options: "Deciding") -> "Deciding":
+    def overruled_by(self, options: "DecisionPolicy") -> "DecisionPolicy":
         """With the calibration and the way to a cut-off of `options`, where it has them."""
         ways = {way: getattr(options, way) for way in WAYS_TO_A_CUTOFF} if options.sets_cutoff else {}
         return replace(self, calibration=options.calibration or self.calibration, **ways)
@@ -87,7 +87,7 @@ class Policy(_Strict, frozen=True):
     outcome: Text | None = None  # what the positive class means
     positive: Text | bool | int | float | None = None  # the label of the adverse outcome, which is what gets declined
     banned: tuple[str, ...] = ()
-    decision: Deciding = Deciding()
+    decision: DecisionPolicy = DecisionPolicy()
     inputs: dict[str, InputPolicy] = field(default_factory=dict)
     overrides: tuple[Override, ...] = ()
 

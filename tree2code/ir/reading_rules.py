@@ -36,7 +36,7 @@ _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?",
 # These texts mean a missing value in any letter case, unless the feature has such a category.
 MISSING_MARKS = ("", "?", "na", "n/a", "<na>", "nan", "nat", "null", "\\n", *_SPREADSHEET_ERRORS)
 # Among numbers or dates, some more do. Among categories those may be real values.
-NUMBER_GAP_MARKS = (*MISSING_MARKS, "-", "--", ".", "n.a.", "\N{EN DASH}", "\N{EM DASH}")
+NUMBER_MISSING_MARKS = (*MISSING_MARKS, "-", "--", ".", "n.a.", "\N{EN DASH}", "\N{EM DASH}")
 # pandas reads these as missing, so a model that was fitted in Python never met them as text.
 _PANDAS_MARKS = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "#N/A", "#NA")
 
@@ -58,11 +58,11 @@ def ascii_lower(text: str) -> str:
 
 def is_missing_number(text: str) -> bool:
     """Return whether a trimmed text is one of the usual marks for a missing number or date."""
-    return ascii_lower(text) in NUMBER_GAP_MARKS
+    return ascii_lower(text) in NUMBER_MISSING_MARKS
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingRules:
     """The look-up tables of one feature. Each gives a code: a category's position, or NaN for a missing value."""
 
     trims: bool
@@ -98,36 +98,36 @@ def keys_by_value(table: Mapping[_Key, _Value]) -> dict[_Value, list[_Key]]:
     return keys
 
 
-def gaps_in(table: Mapping[_Key, float]) -> list[_Key]:
+def missing_keys(table: Mapping[_Key, float]) -> list[_Key]:
     """Return the keys of a look-up table that mean a missing value."""
     return [key for key, code in table.items() if isnan(code)]
 
 
-def known_in(table: Mapping[_Key, float]) -> dict[_Key, int]:
+def category_keys(table: Mapping[_Key, float]) -> dict[_Key, int]:
     """Return the keys of a look-up table that mean a category, each with the category's position."""
     return {key: int(code) for key, code in table.items() if not isnan(code)}
 
 
-def number_reading(user_marks: Iterable[str], loose: bool) -> Reading:
+def number_reading(user_marks: Iterable[str], loose: bool) -> ReadingRules:
     """Return the rules for a number, a code or a date, whose tables hold only the marks for a missing value.
 
     `loose` is true for a feature that was trained from a file. Any other also takes pandas' marks.
     """
-    marks = [*NUMBER_GAP_MARKS, *(ascii_lower(trim(mark)) for mark in user_marks)]
+    marks = [*NUMBER_MISSING_MARKS, *(ascii_lower(trim(mark)) for mark in user_marks)]
     any_case = dict.fromkeys(marks, nan)
     exact = {} if loose else {mark: nan for mark in _PANDAS_MARKS if ascii_lower(mark) not in any_case}
-    return Reading(trims=True, exact=exact, any_case=any_case)
+    return ReadingRules(trims=True, exact=exact, any_case=any_case)
 
 
-def exact_category_reading(code_of_text: Mapping[str, float]) -> Reading:
+def exact_category_reading(code_of_text: Mapping[str, float]) -> ReadingRules:
     """Return the rules for categories that match exactly, as they do in the Python libraries."""
     exact = dict(code_of_text)
     for mark in _PANDAS_MARKS:
         exact.setdefault(mark, nan)
-    return Reading(trims=False, exact=exact, numbers=_codes_by_number(code_of_text))
+    return ReadingRules(trims=False, exact=exact, numbers=_codes_by_number(code_of_text))
 
 
-def loose_category_reading(code_of_text: Mapping[str, float]) -> Reading:
+def loose_category_reading(code_of_text: Mapping[str, float]) -> ReadingRules:
     """Return the rules for categories that match as they did in a training file: trimmed, and in any letter case.
 
     Texts that only their case tells apart, such as the grades a and A, match exactly.
@@ -143,7 +143,7 @@ def loose_category_reading(code_of_text: Mapping[str, float]) -> Reading:
     for mark in ("NaN", "NaT"):
         if mark not in trimmed and not isnan(any_case[mark.lower()]):
             exact[mark] = nan
-    return Reading(
+    return ReadingRules(
         trims=True,
         exact=dict(sorted(exact.items())),
         any_case=dict(sorted(any_case.items())),

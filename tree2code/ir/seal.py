@@ -135,11 +135,11 @@ def without_figures(model: "Model") -> "Model":
 def discard_derived(model: "Model") -> "Model":
     """Return the model, unsealed, with no grounds, decisions or evaluation. Stale counts go too."""
     if edited_parts(model):
-        model = for_deriving_again(model)
+        model = prepare_for_deriving(model)
     return replace(model, grounds=Grounds(), decisions=None, evaluation=Evaluation(), seal=None)
 
 
-def for_deriving_again(model: "Model") -> "Model":
+def prepare_for_deriving(model: "Model") -> "Model":
     """An edited model, unsealed and with no decisions. Its counts stay if only its cut-off or policy changed."""
     edited = edited_parts(model)
     if edited and set(edited) <= {"cutoff", "policy"}:
@@ -147,7 +147,7 @@ def for_deriving_again(model: "Model") -> "Model":
     return without_figures(model)
 
 
-def unsealed(model: "Model") -> "Model":
+def remove_seal(model: "Model") -> "Model":
     """Without its seal. A model with no decisions may be edited freely, so its two cut-offs are made to agree."""
     if model.decisions or not model.cutoff:
         return replace(model, seal=None)

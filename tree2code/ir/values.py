@@ -19,7 +19,7 @@ def category_text(value: Any) -> str:
     return str(value)
 
 
-def days_of(value: Any) -> float:
+def date_to_days(value: Any) -> float:
     """Return a date, a timestamp or ISO text as days since 1970-01-01. The time of day is dropped."""
     text = str(value)
     # `fromisoformat` alone would also take 20240331, and would not see what follows the date.
@@ -28,6 +28,6 @@ def days_of(value: Any) -> float:
     return float(date.fromisoformat(text[:10]).toordinal() - _EPOCH)
 
 
-def date_of(days: float) -> date:
+def days_to_date(days: float) -> date:
     """Return the date that lies so many days after 1970-01-01. A fraction is rounded down."""
     return date.fromordinal(_EPOCH + int(np.floor(days)))

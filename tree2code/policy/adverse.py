@@ -6,13 +6,13 @@ from dataclasses import replace
 from tree2code.analysis.labels import adverse_class, class_shown_by_labels, positive_class
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Label, Model
-from tree2code.ir.policy import Deciding, Policy
+from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.values import category_text
 
 _NAME_IT = "Name it with --positive."
 
 
-def with_positive(model: Model, option: Label | None, policy: Policy | None, deciding: Deciding) -> Model:
+def with_positive(model: Model, option: Label | None, policy: Policy | None, deciding: DecisionPolicy) -> Model:
     """An imported model with its positive class settled. A class that was stated for it before still stands."""
     stated = stated_class(model.classes, option, policy)
     if stated is None and model.positive_stated:
@@ -35,14 +35,16 @@ def stated_class(classes: Sequence[Label], option: Label | None, policy: Policy 
     return named[0] if named else None
 
 
-def required_class(classes: Sequence[Label], target: str | None, declines: bool, deciding: Deciding) -> int | None:
+def required_class(
+    classes: Sequence[Label], target: str | None, declines: bool, deciding: DecisionPolicy
+) -> int | None:
     """The positive class where nobody has named it. None if nothing hangs on it, so that a default will do."""
     if len(classes) != 2:
         return None
     if declines or deciding.approval_rate is not None or deciding.cost_ratio is not None:
         if (adverse := adverse_class(classes, target)) is None:
             remedy = "Name it with --positive, or with `positive` in the policy." if declines else _NAME_IT
-            raise Tree2CodeError(f"{adverse_in_doubt(classes, target)} {remedy}")
+            raise Tree2CodeError(f"{unclear_adverse_message(classes, target)} {remedy}")
         return adverse
     if deciding.sets_cutoff:
         if (shown := class_shown_by_labels(classes)) is None:
@@ -51,7 +53,7 @@ def required_class(classes: Sequence[Label], target: str | None, declines: bool,
     return None
 
 
-def adverse_in_doubt(classes: Sequence[Label], target: str | None) -> str:
+def unclear_adverse_message(classes: Sequence[Label], target: str | None) -> str:
     subject = repr(target) if target else "the target"
     return f"It is not plain whether {_either(classes)} is the bad outcome of {subject}, which is what gets declined."
 

@@ -11,10 +11,10 @@ from tree2code.analysis.shapley import rule_factors
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Model
 from tree2code.ir.metadata import Grounds
-from tree2code.ir.policy import Deciding, Policy
+from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.regions import regions
 from tree2code.policy.cutoffs import with_cutoff
-from tree2code.policy.files import for_inputs
+from tree2code.policy.files import match_policy_to_inputs
 from tree2code.policy.lowering import check_overrides_are_reached, lower
 from tree2code.policy.profiles import measure_profiles, weighted_quantile
 from tree2code.policy.reasons import check_overrides, predicts_positive
@@ -23,10 +23,10 @@ ROWS_FOR_FACTORS = 50_000
 _MOST_RULES_WITH_FACTORS = 200  # unless a policy needs reasons
 
 
-def apply_policy(model: Model, sample: Sample, policy: Policy | None, deciding: Deciding) -> Model:
+def apply_policy(model: Model, sample: Sample, policy: Policy | None, deciding: DecisionPolicy) -> Model:
     """Return the model with its calibration, its cut-off and its decisions. The holdout has no part in them."""
     if policy:
-        policy = for_inputs(policy, [feature.name for feature in model.features])
+        policy = match_policy_to_inputs(policy, [feature.name for feature in model.features])
         if policy.positive is None and model.positive is not None and model.positive_stated:
             policy = structs.replace(policy, positive=model.classes[model.positive])
     development = sample.development
@@ -72,7 +72,7 @@ def _check_special_reasons(policy: Policy) -> None:
 def _covering(model: Model, some: Sample, development: Sample) -> Sample:
     """The sample, and one row more for each rule that it misses: a real row, or else one made up to fit."""
     tree = model.only_tree
-    some = some.part(some.row_weights > 0)
+    some = some.subset(some.row_weights > 0)
     covered = set(model.walker.leaves(some.encoded).tolist())
     if len(covered) == len(tree.leaves):
         return some
@@ -82,7 +82,7 @@ def _covering(model: Model, some: Sample, development: Sample) -> Sample:
     for node, region in regions(model.features, tree):
         if tree.feature[node] == LEAF and node not in covered:
             needs_reasons = model.policy and model.can_decide and predicts_positive(model, node)
-            if row := real_rows.get(node) or (needs_reasons and prober.reach(region)):
+            if row := real_rows.get(node) or (needs_reasons and prober.row_inside(region)):
                 added.append(row)
     encoded = np.vstack([some.encoded, *added])
     return Sample(encoded, None, np.zeros(len(encoded), bool), np.append(some.row_weights, np.ones(len(added))))
@@ -98,10 +98,10 @@ def _reference(model: Model, rows: Sample) -> Sample:
     if not approved.any():
         raise Tree2CodeError("The cut-off approves no row, so there is no marginal group. Raise it.")
     edge = -weighted_quantile(-risk[approved], weights[approved], 0.1)
-    return rows.part(approved & (risk >= edge))
+    return rows.subset(approved & (risk >= edge))
 
 
-def own_policy_with_options(model: Model, options: Deciding) -> tuple[Policy | None, Deciding]:
+def own_policy_with_options(model: Model, options: DecisionPolicy) -> tuple[Policy | None, DecisionPolicy]:
     """Return the model's own policy, overruled by the options, and what to fit on the rows. Its cut-off stays."""
     if model.policy is None:
         return None, options

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.counting import uncalibrated
+from tree2code.analysis.counting import uncalibrated_probabilities
 from tree2code.analysis.metrics import effective_rows
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sample import Sample
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Link, Model
-from tree2code.training.regrowing import as_dataset, growth_of
-from tree2code.training.selection import out_of_fold
+from tree2code.training.regrowing import as_dataset, growth_settings_of
+from tree2code.training.selection import predict_out_of_fold
 
 
 class Observed(NamedTuple):
@@ -25,7 +25,7 @@ class Observed(NamedTuple):
 
 def node_risks(model: Model) -> Floats:
     """The positive class's probability at each node, before any calibration."""
-    before = uncalibrated(model)
+    before = uncalibrated_probabilities(model)
     return model.outputs(model.node_scores)[:, model.positive] if before is None else before
 
 
@@ -39,11 +39,11 @@ def observe(model: Model, development: Sample) -> Observed:
     settings = model.provenance.settings
     if not (settings and model.provenance.records_holdout):  # it was grown elsewhere, or on another table
         return _tallied(node_risks(model)[model.walker.leaves(development.encoded)], is_positive, weights, False)
-    if model.provenance.calibration and uncalibrated(model) is None:
+    if model.provenance.calibration and uncalibrated_probabilities(model) is None:
         raise Tree2CodeError("The model does not record its probabilities from before calibration. Train it again.")
     data = as_dataset(model, development)
     groups = repeat_groups(data.features, data.encoded, data.target)
-    rows, shares = out_of_fold(data, growth_of(model), settings.ccp_alpha, settings.seed, groups)
+    rows, shares = predict_out_of_fold(data, growth_settings_of(model), settings.ccp_alpha, settings.seed, groups)
     return _tallied(shares[:, model.positive], is_positive[rows], weights[rows], True)
 
 

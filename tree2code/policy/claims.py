@@ -57,7 +57,7 @@ def claim_of(own: InputPolicy, feature: Feature, profile: Profile) -> Claim:
     return Claim(profile.riskier or "unknown", is_guess=True)
 
 
-def exceptions_to(own: InputPolicy, feature: Feature, profile: Profile, tested: Condition) -> list[Condition] | None:
+def claim_exceptions(own: InputPolicy, feature: Feature, profile: Profile, tested: Condition) -> list[Condition] | None:
     """The values that a rule admits and the usual reason is not true of. None if it is true of no value there.
 
     Gaps, new categories and special codes are never amounts, and are not listed.

@@ -12,14 +12,14 @@ from tree2code.analysis.thresholds import short_thresholds
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Floats, Link, Model
 from tree2code.ir.metadata import Calibration, Tuning
-from tree2code.ir.policy import Deciding
+from tree2code.ir.policy import DecisionPolicy
 from tree2code.policy.calibration import Observed, isotonic, node_risks, observe, platt
 from tree2code.policy.overrides import first_override
 
 _ROUNDING = 1e-12  # a sum of weights may miss its share by this much
 
 
-def with_cutoff(model: Model, development: Sample, deciding: Deciding) -> Model:
+def with_cutoff(model: Model, development: Sample, deciding: DecisionPolicy) -> Model:
     """Calibrates, and then sets the cut-off. What `deciding` does not ask for stays as it is."""
     if deciding.calibration is None and not deciding.sets_cutoff:
         return model
@@ -55,7 +55,7 @@ def is_tuned(model: Model) -> bool:
     return bool(model.cutoff and tuning and model.cutoff.threshold == tuning.tuned_cutoff)
 
 
-def _tuned(model: Model, development: Sample, deciding: Deciding, observed: Callable[[], Observed]) -> float:
+def _tuned(model: Model, development: Sample, deciding: DecisionPolicy, observed: Callable[[], Observed]) -> float:
     """The best cut-off. Choice 0 declines every rule, and choice k approves the k lowest probabilities."""
     tree = model.only_tree
     risks = model.outputs(model.node_scores)[:, model.positive]
@@ -94,7 +94,7 @@ def _for_approval_rate(model: Model, development: Sample, wanted: float, passed:
     return int(np.flatnonzero(approved >= wanted - _ROUNDING)[0])
 
 
-def _for_outcomes(deciding: Deciding, approved: Floats, missed: Floats) -> int:
+def _for_outcomes(deciding: DecisionPolicy, approved: Floats, missed: Floats) -> int:
     """`approved` has each choice's approved rows, and `missed` the positive ones among them."""
     caught, declined = missed[-1] - missed, approved[-1] - approved
     if deciding.recall is not None:

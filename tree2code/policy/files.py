@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.limits import check_limit
 from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Policy
-from tree2code.tables.frames import find_columns
+from tree2code.tables.column_names import find_columns
 
 
 def read_policy(path: Path) -> Policy:
@@ -74,7 +74,7 @@ def _consistent(policy: Policy) -> Policy:
     return policy
 
 
-def for_inputs(policy: Policy, names: Sequence[str]) -> Policy:
+def match_policy_to_inputs(policy: Policy, names: Sequence[str]) -> Policy:
     """Return the policy with its columns spelled as the model's inputs are. One that is not among them is an error."""
 
     def as_input(column: str) -> str:

@@ -33,7 +33,7 @@ from tree2code.ir.regions import (
     regions,
 )
 from tree2code.ir.tree import LEAF
-from tree2code.policy.reasons import Ruling, override_region, override_ruling, ruling
+from tree2code.policy.reasons import RuleDecision, override_decision, override_region, rule_decision
 
 _MOST_NODES = 200_000
 
@@ -54,8 +54,8 @@ _Graph = _Question | Outcome
 def lower(
     model: Model,
     policy: Policy,
-    rule_ruling: Callable[[Model, Policy, int, Region], Ruling] = ruling,
-    override_ruling: Callable[[Model, Policy, Override], Ruling] = override_ruling,
+    decide_rule: Callable[[Model, Policy, int, Region], RuleDecision] = rule_decision,
+    override_decision: Callable[[Model, Policy, Override], RuleDecision] = override_decision,
 ) -> Decisions:
     """Return the tree that gives each row its decision and reasons under the policy."""
     tree = model.only_tree
@@ -71,10 +71,10 @@ def lower(
         elif is_empty(node_regions[node]):
             subgraphs[node] = Outcome(policy.decision.refer)
         else:
-            subgraphs[node] = _ask_referrals(rule_ruling(model, policy, node, node_regions[node]), policy)
+            subgraphs[node] = _ask_referrals(decide_rule(model, policy, node, node_regions[node]), policy)
     graph = subgraphs[0]
     for override in reversed(policy.overrides):
-        overridden = _ask_referrals(override_ruling(model, policy, override), policy)
+        overridden = _ask_referrals(override_decision(model, policy, override), policy)
         graph = _ask_region(override_region(model, override), overridden, graph)
     return _as_tree(model, graph)
 
@@ -95,17 +95,17 @@ def _ask(feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _
     return _Question(feature_index, too_low, no, upper_bound)
 
 
-def _ask_referrals(ruled: Ruling, policy: Policy) -> _Graph:
+def _ask_referrals(ruled: RuleDecision, policy: Policy) -> _Graph:
     """Return the questions that refer a row, followed by those that word its reasons."""
     graph = _ask_wordings(ruled, ())
-    for proviso in reversed(ruled.provisos):
+    for proviso in reversed(ruled.special_cases):
         if proviso.replaces is None:
             referral = Outcome(policy.decision.refer, (proviso.wording,))
             graph = _ask(proviso.input, proviso.condition, referral, graph)
     return graph
 
 
-def _ask_wordings(ruled: Ruling, chosen: tuple[str, ...]) -> _Graph:
+def _ask_wordings(ruled: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
     """Return the questions that choose the wording of each reason after those already chosen.
 
     It recurses once for each reason, and there are at most four.
@@ -114,7 +114,7 @@ def _ask_wordings(ruled: Ruling, chosen: tuple[str, ...]) -> _Graph:
     if position == len(ruled.reasons):
         return Outcome(ruled.decision, chosen)
     graph = _ask_wordings(ruled, (*chosen, ruled.reasons[position].wording))
-    for proviso in reversed(ruled.provisos):
+    for proviso in reversed(ruled.special_cases):
         if proviso.replaces == position:
             reworded = _ask_wordings(ruled, (*chosen, proviso.wording))
             graph = _ask(proviso.input, proviso.condition, reworded, graph)

@@ -10,8 +10,8 @@ from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
 from tree2code.ir.policy import MOST_REASONS, Override, Policy, Test, label_of
 from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, intersection, overlap
-from tree2code.ir.values import category_text, days_of
-from tree2code.policy.claims import exceptions_to, profile_of
+from tree2code.ir.values import category_text, date_to_days
+from tree2code.policy.claims import claim_exceptions, profile_of
 
 MISSING = Interval(math.inf, math.inf, missing=True)
 NEW_CATEGORY = Members(frozenset(), missing=False)
@@ -25,7 +25,7 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Proviso:
+class SpecialCase:
     """If the input meets the condition, the row is referred, or else one reason is worded otherwise."""
 
     input: int
@@ -35,12 +35,12 @@ class Proviso:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class RuleDecision:
     """The first referral that applies wins. If none does, each reason takes the first rewording that applies."""
 
     decision: str
     reasons: tuple[Reason, ...] = ()
-    provisos: tuple[Proviso, ...] = ()
+    special_cases: tuple[SpecialCase, ...] = ()
 
 
 def factors_of(model: Model, leaf: int) -> tuple[Factor, ...]:
@@ -56,32 +56,32 @@ def decision_order(policy: Policy) -> tuple[str, str, str]:
     return policy.decision.approve, policy.decision.decline, policy.decision.refer
 
 
-def gap_of(feature: Feature) -> Condition:
+def missing_condition(feature: Feature) -> Condition:
     """The condition that only a missing value meets."""
     return Members(frozenset(), unseen=False) if feature.is_categorical else MISSING
 
 
-def ruling(model: Model, policy: Policy, leaf: int, region: Region) -> Ruling:
+def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> RuleDecision:
     """A rule's decision and reasons, with a proviso for every value of which a reason would be untrue."""
     if not predicts_positive(model, leaf):
-        return Ruling(policy.decision.approve)
-    reasons, provisos, rule = list[Reason](), list[Proviso](), model.rule_numbers[leaf]
+        return RuleDecision(policy.decision.approve)
+    reasons, special_cases, rule = list[Reason](), list[SpecialCase](), model.rule_numbers[leaf]
     for place, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
         columns = factor.inputs
         if not _is_worded(policy, columns[0]):
             raise Tree2CodeError(f"Rule {rule} declines because of {columns[0]!r}. Give that input a `reason`.")
         tested = [at for at in map(model.input_positions.__getitem__, columns) if at in region]
         for at in tested:
-            provisos += _for_non_amounts(model, policy, at, region[at], place)
+            special_cases += _for_non_amounts(model, policy, at, region[at], place)
         reason, rewordings = _for_amounts(model, policy, tested, region, place)
         reasons.append(replace(reason, points=factor.points))
-        provisos += rewordings
+        special_cases += rewordings
     if not reasons:
         raise Tree2CodeError(
             f"Rule {rule} declines, and no input puts it above the reference group, so it has no reason. "
             'Raise the cut-off, or set reference = "marginal".'
         )
-    return _simplified(Ruling(policy.decision.decline, tuple(reasons), tuple(provisos)), region, policy)
+    return _simplified(RuleDecision(policy.decision.decline, tuple(reasons), tuple(special_cases)), region, policy)
 
 
 def _is_worded(policy: Policy, column: str) -> bool:
@@ -91,21 +91,21 @@ def _is_worded(policy: Policy, column: str) -> bool:
     return any(each.reason for each in (own, *group))
 
 
-def _for_non_amounts(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[Proviso]:
+def _for_non_amounts(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[SpecialCase]:
     """What happens to the gaps, special codes and new categories that a rule admits."""
     feature = model.features[at]
     own, label = policy.of(feature.name), label_of(policy, feature)
     if tested.missing:
         if own.when_missing == "reason" and own.missing_reason:
-            yield Proviso(at, gap_of(feature), own.missing_reason, place)
+            yield SpecialCase(at, missing_condition(feature), own.missing_reason, place)
         else:
-            yield Proviso(at, gap_of(feature), f"{label} is missing")
+            yield SpecialCase(at, missing_condition(feature), f"{label} is missing")
     yield from _for_special_codes(model, policy, at, tested, place)
     if isinstance(tested, Members) and tested.unseen:
-        yield Proviso(at, NEW_CATEGORY, f"{label} is a new value")
+        yield SpecialCase(at, NEW_CATEGORY, f"{label} is a new value")
 
 
-def _for_special_codes(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[Proviso]:
+def _for_special_codes(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[SpecialCase]:
     feature = model.features[at]
     own = policy.of(feature.name)
     for code, meaning in sorted(own.special.items()):
@@ -113,9 +113,9 @@ def _for_special_codes(model: Model, policy: Policy, at: int, tested: Condition,
         if not admits_a_value(feature, overlap(tested, condition)):
             continue
         if code in own.special_reasons:
-            yield Proviso(at, condition, own.special_reasons[code], place)
+            yield SpecialCase(at, condition, own.special_reasons[code], place)
         else:
-            yield Proviso(at, condition, f"{label_of(policy, feature)}: {meaning}")
+            yield SpecialCase(at, condition, f"{label_of(policy, feature)}: {meaning}")
 
 
 def _only(feature: Feature, code: float) -> Condition:
@@ -127,15 +127,15 @@ def _only(feature: Feature, code: float) -> Condition:
 
 def _for_amounts(
     model: Model, policy: Policy, tested: Sequence[int], region: Region, place: int
-) -> tuple[Reason, list[Proviso]]:
+) -> tuple[Reason, list[SpecialCase]]:
     """The usual reason of the first of a factor's inputs that it is true of, and its exceptions."""
     for at in tested:
         feature, own = model.features[at], policy.of(model.features[at].name)
-        exceptions = exceptions_to(own, feature, profile_of(model, at), region[at])
+        exceptions = claim_exceptions(own, feature, profile_of(model, at), region[at])
         if own.reason and exceptions is not None:
             plain = _plain_wording(policy, feature, region[at])
             admitted = [each for each in exceptions if overlap(each, region[at]).has_values]
-            return Reason(own.reason, own.code), [Proviso(at, each, plain, place) for each in admitted]
+            return Reason(own.reason, own.code), [SpecialCase(at, each, plain, place) for each in admitted]
     feature = model.features[tested[0]]
     return Reason(_plain_wording(policy, feature, region[tested[0]]), policy.of(feature.name).code), []
 
@@ -150,24 +150,24 @@ def _plain_wording(policy: Policy, feature: Feature, tested: Condition) -> str:
     return f"{label} is not blank" if takes_all else f"{label} is in a range of higher risk"
 
 
-def _simplified(ruled: Ruling, region: Region, policy: Policy) -> Ruling:
+def _simplified(ruled: RuleDecision, region: Region, policy: Policy) -> RuleDecision:
     """The same ruling, in which a proviso that leaves no row of the rule over has become the rule itself."""
-    referrals: list[Proviso] = []
-    for each in (each for each in ruled.provisos if each.replaces is None):
+    referrals: list[SpecialCase] = []
+    for each in (each for each in ruled.special_cases if each.replaces is None):
         if _leaves_no_row(each, region) and not _is_reworded_for_gaps(each, ruled):
-            return Ruling(policy.decision.refer, (Reason(each.wording),), tuple(referrals))
+            return RuleDecision(policy.decision.refer, (Reason(each.wording),), tuple(referrals))
         referrals.append(each)
-    reasons, rewordings = list(ruled.reasons), list[Proviso]()
+    reasons, rewordings = list(ruled.reasons), list[SpecialCase]()
     for place, reason in enumerate(ruled.reasons):
-        for each in (each for each in ruled.provisos if each.replaces == place):
+        for each in (each for each in ruled.special_cases if each.replaces == place):
             if _leaves_no_row(each, region):
                 reasons[place] = replace(reason, wording=each.wording)
                 break
             rewordings.append(each)
-    return Ruling(ruled.decision, tuple(reasons), (*referrals, *rewordings))
+    return RuleDecision(ruled.decision, tuple(reasons), (*referrals, *rewordings))
 
 
-def _leaves_no_row(proviso: Proviso, region: Region) -> bool:
+def _leaves_no_row(proviso: SpecialCase, region: Region) -> bool:
     """Whether it takes every value that the rule admits. An earlier proviso has taken the gaps."""
     tested = region[proviso.input]
     if proviso.condition.missing:
@@ -175,26 +175,26 @@ def _leaves_no_row(proviso: Proviso, region: Region) -> bool:
     return overlap(tested, proviso.condition) == replace(tested, missing=False)
 
 
-def _is_reworded_for_gaps(proviso: Proviso, ruled: Ruling) -> bool:
-    gaps = (each for each in ruled.provisos if each.input == proviso.input and each.condition.missing)
+def _is_reworded_for_gaps(proviso: SpecialCase, ruled: RuleDecision) -> bool:
+    gaps = (each for each in ruled.special_cases if each.input == proviso.input and each.condition.missing)
     return any(each.replaces is not None for each in gaps)
 
 
-def override_ruling(model: Model, policy: Policy, override: Override) -> Ruling:
+def override_decision(model: Model, policy: Policy, override: Override) -> RuleDecision:
     """An override's decision and reason. A reason for a range of amounts is not given to a special code in it."""
     decision = getattr(policy.decision, override.decision)
     if not override.reason:
-        return Ruling(decision)
-    provisos: list[Proviso] = []
+        return RuleDecision(decision)
+    special_cases: list[SpecialCase] = []
     for at, tested in override_region(model, override).items():
         lowest, highest = profile_of(model, at).bounds
         amounts = Interval(math.nextafter(lowest, -math.inf), highest)
         if isinstance(tested, Interval) and overlap(tested, amounts).has_values:
-            provisos += _for_special_codes(model, policy, at, tested, place=0)
+            special_cases += _for_special_codes(model, policy, at, tested, place=0)
     if override.decision == "approve":  # a code's own reason is a reason to decline
-        provisos = [replace(each, replaces=None) for each in provisos]
-    provisos.sort(key=lambda each: each.replaces is not None)
-    return Ruling(decision, (Reason(override.reason),), tuple(provisos))
+        special_cases = [replace(each, replaces=None) for each in special_cases]
+    special_cases.sort(key=lambda each: each.replaces is not None)
+    return RuleDecision(decision, (Reason(override.reason),), tuple(special_cases))
 
 
 def check_overrides(model: Model, policy: Policy) -> None:
@@ -232,7 +232,7 @@ def _condition(feature: Feature, test: Test) -> Condition:
         return Members(frozenset(known[category_text(each)] for each in test.one_of or ()), False, test.missing)
     if not has_bounds:
         return MISSING
-    read = days_of if feature.kind == "date" else float
+    read = date_to_days if feature.kind == "date" else float
     try:
         above, at_most = (None if bound is None else read(bound) for bound in (test.above, test.at_most))
     except ValueError:

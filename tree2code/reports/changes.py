@@ -15,7 +15,7 @@ from tree2code.backends.sheet import Rule, condition_in_words, describe_rules
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.imported import build_tree
 from tree2code.ir import LEAF, Feature, Floats, Model, Tree
-from tree2code.ir.policy import Deciding
+from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.regions import Region, anything, regions
 from tree2code.wording import words
 
@@ -126,19 +126,19 @@ def _on(model: Model, tree: Tree, shared: Model) -> Tree:
     return replace(tree, feature=moved, left_categories=sets)
 
 
-def _deciding(old: Model, new: Model) -> Deciding | None:
+def _deciding(old: Model, new: Model) -> DecisionPolicy | None:
     """If either model has a policy, decisions are compared and not classes, or an override would go unseen."""
     return next((each.policy.decision for each in (new, old) if each.policy and each.decisions), None)
 
 
-def _plain_answers(model: Model, raw: Floats, deciding: Deciding | None) -> NDArray[Any]:
+def _plain_answers(model: Model, raw: Floats, deciding: DecisionPolicy | None) -> NDArray[Any]:
     """Of a model without a policy. Beside one that has one, its positive class declines."""
     if deciding is None:
         return model.predictions(raw)
     return np.where(model.class_indices(raw) == model.positive, deciding.decline, deciding.approve)
 
 
-def _answers(model: Model, shared: Model, deciding: Deciding | None) -> tuple[Tree, list[Any]]:
+def _answers(model: Model, shared: Model, deciding: DecisionPolicy | None) -> tuple[Tree, list[Any]]:
     if model.decisions:
         tree, outcomes = model.decisions.tree, model.decisions.outcomes
         return _on(model, tree, shared), [outcomes[int(value)].decision for value in tree.value[:, 0]]
@@ -152,7 +152,7 @@ def differing_regions(
     prober, (old_tree, was), (new_tree, now) = Prober(shared), _merged(*old), _merged(*new)
     for leaf, region in regions(shared.features, old_tree, within={}):
         for other, part in regions(shared.features, new_tree, within=region) if old_tree.feature[leaf] == LEAF else ():
-            if new_tree.feature[other] == LEAF and was[leaf] != now[other] and prober.reach(part):
+            if new_tree.feature[other] == LEAF and was[leaf] != now[other] and prober.row_inside(part):
                 yield part, was[leaf], now[other]
 
 
@@ -236,7 +236,7 @@ def compare_rows(old: Model, new: Model, old_rows: Floats, new_rows: Floats, tar
     return facts
 
 
-def in_words(changes: Changes) -> Iterator[str]:
+def describe_changes(changes: Changes) -> Iterator[str]:
     def some(lines: list[str]) -> list[str]:
         return lines[:MOST_LISTED] + [f"... and {len(lines) - MOST_LISTED:,} more."] * (len(lines) > MOST_LISTED)
 
@@ -249,7 +249,7 @@ def in_words(changes: Changes) -> Iterator[str]:
             + " Their probabilities differ." * (not changes.same_outputs)
         )
     elif changes.regions:
-        yield f"The two trees decide differently in {words.counted(len(changes.regions), 'region')}, and nowhere else."
+        yield f"The two trees decide differently in {words.count_of(len(changes.regions), 'region')}, and nowhere else."
         yield from some(
             [
                 f"{words.literal(r['old'])} becomes {words.literal(r['new'])} "
@@ -269,7 +269,7 @@ def in_words(changes: Changes) -> Iterator[str]:
         yield f"{rows['changed']:,} of {rows['rows']:,} rows are decided differently."
     if "swap_ins" in rows:
         for key, name in (("swap_ins", "Swap-ins, now approved"), ("swap_outs", "Swap-outs, no longer approved")):
-            yield f"{name}: {words.counted(rows[key]['rows'], 'row')}, with a bad rate of {share(rows[key]['rate'])}."
+            yield f"{name}: {words.count_of(rows[key]['rows'], 'row')}, with a bad rate of {share(rows[key]['rate'])}."
         for key, name, form in (
             ("approval_rate", "Approval rate", "{:.1%}"),
             ("bad_rate", "Bad rate of the approved", "{:.1%}"),

@@ -14,15 +14,15 @@ from tree2code.backends.rendering import render
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Label, Model
 from tree2code.ir.policy import Policy
-from tree2code.policy.adverse import adverse_in_doubt
+from tree2code.policy.adverse import unclear_adverse_message
 from tree2code.policy.applying import apply_policy
-from tree2code.policy.training import train_under
-from tree2code.reports.checks.decisions import TOO_MANY_TURNED, rates_by_rule, turned_by_blanking
+from tree2code.policy.training import train_with_policy
+from tree2code.reports.checks.decisions import TOO_MANY_TURNED, blanking_effects, rates_by_rule
 from tree2code.reports.checks.fit import THIN
 from tree2code.tables import Dataset
-from tree2code.training import Plan, part_rows
-from tree2code.training.identifiers import identifiers
-from tree2code.training.pruning import parents
+from tree2code.training import Plan, split_holdout
+from tree2code.training.identifiers import find_identifiers
+from tree2code.training.pruning import parent_nodes
 
 _SUSPECT_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
 _SELDOM = 0.01
@@ -31,7 +31,7 @@ _SELDOM = 0.01
 def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str:
     index = positive_class(data.classes, wanted=positive)
     if index is not None and positive is None and (index := adverse_class(data.classes, data.target_name)) is None:
-        raise Tree2CodeError(f"{adverse_in_doubt(data.classes, data.target_name)} Name it with --positive.")
+        raise Tree2CodeError(f"{unclear_adverse_message(data.classes, data.target_name)} Name it with --positive.")
     rate = None if index is None else float(np.average(data.target == index, weights=data.weights))
     cutoff = None if rate is None else _cutoff(rate)
     inputs = _inputs(data, index, cutoff)
@@ -56,7 +56,7 @@ def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str
         with suppress(Tree2CodeError):  # the draft is still a start, and `build` will name what stands in its way
             while True:  # grow the tree that `build` will grow, until no direction harms it
                 policy = _parsed(draft([], undirected))
-                tree, rows = train_under(data, Plan(), policy, policy.decision, None)
+                tree, rows = train_with_policy(data, Plan(), policy, policy.decision, None)
                 sample = Sample.of_own_rows(tree, rows)
                 if (harmful := _harmful_direction(tree, sample.development, policy)) is None:
                     break
@@ -71,10 +71,10 @@ def _parsed(draft: str) -> Policy:
 
 
 def _inputs(data: Dataset, positive: int | None, cutoff: float | None) -> list[dict[str, object]]:
-    left_out = identifiers(data)
+    left_out = find_identifiers(data)
     if len(left_out) == len(data.features):
         return []
-    rows = ~part_rows(data, Plan()).held  # the holdout that `build` will draw has no say in the draft
+    rows = ~split_holdout(data, Plan()).held  # the holdout that `build` will draw has no say in the draft
     encoded, weights = data.encoded[rows], np.ones(rows.sum()) if data.weights is None else data.weights[rows]
     risk = (data.target == positive if data.classes else data.target)[rows].astype(np.float64)
     is_ranked = positive is not None or not data.classes
@@ -112,7 +112,7 @@ def _cutoff(rate: float) -> float:
 def _harmful_direction(model: Model, development: Sample, policy: Policy) -> str | None:
     """An input whose direction holds a rule on one side of the cut-off, though its rows are clearly on the other."""
     tree, cutoff = model.only_tree, policy.decision.cutoff or 0.5
-    risks, parent = model.node_scores[:, model.positive], parents(tree)
+    risks, parent = model.node_scores[:, model.positive], parent_nodes(tree)
     for leaf, rate, rows in rates_by_rule(model, development):
         low, high = wilson_interval(rate * rows, rows)
         is_held_down = risks[leaf] <= cutoff < low
@@ -136,7 +136,7 @@ def _inputs_to_insist_on(model: Model, sample: Sample, policy: Policy) -> list[s
     Referring the rows that lack an input costs little if few do. Otherwise it is drafted only where the check fails.
     """
     is_seldom_blank = np.isnan(sample.encoded).mean(axis=0) <= _SELDOM
-    turned = turned_by_blanking(apply_policy(model, sample, policy, policy.decision), sample)
+    turned = blanking_effects(apply_policy(model, sample, policy, policy.decision), sample)
     cheap = [each for each in turned if is_seldom_blank[each.input]]
     failing = [each for each in turned if each.share > TOO_MANY_TURNED]
     return [model.features[each.input].name for each in cheap or failing[:1]]

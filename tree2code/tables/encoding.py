@@ -20,16 +20,9 @@ from tree2code.ir.arrays import Floats
 from tree2code.ir.features import Feature
 from tree2code.ir.tree import Tree
 from tree2code.tables.cells.column_reader import ColumnReader
-from tree2code.tables.cells.float32 import QuickWidening, widen
-from tree2code.tables.frames import (
-    PlainColumn,
-    as_matrix,
-    check_same_length,
-    column_at,
-    find_inputs,
-    frame_names,
-    is_sparse,
-)
+from tree2code.tables.cells.float32 import FastWidener, widen
+from tree2code.tables.column_names import find_inputs
+from tree2code.tables.frames import PlainColumn, as_matrix, check_same_length, column_at, frame_names, is_sparse
 
 
 class Encoder:
@@ -57,9 +50,9 @@ class Encoder:
         return self.encode(table)
 
     @cached_property
-    def _fast_widener(self) -> QuickWidening | None:
+    def _fast_widener(self) -> FastWidener | None:
         if any(feature.float32_as_written for feature in self._features) and takes_encoded_arrays(self._features):
-            return QuickWidening(self._features, self._trees)
+            return FastWidener(self._features, self._trees)
         return None
 
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.errors import Tree2CodeError, nearest_hint
+from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Ints
 
 # How the names of the categorical types of pandas, polars and Arrow begin.
@@ -172,43 +172,3 @@ def _factorize(cells: Sequence[Any], is_categorical: bool) -> Levels:
 
 def _bad_cell_error(cause: object) -> Tree2CodeError:
     return Tree2CodeError(f"A cell must be a number, text or a date ({cause}).")
-
-
-def loose_name(name: str) -> str:
-    """Return a column's name in the form in which "Loan Amount", " loan amount" and "LOAN_AMOUNT" are equal."""
-    return "_".join(name.casefold().replace("_", " ").split())
-
-
-def find_columns(wanted: Sequence[str], names: Sequence[str], table_name: str = "The data") -> list[int]:
-    """Return the position of each wanted column among a table's names.
-
-    An exact match wins. Failing that, names match by `loose_name`. No match is an error, and so are two.
-    """
-    exact: defaultdict[str, list[int]] = defaultdict(list)
-    loose: defaultdict[str, list[int]] = defaultdict(list)
-    wanted_exactly = set(wanted)
-    for position, name in enumerate(names):
-        exact[name].append(position)
-        if name not in wanted_exactly:
-            loose[loose_name(name)].append(position)
-    positions = []
-    for name in wanted:
-        matches = exact[name] if name in exact else loose[loose_name(name)]
-        if not matches:
-            unmatched = [other for other in names if other not in wanted_exactly]
-            raise Tree2CodeError(f"{table_name} has no column {name!r}. {nearest_hint(name, unmatched or names)}")
-        if len(matches) > 1:
-            raise Tree2CodeError(f"{table_name} has {len(matches)} columns called {name!r}. Rename all but one.")
-        positions.append(matches[0])
-    return positions
-
-
-def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, table_name: str = "The data") -> list[int]:
-    """Return the position of each of a model's inputs among a table's names.
-
-    `named` is False for a model whose inputs have made-up names, such as x0 and x1. A table that has none of those
-    names, and as many columns as the model has inputs, then matches by position.
-    """
-    if not named and len(names) == len(inputs) and set(map(loose_name, inputs)).isdisjoint(map(loose_name, names)):
-        return list(range(len(names)))
-    return find_columns(inputs, names, table_name)

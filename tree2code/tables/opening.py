@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tree2code.errors import Tree2CodeError
-from tree2code.tables.files.delimited import Reader
+from tree2code.tables.files.delimited import TableOpener
 from tree2code.tables.files.parquet import open_parquet
 from tree2code.tables.files.workbooks import open_workbook
 from tree2code.tables.frame_table import open_frame
@@ -44,28 +44,28 @@ def open_table(source: Source, wanted: Collection[str]) -> Iterator[Table]:
     ):
         connection.execute("SET enable_progress_bar = false")
         try:
-            yield _open(Reader(source, wanted, connection, Path(folder)), source.path)
+            yield _open(TableOpener(source, wanted, connection, Path(folder)), source.path)
         except duckdb.Error as error:
             raise Tree2CodeError(f"{source.name} cannot be read: {_cause(str(error), folder)}") from None
 
 
-def _open(reader: Reader, path: str) -> Table:
-    source = reader.source
+def _open(opener: TableOpener, path: str) -> Table:
+    source = opener.source
     try:
-        file = _on_disk(path, reader.folder)
-        return replace(_open_by_format(reader, _unpacked(file, reader.folder)), file=file)
+        file = _on_disk(path, opener.folder)
+        return replace(_open_by_format(opener, _unpacked(file, opener.folder)), file=file)
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError, csv.Error) as error:
         raise Tree2CodeError(f"{source.name} is damaged ({error}). Save it again as UTF-8 CSV.") from None
     except OSError as error:
         raise Tree2CodeError(f"{source.name} cannot be read: {error.strerror}.") from None
 
 
-def _open_by_format(reader: Reader, path: Path) -> Table:
+def _open_by_format(opener: TableOpener, path: Path) -> Table:
     if _magic_number(path) in _WORKBOOKS:
-        return open_workbook(reader, path)
-    if reader.source.sheet is not None:
-        raise Tree2CodeError(f"{reader.source.name} is not a workbook. Leave out --sheet.")
-    return open_parquet(reader, path) if _magic_number(path) == _PARQUET else reader.text(path)
+        return open_workbook(opener, path)
+    if opener.source.sheet is not None:
+        raise Tree2CodeError(f"{opener.source.name} is not a workbook. Leave out --sheet.")
+    return open_parquet(opener, path) if _magic_number(path) == _PARQUET else opener.open_text(path)
 
 
 def _cause(message: str, folder: str) -> str:

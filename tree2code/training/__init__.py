@@ -10,16 +10,16 @@ from msgspec import structs
 from tree2code.analysis.counting import count_rows, describe_data, unordered_hash
 from tree2code.analysis.labels import positive_class
 from tree2code.analysis.repeats import repeat_groups
-from tree2code.analysis.sampling import holdout_of
+from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Ints, Label, Model
 from tree2code.ir.metadata import Criterion, Weighting
 from tree2code.ir.values import category_text
+from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.tables.frames import find_columns
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import Alpha, ClassWeight, class_factors, fit, with_class_weights
-from tree2code.training.identifiers import identifiers
+from tree2code.training.identifiers import find_identifiers
 from tree2code.training.selection import DEPTHS, leaf_sizes_for
 
 DEFAULT_HOLDOUT = 0.25
@@ -46,7 +46,7 @@ class Plan:
     n_jobs: int = 1
 
 
-class Parted(NamedTuple):
+class HoldoutSplit(NamedTuple):
     data: Dataset  # without its identifiers
     left_out: list[str]  # a notice for each of those
     groups: Ints | None  # as `repeat_groups` gives them
@@ -54,20 +54,20 @@ class Parted(NamedTuple):
     held: Bools
 
 
-def part_rows(data: Dataset, plan: Plan) -> Parted:
+def split_holdout(data: Dataset, plan: Plan) -> HoldoutSplit:
     """Draws the holdout. Identifiers go first, since rows that differ only in those are copies."""
     data, left_out = _without_identifiers(data, plan)
     fraction = plan.holdout
     if fraction is None:
         fraction = DEFAULT_HOLDOUT if len(data.target) >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
     groups = repeat_groups(data.features, data.encoded, data.target)
-    held = holdout_of(data.target, fraction, plan.seed, bool(data.classes), groups)
-    return Parted(data, left_out, groups, fraction, held)
+    held = draw_holdout(data.target, fraction, plan.seed, bool(data.classes), groups)
+    return HoldoutSplit(data, left_out, groups, fraction, held)
 
 
 def train(data: Dataset, plan: Plan, name: str | None = None, weight_column: str | None = None) -> Model:
     """Return a pruned tree with its counts and provenance, ready for `derive`. `name` is the table's."""
-    data, left_out, groups, fraction, held = part_rows(data, plan)
+    data, left_out, groups, fraction, held = split_holdout(data, plan)
     positive = positive_class(data.classes, np.bincount(data.target).tolist() if data.classes else None, plan.positive)
     rows = np.flatnonzero(~held)
     if not len(rows):
@@ -75,7 +75,7 @@ def train(data: Dataset, plan: Plan, name: str | None = None, weight_column: str
 
     # A given alpha asks for one particular tree, so nothing else is searched either.
     searching = plan.ccp_alpha == "cv"
-    growth = Growth(
+    growth = GrowthSettings(
         plan.criterion or ("entropy" if data.classes else "squared_error"),
         plan.max_depth,
         plan.min_samples_split,
@@ -132,7 +132,7 @@ def _weighting(data: Dataset, class_weight: ClassWeight, column: str | None) -> 
 def _without_identifiers(data: Dataset, plan: Plan) -> tuple[Dataset, list[str]]:
     names = [feature.name for feature in data.features]
     wanted = {names[at] for at in find_columns([*plan.keep, *plan.monotone], names)}
-    found = {name: reason for name, reason in identifiers(data).items() if name not in wanted}
+    found = {name: reason for name, reason in find_identifiers(data).items() if name not in wanted}
     if not found:
         return data, []
     kept = [at for at, name in enumerate(names) if name not in found]

@@ -13,8 +13,8 @@ from tree2code.ir.metadata import Provenance, Settings
 from tree2code.ir.values import category_text
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import Ranked
-from tree2code.training.cart.settings import Grown, Growth
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.pruning import importances, prune
 from tree2code.training.selection import cross_validate
 
@@ -24,7 +24,7 @@ ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
 def fit(
     data: Dataset,
-    growth: Growth,
+    growth: GrowthSettings,
     ccp_alpha: Alpha = 0.0,
     *,
     rows: Ints | None = None,
@@ -33,7 +33,7 @@ def fit(
     positive: Label | None = None,
     seed: int = 0,
     groups: Ints | None = None,
-) -> tuple[Model, Grown]:
+) -> tuple[Model, GrownTree]:
     """Cross-validation picks among `leaf_sizes` and `depths` (ascending), which overrule `growth`.
 
     Its folds keep together the rows that have the same number in `groups`.
@@ -42,7 +42,7 @@ def fit(
     rows = np.arange(len(data.target)) if rows is None else rows
     if data.weights is not None and not len(rows := rows[data.weights[rows] > 0]):
         raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
-    ranked = Ranked(data, growth.n_jobs)
+    ranked = RankedTable(data, growth.n_jobs)
     selection = None
     leaf_sizes, depths = leaf_sizes or [growth.min_samples_leaf], depths or [growth.max_depth]
     alpha = None if ccp_alpha == "cv" else ccp_alpha
@@ -104,7 +104,7 @@ def class_factors(data: Dataset, class_weight: Mapping[Any, float] | Literal["ba
     return factors
 
 
-def _check(data: Dataset, growth: Growth) -> None:
+def _check(data: Dataset, growth: GrowthSettings) -> None:
     if data.weights is not None and not (np.isfinite(data.weights.sum()) and data.weights.min() >= 0):
         raise Tree2CodeError("A weight is negative, missing or infinite. Give each row a weight of 0 or more.")
     if not data.classes and not np.abs(data.target).max() < 1e100:

@@ -25,7 +25,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-def identifiers(data: Dataset) -> dict[str, str]:
+def find_identifiers(data: Dataset) -> dict[str, str]:
     """Return the name of each column that looks like an identifier, with the reason for thinking so."""
     reasons = {}
     for feature_index, feature in enumerate(data.features):

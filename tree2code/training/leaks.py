@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from tree2code.analysis.repeats import repeat_groups
-from tree2code.analysis.sampling import folds_of
+from tree2code.analysis.sampling import assign_folds
 from tree2code.ir import Bools, Floats
 from tree2code.ir.values import category_text
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import Ranked
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.losses import node_losses
 
 _MIN_ROWS = 40  # with fewer, any column can look perfect
@@ -32,13 +32,13 @@ _MIN_SHARE_IN_CLASS = 0.99
 _MAX_SHARE_ELSEWHERE = 0.2
 
 
-def leaks(data: Dataset) -> dict[str, str]:
+def find_leaks(data: Dataset) -> dict[str, str]:
     """Return the name of each column that leaks, with the evidence as a phrase that can follow the name."""
     if len(data.target) < _MIN_ROWS:
         return {}
     sample = _sample_rows(data)
     groups = repeat_groups(sample.features, sample.encoded, sample.target)
-    is_test_row = folds_of(sample.target, n_folds=3, seed=0, groups=groups) == 0
+    is_test_row = assign_folds(sample.target, n_folds=3, seed=0, groups=groups) == 0
     leak_share = _TWO_CLASS_LEAK_SHARE if len(sample.classes) == 2 else _LEAK_SHARE
     evidence = {}
     for feature_index, feature in enumerate(sample.features):
@@ -54,7 +54,7 @@ def leaks(data: Dataset) -> dict[str, str]:
 def _sample_rows(data: Dataset) -> Dataset:
     """Return a stratified sample of some thousands of rows, together with all the rows of any rare class."""
     n_folds = max(1, len(data.target) // _SAMPLE_SIZE)
-    is_sampled = folds_of(data.target, n_folds, seed=0) == 0
+    is_sampled = assign_folds(data.target, n_folds, seed=0) == 0
     if data.classes:
         size_of_class = np.bincount(data.target)[data.target.astype(np.intp)]
         is_sampled |= size_of_class <= _SAMPLE_SIZE // len(data.classes)
@@ -66,8 +66,8 @@ def _sample_rows(data: Dataset) -> Dataset:
 def _share_explained(one_column: Dataset, is_test_row: Bools) -> float:
     """Grow a small tree on the other rows, and return the share of the loss on the test rows that it removes."""
     depth = max(5, len(one_column.classes).bit_length() + 2)  # enough for a few leaves to each class
-    settings = Growth("entropy" if one_column.classes else "squared_error", max_depth=depth, min_samples_leaf=3)
-    grown = grow(one_column, Ranked(one_column), settings, np.flatnonzero(~is_test_row))
+    settings = GrowthSettings("entropy" if one_column.classes else "squared_error", max_depth=depth, min_samples_leaf=3)
+    grown = grow(one_column, RankedTable(one_column), settings, np.flatnonzero(~is_test_row))
     losses = node_losses(one_column, grown, np.flatnonzero(is_test_row)).validation
     root_loss = losses[0]
     if root_loss <= _NEGLIGIBLE_LOSS * abs(losses).max() or len(np.unique(one_column.target[is_test_row])) < 2:

@@ -12,8 +12,8 @@ import numpy as np
 from tree2code.ir import Floats, Ints
 from tree2code.ir.walker import Walker
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.settings import Grown
-from tree2code.training.pruning import collapse_alphas, parents, risks
+from tree2code.training.cart.settings import GrownTree
+from tree2code.training.pruning import collapse_alphas, parent_nodes, risks
 
 
 class NodeLosses(NamedTuple):
@@ -23,7 +23,7 @@ class NodeLosses(NamedTuple):
     training: Floats
 
 
-def node_losses(data: Dataset, grown: Grown, validation_rows: Ints) -> NodeLosses:
+def node_losses(data: Dataset, grown: GrownTree, validation_rows: Ints) -> NodeLosses:
     """Return each node's loss as a leaf, on the validation rows and on the rows that the tree was grown on."""
     tree = grown.tree
     y = data.target[validation_rows]
@@ -52,7 +52,7 @@ def node_losses(data: Dataset, grown: Grown, validation_rows: Ints) -> NodeLosse
     return NodeLosses(validation, risks(grown))
 
 
-def _smoothed_shares(grown: Grown) -> Floats:
+def _smoothed_shares(grown: GrownTree) -> Floats:
     """Return each node's class shares, with one row's worth of the root's mixed in, so that no log loss is infinite."""
     tree = grown.tree
     assert tree.counts
@@ -61,14 +61,14 @@ def _smoothed_shares(grown: Grown) -> Floats:
     return np.asarray((tree.value * sizes + prior) / (sizes + prior.sum()))
 
 
-def sum_over_leaves(grown: Grown, node_values: Floats, max_depth: int | None, alphas: Floats) -> Floats:
+def sum_over_leaves(grown: GrownTree, node_values: Floats, max_depth: int | None, alphas: Floats) -> Floats:
     """Return the sum of the values over the leaves of the tree, cut off at `max_depth` and pruned at each alpha.
 
     `node_values` has a row for each node, and the result has one for each of the ascending alphas.
     """
     # A node is a leaf from the alpha at which it collapses until the one at which its parent does.
     starts = np.searchsorted(alphas, collapse_alphas(grown, max_depth))
-    ends = starts[parents(grown.tree)]
+    ends = starts[parent_nodes(grown.tree)]
     ends[0] = len(alphas)
     is_ever_leaf = starts < ends
     changes = np.zeros((len(alphas) + 1, node_values.shape[1]))

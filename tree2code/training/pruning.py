@@ -16,18 +16,18 @@ from heapq import heappop, heappush
 import numpy as np
 
 from tree2code.ir import LEAF, Bools, Counts, Floats, Ints, Tree
-from tree2code.training.cart.settings import Grown
+from tree2code.training.cart.settings import GrownTree
 
 # Collapses that are to come inside a branch, as (-alpha, gain lost, splits removed). The highest alpha is on top.
 _CollapseHeap = list[tuple[float, float, int]]
 
 
-def risks(grown: Grown) -> Floats:
+def risks(grown: GrownTree) -> Floats:
     """Return each node's impurity times its share of the tree's weight."""
     return np.asarray(grown.impurity * grown.weight / grown.weight[0])
 
 
-def split_gains(grown: Grown) -> Floats:
+def split_gains(grown: GrownTree) -> Floats:
     """Return the fall in risk from each node to its two children, or 0 at a leaf."""
     tree = grown.tree
     risk = risks(grown)
@@ -35,7 +35,7 @@ def split_gains(grown: Grown) -> Floats:
     return np.where(tree.feature != LEAF, gains, 0)
 
 
-def collapse_alphas(grown: Grown, max_depth: int | None = None) -> Floats:
+def collapse_alphas(grown: GrownTree, max_depth: int | None = None) -> Floats:
     """Return the alpha at which each node stops being a split. A node is a split while alpha is below its entry.
 
     Leaves get -inf. Given `max_depth`, the tree is first cut off at that depth.
@@ -48,7 +48,7 @@ def collapse_alphas(grown: Grown, max_depth: int | None = None) -> Floats:
     alphas = np.full(len(tree), -np.inf)
     alphas[bottom_up] = _branch_alphas(tree, bottom_up, split_gains(grown))
     # A split also disappears when a branch above it collapses.
-    parent = parents(tree)
+    parent = parent_nodes(tree)
     for nodes in tree.levels():
         alphas[nodes] = np.minimum(alphas[nodes], alphas[parent[nodes]])
     return alphas
@@ -84,7 +84,7 @@ def _branch_alphas(tree: Tree, bottom_up: Ints, gains: Floats) -> list[float]:
     return alphas
 
 
-def parents(tree: Tree) -> Ints:
+def parent_nodes(tree: Tree) -> Ints:
     """Return the parent of each node. The root is its own parent."""
     parent = np.zeros(len(tree), np.intp)
     splits = tree.splits
@@ -93,7 +93,7 @@ def parents(tree: Tree) -> Ints:
     return parent
 
 
-def pruning_path(grown: Grown) -> tuple[Floats, Floats]:
+def pruning_path(grown: GrownTree) -> tuple[Floats, Floats]:
     """Return 0 and each alpha at which the pruned tree changes, and the total risk of its leaves at each of them."""
     splits = grown.tree.splits
     alphas, step_of_split = np.unique(collapse_alphas(grown)[splits], return_inverse=True)
@@ -102,18 +102,18 @@ def pruning_path(grown: Grown) -> tuple[Floats, Floats]:
     return np.append(0.0, alphas), unpruned_risk + np.append(0.0, gain_lost)
 
 
-def prune(grown: Grown, alpha: float) -> Grown:
+def prune(grown: GrownTree, alpha: float) -> GrownTree:
     """Return the tree pruned at this alpha. An alpha of 0 prunes nothing."""
     if alpha > 0:
         return _keep_splits(grown, collapse_alphas(grown) > alpha)
     return grown
 
 
-def _keep_splits(grown: Grown, keeps_split: Bools) -> Grown:
+def _keep_splits(grown: GrownTree, keeps_split: Bools) -> GrownTree:
     """Return the tree in which only the flagged nodes are splits. The parent of a flagged node must be flagged."""
     tree = grown.tree
     assert tree.counts and tree.counts.totals is not None and tree.counts.missing is not None
-    is_kept = keeps_split[parents(tree)]
+    is_kept = keeps_split[parent_nodes(tree)]
     is_kept[0] = True
     kept = np.flatnonzero(is_kept)
     new_number = np.cumsum(is_kept) - 1
@@ -134,10 +134,10 @@ def _keep_splits(grown: Grown, keeps_split: Bools) -> Grown:
             tree.counts.rows[kept], tree.counts.totals[kept], np.where(is_split, tree.counts.missing[kept], 0)
         ),
     )
-    return Grown(pruned, grown.impurity[kept], grown.weight[kept])
+    return GrownTree(pruned, grown.impurity[kept], grown.weight[kept])
 
 
-def importances(grown: Grown, n_features: int) -> Floats:
+def importances(grown: GrownTree, n_features: int) -> Floats:
     """Return each feature's share of the impurity that the tree removes. All are 0 if it removes none."""
     splits = grown.tree.splits
     gains = np.bincount(grown.tree.feature[splits], split_gains(grown)[splits], n_features).astype(np.float64)

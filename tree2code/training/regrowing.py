@@ -5,7 +5,7 @@ import numpy as np
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.tables import Dataset
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import with_class_weights
 
 
@@ -18,12 +18,12 @@ def as_dataset(model: Model, sample: Sample, class_weights: bool = True) -> Data
     return with_class_weights(data, weighting.class_weight) if class_weights and weighting else data
 
 
-def growth_of(model: Model) -> Growth:
+def growth_settings_of(model: Model) -> GrowthSettings:
     """Return the limits that the tree was grown with, or, if they are not known, usual ones at its depth."""
     settings = model.provenance.settings
     if settings is None:
-        return Growth("gini" if model.classes else "squared_error", int(model.only_tree.depths.max()))
-    return Growth(
+        return GrowthSettings("gini" if model.classes else "squared_error", int(model.only_tree.depths.max()))
+    return GrowthSettings(
         settings.criterion,
         settings.max_depth,
         settings.min_samples_split,

@@ -16,15 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.sampling import folds_of
+from tree2code.analysis.sampling import assign_folds
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.ir.metadata import Candidate, Selection
 from tree2code.ir.walker import Walker
 from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import Ranked
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.losses import node_losses, sum_over_leaves
 from tree2code.training.pruning import prune, risks
 
@@ -57,9 +57,9 @@ def leaf_sizes_for(n_rows: int) -> tuple[int, ...]:
 
 def cross_validate(
     data: Dataset,
-    ranked: Ranked,
+    ranked: RankedTable,
     rows: Ints,
-    settings: Growth,
+    settings: GrowthSettings,
     leaf_sizes: Sequence[int],
     depths: Sequence[int | None],
     alpha: float | None,
@@ -103,7 +103,7 @@ def cross_validate(
     )
 
 
-def _alphas_to_try(data: Dataset, ranked: Ranked, rows: Ints, settings: Growth) -> Floats:
+def _alphas_to_try(data: Dataset, ranked: RankedTable, rows: Ints, settings: GrowthSettings) -> Floats:
     """Return 0, and then alphas evenly spaced on a log scale up to the root's risk, which prunes every split."""
     root_risk = risks(grow(data, ranked, replace(settings, max_depth=0), rows))[0]
     return np.append(0.0, root_risk * np.geomspace(0.1 / len(rows), 1, _N_ALPHAS))
@@ -134,14 +134,16 @@ def _simplest(means: Floats, is_eligible: Bools) -> _GridPoint:
     return _GridPoint(*tied[len(tied) // 2].tolist())
 
 
-def out_of_fold(data: Dataset, settings: Growth, alpha: float, seed: int, groups: Ints | None) -> tuple[Ints, Floats]:
+def predict_out_of_fold(
+    data: Dataset, settings: GrowthSettings, alpha: float, seed: int, groups: Ints | None
+) -> tuple[Ints, Floats]:
     """Predict each row by a tree that was grown and pruned without its fold. Return the rows, and their predictions.
 
     A large table runs only some of its folds, and so returns only some of its rows.
     """
     rows = np.arange(len(data.target)) if data.weights is None else np.flatnonzero(data.weights > 0)
     fold_of_row, n_folds = _plan_folds(data, rows, seed, groups)
-    ranked = Ranked(data)
+    ranked = RankedTable(data)
     predicted_rows, predictions = [], []
     for fold in progress(list(range(n_folds)), "Predicting out of fold"):
         tree = prune(grow(data, ranked, settings, rows[fold_of_row != fold]), alpha).tree
@@ -161,4 +163,4 @@ def _plan_folds(data: Dataset, rows: Ints, seed: int, groups: Ints | None) -> tu
         n_groups = len(rows)
     n_folds = min(FOLDS, n_groups)
     enough_folds = math.ceil(FOLDS * _ENOUGH_VALIDATION_ROWS / len(rows))
-    return folds_of(data.target[rows], n_folds, seed, row_groups), min(n_folds, enough_folds)
+    return assign_folds(data.target[rows], n_folds, seed, row_groups), min(n_folds, enough_folds)

@@ -14,13 +14,13 @@ from tree2code.verification.runners import c_fast as run_c_fast
 from tree2code.verification.runners import python as run_python
 from tree2code.verification.runners import sheet as run_rules
 from tree2code.verification.runners import sql as run_sql
-from tree2code.verification.runners.runner import RunnerSource, Starters
+from tree2code.verification.runners.runner import ListRunners, RunnerLoaders
 from tree2code.verification.runners.source import SourceRunner
 from tree2code.verification.trial import run_trial
 
 __all__ = ["Report", "verify_files", "verify_model", "verify_source"]
 
-RUNNERS: dict[str, RunnerSource] = {
+RUNNERS: dict[str, ListRunners] = {
     "c": run_c.runners,
     "c-fast": run_c_fast.runners,
     "python": run_python.runners,
@@ -72,8 +72,10 @@ def verify_files(
     return run_trial(model, _loaders(model, folder, backends, options, database), real_rows)
 
 
-def _loaders(model: Model, folder: Path, backends: Iterable[str], options: Options, database: str | None) -> Starters:
-    loaders: Starters = {}
+def _loaders(
+    model: Model, folder: Path, backends: Iterable[str], options: Options, database: str | None
+) -> RunnerLoaders:
+    loaders: RunnerLoaders = {}
     for backend in backends:
         loaders |= RUNNERS[backend](model, folder, options)
     if database:

@@ -48,15 +48,15 @@ def compare(model: Model, expected: Answers, got: Answers) -> Iterator[Compariso
     if expected.rule_ids is not None and got.rule_ids is not None:
         yield compare_exactly("rule_id", expected.rule_ids, got.rule_ids)
     if expected.classes is not None and got.classes is not None:
-        yield _compare_classes(model, expected.classes, got.classes, expected.raw, got.slack)
+        yield _compare_classes(model, expected.classes, got.classes, expected.raw, got.raw_tolerance)
     if got.raw is not None:
-        yield _compare_raw_scores(expected.raw, got.raw, got.slack)
+        yield _compare_raw_scores(expected.raw, got.raw, got.raw_tolerance)
     for column, texts in got.texts.items():
         yield compare_exactly(column, expected.texts[column], texts)
     for output_index, values in got.outputs.items():
         name = f"the probability of {model.classes[output_index]!r}" if model.classes else "prediction"
         expected_values = expected.outputs[output_index]
-        tolerance = _output_tolerance(model, output_index, expected_values, got.slack)
+        tolerance = _output_tolerance(model, output_index, expected_values, got.raw_tolerance)
         yield _compare_within(name, expected_values, values, tolerance)
 
 

@@ -24,10 +24,10 @@ from tree2code.tables.encoding import encode_column
 from tree2code.tables.frames import as_column
 from tree2code.verification.comparison import compare, reference_answers
 from tree2code.verification.deployed_table import TableSchema, find_schema_problems
-from tree2code.verification.report import Outcome, Report
+from tree2code.verification.report import Report, RunnerResult
 from tree2code.verification.runners.sql import answers_from
 from tree2code.verification.training_range import RangeCheck
-from tree2code.verification.trial import keep_score
+from tree2code.verification.trial import record_comparisons
 
 
 def check_database(model: Model, options: Options, url: str, report: Report, check_view: bool) -> None:
@@ -41,7 +41,7 @@ def check_database(model: Model, options: Options, url: str, report: Report, che
         schema = TableSchema(server, names.table)
         problems = list(find_schema_problems(model, names, schema)) if schema.types else []
         if check_view:
-            outcome = Outcome(f"view {'.'.join(names.view)}", server.engine)
+            outcome = RunnerResult(f"view {'.'.join(names.view)}", server.engine)
             report.outcomes.append(outcome)
             range_check = RangeCheck(model)
             try:
@@ -60,7 +60,7 @@ def has_column(server: Server, model: Model, options: Options, column: str) -> b
 
 
 def _compare_view(
-    model: Model, server: Server, names: Names, schema: TableSchema, outcome: Outcome, range_check: RangeCheck
+    model: Model, server: Server, names: Names, schema: TableSchema, outcome: RunnerResult, range_check: RangeCheck
 ) -> None:
     """Compare the view's outputs with the model's on every row, and count the rows in `outcome` and `range_check`."""
     n_inputs = len(model.used_features)
@@ -72,7 +72,7 @@ def _compare_view(
         if len(rows):
             view_answers = answers_from(model, names, dict(zip(names.outputs, columns[n_inputs:], strict=True)))
             comparisons = list(compare(model, reference_answers(model, rows), view_answers))
-            keep_score(model, outcome, rows, comparisons, lambda _: ("A row of the table", None))
+            record_comparisons(model, outcome, rows, comparisons, lambda _: ("A row of the table", None))
 
 
 def _inputs_and_outputs_query(model: Model, names: Names, schema: TableSchema) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tree2code.importers.objects import from_object
 from tree2code.ir import Model
-from tree2code.tables.frames import find_inputs
+from tree2code.tables.column_names import find_inputs
 from tree2code.verification.runners.source_tables import hints_for
 
 

@@ -27,7 +27,7 @@ class Mismatch:
 
 
 @dataclass
-class Outcome:
+class RunnerResult:
     """How one file, or the source model, fared."""
 
     label: str
@@ -84,7 +84,7 @@ class Coverage:
 class Report:
     """The outcome of each file, and the coverage of the rows that they were run on."""
 
-    outcomes: list[Outcome]
+    outcomes: list[RunnerResult]
     coverage: Coverage
     findings: list[str] = field(default_factory=list)  # such as a file that has changed since compiled
 

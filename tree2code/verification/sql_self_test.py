@@ -24,10 +24,10 @@ from tree2code.backends.sql import LONG_SCRIPT, file_name, query
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names, names_for
-from tree2code.engines.databases.in_memory import Cells
+from tree2code.engines.databases.in_memory import QueryColumns
 from tree2code.ir import Bools, Floats, Model
 from tree2code.verification.comparison import ULPS_AFTER_EXP, reference_answers
-from tree2code.verification.runners.sql_rows import can_hold, input_cells, literal_table
+from tree2code.verification.runners.sql_rows import input_columns, literal_table, storable_rows
 
 _MOST_CELLS = 25_000  # about 600 kB of SQL, which keeps a query under the warehouses' 1 MB
 _FEWEST_ROWS = 10  # however many columns they have
@@ -68,17 +68,17 @@ def _write_self_test(model: Model, options: Options, dialect: Dialect) -> str:
     cells_per_row = len(model.used_features) + 2 * len(names.outputs)
     most_rows = max(_FEWEST_ROWS, _MOST_CELLS // cells_per_row)
     sample = _sample_probes(model, dialect, most_rows)
-    inputs = input_cells(model, names, sample.rows, model.used_features)
+    inputs = input_columns(model, names, sample.rows, model.used_features)
     parts = [_test_query(model, dialect, names, sample.rows, inputs)]
 
     # A column has one type, so rows of text need a copy of the query to themselves.
     n_text_rows = 0
     if sample.text_rows and len(query(model, dialect, names, "t")) <= _LONGEST_QUERY_TO_COPY:
-        storable = np.flatnonzero(can_hold(model, dialect, sample.text_rows.rows))
+        storable = np.flatnonzero(storable_rows(model, dialect, sample.text_rows.rows))
         chosen = np.random.default_rng(0).permutation(storable)[: most_rows // _ROWS_PER_TEXT_ROW]
         n_text_rows = len(chosen)
         if n_text_rows:
-            texts: Cells = {
+            texts: QueryColumns = {
                 names.inputs[index]: ("category", cells[chosen]) for index, cells in sample.text_rows.cells.items()
             }
             parts.append(_test_query(model, dialect, names, sample.text_rows.rows[chosen], texts))
@@ -113,13 +113,13 @@ def _sample_probes(model: Model, dialect: Dialect, most_rows: int) -> _ProbeSamp
             for probes in batches:
                 text_prober.add(probes.rows, probes.nodes, tree.feature)
             rows = np.concatenate([probes.rows for probes in batches])
-            rows = rows[can_hold(model, dialect, rows)]
+            rows = rows[storable_rows(model, dialect, rows)]
             samples.append(rows if len(rows) <= most_per_tree else rng.permutation(rows)[:most_per_tree])
             n_derived += len(rows)
-    return _ProbeSample(np.concatenate(samples), n_derived, text_prober.batch())
+    return _ProbeSample(np.concatenate(samples), n_derived, text_prober.text_rows())
 
 
-def _test_query(model: Model, dialect: Dialect, names: Names, rows: Floats, inputs: Cells) -> _TestQuery:
+def _test_query(model: Model, dialect: Dialect, names: Names, rows: Floats, inputs: QueryColumns) -> _TestQuery:
     """Return the scoring query over some rows. `rows` has them encoded, and `inputs` as the query is to read them."""
     if dialect.ignores_trailing_spaces:
         is_kept = ~_trailing_space_matters(model, names, inputs, len(rows))
@@ -174,7 +174,7 @@ def _holds_text(values: NDArray[Any]) -> bool:
     return isinstance(values[0], str | None)
 
 
-def _trailing_space_matters(model: Model, names: Names, inputs: Cells, n_rows: int) -> Bools:
+def _trailing_space_matters(model: Model, names: Names, inputs: QueryColumns, n_rows: int) -> Bools:
     """Return which rows have a text that ends in a space, in an input whose categories match exactly."""
     matters = np.zeros(n_rows, bool)
     for index in model.used_features:

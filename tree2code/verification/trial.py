@@ -25,8 +25,8 @@ from tree2code.ir import LEAF, Floats, Ints, Model
 from tree2code.progress import progress
 from tree2code.verification.comparison import Comparison, compare, compare_exactly, reference_answers
 from tree2code.verification.mismatches import DescribeOrigin, describe_mismatch, describe_split
-from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Outcome, Report
-from tree2code.verification.runners.runner import Runner, Starters
+from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Report, RunnerResult
+from tree2code.verification.runners.runner import Runner, RunnerLoaders
 
 _MIN_WHOLE_MODEL_ROWS = 1_000
 _PROBES_PER_NODE = 2  # roughly: a split has about four, and half of the nodes are splits
@@ -39,12 +39,12 @@ _RunAndCompare = Callable[[Runner, Ints], Iterator[Comparison]]
 
 class _LoadedRunner(NamedTuple):
     runner: Runner
-    outcome: Outcome  # its results so far
+    outcome: RunnerResult  # its results so far
 
 
-def run_trial(model: Model, loaders: Starters, real_rows: Iterable[Floats] = ()) -> Report:
+def run_trial(model: Model, loaders: RunnerLoaders, real_rows: Iterable[Floats] = ()) -> Report:
     """Load the runners, verify them on derived rows and on the batches of real rows, and return the report."""
-    outcomes = [Outcome(label) for label in loaders]
+    outcomes = [RunnerResult(label) for label in loaders]
     with ExitStack() as cleanup:
         runners = []
         for outcome in progress(outcomes, "Loading"):
@@ -64,8 +64,8 @@ def run_trial(model: Model, loaders: Starters, real_rows: Iterable[Floats] = ())
     return Report(outcomes, trial.coverage, list(distinct_findings))
 
 
-def keep_score(
-    model: Model, outcome: Outcome, rows: Floats, comparisons: list[Comparison], describe_origin: DescribeOrigin
+def record_comparisons(
+    model: Model, outcome: RunnerResult, rows: Floats, comparisons: list[Comparison], describe_origin: DescribeOrigin
 ) -> None:
     """Add the comparisons of one batch to an outcome: count its rows and mismatches, and describe the first few."""
     wrong_rows = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
@@ -97,7 +97,7 @@ class _Trial:
             self._probe_tree(tree_index)
         if self._model.decider:
             self._probe_policy(self._model.decider)
-        if text_rows := self._text_prober.batch():
+        if text_rows := self._text_prober.text_rows():
             self._run_text_rows(text_rows)
         if self._sample:
             self._run_sample()
@@ -180,7 +180,7 @@ class _Trial:
                 self._run_model(batch, lambda _position: ("A derived row", None), runners)
 
     def _whole_model_row_limit(self, loaded: _LoadedRunner) -> int:
-        return max(_MIN_WHOLE_MODEL_ROWS, loaded.runner.tree_walks // len(self._model.trees))
+        return max(_MIN_WHOLE_MODEL_ROWS, loaded.runner.max_tree_walks // len(self._model.trees))
 
     def _run_probes(self, tree_index: int, probes: Probes, runners: list[_LoadedRunner]) -> None:
         """Run a single tree's probes through the model, or an ensemble's through just their own tree."""
@@ -241,7 +241,7 @@ class _Trial:
                     positions = accepted[start : start + runner.rows_per_run]
                     comparisons = list(run_and_compare(runner, positions))
                     describe_subset = _for_subset(describe_origin, positions)
-                    keep_score(self._model, outcome, rows[positions], comparisons, describe_subset)
+                    record_comparisons(self._model, outcome, rows[positions], comparisons, describe_subset)
             except Tree2CodeError as error:
                 outcome.failure = str(error)
 

@@ -9,12 +9,12 @@ import numpy as np
 from tree2code.ir import Feature, Model
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Condition, Interval, Members, admits_a_value, exactly, meets
-from tree2code.ir.values import date_of, days_of
+from tree2code.ir.values import date_to_days, days_to_date
 from tree2code.wording.words import input_name, listing, literal, number, quoted
 
 IMPOSSIBLE = "is impossible"
 _PRESENT = "not blank"
-_FIRST_DAY, _LAST_DAY = days_of(date.min), days_of(date.max)
+_FIRST_DAY, _LAST_DAY = date_to_days(date.min), date_to_days(date.max)
 
 
 def condition_in_words(model: Model, at: int, condition: Condition) -> str:
@@ -75,8 +75,8 @@ def _interval(feature: Feature, interval: Interval) -> str | None:
 def _dates(above: float, at_most: float) -> str | None:
     if at_most < _FIRST_DAY or above >= _LAST_DAY or above // 1 == at_most // 1:
         return None
-    bounds = [f"after {date_of(above)}"] if above >= _FIRST_DAY else []
-    bounds += [f"on or before {date_of(at_most)}"] if at_most < _LAST_DAY else []
+    bounds = [f"after {days_to_date(above)}"] if above >= _FIRST_DAY else []
+    bounds += [f"on or before {days_to_date(at_most)}"] if at_most < _LAST_DAY else []
     return " and ".join(bounds) or _PRESENT
 
 

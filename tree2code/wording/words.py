@@ -10,7 +10,7 @@ from functools import lru_cache
 from tree2code.ir import Label, Model
 from tree2code.ir.json_text import ascii_string
 from tree2code.ir.policy import label_of
-from tree2code.ir.values import date_of
+from tree2code.ir.values import days_to_date
 
 _PLAIN_NAME = re.compile(r"(?!\d)\w[\w.%()/#&+'-]*(?: [\w.%()/#&+'-]+)*")
 _OUR_WORDS = frozenset({"if", "is", "and", "or", "then", "missing"})
@@ -60,7 +60,7 @@ def listing(items: Sequence[str], conjunction: str) -> str:
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def counted(count: int, noun: str) -> str:
+def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -107,4 +107,4 @@ def value(model: Model, at: int, encoded: float) -> str:
         return literal(feature.categories[int(encoded)]) if encoded in range(len(feature.categories)) else "a new value"
     if meaning := model.policy and model.policy.of(feature.name).special.get(encoded):
         return quoted(meaning)
-    return str(date_of(encoded)) if feature.kind == "date" else number(encoded)
+    return str(days_to_date(encoded)) if feature.kind == "date" else number(encoded)

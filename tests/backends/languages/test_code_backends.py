@@ -17,7 +17,7 @@ from random_models import FEATURES, SHAPES, random_model, random_rows
 import tree2code
 from tree2code import Scorer, Tree2CodeError, emit, verify
 from tree2code.backends import Options, generate
-from tree2code.engines.compilers import compiler
+from tree2code.engines.compilers import find_compiler
 from tree2code.ir import Feature
 from tree2code.verification import verify_files
 
@@ -38,7 +38,7 @@ def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
     report = verify(model, random_rows(0, model), to=CODE)
     assert report.ok, str(report)
     for backend in ("c", "c-fast"):
-        subprocess.run([*compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
+        subprocess.run([*find_compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
 
 
 @pytest.mark.parametrize(("trees", "splits", "bits"), [(300, 7, 8), (40, 15, 16), (40, 63, 64)])
@@ -63,7 +63,7 @@ def test_no_split_and_great_depth(trees, splits):
     assert report.ok, str(report)
     assert report.coverage.leaves_reached == trees * (splits + 1)
     for backend in ("c", "c-fast"):
-        subprocess.run([*compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
+        subprocess.run([*find_compiler(), *STRICT, "-xc", "-"], input=emit(model, backend).encode(), check=True)
 
 
 def test_the_order_in_which_splits_are_listed_does_not_change_generated_code():

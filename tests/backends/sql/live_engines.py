@@ -9,7 +9,7 @@ import pytest
 
 import tree2code
 from tree2code.backends.sql.dialects import DIALECTS
-from tree2code.engines.databases.in_memory import ENGINES
+from tree2code.engines.databases.in_memory import IN_MEMORY_ENGINES
 from tree2code.engines.databases.servers import LOCAL_SERVERS, connect
 
 LIVE = ["postgresql", "mysql", "spark", "clickhouse"]
@@ -23,7 +23,10 @@ def on(*dialects):
 
 on_every_engine = pytest.mark.parametrize(
     "dialect",
-    [*ENGINES, *(pytest.param(name, marks=[pytest.mark.xdist_group(name), pytest.mark.slow]) for name in LIVE)],
+    [
+        *IN_MEMORY_ENGINES,
+        *(pytest.param(name, marks=[pytest.mark.xdist_group(name), pytest.mark.slow]) for name in LIVE),
+    ],
 )
 
 
@@ -63,8 +66,8 @@ class Live:
 
 @cache
 def live(dialect):
-    if dialect in ENGINES:
-        database = ENGINES[dialect]([])
+    if dialect in IN_MEMORY_ENGINES:
+        database = IN_MEMORY_ENGINES[dialect]([])
         return Live(dialect, None, database.run_script, database.query)
     if dialect in LOCAL_SERVERS:
         pytest.importorskip({"spark": "pyspark", "clickhouse": "chdb"}[dialect])

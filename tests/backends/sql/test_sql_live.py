@@ -20,7 +20,7 @@ from tree2code.backends import Options
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import names_for
 from tree2code.ir import Cutoff, Feature, Link, Model
-from tree2code.reports.monitoring.baselines import baselines_of, count
+from tree2code.reports.monitoring.baselines import baselines_of, count_totals
 from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
 from tree2code.tables import Source, read_dataset
 from tree2code.training import Plan, train
@@ -79,7 +79,7 @@ def test_monitoring_counts_what_numpy_does(dialect, run, loans):
     frame = pd.read_csv(loans)[:300].replace("Sales", "sales").assign(day="2025-01-02 10:00")
     load_frame(engine, "loans", frame)
     query = counting_query(model, baselines_of(model), Options(dialects=(dialect,)), "defaulted", "day")
-    [expected] = count(model, baselines_of(model), model.encode(frame), frame.defaulted.to_numpy(float))
+    [expected] = count_totals(model, baselines_of(model), model.encode(frame), frame.defaulted.to_numpy(float))
     found = totals_by_period(engine.query(query))["2025-01-02"]
     assert {name: total for name, total in found.items() if total} == pytest.approx(expected)
 

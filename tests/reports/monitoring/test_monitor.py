@@ -14,8 +14,8 @@ from random_models import random_model, random_rows
 
 import tree2code
 from tree2code.analysis.sample import Sample
-from tree2code.reports.monitoring.baselines import count, measure_baselines
-from tree2code.reports.monitoring.drift import assess
+from tree2code.reports.monitoring.baselines import count_totals, measure_baselines
+from tree2code.reports.monitoring.drift import assess_drift
 from tree2code.tables import dataset_from_memory
 from tree2code.training import Plan, train
 
@@ -39,8 +39,8 @@ def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
         baselines = measure_baselines(model, Sample.of(model, own.encoded, own.target * 1.0))
         for size in [*alerted] * 3:
             rows = rng.integers(len(population), size=size)
-            [totals] = count(model, baselines, data.encoded[rows], data.target[rows] * 1.0)
-            alerted[size].append(bool(assess(model, baselines, totals, {}).alerts))
+            [totals] = count_totals(model, baselines, data.encoded[rows], data.target[rows] * 1.0)
+            alerted[size].append(bool(assess_drift(model, baselines, totals, {}).alerts))
     assert max(map(np.mean, alerted.values())) <= 0.05
 
 

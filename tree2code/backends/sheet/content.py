@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import summary
-from tree2code.backends.sheet.inputs import Fact, Input, describe_input
+from tree2code.backends.sheet.inputs import Fact, InputDescription, describe_input
 from tree2code.backends.sheet.leaves import Rule, describe_rules
 from tree2code.backends.sheet.origins import rates_note
 from tree2code.backends.sheet.rulings import PolicyRule, describe_overrides
@@ -36,7 +36,7 @@ class Sheet:
     summary: list[str]
     identity: list[Fact]
     input_notes: list[str]
-    inputs: list[Input]
+    inputs: list[InputDescription]
     other_inputs: list[Fact]
     overrides: list[PolicyRule]
     rule_notes: list[str]
@@ -61,7 +61,7 @@ def describe(model: Model, options: Options) -> Sheet:
         inputs=[describe_input(model, at) for at in model.used_features],
         other_inputs=[(label, ", ".join(names)) for label, names in others.items() if names],
         overrides=list(describe_overrides(model)),
-        sample=counted_sample(model),
+        sample=sample_role(model),
         findings=summary_section(model),
         sections=list(later_sections(model, options.changes)),
         rule_notes=list(_rule_notes(model)),
@@ -129,7 +129,7 @@ def _rule_notes(model: Model) -> Iterator[str]:
     yield f"Exactly one rule{each} applies to any row. The numbers in conditions are exact."
     counts = [tree.counts for tree in model.trees]
     if all(each is not None and each.missing is not None for each in counts):
-        yield f'"Assumed" marks a route that no {counted_sample(model)} row took.'
+        yield f'"Assumed" marks a route that no {sample_role(model)} row took.'
     else:
         yield "The model does not record whether training rows took the routes for missing values."
     if note := rates_note(model):

@@ -1,9 +1,9 @@
 """What the counted rows say about one rule."""
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import wilson_interval
 from tree2code.ir import Counts, Model
-from tree2code.wording.words import counted, literal, number, target
+from tree2code.wording.words import count_of, literal, number, target
 
 
 def evidence(
@@ -13,7 +13,7 @@ def evidence(
     if counts is None:
         return None
     rows = int(counts.rows[node])
-    reached = counted(rows, "row")
+    reached = count_of(rows, "row")
     if counts.totals is None or not rows:
         return reached
     totals = counts.totals[node]
@@ -34,7 +34,7 @@ def weighted_rate(model: Model, node: int) -> str | None:
     weighted = model.evaluation.weighted_totals
     if model.positive is None or not weighted or not sum(weighted[node]):
         return None
-    sample = "holdout" if model.only_tree.holdout else counted_sample(model)
+    sample = "holdout" if model.only_tree.holdout else sample_role(model)
     return (
         f"by the weights of its {sample} rows, the rate is {weighted[node][model.positive] / sum(weighted[node]):.1%}"
     )

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import comment
 from tree2code.ir import Feature, Model
-from tree2code.ir.reading_rules import PLAIN_NUMBER, gaps_in, known_in, trim
-from tree2code.ir.values import date_of
+from tree2code.ir.reading_rules import PLAIN_NUMBER, category_keys, missing_keys, trim
+from tree2code.ir.values import days_to_date
 from tree2code.tables.input_contract import input_contract
 from tree2code.wording.conditions import lowest_whole
 from tree2code.wording.words import input_name, listing, literal, name, number, percent, quoted
@@ -28,12 +28,12 @@ _ROUNDINGS = {
 
 
 @dataclass(frozen=True)
-class Input:
+class InputDescription:
     name: str
     facts: tuple[Fact, ...]
 
 
-def describe_input(model: Model, at: int) -> Input:
+def describe_input(model: Model, at: int) -> InputDescription:
     feature, shown = model.features[at], input_name(model, at)
     facts = [] if shown == name(feature.name) else [("Column", name(feature.name))]
     facts += _facts(feature)
@@ -46,8 +46,8 @@ def describe_input(model: Model, at: int) -> Input:
     missing_shares = model.evaluation.missing_shares or {}
     if feature.name in missing_shares:
         share = missing_shares[feature.name]
-        facts.append(("Note", f"missing in {percent(share)} of the {counted_sample(model)} rows"))
-    return Input(shown, tuple(facts))
+        facts.append(("Note", f"missing in {percent(share)} of the {sample_role(model)} rows"))
+    return InputDescription(shown, tuple(facts))
 
 
 def _facts(feature: Feature) -> Iterator[Fact]:
@@ -75,7 +75,7 @@ def _facts(feature: Feature) -> Iterator[Fact]:
 
 
 def _span(feature: Feature, low: float, high: float) -> str:
-    written = date_of if feature.kind == "date" else number
+    written = days_to_date if feature.kind == "date" else number
     return f"from {written(low)} to {written(high)}"
 
 
@@ -90,11 +90,11 @@ def _text_facts(feature: Feature) -> Iterator[Fact]:
     listed = {float(text) for text in map(trim, feature.code_of_text) if PLAIN_NUMBER.fullmatch(text)}
     if listed.intersection(reading.numbers):
         yield "Numbers", "match by their value, however they are written"
-    for value, position in known_in(reading.numbers).items():
+    for value, position in category_keys(reading.numbers).items():
         if value not in listed:
             yield "Spelling", f"the number {number(value)} counts as {literal(feature.categories[position])}"
-    exact = [quoted(mark) for mark in gaps_in(reading.exact) if trim(mark)]
-    any_case = [quoted(mark.upper() if mark.isascii() else mark) for mark in gaps_in(reading.any_case) if mark]
+    exact = [quoted(mark) for mark in missing_keys(reading.exact) if trim(mark)]
+    any_case = [quoted(mark.upper() if mark.isascii() else mark) for mark in missing_keys(reading.any_case) if mark]
     if any_case:
         yield "Counts as missing", f"{listing(['a blank', *any_case], 'and')}, in any letter case"
     if exact or not any_case:

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.backends.sheet.evidence import evidence, weighted_rate
 from tree2code.backends.sheet.origins import constraint_notes
-from tree2code.backends.sheet.rulings import decisions_in_brief, ruling_lines
+from tree2code.backends.sheet.rulings import decision_lines, decisions_in_brief
 from tree2code.ir import LEAF, Model, Tree
 from tree2code.ir.regions import Condition, Members, Region, regions
 from tree2code.wording import words
@@ -56,7 +56,7 @@ def describe_rules(model: Model, tree: int = 0) -> list[Rule]:
     if model.is_single_tree:
         outputs = model.outputs(model.node_scores).tolist()
         classes = model.class_indices(model.node_scores).tolist()
-    sample, moved, rules = counted_sample(model), constraint_notes(model), []
+    sample, moved, rules = sample_role(model), constraint_notes(model), []
     held_out = described.holdout if sample == "training" else None
     for place, (node, region, clauses) in enumerate(_paths(model, described), 1):
         number, predicted, probabilities, note = place, None, None, None
@@ -75,7 +75,7 @@ def describe_rules(model: Model, tree: int = 0) -> list[Rule]:
         training = evidence(model, described.counts, node, predicted)
         holdout = evidence(model, held_out, node, predicted, with_interval=True)
         details = [f"Probability: {probabilities}"] if probabilities else []
-        details += ruling_lines(model, node, region) if reachable and model.is_single_tree else ()
+        details += decision_lines(model, node, region) if reachable and model.is_single_tree else ()
         labelled = ((sample.capitalize(), training), ("Holdout", holdout))
         details += [f"{label}: {text}" for label, text in labelled if text]
         notes = (weighted_rate(model, node), moved.get(node), note if reachable else None)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tree2code.analysis.counting import counted_sample, uncalibrated
+from tree2code.analysis.counting import sample_role, uncalibrated_probabilities
 from tree2code.ir import Floats, Model
 from tree2code.wording import words
 
@@ -54,7 +54,7 @@ def _was_grown_on_its_counts(model: Model) -> bool:
     is_ours = provenance.source is None and provenance.settings is not None and has_trainers_counts
     counts = model.trees[0].counts
     has_totals = counts is not None and counts.totals is not None
-    return is_ours and model.is_single_tree and has_totals and counted_sample(model) == "training"
+    return is_ours and model.is_single_tree and has_totals and sample_role(model) == "training"
 
 
 def _weights(model: Model) -> list[str]:
@@ -89,7 +89,7 @@ def _before_calibration(model: Model) -> Floats | None:
     """Each node's outputs as it was grown. None if they were calibrated and the model has not kept them."""
     if not model.provenance.calibration:
         return model.outputs(model.node_scores)
-    if (risks := uncalibrated(model)) is None:
+    if (risks := uncalibrated_probabilities(model)) is None:
         return None
     both = np.column_stack([1 - risks, risks])
     return both if model.positive else both[:, ::-1]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.counting import counted_sample
-from tree2code.backends.charts import Axis, Box, Chart, Series, chart, shade, shortened
+from tree2code.analysis.counting import sample_role
+from tree2code.backends.charts import Axis, Box, Chart, Series, fill_colour, lay_out_chart, shorten
 from tree2code.ir import LEAF, Floats, Model
 from tree2code.ir.metadata import Candidate
 from tree2code.ir.regions import regions
@@ -43,7 +43,7 @@ def _shades(model: Model) -> list[str]:
     values = np.nan_to_num(outputs[:, model.positive or 0])
     low, high = values[leaves].min(), values[leaves].max()
     middle = np.clip(model.probability_cutoff, low, high) if model.classes else low / 2 + high / 2
-    return [shade(share) for share in np.interp(values, [low, middle, high], [0, 0.5, 1]).tolist()]
+    return [fill_colour(share) for share in np.interp(values, [low, middle, high], [0, 0.5, 1]).tolist()]
 
 
 def diagram(model: Model) -> list[Branch]:
@@ -69,7 +69,7 @@ def diagram(model: Model) -> list[Branch]:
                 if not model.classes
                 else str(predictions[node])
             )
-            result = shortened(f"R{model.rule_numbers[node]}  {said}", 16)
+            result = shorten(f"R{model.rule_numbers[node]}  {said}", 16)
         elif depth == deepest:
             result = f"{below[node]:,} rules"
         lines = wrap(text, int((_TEXT_WIDTH - depth * _INDENT) / _CHARACTER), max_lines=3, placeholder=" ...")
@@ -115,7 +115,7 @@ def _curves(model: Model) -> Iterator[Chart]:
                 False,
             ),
         ]
-        return chart(title, caption, x, y, series)
+        return lay_out_chart(title, caption, x, y, series)
 
     if len(depths := [each.max_depth for each in by_depth]) > 1:
         x = Axis.of_labels("Greatest depth", [str(depth or "none") for depth in depths])
@@ -138,7 +138,7 @@ def _curves(model: Model) -> Iterator[Chart]:
 def _calibration(model: Model) -> Iterator[Chart]:
     tree = model.only_tree
     counts = tree.counts
-    basis: str = counted_sample(model)
+    basis: str = sample_role(model)
     if tree.holdout and basis == "training":
         counts, basis = tree.holdout, "holdout"
     if len(model.classes) > 2 or not counts or counts.totals is None or len(model.classes) == 1:
@@ -155,8 +155,8 @@ def _calibration(model: Model) -> Iterator[Chart]:
         Series("A rule", list(zip(predicted, observed, strict=True)), "main", False),
     ]
     which = "Each rule" if len(leaves) == len(large) else f"{len(leaves)} of the {len(large):,} rules"
-    caption = f"{which} with at least {words.counted(fewest, f'{basis} row')}. Every row counts once."
-    yield chart("Calibration", caption, x, y, series)
+    caption = f"{which} with at least {words.count_of(fewest, f'{basis} row')}. Every row counts once."
+    yield lay_out_chart("Calibration", caption, x, y, series)
 
 
 def _bands(model: Model, at: int) -> tuple[Floats, Axis]:
@@ -202,4 +202,4 @@ def _decision_regions(model: Model) -> Iterator[Chart]:
     caption = "The rules over two inputs, cut where the tree cuts them, not to scale. Others are at typical values."
     if any(len(model.features[at].categories) > _MOST_BANDS for at in tested[:2]):
         caption += f" Only the first {_MOST_BANDS} categories are shown."
-    yield chart("Decision regions", caption, x, y, boxes=boxes)
+    yield lay_out_chart("Decision regions", caption, x, y, boxes=boxes)

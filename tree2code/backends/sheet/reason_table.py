@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import one_line
 from tree2code.backends.sheet.rulings import decisions_within
 from tree2code.ir import Model
 from tree2code.ir.policy import Policy
 from tree2code.policy.claims import claim_of, profile_of
-from tree2code.policy.reasons import gap_of
+from tree2code.policy.reasons import missing_condition
 from tree2code.wording import words
 from tree2code.wording.section import Section
 
@@ -26,7 +26,7 @@ _SIDES_OF_DATES = {**_SIDES, "high": "late dates", "low": "early dates"}
 def reasons_section(model: Model) -> Iterator[Section]:
     if not ((policy := model.policy) and model.decisions):
         return
-    rows = f"{counted_sample(model)} rows"
+    rows = f"{sample_role(model)} rows"
     reference = f"all {rows}" if policy.decision.reference == "all" else f"the riskiest tenth of the approved {rows}"
     counts = model.evaluation.decision_counts
     weighted = " The rows count by their weights." if counts and counts.weighted_shares else ""
@@ -63,10 +63,10 @@ def _row(model: Model, policy: Policy, at: int) -> tuple[str, ...]:
 
 def _if_missing(model: Model, at: int) -> str:
     feature = model.features[at]
-    possible = decisions_within(model, {at: gap_of(feature)})
+    possible = decisions_within(model, {at: missing_condition(feature)})
     decision_counts = model.evaluation.decision_counts
     counts = decision_counts.by_missing_input.get(feature.name) if decision_counts else None
     if not counts:
         return words.listing([words.quoted(word) for word in possible], "or")
-    counted = [f"{words.quoted(word)} ({words.counted(counts.get(word, 0), 'row')})" for word in possible]
+    counted = [f"{words.quoted(word)} ({words.count_of(counts.get(word, 0), 'row')})" for word in possible]
     return words.listing(counted, "or")

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.ir import Model
 from tree2code.ir.policy import MOST_REASONS, Policy
 from tree2code.ir.regions import Region
 from tree2code.policy.lowering import outcomes_within
 from tree2code.policy.reasons import (
-    Ruling,
+    RuleDecision,
     decision_order,
     factors_of,
+    override_decision,
     override_region,
-    override_ruling,
     predicts_positive,
-    ruling,
+    rule_decision,
 )
 from tree2code.wording import words
 from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words
@@ -32,7 +32,7 @@ def describe_overrides(model: Model) -> Iterator[PolicyRule]:
         return
     for at, override in enumerate(policy.overrides):
         tests = [condition_in_words(model, *test) for test in override_region(model, override).items()]
-        ruled = override_ruling(model, policy, override)
+        ruled = override_decision(model, policy, override)
         if any(test.endswith(IMPOSSIBLE) for test in tests):  # only a format 1 file can hold one
             yield PolicyRule(f"P{at + 1}", ["No row can meet this policy rule."])
             continue
@@ -42,22 +42,22 @@ def describe_overrides(model: Model) -> Iterator[PolicyRule]:
         lines += [f"Note: {key} {words.quoted(text)}" for key, text in about.items() if text]
         if model.evaluation.decision_counts:
             hits = model.evaluation.decision_counts.override_hits
-            lines.append(f"Note: it decides {words.counted(hits[at], f'{counted_sample(model)} row')}")
+            lines.append(f"Note: it decides {words.count_of(hits[at], f'{sample_role(model)} row')}")
         yield PolicyRule(f"P{at + 1}", lines)
 
 
-def ruling_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
+def decision_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
     """With a policy, the decision and its reasons. Without, the inputs that raise the rule most."""
     if not (model.policy and model.decisions):
         yield from _raising_note(model, leaf)
         return
-    ruled = ruling(model, model.policy, leaf, region)
+    ruled = rule_decision(model, model.policy, leaf, region)
     yield f"Decision: {words.quoted(ruled.decision)}"
     yield from _reason_lines(model, model.policy, ruled)
     counts = _counted_decisions(model, leaf)
     if counts.keys() - {ruled.decision}:
         split = words.listing([f"{count:,} {words.quoted(word)}" for word, count in counts.items()], "and")
-        yield f"Note: after all exceptions and policy rules, its {counted_sample(model)} rows get {split}"
+        yield f"Note: after all exceptions and policy rules, its {sample_role(model)} rows get {split}"
 
 
 def decisions_in_brief(model: Model, leaf: int, region: Region) -> str:
@@ -82,21 +82,21 @@ def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
     return {word: counts[word] for word in decision_order(model.policy) if word in counts}
 
 
-def _reason_lines(model: Model, policy: Policy, ruled: Ruling) -> Iterator[str]:
+def _reason_lines(model: Model, policy: Policy, ruled: RuleDecision) -> Iterator[str]:
     for number, reason in enumerate(ruled.reasons, 1):
         line = f"Reason {number}: {words.quoted(reason.wording)}"
         if reason.points is not None:
             code = f"code {words.quoted(reason.code)}, " if reason.code else ""
             line += f" ({code}{_points(model, reason.points)})"
         yield line
-    for each in ruled.provisos:
+    for each in ruled.special_cases:
         if each.replaces is None:
             change = f"decide {words.quoted(policy.decision.refer)} with the one reason"
         else:
             change = f"reason {each.replaces + 1} is"
         test = condition_in_words(model, each.input, each.condition)
         yield f"Instead, {change} {words.quoted(each.wording)} if {test}"
-    changed = [each.replaces for each in ruled.provisos]
+    changed = [each.replaces for each in ruled.special_cases]
     if len(changed) > 1 and None in changed:
         yield 'Note: read the "Instead" lines in order, and stop at the first that decides the row'
     reworded = [place for place in changed if place is not None]

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import cutoff_table
 from tree2code.backends.rendering import one_line
 from tree2code.backends.sheet.reason_table import reasons_section
@@ -32,7 +32,7 @@ _IMPURITIES = {
 
 
 def summary_section(model: Model) -> Section:
-    evaluation, sample = model.evaluation, counted_sample(model)
+    evaluation, sample = model.evaluation, sample_role(model)
     paragraphs = []
     if evaluation.training:
         paragraphs.append(f"{sample.capitalize()}: {figures_text(evaluation.training)}.")
@@ -74,16 +74,16 @@ def _calibration_sentence(model: Model) -> Iterator[str]:
     opening = f"Probabilities were calibrated ({calibration.method})"
     if calibration.out_of_fold:
         yield f"{opening} on out-of-fold predictions for the rows that the tree was grown on."
-    elif counted_sample(model) == "calibration":
+    elif sample_role(model) == "calibration":
         yield f"{opening} on the calibration rows, so the figures on those rows flatter its fit."
-    elif calibration.before or counted_sample(model) == "sample":
+    elif calibration.before or sample_role(model) == "sample":
         yield f"{opening} on {words.quoted(calibration.table) if calibration.table else 'earlier rows'}."
     else:
         yield f"{opening} on the holdout, which flatters its fit."
 
 
 def _decisions_sentence(model: Model) -> Iterator[str]:
-    counts, rows = model.evaluation.decision_counts, f"{counted_sample(model)} rows"
+    counts, rows = model.evaluation.decision_counts, f"{sample_role(model)} rows"
     if not (model.policy and model.decisions):
         return
     if model.evaluation.decisions_outdated:
@@ -195,7 +195,7 @@ def _cutoffs(model: Model) -> Iterator[Section]:
         caught = words.percent(1 - table.positives[at] / table.positives[-1]) if table.positives[-1] else "none"
         marked = f"{rules} [the cut-off]" if last_rule == last_passed else rules
         rows.append((marked, f"{table.counted[at]:,}", words.percent(table.rows[at] / table.rows[-1]), rate, caught))
-    sample = table.basis if counted_sample(model) == "training" else counted_sample(model)
+    sample = table.basis if sample_role(model) == "training" else sample_role(model)
     in_use = "is at the marked line" if last_passed else "has no rule below it"
     paragraphs = [
         f"On the {table.counted[-1]:,} {sample} rows, before any override or referral. Each line puts the cut-off "
@@ -221,7 +221,7 @@ def _monitoring(model: Model) -> Iterator[Section]:
     rows = [(f"{size:,}", f"{(1 / size + 1 / max(1, counts.rows[0])) * point:.3f}") for size in (200, 2000, 20_000)]
     limits = (
         "The customary limits on the population stability index over the rules are 0.10 and 0.25. They ignore the size "
-        f"of a batch. Against the {counts.rows[0]:,} {counted_sample(model)} rows, chance alone exceeds the index "
+        f"of a batch. Against the {counts.rows[0]:,} {sample_role(model)} rows, chance alone exceeds the index "
         "below about one time in twenty, if the batch has several rows in each rule. The monitor command allows for "
         "size, and also watches missing values, new values and decision rates."
     )

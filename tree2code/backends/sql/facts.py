@@ -10,9 +10,9 @@ from tree2code.backends.rendering import identifiers
 from tree2code.backends.sql import literals
 from tree2code.backends.sql.cell_syntax import CellSyntax
 from tree2code.errors import Tree2CodeError
-from tree2code.ir.values import date_of, days_of
+from tree2code.ir.values import date_to_days, days_to_date
 
-FIRST_DAY, LAST_DAY = days_of(date.min), days_of(date.max)
+FIRST_DAY, LAST_DAY = date_to_days(date.min), date_to_days(date.max)
 _SHORT_LIST = 4
 _MARKS = {"?": "read", "@": "input", "#": "result"}
 
@@ -121,7 +121,7 @@ class Dialect:
 
     def day(self, days: float) -> str:
         """Return a literal to compare a date with."""
-        return self.cells.date_literal.format(x=date_of(days))
+        return self.cells.date_literal.format(x=days_to_date(days))
 
     def among(self, operand: str, items: Sequence[str], negated: bool = False) -> str:
         """Return the test that the operand is one of the items or, if negated, none of them."""

@@ -18,7 +18,7 @@ from tree2code.backends.sql.categories import CategoryCell, look_up
 from tree2code.backends.sql.facts import FIRST_DAY, LAST_DAY, Dialect, LambdaStep
 from tree2code.backends.sql.steps import BREAK, Arm, QueryStep, StepColumn, case, one_line, wrapped
 from tree2code.ir import Feature, Model
-from tree2code.ir.reading_rules import NUMBER_GAP_MARKS
+from tree2code.ir.reading_rules import NUMBER_MISSING_MARKS
 
 _PURPOSES = {
     "text": "Reading: each cell's text, without the padding around it.",
@@ -187,7 +187,7 @@ class CellReader:
 
     def _missing_marks(self, feature: Feature, text: str) -> list[Arm]:
         def literal(mark: str) -> str:
-            is_ours = mark in NUMBER_GAP_MARKS and not mark.isascii()
+            is_ours = mark in NUMBER_MISSING_MARKS and not mark.isascii()
             return self._syntax.mark(mark) if is_ours and self._syntax.mark else self._dialect.text(mark)
 
         lowered = self._syntax.ascii_lower.format(x=text)

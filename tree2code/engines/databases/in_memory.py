@@ -17,14 +17,14 @@ from tree2code.ir.features import Kind
 from tree2code.tables.frames import Levels, as_column
 
 # The columns of a table, by name: the kind of each, and its values as users hold them (floats, dates, text or None).
-Cells = Mapping[str, tuple[Kind, NDArray[np.object_]]]
+QueryColumns = Mapping[str, tuple[Kind, NDArray[np.object_]]]
 # The columns that a query returns, by name, in the table's row order. NULL is None.
-Result = dict[str, NDArray[Any]]
+QueryResult = dict[str, NDArray[Any]]
 # The name of a table or a view in its parts, such as ("risk", "loans").
 QualifiedName = Sequence[str]
 
 # A function in our SQLite that returns its arguments as the bytes of doubles, so that one value can hold several.
-PACK = "tree2code_pack"
+PACK_FUNCTION = "tree2code_pack"
 
 _NONE = np.array(None, object)
 
@@ -35,13 +35,13 @@ class Engine(Protocol):
     version: str
     error: type[Exception]  # what its methods raise on bad SQL
 
-    def load(self, table: QualifiedName, columns: Cells) -> None:
+    def load(self, table: QualifiedName, columns: QueryColumns) -> None:
         """Make the table hold these columns and rows, and no others."""
 
     def run_script(self, script: str) -> None:
         """Run one or more statements."""
 
-    def query(self, query: str) -> Result:
+    def query(self, query: str) -> QueryResult:
         """Return the columns that a query selects."""
 
     def close(self) -> None:
@@ -62,9 +62,9 @@ class SQLite:
         for schema in schemas - {b"main", b"temp"}:
             self._connection.execute("ATTACH ':memory:' AS ?", [schema.decode()])
         self._connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # so the script can open no file
-        self._connection.create_function(PACK, -1, lambda *numbers: np.array(numbers, np.float64).tobytes())
+        self._connection.create_function(PACK_FUNCTION, -1, lambda *numbers: np.array(numbers, np.float64).tobytes())
 
-    def load(self, table: QualifiedName, columns: Cells) -> None:
+    def load(self, table: QualifiedName, columns: QueryColumns) -> None:
         """Make the table hold these columns and rows, and no others."""
         table_name = self._quote(*table)
         definition = ", ".join(
@@ -85,7 +85,7 @@ class SQLite:
         """Run one or more statements."""
         self._connection.executescript(script)
 
-    def query(self, query: str) -> Result:
+    def query(self, query: str) -> QueryResult:
         """Return the columns that a query selects."""
         cursor = self._connection.execute(query)
         names = [column[0] for column in cursor.description]
@@ -125,7 +125,7 @@ class DuckDB:
         ]
         self.run_script("; ".join(statements))
 
-    def load(self, table: QualifiedName, columns: Cells) -> None:
+    def load(self, table: QualifiedName, columns: QueryColumns) -> None:
         """Make the table hold these columns and rows, and no others.
 
         DuckDB scans arrays of numbers in place, which is far faster than inserting rows. So a column of text or dates
@@ -159,7 +159,7 @@ class DuckDB:
         """Run one or more statements."""
         self._connection.execute(script)
 
-    def query(self, query: str) -> Result:
+    def query(self, query: str) -> QueryResult:
         """Return the columns that a query selects."""
         columns = self._connection.execute(query).fetchnumpy()
         # A column with a NULL comes as a masked array, whose `tolist` gives None for it.
@@ -173,4 +173,4 @@ class DuckDB:
         self._connection.close()
 
 
-ENGINES: dict[str, Callable[[Sequence[QualifiedName]], Engine]] = {"sqlite": SQLite, "duckdb": DuckDB}
+IN_MEMORY_ENGINES: dict[str, Callable[[Sequence[QualifiedName]], Engine]] = {"sqlite": SQLite, "duckdb": DuckDB}

@@ -20,7 +20,7 @@ import numpy as np
 
 from tree2code.backends.sql.dialects import DIALECTS, canonical
 from tree2code.engines.databases.drivers import DRIVERS
-from tree2code.engines.databases.in_memory import Result
+from tree2code.engines.databases.in_memory import QueryResult
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.installed import library
 
@@ -47,7 +47,7 @@ class Server:
     close: Callable[[], None] = lambda: None
     secrets: tuple[str, ...] = ()  # texts that no message may show
 
-    def batches(self, query: str) -> Iterator[Result]:
+    def batches(self, query: str) -> Iterator[QueryResult]:
         """Yield a query's result some rows at a time. There is always a batch, though it may be empty."""
         with _one_line_errors(self.engine, self.secrets):
             for names, rows in self.fetch(query):
@@ -56,7 +56,7 @@ class Server:
                     table[:] = rows
                 yield dict(zip(names, table.T, strict=True))
 
-    def query(self, query: str) -> Result:
+    def query(self, query: str) -> QueryResult:
         """Return a query's whole result."""
         batches = list(self.batches(query))
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

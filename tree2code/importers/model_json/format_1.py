@@ -17,7 +17,15 @@ from tree2code.ir.policy import MOST_REASONS, Override, Policy, label_of
 from tree2code.ir.regions import Members, Region
 from tree2code.ir.schema import Document
 from tree2code.policy.lowering import differing_outcomes, lower
-from tree2code.policy.reasons import NEW_CATEGORY, Proviso, Reason, Ruling, factors_of, gap_of, predicts_positive
+from tree2code.policy.reasons import (
+    NEW_CATEGORY,
+    Reason,
+    RuleDecision,
+    SpecialCase,
+    factors_of,
+    missing_condition,
+    predicts_positive,
+)
 
 # How format 1 worded the left side of a split on a number
 _FIRST_BOUND = re.compile(
@@ -99,7 +107,7 @@ def _canonical_text(value: Any) -> str:
     return "null" if value is None else repr(float(value))
 
 
-def brought_up_to_date(model: Model) -> Model:
+def upgrade_format_1(model: Model) -> Model:
     """Return an unedited format 1 model, with what it left unsaid or said untruly put right."""
     provenance = model.provenance
     if provenance.data:
@@ -145,7 +153,7 @@ def _profiles(model: Model, policy: Policy) -> dict[str, Profile]:
     return profiles
 
 
-def edit_in_format_1(model: Model) -> str | None:
+def find_edit_in_format_1(model: Model) -> str | None:
     """What shows that a format 1 file was edited. It has no seal, so its parts are held against each other."""
     if not model.is_single_tree:
         return None
@@ -183,10 +191,10 @@ def _decisions_fit(model: Model) -> bool:
     return not differing_outcomes(model, model.decisions, expected)
 
 
-def _ruling_of_format_1(model: Model, policy: Policy, leaf: int, region: Region) -> Ruling:
+def _ruling_of_format_1(model: Model, policy: Policy, leaf: int, region: Region) -> RuleDecision:
     if not predicts_positive(model, leaf):
-        return Ruling(policy.decision.approve)
-    reasons, provisos = list[Reason](), list[Proviso]()
+        return RuleDecision(policy.decision.approve)
+    reasons, special_cases = list[Reason](), list[SpecialCase]()
     for place, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
         columns = factor.inputs
         reasons.append(Reason(next(filter(None, (policy.of(column).reason for column in columns)), "")))
@@ -195,14 +203,18 @@ def _ruling_of_format_1(model: Model, policy: Policy, leaf: int, region: Region)
             own, label = policy.of(feature.name), label_of(policy, feature)
             if tested.missing:
                 replaced = place if own.missing_reason else None
-                provisos.append(Proviso(at, gap_of(feature), own.missing_reason or f"{label} is missing", replaced))
+                special_cases.append(
+                    SpecialCase(at, missing_condition(feature), own.missing_reason or f"{label} is missing", replaced)
+                )
             if isinstance(tested, Members) and tested.unseen:
-                provisos.append(Proviso(at, NEW_CATEGORY, f"{label} is a new value"))
-    return Ruling(policy.decision.decline, tuple(reasons), tuple(provisos))
+                special_cases.append(SpecialCase(at, NEW_CATEGORY, f"{label} is a new value"))
+    return RuleDecision(policy.decision.decline, tuple(reasons), tuple(special_cases))
 
 
-def _override_ruling_of_format_1(model: Model, policy: Policy, override: Override) -> Ruling:
-    return Ruling(getattr(policy.decision, override.decision), (Reason(override.reason),) if override.reason else ())
+def _override_ruling_of_format_1(model: Model, policy: Policy, override: Override) -> RuleDecision:
+    return RuleDecision(
+        getattr(policy.decision, override.decision), (Reason(override.reason),) if override.reason else ()
+    )
 
 
 def _figures_fit(model: Model) -> bool:

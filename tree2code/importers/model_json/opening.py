@@ -7,10 +7,10 @@ from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.model_json.format_1 import (
-    brought_up_to_date,
-    edit_in_format_1,
+    find_edit_in_format_1,
     from_format_1,
     record_is_intact,
+    upgrade_format_1,
 )
 from tree2code.ir import schema
 from tree2code.ir.document import FORMAT, VERSION, without_stale_importances
@@ -19,10 +19,10 @@ from tree2code.ir.model import Model
 from tree2code.ir.seal import (
     HOW_TO_DERIVE,
     edited_parts,
-    for_deriving_again,
     has_figures,
+    prepare_for_deriving,
     refuse_if_undecided,
-    unsealed,
+    remove_seal,
     without_figures,
 )
 
@@ -46,13 +46,13 @@ def from_document(document: Any, origin: str, afresh: bool = False) -> Model:
             document = _with_integers(document)
         model, edit = _read_with_edit(document)
         if not edit:
-            model = brought_up_to_date(model) if version == 1 else without_stale_importances(model)
+            model = upgrade_format_1(model) if version == 1 else without_stale_importances(model)
     except SIGNS_OF_DAMAGE as error:
         raise damaged(origin, error) from error
     if afresh and not edit:
-        return unsealed(model)
+        return remove_seal(model)
     if afresh:
-        return without_figures(model) if edit == _METADATA_EDITED else for_deriving_again(model)
+        return without_figures(model) if edit == _METADATA_EDITED else prepare_for_deriving(model)
     if edit:
         raise Tree2CodeError(f"{origin} was edited after it was saved: {edit}. {HOW_TO_DERIVE}.")
     refuse_if_undecided(model, origin)
@@ -77,7 +77,7 @@ def _read_with_edit(data: dict[str, Any]) -> tuple[Model, str | None]:
         model = schema.read_model(structs.replace(document, trees=trees, decisions=None))
         return model, "its counts or decisions do not fit its trees"
     if is_format_1:
-        return model, edit_in_format_1(model) if record_is_intact(data) else _METADATA_EDITED
+        return model, find_edit_in_format_1(model) if record_is_intact(data) else _METADATA_EDITED
     return model, _edit_in_seal(model) if _metadata_is_intact(data, document) else _METADATA_EDITED
 
 

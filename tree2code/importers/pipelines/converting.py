@@ -6,7 +6,7 @@ from typing import Any
 
 from tree2code.importers.hints import FLOAT32, DType, Hints
 from tree2code.importers.imported import Imported, plain_features, with_absent_as_missing
-from tree2code.importers.pipelines.derived import Continuous, Table
+from tree2code.importers.pipelines.derived import Continuous, DerivedTable
 from tree2code.importers.pipelines.float32_fit import fitted_on_float32
 from tree2code.importers.pipelines.folding import fold
 from tree2code.importers.pipelines.sklearn_steps import transform
@@ -36,15 +36,15 @@ def from_pipeline(fitted: Any, hints: Hints, convert: Callable[[Any, Hints], Imp
     return replace(folded, model=replace(folded.model, converted_for=converted_for))
 
 
-def _transformed(steps: Sequence[Any], dtypes: Sequence[DType], hints: Hints) -> Table:
+def _transformed(steps: Sequence[Any], dtypes: Sequence[DType], hints: Hints) -> DerivedTable:
     columns = [Continuous(at, dtype=dtype) for at, dtype in enumerate(dtypes)]
-    table = Table(columns, hints.sparse, keeps_absent=not hints.drops_zeros)
+    table = DerivedTable(columns, hints.sparse, keeps_absent=not hints.drops_zeros)
     for step in steps:
         table = transform(step, table)
     return table
 
 
-def _hints_after(table: Table, hints: Hints) -> Hints:
+def _hints_after(table: DerivedTable, hints: Hints) -> Hints:
     return Hints(
         dtypes=[column.dtype for column in table.columns],
         categories=hints.categories,

@@ -32,7 +32,7 @@ class Continuous:
 
 
 @dataclass(frozen=True, eq=False)
-class Categories:
+class DerivedCategories:
     """The input's categories, as the source holds them."""
 
     originals: Sequence[Any]
@@ -45,7 +45,7 @@ class Finite:
     """One of a few values: by the input's category, or by which thresholds it is above."""
 
     input: int
-    by: Categories | Floats
+    by: DerivedCategories | Floats
     outputs: Floats  # for each category and then unseen, or for each interval; and last, for missing
     sentinel: Any = None
     dtype: DType = FLOAT64
@@ -60,10 +60,10 @@ Derived = Continuous | Finite
 def category_codes(input: int, originals: Sequence[Any], as_pandas_category: bool) -> Finite:
     """A category's position, as boosting libraries code it. An unseen one is missing."""
     outputs = np.append(np.arange(len(originals), dtype=np.float64), [np.nan, np.nan])
-    return Finite(input, Categories(originals, as_pandas_category=as_pandas_category), outputs)
+    return Finite(input, DerivedCategories(originals, as_pandas_category=as_pandas_category), outputs)
 
 
-class Table(NamedTuple):
+class DerivedTable(NamedTuple):
     """The columns between two steps of a pipeline."""
 
     columns: Sequence[Derived]
@@ -86,5 +86,5 @@ class Table(NamedTuple):
         dtype = fitted_on if self.array_dtype() is None else self.array_dtype()
         return dtype if dtype is None or dtype == FLOAT32 else FLOAT64
 
-    def as_array(self, dtype: DType) -> "Table":
+    def as_array(self, dtype: DType) -> "DerivedTable":
         return self._replace(columns=[replace(column, dtype=dtype) for column in self.columns])

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from tree2code.importers.boundaries import last_true
 from tree2code.importers.imported import Feed, Imported, plain_features, refuse
-from tree2code.importers.pipelines.derived import Categories, Continuous, Derived, Finite
+from tree2code.importers.pipelines.derived import Continuous, Derived, DerivedCategories, Finite
 from tree2code.importers.pipelines.rewriting import Pieces, RawSplit, rewrite
 from tree2code.ir import Bools, Feature, Floats, Ints, Tree
 from tree2code.ir.values import category_text
@@ -62,7 +62,9 @@ def _describe(plain: Feature, columns: dict[int, Derived], inner: Imported) -> _
     sentinel = next(iter(columns.values())).sentinel
     if isinstance(sentinel, Real):
         plain = replace(plain, missing_between=(float(sentinel), float(sentinel)))
-    by_category = {at: c.by for at, c in columns.items() if isinstance(c, Finite) and isinstance(c.by, Categories)}
+    by_category = {
+        at: c.by for at, c in columns.items() if isinstance(c, Finite) and isinstance(c.by, DerivedCategories)
+    }
     continuous = {at: column for at, column in columns.items() if isinstance(column, Continuous)}
     native = [at for at in continuous if inner.model.features[at].is_categorical]
     has_cuts = any(len(c.outputs) > 2 for at, c in columns.items() if isinstance(c, Finite) and at not in by_category)
@@ -88,7 +90,7 @@ def _describe(plain: Feature, columns: dict[int, Derived], inner: Imported) -> _
     return _Input(plain)
 
 
-def _categorical(plain: Feature, columns: dict[int, Categories], sentinel: Any) -> _Input:
+def _categorical(plain: Feature, columns: dict[int, DerivedCategories], sentinel: Any) -> _Input:
     encodings = list({id(each): each for each in columns.values()}.values())
     originals = list(dict.fromkeys(value for each in encodings for value in each.originals))
     if originals and all(isinstance(value, bool | np.bool_) for value in originals):

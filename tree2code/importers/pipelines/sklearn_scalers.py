@@ -8,11 +8,11 @@ import numpy as np
 
 from tree2code.importers.hints import FLOAT32, DType
 from tree2code.importers.installed import installed_version, release
-from tree2code.importers.pipelines.derived import Continuous, Table
+from tree2code.importers.pipelines.derived import Continuous, DerivedTable
 from tree2code.ir import Floats
 
 
-def _scaled(table: Table, fitted_dtype: DType, scale: Callable[[Floats, slice], None]) -> Table:
+def _scaled(table: DerivedTable, fitted_dtype: DType, scale: Callable[[Floats, slice], None]) -> DerivedTable:
     """`scale` works in place on the values of one column, as the scalers do. It rounds to their type at each step.
 
     `fitted_dtype` is the type that the scaler was fitted on, if it shows that.
@@ -34,7 +34,9 @@ def _scaled(table: Table, fitted_dtype: DType, scale: Callable[[Floats, slice], 
     return table._replace(columns=columns).as_array(dtype)
 
 
-def _shift_and_divide(table: Table, fitted_dtype: DType, centres: Any, scales: Any, clip: bool = False) -> Table:
+def _shift_and_divide(
+    table: DerivedTable, fitted_dtype: DType, centres: Any, scales: Any, clip: bool = False
+) -> DerivedTable:
     def scale(values: Floats, at: slice) -> None:
         if centres is not None:
             values -= centres[at]
@@ -48,7 +50,7 @@ def _shift_and_divide(table: Table, fitted_dtype: DType, centres: Any, scales: A
     return _scaled(table, fitted_dtype, scale)
 
 
-def _standard(fitted: Any, table: Table) -> Table:
+def _standard(fitted: Any, table: DerivedTable) -> DerivedTable:
     centres, scales = fitted.mean_ if fitted.with_mean else None, fitted.scale_
     # Since 1.8 it narrows its own parameters to the type of a dense input.
     if table.array_dtype() == FLOAT32 and not table.sparse and release(installed_version("sklearn")) >= (1, 8):
@@ -56,15 +58,15 @@ def _standard(fitted: Any, table: Table) -> Table:
     return _shift_and_divide(table, None, centres, scales)
 
 
-def _robust(fitted: Any, table: Table) -> Table:
+def _robust(fitted: Any, table: DerivedTable) -> DerivedTable:
     return _shift_and_divide(table, getattr(fitted.center_, "dtype", None), fitted.center_, fitted.scale_)
 
 
-def _max_abs(fitted: Any, table: Table) -> Table:
+def _max_abs(fitted: Any, table: DerivedTable) -> DerivedTable:
     return _shift_and_divide(table, fitted.scale_.dtype, None, fitted.scale_, getattr(fitted, "clip", False))
 
 
-def _min_max(fitted: Any, table: Table) -> Table:
+def _min_max(fitted: Any, table: DerivedTable) -> DerivedTable:
     def scale(values: Floats, at: slice) -> None:
         values *= fitted.scale_[at]
         values += fitted.min_[at]
@@ -74,7 +76,7 @@ def _min_max(fitted: Any, table: Table) -> Table:
     return _scaled(table._replace(keeps_absent=False), fitted.scale_.dtype, scale)
 
 
-SCALERS: dict[str, Callable[[Any, Table], Table]] = {
+SCALERS: dict[str, Callable[[Any, DerivedTable], DerivedTable]] = {
     "StandardScaler": _standard,
     "RobustScaler": _robust,
     "MaxAbsScaler": _max_abs,

@@ -12,7 +12,7 @@ from tree2code.importers.boundaries import last_true
 from tree2code.importers.hints import FLOAT32
 from tree2code.importers.imported import refuse
 from tree2code.importers.installed import library
-from tree2code.importers.pipelines.derived import Categories, Continuous, Derived, Finite, Table
+from tree2code.importers.pipelines.derived import Continuous, Derived, DerivedCategories, DerivedTable, Finite
 from tree2code.importers.pipelines.sklearn_scalers import SCALERS
 from tree2code.ir import Floats
 from tree2code.tables.frames import is_missing
@@ -25,7 +25,7 @@ def class_name(fitted: Any) -> str:
     return kind.__name__ if known else f"{kind.__module__}.{kind.__name__}"
 
 
-def transform(step: Any, table: Table) -> Table:
+def transform(step: Any, table: DerivedTable) -> DerivedTable:
     if step is None or step == "passthrough":
         return table
     if (name := class_name(step)) in _STEPS:
@@ -36,20 +36,20 @@ def transform(step: Any, table: Table) -> Table:
     return table._replace(columns=[table.columns[at] for at in step.get_support(indices=True)])
 
 
-def _pipeline(pipeline: Any, table: Table) -> Table:
+def _pipeline(pipeline: Any, table: DerivedTable) -> DerivedTable:
     for _, step in pipeline.steps:
         table = transform(step, table)
     return table
 
 
-def _column_transformer(fitted: Any, table: Table) -> Table:
-    parts: list[Table] = []
+def _column_transformer(fitted: Any, table: DerivedTable) -> DerivedTable:
+    parts: list[DerivedTable] = []
     for name, step, _ in fitted.transformers_:
         if step != "drop" and (chosen := fitted._transformer_to_input_indices[name]):
             parts.append(transform(step, table._replace(columns=[table.columns[at] for at in chosen])))
             if weight := (fitted.transformer_weights or {}).get(name):
                 refuse(f"transformer_weights of {weight} for {name!r}", "Leave them out: trees ignore scale.")
-    joined = Table(
+    joined = DerivedTable(
         [column for part in parts for column in part.columns],
         fitted.sparse_output_,
         keeps_absent=False,
@@ -59,20 +59,20 @@ def _column_transformer(fitted: Any, table: Table) -> Table:
     return _as_output_of(fitted, joined)
 
 
-def _as_output_of(step: Any, table: Table) -> Table:
+def _as_output_of(step: Any, table: DerivedTable) -> DerivedTable:
     """The columns keep their own types only if the step gives a frame."""
     output = getattr(step, "_sklearn_output_config", {}).get("transform")
     gives_frame = (output or library("sklearn").get_config()["transform_output"]) != "default"
     return table if gives_frame else table.as_array(table.array_dtype())
 
 
-def _function(fitted: Any, table: Table) -> Table:
+def _function(fitted: Any, table: DerivedTable) -> DerivedTable:
     if fitted.func is not None:
         refuse("a FunctionTransformer's function", "Apply it to the data beforehand. Trees ignore a rising one.")
     return table
 
 
-def _imputer(fitted: Any, table: Table) -> Table:
+def _imputer(fitted: Any, table: DerivedTable) -> DerivedTable:
     columns = [_with_sentinel(column, fitted.missing_values) for column in table.columns]
     filled: list[Derived] = []
     dtype = table.working_dtype(fitted._fit_dtype)
@@ -101,7 +101,7 @@ def _with_sentinel(column: Derived, missing_values: Any) -> Derived:
     return replace(column, sentinel=missing_values)
 
 
-def _bins(fitted: Any, table: Table) -> Table:
+def _bins(fitted: Any, table: DerivedTable) -> DerivedTable:
     columns: list[Derived] = []
     for column, edges in zip(table.columns, fitted.bin_edges_, strict=True):
         binned = _binned(column, edges[1:-1])
@@ -127,7 +127,7 @@ def _binned(column: Derived, edges: Floats) -> Finite:
     return Finite(column.input, cuts, outputs, column.sentinel)
 
 
-def _encoder(fitted: Any, table: Table) -> Table:
+def _encoder(fitted: Any, table: DerivedTable) -> DerivedTable:
     """Asks the encoder itself what it gives for each value that can reach it."""
     sources, reaching = zip(*map(_reaching_encoder, table.columns, fitted.categories_), strict=True)
     one_hot = class_name(fitted) == "OneHotEncoder"
@@ -163,11 +163,11 @@ def _reaching_encoder(column: Derived, categories: Any) -> tuple[Finite, list[An
     numeric = all(isinstance(value, Real | np.bool_) for value in present)
     unseen = 2 * abs(float(max(present, default=0))) + 2 if numeric else f"{max(map(str, present))} (unseen)"
     missing = gaps[0] if gaps else column.missing
-    by = Categories(present, np.nan if filled else missing)
+    by = DerivedCategories(present, np.nan if filled else missing)
     return Finite(column.input, by, np.zeros(0), column.sentinel), [*present, unseen, missing]
 
 
-_STEPS: dict[str, Callable[[Any, Table], Table]] = {
+_STEPS: dict[str, Callable[[Any, DerivedTable], DerivedTable]] = {
     "Pipeline": _pipeline,
     "FrozenEstimator": lambda fitted, table: transform(fitted.estimator, table),
     "ColumnTransformer": _column_transformer,

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.analysis.counting import counted_sample
-from tree2code.analysis.labels import reads_as_good
+from tree2code.analysis.counting import sample_role
+from tree2code.analysis.labels import looks_like_good_class
 from tree2code.analysis.metrics import wilson_interval
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Model
-from tree2code.ir.metadata import Finding, Level
+from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.policy import Policy
 from tree2code.policy.adverse import stated_class
 from tree2code.policy.cutoffs import is_tuned
@@ -30,8 +30,8 @@ def check_adverse(model: Model, policy: Policy | None) -> Iterator[Finding]:
     own = words.literal(model.classes[model.positive])
     if policy and stated_class(model.classes, None, policy) not in (None, model.positive):
         yield Finding("failure", "adverse class", f"The model's positive class is {own}, and the policy's is not.")
-    if model.decisions and reads_as_good(model.classes, model.target, model.positive):
-        level: Level = "warning" if model.positive_stated else "failure"
+    if model.decisions and looks_like_good_class(model.classes, model.target, model.positive):
+        level: Severity = "warning" if model.positive_stated else "failure"
         message = f"The model declines those for whom {words.target(model)} is likely to be {own}"
         yield Finding(level, "adverse class", f"{message}, which reads as the good outcome.")
 
@@ -56,7 +56,7 @@ def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     yield Finding("warning" if abs(approved - wanted) > _APPROVAL_MISS else "note", "approval rate", message)
 
 
-class Turned(NamedTuple):
+class BlankingEffect(NamedTuple):
     """The declined rows that blanking one input would approve."""
 
     input: int
@@ -65,38 +65,38 @@ class Turned(NamedTuple):
     share: float  # of the declined, by weight
 
 
-def turned_by_blanking(model: Model, sample: Sample) -> list[Turned]:
+def blanking_effects(model: Model, sample: Sample) -> list[BlankingEffect]:
     """For each input that turns any, the largest share first."""
     some = sample.at_most(max(1000, _ROWS_FOR_BLANKING // len(model.trees)))
     verdicts, decline, approve = _verdicts(model, some.encoded)
-    declined, turned = some.part(verdicts == decline), []
+    declined, turned = some.subset(verdicts == decline), []
     for at in model.used_features if len(declined.encoded) else ():
         blanked = declined.encoded.copy()
         blanked[:, at] = np.nan
         if (approved := _verdicts(model, blanked)[0] == approve).any():
             share = float(np.average(approved, weights=declined.weights))
-            turned.append(Turned(at, int(approved.sum()), len(approved), share))
+            turned.append(BlankingEffect(at, int(approved.sum()), len(approved), share))
     return sorted(turned, key=lambda each: -each.share)
 
 
 def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
-    if model.positive is None or not (turned := turned_by_blanking(model, sample)):
+    if model.positive is None or not (turned := blanking_effects(model, sample)):
         return
     listed = words.listing([f"{each.rows:,} for {words.input_name(model, each.input)}" for each in turned[:6]], "and")
     subject = f"predictions of {words.literal(model.classes[model.positive])} the other way"
     if model.decisions:
         subject = "declines into approvals"
-    level: Level = "failure" if model.decisions and turned[0].share > TOO_MANY_TURNED else "warning"
+    level: Severity = "failure" if model.decisions and turned[0].share > TOO_MANY_TURNED else "warning"
     message = f"Blanking one input turns some of {turned[0].declined:,} {subject}: {listed}."
     yield Finding(level, "blanking", f"{message} An override can refer rows that lack an input.")
 
 
 def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
-    unseen = sample.part(sample.fresh)
+    unseen = sample.subset(sample.fresh)
     if model.positive is None or unseen.target is None or not len(unseen.target):
         return
     cutoff, above = _cutoff_as_a_rate(model), model.class_indices(model.node_scores) == model.positive
-    groups: dict[tuple[Level, str], list[int]] = {}
+    groups: dict[tuple[Severity, str], list[int]] = {}
     for leaf, rate, rows in rates_by_rule(model, unseen):
         low, high = wilson_interval(rate * rows, rows)
         if high <= cutoff if above[leaf] else low > cutoff:
@@ -105,7 +105,7 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
             groups.setdefault(("warning", "on the other side of"), []).append(leaf)
         elif low <= cutoff < high:
             groups.setdefault(("note", "within its 95% interval of"), []).append(leaf)
-    basis = "the sample" if counted_sample(model) == "sample" else "unseen"  # a sample may hold training rows
+    basis = "the sample" if sample_role(model) == "sample" else "unseen"  # a sample may hold training rows
     for (level, where), leaves in groups.items():
         message = f"On {basis} rows, the rate of {rule_list(model, leaves)} is {where} the cut-off of "
         message += f"{model.probability_cutoff:.4g}"

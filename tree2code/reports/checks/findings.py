@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from tree2code.ir import Model
-from tree2code.ir.metadata import Level
+from tree2code.ir.metadata import Severity
 from tree2code.wording import words
 
-LEVELS: tuple[Level, ...] = ("failure", "warning", "note")
+LEVELS: tuple[Severity, ...] = ("failure", "warning", "note")
 
 
 def rule_list(model: Model, leaves: Sequence[int] | NDArray[Any]) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 from tree2code.analysis.directions import ELDERLY, apparent_directions, worst_reversal
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Model
-from tree2code.ir.metadata import Finding, Level
+from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.policy import Policy
 from tree2code.reports.checks.findings import rule_list
-from tree2code.tables.frames import loose_name
-from tree2code.training.identifiers import identifiers
-from tree2code.training.leaks import leaks
+from tree2code.tables.column_names import loose_name
+from tree2code.training.identifiers import find_identifiers
+from tree2code.training.leaks import find_leaks
 from tree2code.training.regrowing import as_dataset
 from tree2code.wording import words
 
@@ -33,14 +33,14 @@ def check_banned(model: Model, policy: Policy | None) -> Iterator[Finding]:
 def check_screening(model: Model, sample: Sample) -> Iterator[Finding]:
     data = as_dataset(model, sample, class_weights=False)
     read = [feature.name for feature in model.features if feature.categories or not feature.is_categorical]
-    for name, reason in identifiers(data).items():
+    for name, reason in find_identifiers(data).items():
         if name in read:
             yield Finding(
                 "failure",
                 "identifier",
                 f"{words.name(name)} looks like an identifier: {reason}. Leave it out.",
             )
-    for name, evidence in leaks(data).items() if sample.target is not None else ():
+    for name, evidence in find_leaks(data).items() if sample.target is not None else ():
         message = f"{words.name(name)} {evidence}, and may be derived from it."
         yield Finding("failure", "leak", f"{message} If it is not known at the time of the decision, leave it out.")
 
@@ -56,7 +56,7 @@ def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Ite
         )
         return
     declared = [(policy or Policy()).of(feature.name) for feature in model.features]
-    wanted: list[tuple[int, int, Level, str]] = [
+    wanted: list[tuple[int, int, Severity, str]] = [
         (at, 1 if own.direction == "up" else -1, "failure", "should")
         for at, own in enumerate(declared)
         if own.direction

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tree2code.analysis.counting import counted_sample
+from tree2code.analysis.counting import sample_role
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.shapley import shapley_values
 from tree2code.backends.sheet import condition_in_words, describe_rules
@@ -65,7 +65,7 @@ def _add_rule(facts: RowFacts, model: Model, row: Floats) -> None:
     because = f" because {words.listing(facts.path, 'and')}" if facts.path else ""
     facts.text.append(f"It is in rule {rule.number}{because}.")
     if rule.training:
-        sample = counted_sample(model)
+        sample = sample_role(model)
         where = "In training" if sample == "training" else f"In the {sample} rows"
         facts.text.append(f"{where}, {rule.training}.")
     if rule.holdout:
@@ -105,7 +105,7 @@ def _add_contributions(facts: RowFacts, model: Model, row: Floats, reference: Fl
         of_class = f" of class {words.literal(model.classes[class_index])}"
     facts.text.append(
         f"What each input adds to the raw score{of_class}, from {words.rounded(facts.reference_score)} "
-        f"(the mean of {words.counted(len(reference), 'row')} here) to {words.rounded(facts.raw_score)}:"
+        f"(the mean of {words.count_of(len(reference), 'row')} here) to {words.rounded(facts.raw_score)}:"
     )
     for index in contributing:
         value = words.value(model, index, row[0, index])

@@ -11,16 +11,16 @@ from tree2code.ir import LEAF, Model
 from tree2code.ir.metadata import CompetingQuestions, Group, Question
 from tree2code.ir.regions import anything
 from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import Ranked
-from tree2code.training.cart.settings import Grown
-from tree2code.training.regrowing import as_dataset, growth_of
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrownTree
+from tree2code.training.regrowing import as_dataset, growth_settings_of
 
 _MOST_SHOWN = 8
 
 
 def competing_questions(model: Model, sample: Sample, node: int) -> CompetingQuestions:
     """Return the best split of a node's rows on each of the leading inputs, and on the one that the tree asks about."""
-    tree, growth = model.only_tree, growth_of(model)
+    tree, growth = model.only_tree, growth_settings_of(model)
     if not 0 <= node < len(tree) or tree.feature[node] == LEAF:
         raise Tree2CodeError(f"Node {node} is not a split. `tree2code show` prints their numbers.")
     inside = np.zeros(len(tree), bool)
@@ -44,7 +44,7 @@ def competing_questions(model: Model, sample: Sample, node: int) -> CompetingQue
             weights=weights,
         )
         monotonic = growth.monotonic and (growth.monotonic[at],)
-        stump = grow(alone, Ranked(alone), replace(growth, max_depth=1, monotonic=monotonic))
+        stump = grow(alone, RankedTable(alone), replace(growth, max_depth=1, monotonic=monotonic))
         whole = _group(stump, 0)
         if len(stump.tree) > 1:
             gain = stump.impurity[0] - stump.impurity[1:] @ stump.weight[1:] / stump.weight[0]
@@ -57,7 +57,7 @@ def competing_questions(model: Model, sample: Sample, node: int) -> CompetingQue
     return CompetingQuestions(node, growth.criterion, weighted, whole.weight, whole.totals, whole.impurity, shown)
 
 
-def _group(stump: Grown, node: int) -> Group:
+def _group(stump: GrownTree, node: int) -> Group:
     counts = stump.tree.counts
     assert counts and counts.totals is not None
     return Group(float(stump.weight[node]), tuple(counts.totals[node].tolist()), float(stump.impurity[node]))

@@ -9,7 +9,7 @@ from tree2code.analysis.sample import Sample
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Ints, Model
-from tree2code.ir.metadata import Baselines, Totals, Watched
+from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 
 MOST_INPUTS = 60  # so that the counting query stays within every engine's limit on columns
 _MOST_CATEGORIES = 20
@@ -33,9 +33,13 @@ def measure_baselines(model: Model, sample: Sample) -> Baselines:
     chosen = sorted(sorted(readable, key=lambda at: at not in model.used_features)[:MOST_INPUTS])
     watched = [_watch(at, model.features[at], sample.encoded[:, at], spread[:, at]) for at in chosen]
     edges = _deciles(scores(model, model.raw_scores(spread))) if len(model.classes) < 3 else []
-    judged = sample.judged
-    [totals] = count(model, Baselines(watched, edges, {}, {}), sample.encoded, None, weights=_as_evidence(sample))
-    [outcomes] = count(model, Baselines([], edges, {}, {}), judged.encoded, judged.target, weights=_as_evidence(judged))
+    judged = sample.evaluation_rows
+    [totals] = count_totals(
+        model, Baselines(watched, edges, {}, {}), sample.encoded, None, weights=_as_evidence(sample)
+    )
+    [outcomes] = count_totals(
+        model, Baselines([], edges, {}, {}), judged.encoded, judged.target, weights=_as_evidence(judged)
+    )
     return Baselines(watched, edges, totals, outcomes)
 
 
@@ -45,23 +49,23 @@ def _as_evidence(sample: Sample) -> Floats | None:
     return None if weights is None else weights * (effective_rows(weights) / weights.sum())
 
 
-def _watch(at: int, feature: Feature, column: Floats, some: Floats) -> Watched:
+def _watch(at: int, feature: Feature, column: Floats, some: Floats) -> WatchedInput:
     values, some = feature.prepare(column), feature.prepare(some)
     if feature.is_categorical:
         counts = np.bincount(
             values[values < len(feature.categories)].astype(np.intp), minlength=len(feature.categories)
         )
-        return Watched(at, [], sorted(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()), 0.0)
+        return WatchedInput(at, [], sorted(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()), 0.0)
     values, some = values[np.abs(values) < 1e100], some[np.abs(some) < 1e100]
     if not len(some):
-        return Watched(at, [0.0, 0.0], [], 0.0)
+        return WatchedInput(at, [0.0, 0.0], [], 0.0)
     below = float(np.nextafter(values.min(), -np.inf)) if values.min() else -1e-300
-    return Watched(
+    return WatchedInput(
         at, [below, *_deciles(some), float(values.max())], [], float(np.float32(np.median(some).clip(-1e38, 1e38)))
     )
 
 
-def _cell_of(watched: Watched, feature: Feature, prepared: Floats) -> Ints:
+def _cell_of(watched: WatchedInput, feature: Feature, prepared: Floats) -> Ints:
     if watched.edges:
         return np.searchsorted([*watched.edges, np.inf], prepared)  # NaN sorts last
     cell = np.full(len(feature.categories) + 2, len(watched.categories))
@@ -87,7 +91,7 @@ def decision_words(model: Model) -> list[str]:
     return sorted({outcome.decision for outcome in model.decisions.outcomes}) if model.decisions else []
 
 
-def count(
+def count_totals(
     model: Model,
     layout: Baselines,
     encoded: Floats,
@@ -140,7 +144,7 @@ def count(
     return totals
 
 
-def combined(*parts: Totals) -> Totals:
+def add_totals(*parts: Totals) -> Totals:
     whole: Counter[str] = Counter()
     for part in parts:
         whole.update(part)

@@ -1,4 +1,4 @@
-"""Counting inside a database, in one scan, so that only totals come back. It mirrors `baselines.count`."""
+"""Counting inside a database, in one scan, so that only totals come back. It mirrors `baselines.count_totals`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,10 +18,10 @@ from tree2code.backends.sql.names import names_for
 from tree2code.backends.sql.reading import CellReader, flags
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Model
-from tree2code.ir.metadata import Baselines, Totals, Watched
+from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.ir.regions import Members
 from tree2code.ir.values import category_text
-from tree2code.reports.monitoring.baselines import combined, decision_words
+from tree2code.reports.monitoring.baselines import add_totals, decision_words
 
 _GROUPS = ("band", "rule", "class", "decision")
 _BY_SEGMENT = ("known", "hits", "hitsquares")
@@ -85,7 +85,7 @@ def counting_query(model: Model, layout: Baselines, options: Options, target: st
     )
 
 
-def _measures(watched: Watched, model: Model, dialect: Dialect) -> Iterator[tuple[str, str]]:
+def _measures(watched: WatchedInput, model: Model, dialect: Dialect) -> Iterator[tuple[str, str]]:
     x = f"v{watched.input}"
     if watched.edges:
         edges = list(map(dialect.compared, watched.edges))
@@ -117,7 +117,7 @@ def totals_by_period(answer: Mapping[str, Any]) -> dict[str, Totals]:
                 f"{name}_{group.get('rule', group['band'])}": totals.pop(name) for name in _BY_SEGMENT if name in row
             }
             totals |= {f"{name}_{cell}": totals["rows_0"] for name, cell in group.items()}
-            periods[period] = combined(periods[period], totals)
+            periods[period] = add_totals(periods[period], totals)
     except (KeyError, ValueError, TypeError) as error:
         raise Tree2CodeError(f"These are not the results of the counting query ({error}). Run it again.") from None
     return dict(periods)

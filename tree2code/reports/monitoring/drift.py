@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from tree2code.ir import Floats, Model
-from tree2code.ir.metadata import Baselines, Totals, Watched
+from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.reports.monitoring.baselines import decision_words
 from tree2code.wording import words
 from tree2code.wording.words import rounded
@@ -41,7 +41,7 @@ class Drift:
     trend: list[dict[str, object]] = field(default_factory=list)
 
 
-def assess(model: Model, baselines: Baselines, whole: Totals, periods: Mapping[str, Totals]) -> Drift:
+def assess_drift(model: Model, baselines: Baselines, whole: Totals, periods: Mapping[str, Totals]) -> Drift:
     # A lone period is the whole batch, and is tested once.
     batches: list[tuple[str | None, Totals]] = [] if len(periods) == 1 else [(None, whole)]
     batches += periods.items()
@@ -144,7 +144,7 @@ def _shifts(model: Model, baselines: Baselines, new: Totals) -> Iterator[Shift]:
     yield from _outcome_shifts(model, baselines, new)
 
 
-def _input_shifts(model: Model, watched: Watched, old: Totals, new: Totals) -> Iterator[Shift]:
+def _input_shifts(model: Model, watched: WatchedInput, old: Totals, new: Totals) -> Iterator[Shift]:
     feature, name = model.features[watched.input], words.input_name(model, watched.input)
     was, now = _cells(old, new, f"input{watched.input}", watched.cells)
     yield from _rate(f"gaps in {name}", f"{name} is missing", was[-1], was.sum(), now[-1], now.sum())
@@ -177,7 +177,7 @@ def _input_shifts(model: Model, watched: Watched, old: Totals, new: Totals) -> I
         yield from among_present("values", f"outside {cuts[0]} to {cuts[-1]}", [0, 1, last - 1, last], more)
 
 
-def _moments(watched: Watched, totals: Totals) -> tuple[float, float] | None:
+def _moments(watched: WatchedInput, totals: Totals) -> tuple[float, float] | None:
     """The mean and the standard deviation. None if the input is missing in every row."""
     if not (present := counts_of(totals, f"input{watched.input}", watched.cells - 1).sum()):
         return None
@@ -185,7 +185,7 @@ def _moments(watched: Watched, totals: Totals) -> tuple[float, float] | None:
     return watched.centre + shift, math.sqrt(max(0.0, square - shift * shift))
 
 
-def _describe_input(model: Model, watched: Watched, old: Totals, new: Totals) -> dict[str, object]:
+def _describe_input(model: Model, watched: WatchedInput, old: Totals, new: Totals) -> dict[str, object]:
     """Pairs of figures: the baseline's, and the batch's."""
     cells = _cells(old, new, f"input{watched.input}", watched.cells)
     facts: dict[str, object] = {"input": model.features[watched.input].name}

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tree2code.backends.charts import Axis, Box, Chart, Series, chart
+from tree2code.backends.charts import Axis, Box, Chart, Series, lay_out_chart
 from tree2code.backends.rendering import comment, render, summary
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals
-from tree2code.ir.values import date_of
-from tree2code.reports.monitoring.baselines import combined, count
+from tree2code.ir.values import days_to_date
+from tree2code.reports.monitoring.baselines import add_totals, count_totals
 from tree2code.reports.monitoring.drift import Drift, counts_of, segments
 from tree2code.tables import Batch, Source
 from tree2code.tables.cells.date_notation import find_pattern, is_date, read_dates
-from tree2code.tables.cells.text_column import Cells
+from tree2code.tables.cells.text_column import TextColumn
 from tree2code.wording import words
 from tree2code.wording.section import Section
 
@@ -36,26 +36,28 @@ def count_batches(model: Model, layout: Baselines, batches: Iterable[Batch], by:
         if len(periods.keys() | set(labels.tolist())) > MOST_PERIODS:
             raise Tree2CodeError(f"{by!r} has over {MOST_PERIODS:,} values. Give --by a column of days or months.")
         for label, totals in zip(
-            labels.tolist(), count(model, layout, batch.encoded, batch.target, period), strict=True
+            labels.tolist(), count_totals(model, layout, batch.encoded, batch.target, period), strict=True
         ):
-            periods[label] = combined(periods[label], totals)
+            periods[label] = add_totals(periods[label], totals)
     return {label: totals for label, totals in periods.items() if totals}
 
 
-def in_order(periods: Mapping[str, Totals], by: str, source: Source | None) -> dict[str, Totals]:
+def ordered_periods(periods: Mapping[str, Totals], by: str, source: Source | None) -> dict[str, Totals]:
     """Dates in any spelling become days, or months if there are many. Other labels are only sorted."""
     labels, given = {label: label for label in periods}, source.date_format if source else None
     texts = {label: 1 for label in periods if label}
     if texts and all(is_date(text, given) for text in texts):
-        cells = Cells.of(source.name if source else "The table", by, list(texts), np.arange(1, len(texts) + 1))
+        cells = TextColumn.from_texts(
+            source.name if source else "The table", by, list(texts), np.arange(1, len(texts) + 1)
+        )
         days: dict[str, date] = {
-            t: date_of(d) for t, d in read_dates(cells, texts, find_pattern(cells, texts, given), "").items()
+            t: days_to_date(d) for t, d in read_dates(cells, texts, find_pattern(cells, texts, given), "").items()
         }
         length = 7 if len(set(days.values())) > _MOST_DAYS_SHOWN else 10
         labels |= {text: day.isoformat()[:length] for text, day in days.items()}
     merged: defaultdict[str, Totals] = defaultdict(dict)
     for text, totals in periods.items():
-        merged[labels[text] or "(blank)"] = combined(merged[labels[text] or "(blank)"], totals)
+        merged[labels[text] or "(blank)"] = add_totals(merged[labels[text] or "(blank)"], totals)
     return {label: merged[label] for label in sorted(merged, key=lambda label: (len(label) * label.isdecimal(), label))}
 
 
@@ -90,7 +92,7 @@ def sections(drift: Drift) -> Iterator[Section]:
         table = [(comment(p["period"]), f"{p['rows']:,}", f"{p['psi']:.3f}", str(p["alerts"])) for p in drift.trend]
         notes = []
         if unplaced := sum(alert.period is None for alert in drift.alerts):
-            notes.append(f"All periods together raise {words.counted(unplaced, 'alert')} that no single one does.")
+            notes.append(f"All periods together raise {words.count_of(unplaced, 'alert')} that no single one does.")
         yield Section("Trend", notes, [("Period", "Rows", "PSI of the scores", "Alerts"), *table])
 
 
@@ -119,7 +121,7 @@ def charts(model: Model, baselines: Baselines, whole: Totals, drift: Drift) -> I
             Axis.of_labels("Period", [str(p["period"])[-7:] for p in drift.trend]),
             Axis.around("PSI", [0, *(b for _, b in points)]),
         )
-        yield chart(
+        yield lay_out_chart(
             "Trend",
             "The PSI of the scores.",
             x,
@@ -147,4 +149,4 @@ def _bars(title: str, caption: str, x: Axis, both: Floats, form: str = "{:.0%}")
         for at, height in enumerate(heights.tolist())
     ]
     legend = [Series("Baseline", [], "pale", False), Series("This batch", [], "main", False)]
-    return chart(title, caption, x, Axis.around("", [0, *old.tolist(), *new.tolist()], form), legend, boxes)
+    return lay_out_chart(title, caption, x, Axis.around("", [0, *old.tolist(), *new.tolist()], form), legend, boxes)

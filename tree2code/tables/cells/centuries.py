@@ -15,8 +15,8 @@ from collections.abc import Mapping
 from datetime import date
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir.values import date_of, days_of
-from tree2code.tables.cells.text_column import Cells
+from tree2code.ir.values import date_to_days, days_to_date
+from tree2code.tables.cells.text_column import TextColumn
 
 _BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento|nascita|nascimento", re.IGNORECASE)
 _DAYS_PER_CENTURY = 100 * 365
@@ -26,25 +26,25 @@ _WIDE_GAP = 20  # so many years without a date show where a column's span begins
 
 
 def assign_centuries(
-    cells: Cells, days_of_text: Mapping[str, float], seen_range: tuple[float, float] | None
+    cells: TextColumn, days_of_text: Mapping[str, float], seen_range: tuple[float, float] | None
 ) -> dict[str, float]:
     """Return each text's day, moved to the right century. Days count from 1970-01-01.
 
     `days_of_text` has the days in either century. `seen_range` has the first and last day that training saw.
     """
-    dates = {text: date_of(days) for text, days in days_of_text.items()}
+    dates = {text: days_to_date(days) for text, days in days_of_text.items()}
     if not dates:
         return {}
     if seen_range and seen_range[1] - seen_range[0] < _DAYS_PER_CENTURY:
         return {text: _nearest_to_range(cells, text, day, *seen_range) for text, day in dates.items()}
     if _BIRTH.search(cells.name):
-        today = days_of(date.today())
+        today = date_to_days(date.today())
         return {text: max(days for days in _candidates(day) if days <= today) for text, day in dates.items()}
 
     first_year = _first_year({day.year % 100 for day in dates.values()})
     if first_year is None:
         raise _unclear_century_error(cells, next(iter(dates)))
-    start = days_of(date(first_year, 1, 1))
+    start = date_to_days(date(first_year, 1, 1))
     moved = {}
     for text, day in dates.items():
         from_start = [days for days in _candidates(day) if days >= start]
@@ -55,10 +55,10 @@ def assign_centuries(
 def _candidates(day: date) -> list[float]:
     """Return the day in the 1900s and in the 2000s. 29 February 00 has only the second: 1900 was no leap year."""
     years = (1900 + day.year % 100, 2000 + day.year % 100)
-    return [days_of(day.replace(year=year)) for year in years if (year, day.month, day.day) != (1900, 2, 29)]
+    return [date_to_days(day.replace(year=year)) for year in years if (year, day.month, day.day) != (1900, 2, 29)]
 
 
-def _nearest_to_range(cells: Cells, text: str, day: date, low: float, high: float) -> float:
+def _nearest_to_range(cells: TextColumn, text: str, day: date, low: float, high: float) -> float:
     """Return the candidate that is nearer to the range. The other must be more than twice as far from it."""
 
     def distance(days: float) -> float:
@@ -90,5 +90,5 @@ def _first_year(short_years: set[int]) -> int | None:
     return None
 
 
-def _unclear_century_error(cells: Cells, text: str) -> Tree2CodeError:
+def _unclear_century_error(cells: TextColumn, text: str) -> Tree2CodeError:
     return cells.cell_error(text, "whose year may be in the 1900s or the 2000s. Write the years with four digits.")

@@ -29,18 +29,18 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.arrays import Floats, Ints
 from tree2code.ir.features import UNSEEN, Feature
 from tree2code.ir.reading_rules import POINT_OR_THOUSANDS, ascii_lower, trim
-from tree2code.ir.values import category_text, days_of
+from tree2code.ir.values import category_text, date_to_days
 from tree2code.tables.cells.date_notation import ISO, find_pattern, read_dates, read_serial_dates
 from tree2code.tables.cells.float32 import as_written
 from tree2code.tables.cells.number_notation import (
     evident_decimal,
     is_currency,
-    marked_numbers,
     notation_decimal,
     notation_unit,
+    numeric_marks,
     read_numbers,
 )
-from tree2code.tables.cells.text_column import Cells
+from tree2code.tables.cells.text_column import TextColumn
 from tree2code.tables.frames import Levels, PlainColumn
 
 BAD_CELL_REMEDY = "Correct it, or leave the cell empty."
@@ -127,7 +127,7 @@ class ColumnReader:
             row_numbers = np.arange(1, len(column) + 1)
         positions = np.where(column.positions < 0, len(texts), column.positions)  # a missing cell gets the text ""
         file = self._style.file if self._style else None
-        cells = Cells(file, self._column_name, [*texts, ""], positions, row_numbers)
+        cells = TextColumn(file, self._column_name, [*texts, ""], positions, row_numbers)
         present = cells.count_texts(self._is_missing)
         value_of_text = self._parse_numbers(cells, present) if self.is_numeric else self._parse_dates(cells, present)
         parsed = cells.spread(value_of_text)
@@ -140,7 +140,7 @@ class ColumnReader:
     def _native_value(self, cell: Any) -> float:
         """Return the value of a cell that already has the feature's type, and NaN for any other cell."""
         if not self.is_numeric:
-            return days_of(cell) if isinstance(cell, date | np.datetime64) else nan
+            return date_to_days(cell) if isinstance(cell, date | np.datetime64) else nan
         if isinstance(cell, np.float32) and self.feature.float32_as_written:
             return float(str(cell))
         try:
@@ -169,7 +169,7 @@ class ColumnReader:
             return style.usual_decimal
         return None if any("," in text for text in texts) else "."
 
-    def _parse_numbers(self, cells: Cells, texts: Collection[str]) -> dict[str, float]:
+    def _parse_numbers(self, cells: TextColumn, texts: Collection[str]) -> dict[str, float]:
         """Return the value of each text. Its unit, if it has one, must be the one that training saw."""
         if self.decimal is None:
             # A file's weaker evidence was weighed on its sample already.
@@ -188,7 +188,7 @@ class ColumnReader:
             raise cells.cell_error(example, problem)
         return value_of_text
 
-    def _parse_dates(self, cells: Cells, texts: Collection[str]) -> dict[str, float]:
+    def _parse_dates(self, cells: TextColumn, texts: Collection[str]) -> dict[str, float]:
         """Return the day of each text, which is a spreadsheet's serial number or a written date."""
         feature = self.feature
         serials = read_serial_dates(texts, feature.notation, feature.seen_range)
@@ -201,7 +201,7 @@ class ColumnReader:
     def _read_unitless(self, values: Floats) -> Floats:
         """Return numbers that came without a unit on the model's scale, with NaN for those the user calls missing."""
         if self._user_marks:
-            missing_numbers = marked_numbers(self._user_marks)
+            missing_numbers = numeric_marks(self._user_marks)
             if missing_numbers:
                 values = np.where(np.isin(values, missing_numbers), np.nan, values)
         if _have_lost_thousands(self.feature, values):

@@ -13,9 +13,9 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import lru_cache
 
-from tree2code.ir.values import days_of
+from tree2code.ir.values import date_to_days
 from tree2code.tables.cells.centuries import assign_centuries
-from tree2code.tables.cells.text_column import Cells
+from tree2code.tables.cells.text_column import TextColumn
 
 ISO = "%Y-%m-%d"
 SERIAL = "spreadsheet serial number"
@@ -50,7 +50,7 @@ def _parse_exactly(text: str, pattern: str) -> float | None:
     if pattern.endswith(".%y") and len(text) < len("01.02.10"):  # 1.2.10 is a version number
         return None
     try:
-        return days_of(datetime.strptime(text, pattern).date())
+        return date_to_days(datetime.strptime(text, pattern).date())
     except (ValueError, re.error):
         return None
 
@@ -81,7 +81,7 @@ def example_date(pattern: str) -> str:
     return datetime(2024, 3, 31).strftime(pattern)
 
 
-def find_pattern(cells: Cells, texts: Collection[str], *preferred: str | None) -> str:
+def find_pattern(cells: TextColumn, texts: Collection[str], *preferred: str | None) -> str:
     """Return the pattern in which a column's dates are written.
 
     That is the first preferred pattern that reads every text, or else the usual pattern that reads the most.
@@ -111,7 +111,7 @@ def find_pattern(cells: Cells, texts: Collection[str], *preferred: str | None) -
 
 
 def read_dates(
-    cells: Cells, texts: Collection[str], pattern: str, remedy: str, seen_range: tuple[float, float] | None = None
+    cells: TextColumn, texts: Collection[str], pattern: str, remedy: str, seen_range: tuple[float, float] | None = None
 ) -> dict[str, float]:
     """Return the day of each text. One that does not fit the pattern is an error, whose message ends in `remedy`.
 

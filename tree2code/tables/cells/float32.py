@@ -34,7 +34,7 @@ def widen(features: Sequence[Feature], numbers: NDArray[Any]) -> Floats:
     return np.where(is_as_written, as_written(numbers), numbers)
 
 
-class QuickWidening:
+class FastWidener:
     """A faster `widen` for scoring: its values may differ from those of `widen`, but they reach the same leaves.
 
     A cast and the shortest decimal lead to different leaves only for the one float that is nearest to a threshold or

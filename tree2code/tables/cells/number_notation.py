@@ -19,7 +19,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from tree2code.ir.reading_rules import PLAIN_NUMBER, is_missing_number, trim
-from tree2code.tables.cells.text_column import Cells, quote_cell
+from tree2code.tables.cells.text_column import TextColumn, quote_cell
 
 # What `float` and every database read alike: a number without notation, or an infinity.
 PLAIN_FLOAT = re.compile(rf"(?:{PLAIN_NUMBER.pattern}|[+-]?inf(?:inity)?)", re.IGNORECASE)
@@ -87,7 +87,7 @@ def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(f"{_CURRENCY} ", f"{unit} "))
 
 
-def marked_numbers(marks: Iterable[str]) -> list[float]:
+def numeric_marks(marks: Iterable[str]) -> list[float]:
     """Return the values of those marks for a missing value that are numbers, such as -999."""
     return [value for value in map(number_value, marks) if value is not None]
 
@@ -118,7 +118,7 @@ def table_decimal(sample: Iterable[Sequence[str]]) -> str | None:
 
 
 def read_numbers(
-    cells: Cells, texts: Collection[str], decimal: str | None, remedy: str
+    cells: TextColumn, texts: Collection[str], decimal: str | None, remedy: str
 ) -> tuple[dict[str, float], str | None]:
     """Return the value of each text, and the notation in which the column is written.
 
@@ -152,7 +152,7 @@ def read_numbers(
     return value_of_text, " ".join([_SAMPLE_OF_DECIMAL[decimal], *units])
 
 
-def _refuse_points_and_commas(cells: Cells, texts: Iterable[str]) -> None:
+def _refuse_points_and_commas(cells: TextColumn, texts: Iterable[str]) -> None:
     for text in texts:
         if ("." in text or "," in text) and is_number(text):
             remedy = "Pass --decimal . or --decimal ," if cells.file else "Give the column as numbers."

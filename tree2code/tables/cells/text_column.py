@@ -30,7 +30,7 @@ def quote_cell(text: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TextColumn:
     """The cells of one column of text, and where they came from, so that an error can name the file and the row."""
 
     file: str | None  # None for a frame
@@ -40,7 +40,7 @@ class Cells:
     row_numbers: Ints  # for each row, the number by which messages call it
 
     @classmethod
-    def of(cls, file: str, name: str, column: Sequence[str], row_numbers: Ints) -> "Cells":
+    def from_texts(cls, file: str, name: str, column: Sequence[str], row_numbers: Ints) -> "TextColumn":
         """Build the column from the text of each row."""
         levels = Levels.from_texts(column)
         return cls(file, name, levels.values, levels.positions, row_numbers)

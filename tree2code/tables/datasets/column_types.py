@@ -33,9 +33,9 @@ from tree2code.tables.cells.date_notation import (
     read_dates,
 )
 from tree2code.tables.cells.number_notation import PLAIN_FLOAT, evident_decimal, is_number, read_numbers
-from tree2code.tables.cells.text_column import Cells, quote_cell
+from tree2code.tables.cells.text_column import TextColumn, quote_cell
 from tree2code.tables.datasets.categories import category_feature
-from tree2code.tables.datasets.missing_marks import Gaps, are_place_codes
+from tree2code.tables.datasets.missing_marks import MissingMarks, are_place_codes
 from tree2code.tables.table import Table
 
 FEW_VALUES = 10  # up to this many distinct values may be a set of classes or grades
@@ -73,7 +73,7 @@ class _TypeGuess(NamedTuple):
     notice: str | None = None
 
 
-def plain_number_marks(table: Table, position: int, marks: Gaps) -> list[str] | None:
+def plain_number_marks(table: Table, position: int, marks: MissingMarks) -> list[str] | None:
     """Return the marks for missing in a column whose first cells are plain numbers, and None for any other column.
 
     DuckDB can cast such a column itself, which is far faster than typing its texts.
@@ -101,7 +101,9 @@ def choose_decimal(table: Table, texts: Iterable[str]) -> str | None:
     return table.source.decimal or evident_decimal(texts) or table.decimal or table.usual_decimal
 
 
-def type_column(cells: Cells, table: Table, marks: Gaps, categorical: bool, expects_numbers: bool) -> TypedColumn:
+def type_column(
+    cells: TextColumn, table: Table, marks: MissingMarks, categorical: bool, expects_numbers: bool
+) -> TypedColumn:
     """Decide the type of a column of text, and encode it.
 
     `categorical` says that the user wants categories. Plain numbers then still come back as numbers, for the caller to
@@ -125,12 +127,12 @@ def type_column(cells: Cells, table: Table, marks: Gaps, categorical: bool, expe
     return replace(column, notice=guess.notice) if guess.notice else column
 
 
-def number_feature(name: str, marks: Gaps, notation: str | None = None) -> Feature:
+def number_feature(name: str, marks: MissingMarks, notation: str | None = None) -> Feature:
     """Return the feature for a column of numbers, which remembers the user's words for a missing value."""
-    return Feature(name, spellings=dict.fromkeys(marks.words), notation=notation)
+    return Feature(name, spellings=dict.fromkeys(marks.user_words), notation=notation)
 
 
-def convert_serial_dates(column: TypedColumn, marks: Gaps) -> TypedColumn:
+def convert_serial_dates(column: TypedColumn, marks: MissingMarks) -> TypedColumn:
     """Return a column of numbers as dates, if its name and its values both suggest a spreadsheet's serial numbers.
 
     Any other column comes back as it is.
@@ -154,32 +156,32 @@ def check_category_count(count: int) -> None:
 # Encoding a column as each type. `counts` has the number of rows of each text that is not missing.
 
 
-def _as_numbers(cells: Cells, table: Table, marks: Gaps, counts: Mapping[str, int]) -> TypedColumn:
+def _as_numbers(cells: TextColumn, table: Table, marks: MissingMarks, counts: Mapping[str, int]) -> TypedColumn:
     value_of_text, notation = read_numbers(cells, counts, choose_decimal(table, counts), _REMEDY)
     return TypedColumn(number_feature(cells.name, marks, notation), cells.spread(value_of_text))
 
 
-def _as_dates(cells: Cells, table: Table, marks: Gaps, counts: Mapping[str, int]) -> TypedColumn:
+def _as_dates(cells: TextColumn, table: Table, marks: MissingMarks, counts: Mapping[str, int]) -> TypedColumn:
     pattern = find_pattern(cells, counts, table.source.date_format)
     values = cells.spread(read_dates(cells, counts, pattern, _REMEDY))
     is_nearly_unique = len(counts) > 2 * FEW_VALUES and len(counts) >= 0.95 * sum(counts.values())
     return TypedColumn(_date_feature(cells.name, marks, pattern), values, is_timestamp=is_nearly_unique)
 
 
-def _date_feature(name: str, marks: Gaps, notation: str) -> Feature:
-    return Feature(name, "date", spellings=dict.fromkeys(marks.own), notation=notation)
+def _date_feature(name: str, marks: MissingMarks, notation: str) -> Feature:
+    return Feature(name, "date", spellings=dict.fromkeys(marks.user_marks), notation=notation)
 
 
-def _as_categories(cells: Cells, table: Table, marks: Gaps) -> TypedColumn:
+def _as_categories(cells: TextColumn, table: Table, marks: MissingMarks) -> TypedColumn:
     counts, notice = _count_categories(cells, table, marks)
     check_category_count(len(counts))
-    feature = category_feature(cells.name, counts, marks.own)
+    feature = category_feature(cells.name, counts, marks.user_marks)
     looked_up = {text: feature.reading.look_up(text) for text in counts}
     code_of_text = {text: code for text, code in looked_up.items() if code is not None}
     return TypedColumn(feature, cells.spread(code_of_text), notice)
 
 
-def _count_categories(cells: Cells, table: Table, marks: Gaps) -> tuple[dict[str, int], str | None]:
+def _count_categories(cells: TextColumn, table: Table, marks: MissingMarks) -> tuple[dict[str, int], str | None]:
     """Return the number of rows of each text that is a category, and a notice if NA was in doubt.
 
     Among codes of places NA is Namibia or North America, unless it is how the file marks its missing values.

@@ -18,21 +18,13 @@ from tree2code.ir import Feature, Floats, Ints, Label
 from tree2code.ir.limits import check_limit
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.float32 import widen
+from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.categories import boolean_spellings
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.tables.datasets.target import sort_classes
-from tree2code.tables.datasets.training_ranges import code_feature, summarised
+from tree2code.tables.datasets.training_ranges import code_feature, with_training_ranges
 from tree2code.tables.encoding import encode_column
-from tree2code.tables.frames import (
-    Levels,
-    PlainColumn,
-    as_column,
-    as_matrix,
-    check_same_length,
-    column_at,
-    find_columns,
-    frame_names,
-)
+from tree2code.tables.frames import Levels, PlainColumn, as_column, as_matrix, check_same_length, column_at, frame_names
 
 
 def dataset_from_memory(
@@ -63,7 +55,7 @@ def dataset_from_memory(
         raise Tree2CodeError(f"X has {n_rows:,} rows. Give at least one, and a target and weight for each.")
     target_name = getattr(y, "name", None)
     return Dataset(
-        features=summarised(features, encoded),
+        features=with_training_ranges(features, encoded),
         encoded=encoded,
         target=target,
         classes=classes,

@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats
 from tree2code.tables.cells.float32 import as_written
-from tree2code.tables.cells.text_column import Cells
+from tree2code.tables.cells.text_column import TextColumn
+from tree2code.tables.column_names import find_columns, loose_name
 from tree2code.tables.datasets.column_types import (
     TypedColumn,
     UnusableColumn,
@@ -32,10 +33,9 @@ from tree2code.tables.datasets.column_types import (
     type_column,
 )
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.tables.datasets.missing_marks import Gaps, blank_marked_values
+from tree2code.tables.datasets.missing_marks import MissingMarks, blank_marked_values
 from tree2code.tables.datasets.target import EncodedTarget, Task, check_weights, encode_target
-from tree2code.tables.datasets.training_ranges import code_feature, summarised
-from tree2code.tables.frames import find_columns, loose_name
+from tree2code.tables.datasets.training_ranges import code_feature, with_training_ranges
 from tree2code.tables.opening import open_table
 from tree2code.tables.source import Source
 from tree2code.tables.table import Table, is_unread
@@ -71,7 +71,7 @@ def read_dataset(
     encoded = np.array([column.values for column in inputs]).T
     features = [replace(column.feature, loose=True, float32_as_written=True) for column in inputs]
     return Dataset(
-        features=summarised(features, encoded),
+        features=with_training_ranges(features, encoded),
         encoded=encoded,
         target=encoded_target.values,
         classes=encoded_target.classes,
@@ -89,7 +89,7 @@ class _RawColumns:
 
     def __init__(self, table: Table, positions: list[int], categorical: Collection[int]) -> None:
         self.table = table
-        self.marks = Gaps(table.source.missing)
+        self.marks = MissingMarks(table.source.missing)
         self._categorical = categorical
         self._raw = self._fetch([position for position in positions if not _is_nested(table, position)])
         self._n_rows_in_file = max(map(len, self._raw.values()), default=0)
@@ -126,12 +126,12 @@ class _RawColumns:
         name = self.table.names[position]
         is_categorical = position in self._categorical
         if raw.dtype == object:
-            cells = Cells.of(self.table.source.name, name, raw.tolist(), self.row_numbers)
+            cells = TextColumn.from_texts(self.table.source.name, name, raw.tolist(), self.row_numbers)
             column = type_column(cells, self.table, self.marks, is_categorical, expects_numbers)
         else:
             column = TypedColumn(number_feature(name, self.marks), as_written(raw) if raw.dtype == np.float32 else raw)
 
-        feature, values = blank_marked_values(column.feature, column.values, self.marks.own)
+        feature, values = blank_marked_values(column.feature, column.values, self.marks.user_marks)
         if np.isnan(values).all():
             raise UnusableColumn("is empty")
         if is_categorical and feature.kind == "number":

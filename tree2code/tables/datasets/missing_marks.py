@@ -14,7 +14,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats
 from tree2code.ir.reading_rules import MISSING_MARKS, ascii_lower, is_missing_number, trim
 from tree2code.tables.cells.date_notation import ISO, parse_date
-from tree2code.tables.cells.number_notation import is_number, marked_numbers
+from tree2code.tables.cells.number_notation import is_number, numeric_marks
 
 # Nan and Nat are names, and NAT is a code, so among categories only the forms that programs write count as missing.
 _IN_EITHER_CASE = [mark for mark in MISSING_MARKS if mark != "nat"]
@@ -35,17 +35,17 @@ _COUNTRIES = frozenset(
 _WORLD_REGIONS = frozenset(("AF", "AN", "AS", "EU", "OC", "SA", "AP", "APAC", "APJ", "EMEA", "LATAM", "MEA", "ROW"))
 
 
-class Gaps:
+class MissingMarks:
     """The texts that mean a missing value: the usual ones, and those that the user adds.
 
     Which of them apply depends on the column's type. The methods take trimmed text.
     """
 
     def __init__(self, user_marks: Iterable[str]) -> None:
-        self.own = list(dict.fromkeys(map(trim, user_marks)))  # all of the user's marks
-        self.words = [mark for mark in self.own if not is_number(mark)]  # those that are not numbers
-        self._lowered_marks = set(map(ascii_lower, self.own))
-        self._lowered_words = set(map(ascii_lower, self.words))
+        self.user_marks = list(dict.fromkeys(map(trim, user_marks)))  # all of the user's marks
+        self.user_words = [mark for mark in self.user_marks if not is_number(mark)]  # those that are not numbers
+        self._lowered_marks = set(map(ascii_lower, self.user_marks))
+        self._lowered_words = set(map(ascii_lower, self.user_words))
 
     def is_user_mark(self, text: str) -> bool:
         """Return whether the user says that this text means a missing value."""
@@ -99,7 +99,7 @@ def blank_marked_values(feature: Feature, values: Floats, user_marks: Collection
 def _marked_values(feature: Feature, user_marks: Collection[str]) -> list[float]:
     """Return the encoded values of those marks that are of the feature's own type."""
     if feature.kind == "number":
-        return marked_numbers(user_marks)
+        return numeric_marks(user_marks)
     if feature.kind == "date":
         parsed = (parse_date(mark, feature.notation or ISO) for mark in user_marks)
         return [days for days in parsed if days is not None]

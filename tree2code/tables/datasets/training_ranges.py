@@ -12,7 +12,7 @@ _ROWS_IN_FIRST_BLOCK = 64
 _ROWS_PER_BLOCK = 4096
 
 
-def summarised(features: Sequence[Feature], encoded: Floats) -> tuple[Feature, ...]:
+def with_training_ranges(features: Sequence[Feature], encoded: Floats) -> tuple[Feature, ...]:
     """Return the features, with `whole` and `seen_range` filled in for the numbers and the dates."""
     lows = _reduce_columns(np.fmin, encoded).tolist()
     highs = _reduce_columns(np.fmax, encoded).tolist()

@@ -40,7 +40,7 @@ _MOST_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
-class Reader:
+class TableOpener:
     """What is needed to open one file as a Table, with the methods that open text and rows."""
 
     source: Source
@@ -48,7 +48,7 @@ class Reader:
     connection: "DuckDBPyConnection"
     folder: Path  # for temporary files
 
-    def text(self, path: Path) -> Table:
+    def open_text(self, path: Path) -> Table:
         """Open a file of delimited text, in any encoding. UTF-8 is tried first, since detecting another is slow."""
         with path.open("rb") as stream:
             start = stream.read(_HEAD_BYTES)
@@ -59,7 +59,7 @@ class Reader:
             evidence = start if has_wide_characters else _non_ascii_lines(error)
             return self._open_encoded(path, self._detect_encoding(evidence))
 
-    def rows(self, rows: Iterator[Row], separator: str | None) -> Table:
+    def open_rows(self, rows: Iterator[Row], separator: str | None) -> Table:
         """Open rows that are already split into cells. `separator` is the file's, or None for a workbook."""
         head = list(islice(rows, SAMPLE_ROWS))
         layout = self._find_layout(head)
@@ -99,12 +99,12 @@ class Reader:
             separator = self.source.delimiter or declared_separator or self._detect_separator(lines)
             if separator == " ":  # columns may be aligned with several spaces
                 stripped = map(str.strip, chain(lines, stream))
-                return self.rows(csv.reader(stripped, delimiter=" ", skipinitialspace=True), separator)
+                return self.open_rows(csv.reader(stripped, delimiter=" ", skipinitialspace=True), separator)
 
             head, first_line_of_row = _split_head(lines, separator)
             layout = self._find_layout(head)
             if len(layout.names) == 1:  # its blank lines are missing values, and DuckDB would skip them
-                return self.rows(csv.reader(chain(lines, stream), delimiter=separator), separator)
+                return self.open_rows(csv.reader(chain(lines, stream), delimiter=separator), separator)
             data_lines = lines[first_line_of_row[layout.first_data_row] :]
             has_quotes = self._write_body(chain(data_lines, iter(lambda: stream.read(_CHUNK), "")))
 

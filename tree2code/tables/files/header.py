@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.tables.cells.number_notation import is_number
-from tree2code.tables.frames import loose_name
+from tree2code.tables.column_names import loose_name
 
 Row = Sequence[str]
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tree2code.tables.files.delimited import Reader
+from tree2code.tables.files.delimited import TableOpener
 from tree2code.tables.files.duckdb_table import DuckDBTable, sql_text
 from tree2code.tables.files.header import Row
 from tree2code.tables.table import SAMPLE_ROWS, StoredType, Table
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
-def open_parquet(reader: Reader, path: Path) -> Table:
+def open_parquet(opener: TableOpener, path: Path) -> Table:
     """Return the file as a Table whose columns keep their stored types."""
-    connection = reader.connection
-    quoted_path = sql_text(shutil.copyfile(path, reader.folder / "body"))
+    connection = opener.connection
+    quoted_path = sql_text(shutil.copyfile(path, opener.folder / "body"))
     file = f"read_parquet({quoted_path}, hive_partitioning=false)"
     described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
     types: dict[int, StoredType] = {}
@@ -43,7 +43,7 @@ def open_parquet(reader: Reader, path: Path) -> Table:
     rows = head.fetchall()
     sample: list[Row] = [[row[position] for row in rows] for position in range(len(selected))]
     return DuckDBTable(
-        source=reader.source,
+        source=opener.source,
         names=[row[0] for row in described],
         sample=sample,
         types=types,

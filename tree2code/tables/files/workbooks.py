@@ -16,8 +16,8 @@ from zipfile import BadZipFile
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.number_notation import is_number
-from tree2code.tables.files.delimited import Reader
-from tree2code.tables.frames import loose_name
+from tree2code.tables.column_names import loose_name
+from tree2code.tables.files.delimited import TableOpener
 from tree2code.tables.source import Source
 from tree2code.tables.table import SAMPLE_ROWS, Table
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _ROWS_TO_FIND_NAMES = 20
 
 
-def open_workbook(opener: Reader, path: Path) -> Table:
+def open_workbook(opener: TableOpener, path: Path) -> Table:
     """Open the sheet that the user names, or else the one whose header has the most of the wanted columns."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -39,7 +39,7 @@ def open_workbook(opener: Reader, path: Path) -> Table:
         rows = [] if sheet is None else sheet.to_python()
     except CalamineError as error:
         raise Tree2CodeError(f"{source.name} is not a workbook that can be read ({error}). Save it again.") from None
-    table = opener.rows(([_cell_text(cell) for cell in row] for row in rows), None)
+    table = opener.open_rows(([_cell_text(cell) for cell in row] for row in rows), None)
     assert sheet is not None  # a table without rows has been refused
 
     # Stored numbers are written out with a decimal point. Those that were typed as text may have either mark.

@@ -8,9 +8,9 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
-from tree2code.tables.frames import find_columns, find_inputs, loose_name
+from tree2code.tables.column_names import find_columns, find_inputs, loose_name
 from tree2code.tables.opening import open_table
-from tree2code.tables.scoring.inputs import InputColumn, counted_rows
+from tree2code.tables.scoring.inputs import InputReader, row_count_text
 from tree2code.tables.scoring.outcomes import read_target, read_weights
 from tree2code.tables.source import Source
 from tree2code.tables.table import EmptyRows, Table
@@ -52,8 +52,8 @@ def scoring_batches(
         carried = find_columns(carry, table.names, source.name)
         has_weights = weight is not None and loose_name(weight) in map(loose_name, table.names)
         weighted = find_columns([weight], table.names, source.name) if weight and has_weights else []
-        readers = [InputColumn(table, at, feature) for at, feature in zip(inputs, model.features, strict=True)]
-        numbers = {reader.at: reader.marks for reader in readers if reader.is_plain}
+        readers = [InputReader(table, at, feature) for at, feature in zip(inputs, model.features, strict=True)]
+        numbers = {reader.position: reader.marks for reader in readers if reader.is_plain}
         texts = list(dict.fromkeys([*(at for at in inputs if at not in numbers), *targets, *weighted, *carried]))
         size = max(1000, _BATCH_CELLS // (len(texts) + len(numbers)))
         empty = 0
@@ -62,7 +62,7 @@ def scoring_batches(
             empty += int(rows.are_empty.sum())
             notices = [*table.notices, *(notice for reader in readers for notice in reader.notices())]
             if empty:
-                notices.append(f"Scored {counted_rows(empty)} of empty cells, with every input missing.")
+                notices.append(f"Scored {row_count_text(empty)} of empty cells, with every input missing.")
             outcomes = read_target(table, model, targets[0], rows) if targets else None
             yield Batch(
                 encoded=encoded,

@@ -23,11 +23,11 @@ from tree2code.tables.table import Rows, Table
 _MOST_UNSEEN_TEXTS_COUNTED = 100
 
 
-class InputColumn:
+class InputReader:
     """A reader of one input's column, batch after batch, which also counts the categories that the model never saw."""
 
     def __init__(self, table: Table, position: int, feature: Feature) -> None:
-        self.at = position
+        self.position = position
         self._table = table
         self._feature = feature
         self._reader = ColumnReader(feature, _file_style(table, position), table.sample[position])
@@ -38,7 +38,7 @@ class InputColumn:
     @property
     def is_plain(self) -> bool:
         """Whether the column holds plain numbers, which DuckDB's own cast reads rightly."""
-        if self._table.stores_numbers(self.at):
+        if self._table.stores_numbers(self.position):
             return self._reader.is_numeric
         if self._feature.kind != "number" or self._reader.decimal != ".":
             return False
@@ -49,18 +49,18 @@ class InputColumn:
     @property
     def marks(self) -> list[str]:
         """The marks for a missing value among the column's first cells, which DuckDB can turn into NaN itself."""
-        marks = (cell for cell in set(self._table.sample[self.at]) if is_missing_number(cell))
+        marks = (cell for cell in set(self._table.sample[self.position]) if is_missing_number(cell))
         return sorted({"", *marks})
 
     def read(self, rows: Rows) -> Floats:
         """Return the column's encoded values in one batch of rows."""
-        if self.at in rows.values:
+        if self.position in rows.values:
             encoded = self._read_cast_numbers(rows)
         else:
-            encoded = self._reader.read(rows.cells(self.at), rows.numbers)
+            encoded = self._reader.read(rows.cells(self.position), rows.numbers)
         if self._feature.is_categorical:
             is_unseen = self._feature.prepare(encoded) == len(self._feature.categories)
-            cells = rows.texts.get(self.at, encoded)
+            cells = rows.texts.get(self.position, encoded)
             self._count_unseen([category_text(cells[row]) for row in np.flatnonzero(is_unseen).tolist()])
         return encoded
 
@@ -71,7 +71,7 @@ class InputColumn:
             yield f"{subject} had percent signs in training and has none here. 12 is read as 12%."
         if self._n_unseen_rows:
             examples = ", ".join(quote_cell(text) for text, _ in self._unseen_counts.most_common(3))
-            rows = counted_rows(self._n_unseen_rows)
+            rows = row_count_text(self._n_unseen_rows)
             yield f"{subject} has a category that the model never saw in {rows}, such as {examples}."
         if self._near_miss:
             text, category = self._near_miss
@@ -79,8 +79,8 @@ class InputColumn:
 
     def _read_cast_numbers(self, rows: Rows) -> Floats:
         """Read the numbers that DuckDB has cast, and then the texts that it could not."""
-        uncast_rows, uncast_texts = rows.unread(self.at)
-        numbers = rows.values[self.at]
+        uncast_rows, uncast_texts = rows.unread(self.position)
+        numbers = rows.values[self.position]
         numbers[uncast_rows] = np.nan
         encoded = self._reader.read(numbers)
         if uncast_texts:
@@ -117,6 +117,6 @@ def _file_style(table: Table, position: int) -> FileStyle:
     )
 
 
-def counted_rows(count: int) -> str:
+def row_count_text(count: int) -> str:
     """Return a number of rows in words: "1 row" or "1,200 rows"."""
     return "1 row" if count == 1 else f"{count:,} rows"

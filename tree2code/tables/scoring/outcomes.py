@@ -9,10 +9,10 @@ from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.column_reader import BAD_CELL_REMEDY
 from tree2code.tables.cells.number_notation import number_value, read_numbers
-from tree2code.tables.cells.text_column import Cells
+from tree2code.tables.cells.text_column import TextColumn
 from tree2code.tables.datasets.categories import boolean_spellings, loose_text
 from tree2code.tables.datasets.column_types import choose_decimal
-from tree2code.tables.datasets.missing_marks import Gaps
+from tree2code.tables.datasets.missing_marks import MissingMarks
 from tree2code.tables.datasets.target import check_weights
 from tree2code.tables.table import Rows, Table
 
@@ -37,7 +37,7 @@ def read_target(table: Table, model: Model, position: int, rows: Rows) -> Floats
     if not model.classes:
         return _read_amounts(table, position, rows)
     cells = _text_column(table, position, rows)
-    marks = Gaps(table.source.missing)
+    marks = MissingMarks(table.source.missing)
     exact = {category_text(label): float(index) for index, label in enumerate(model.classes)}
     loose = {loose_text(label): index for label, index in exact.items()} | _boolean_class_indices(model.classes)
 
@@ -71,12 +71,12 @@ def _match_loosely(text: str, index_of_text: Mapping[str, float]) -> float | Non
 def _read_amounts(table: Table, position: int, rows: Rows) -> Floats:
     """Read a column of numbers that is no input of the model, and so may have any unit."""
     cells = _text_column(table, position, rows)
-    marks = Gaps(table.source.missing)
+    marks = MissingMarks(table.source.missing)
     texts = cells.count_texts(lambda text: is_missing_number(text) or marks.is_user_mark(text))
     decimal = choose_decimal(table, map(trim, table.sample[position]))
     value_of_text, _ = read_numbers(cells, texts, decimal, BAD_CELL_REMEDY)
     return cells.spread(value_of_text)
 
 
-def _text_column(table: Table, position: int, rows: Rows) -> Cells:
-    return Cells.of(table.source.name, table.names[position], rows.texts[position], rows.numbers)
+def _text_column(table: Table, position: int, rows: Rows) -> TextColumn:
+    return TextColumn.from_texts(table.source.name, table.names[position], rows.texts[position], rows.numbers)

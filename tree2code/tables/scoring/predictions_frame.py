@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
-from tree2code.tables.frames import find_columns, frame_names
+from tree2code.tables.column_names import find_columns
+from tree2code.tables.frames import frame_names
 from tree2code.tables.scoring.batches import Batch
 from tree2code.tables.scoring.predictions_csv import output_names
 from tree2code.tables.source import Source

@@ -13,9 +13,9 @@ import numpy as np
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import LEAF, Bools, Counts, Ints, Tree
 from tree2code.training.cart.frontier import NodeStats
-from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.runs import concatenate_fields, run_positions, starts_of
-from tree2code.training.cart.settings import Grown
+from tree2code.training.cart.settings import GrownTree
 
 # The side that a category takes at a split. It is absent if none of the node's rows had it.
 ABSENT, LEFT, RIGHT = 0, 1, 2
@@ -36,7 +36,9 @@ class LevelSplits(NamedTuple):
     category_sides: Ints
 
 
-def assemble_tree(ranked: Ranked, nodes_by_level: list[NodeStats], splits_by_level: list[LevelSplits]) -> Grown:
+def assemble_tree(
+    ranked: RankedTable, nodes_by_level: list[NodeStats], splits_by_level: list[LevelSplits]
+) -> GrownTree:
     """Return the tree that has these levels."""
     stats = concatenate_fields(nodes_by_level)
     arrays = _SplitArrays(len(stats.sizes))
@@ -57,7 +59,7 @@ def assemble_tree(ranked: Ranked, nodes_by_level: list[NodeStats], splits_by_lev
         left_categories=arrays.left_categories,
         counts=Counts(stats.sizes, np.ascontiguousarray(stats.totals.T), arrays.n_missing),
     )
-    return Grown(tree, stats.impurity, stats.weight)
+    return GrownTree(tree, stats.impurity, stats.weight)
 
 
 def _number_nodes(splits: LevelSplits, splits_per_level: Ints) -> tuple[Ints, Ints]:
@@ -88,7 +90,7 @@ class _SplitArrays:
         self.n_missing = np.zeros(n_nodes, np.int64)
         self.left_categories: dict[int, frozenset[int]] = {}
 
-    def set_splits(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, stats: NodeStats) -> None:
+    def set_splits(self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, stats: NodeStats) -> None:
         self.left[split_nodes] = np.arange(1, len(self.left), 2)
         self.right[split_nodes] = np.arange(2, len(self.right), 2)
         self.feature[split_nodes] = ranked.feature_of_column[splits.column]
@@ -97,7 +99,9 @@ class _SplitArrays:
         self._set_thresholds(ranked, splits, split_nodes, left_is_heavier)
         self._set_categories(ranked, splits, split_nodes, left_is_heavier)
 
-    def _set_thresholds(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools) -> None:
+    def _set_thresholds(
+        self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools
+    ) -> None:
         numeric = (splits.column < ranked.numeric.n_columns).nonzero()[0]
         columns = splits.column[numeric]
         nodes = split_nodes[numeric]
@@ -112,7 +116,9 @@ class _SplitArrays:
         swapped = nodes[np.isnan(low)]
         self.left[swapped], self.right[swapped] = self.right[swapped], self.left[swapped]
 
-    def _set_categories(self, ranked: Ranked, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools) -> None:
+    def _set_categories(
+        self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools
+    ) -> None:
         categorical = (splits.column >= ranked.numeric.n_columns).nonzero()[0]
         nodes = split_nodes[categorical]
         left_is_heavier = left_is_heavier[categorical]

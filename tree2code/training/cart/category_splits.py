@@ -18,7 +18,7 @@ from tree2code.ir import Bools, Floats, Ints
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Level, Sums
 from tree2code.training.cart.histograms import HistogramBuilder, add_groups
 from tree2code.training.cart.parallel import MapFunction
-from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.runs import concatenate_fields, run_starts, running_sums, sorting_order
 from tree2code.training.cart.split_scoring import SplitScorer
 
@@ -58,7 +58,7 @@ class _CategoryRuns(NamedTuple):
 class CategorySearch:
     """Searches the categorical columns, level after level of one tree."""
 
-    def __init__(self, ranked: Ranked, scorer: SplitScorer, parallel_map: MapFunction) -> None:
+    def __init__(self, ranked: RankedTable, scorer: SplitScorer, parallel_map: MapFunction) -> None:
         self._columns = ranked.categorical
         self._scorer = scorer
         self._parallel_map = parallel_map

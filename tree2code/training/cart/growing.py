@@ -26,16 +26,16 @@ from tree2code.training.cart.category_splits import CategorySearch, CategorySpli
 from tree2code.training.cart.frontier import Frontier, Level, NodeStats
 from tree2code.training.cart.numeric_splits import NumericSearch
 from tree2code.training.cart.parallel import MapFunction, threaded_map
-from tree2code.training.cart.ranking import NO_MISSING_RANK, Ranked
+from tree2code.training.cart.ranking import NO_MISSING_RANK, RankedTable
 from tree2code.training.cart.runs import run_positions, starts_of
-from tree2code.training.cart.settings import Grown, Growth
+from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.cart.split_scoring import SplitScorer
 from tree2code.training.cart.targets import LevelBuilder
 
 _ABOVE_ALL_RANKS = 2**31 - 1
 
 
-def grow(data: Dataset, ranked: Ranked, settings: Growth, rows: Ints | None = None) -> Grown:
+def grow(data: Dataset, ranked: RankedTable, settings: GrowthSettings, rows: Ints | None = None) -> GrownTree:
     """Grow an unpruned tree on the given rows, which must be in ascending order, or else on all rows.
 
     Rows with a weight of 0 are left out.
@@ -62,7 +62,12 @@ class _ChosenSplits(NamedTuple):
 
 class _TreeGrower:
     def __init__(
-        self, data: Dataset, ranked: Ranked, settings: Growth, total_weight: float, parallel_map: MapFunction
+        self,
+        data: Dataset,
+        ranked: RankedTable,
+        settings: GrowthSettings,
+        total_weight: float,
+        parallel_map: MapFunction,
     ) -> None:
         self._ranked = ranked
         self._settings = settings
@@ -72,7 +77,7 @@ class _TreeGrower:
         self._numeric_search = NumericSearch(ranked, scorer, settings.monotonic, parallel_map)
         self._category_search = CategorySearch(ranked, scorer, parallel_map)
 
-    def grow(self, rows: Ints) -> Grown:
+    def grow(self, rows: Ints) -> GrownTree:
         settings = self._settings
         max_depth = LIMITS["levels of depth"] if settings.max_depth is None else settings.max_depth
         mean_bounds = None if settings.monotonic is None else np.array([[-np.inf], [np.inf]])

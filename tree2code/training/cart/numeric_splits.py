@@ -12,7 +12,7 @@ from tree2code.training.cart.binned_cuts import BinnedSearch
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Level
 from tree2code.training.cart.histograms import HistogramBuilder
 from tree2code.training.cart.parallel import MapFunction
-from tree2code.training.cart.ranking import Ranked
+from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.runs import concatenate_fields
 from tree2code.training.cart.sorted_cuts import Cuts, SortedSearch
 from tree2code.training.cart.split_scoring import SplitScorer
@@ -29,7 +29,7 @@ class NumericSearch:
     """Searches the numeric columns, level after level of one tree."""
 
     def __init__(
-        self, ranked: Ranked, scorer: SplitScorer, monotonic: tuple[int, ...] | None, parallel_map: MapFunction
+        self, ranked: RankedTable, scorer: SplitScorer, monotonic: tuple[int, ...] | None, parallel_map: MapFunction
     ) -> None:
         self._columns = columns = ranked.numeric
         self._parallel_map = parallel_map

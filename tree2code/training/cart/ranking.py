@@ -71,7 +71,7 @@ class BinnedColumns:
         self.rank_bits = highest_rank.bit_length()
 
 
-class Ranked:
+class RankedTable:
     """The training table as ranks. Its numeric columns come first, and then its categorical ones."""
 
     def __init__(self, data: Dataset, n_jobs: int = 1) -> None:

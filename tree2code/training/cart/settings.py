@@ -7,7 +7,7 @@ from tree2code.ir.metadata import Criterion
 
 
 @dataclass(frozen=True)
-class Growth:
+class GrowthSettings:
     """The criterion and the limits that a tree is grown with.
 
     The names and meanings are scikit-learn's. The two `min_samples` settings are counts of rows, never fractions.
@@ -26,7 +26,7 @@ class Growth:
 
 
 @dataclass(frozen=True, eq=False)
-class Grown:
+class GrownTree:
     """A tree together with the statistics that pruning needs.
 
     Every node has a value and counts, and not only the leaves, so any split can be turned into a leaf.

@@ -5,13 +5,13 @@ import numpy as np
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.training.cart.criteria import EntropyCriterion, SplitCriterion, VarianceCriterion
 from tree2code.training.cart.frontier import Frontier, Sums
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.settings import GrowthSettings
 
 
 class SplitScorer:
     """Applies one tree's criterion, its limits on the size of a child, and its monotone constraints."""
 
-    def __init__(self, settings: Growth, n_classes: int, total_weight: float, is_weighted: bool) -> None:
+    def __init__(self, settings: GrowthSettings, n_classes: int, total_weight: float, is_weighted: bool) -> None:
         self.criterion: SplitCriterion
         if settings.criterion == "entropy":
             self.criterion = EntropyCriterion(None if is_weighted else int(total_weight))

@@ -19,7 +19,7 @@ from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.criteria import SplitCriterion
 from tree2code.training.cart.frontier import Frontier, Level, NodeStats, Sums, class_targets
 from tree2code.training.cart.runs import run_positions, starts_of
-from tree2code.training.cart.settings import Growth
+from tree2code.training.cart.settings import GrowthSettings
 
 # Both are relative to the size of the gains that a node can have.
 _NEGLIGIBLE_GAIN = 1e-12
@@ -49,7 +49,7 @@ class _ScaledTargets(NamedTuple):
 class LevelBuilder:
     """Builds each level of one tree from its rows, and the frontier of that level."""
 
-    def __init__(self, data: Dataset, settings: Growth, criterion: SplitCriterion, total_weight: float) -> None:
+    def __init__(self, data: Dataset, settings: GrowthSettings, criterion: SplitCriterion, total_weight: float) -> None:
         self._y: NDArray[Any] = data.target
         self._weights = data.weights
         self._n_classes = len(data.classes)

@@ -18,14 +18,14 @@ from tree2code.backends.languages.c import INPUT_MACRO, C
 from tree2code.backends.languages.writer import SourceWriter
 from tree2code.backends.lowering import program_of
 from tree2code.backends.rendering import render
-from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler, version_of
+from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler_version, find_compiler
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import UNSEEN, Floats, Ints, Model
 from tree2code.ir.policy import DECISION_COLUMNS
 from tree2code.ir.values import category_text
 from tree2code.tables.encoding import encode_column
 from tree2code.tables.frames import as_column
-from tree2code.verification.runners.runner import Answers, Runner, Starters
+from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 
 _HARNESS = """
 void harness_one_by_one(double *, size_t, double *, double *, int *, int *);
@@ -39,7 +39,7 @@ extern char *harness_labels[];
 _BATCH_SIZES = (1, 2, 7, 9, 31, 67, 257, 1031)  # none fills a block, so the ragged ends are run too
 
 
-def runners(model: Model, folder: Path, options: Options) -> Starters:
+def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     """Return the loader of the if/else C."""
     file = f"{options.name}.c"
     return {file: partial(CRunner, model, folder / file, options, fast=False, flags=["-O0"])}
@@ -89,7 +89,7 @@ class CRunner(Runner):
             "verification/harness.c.j2", model=model, name=options.name, file=file.name, fast=fast, constants=constants
         )
         self._library = self._load(harness, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"])
-        self.engine = version_of(compiler())
+        self.engine = compiler_version(find_compiler())
         defined = dict(zip(constants, self._library.harness_constants[0 : len(constants)], strict=True))
         self.findings = [
             f"{macro} is {defined[macro]:g} in {options.name}.h, and {expected:g} in the model."

@@ -17,10 +17,10 @@ from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
 from tree2code.ir.policy import DECISION_COLUMNS, Outcome
-from tree2code.verification.runners.runner import Answers, Runner, Starters
+from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 
 
-def runners(model: Model, folder: Path, options: Options) -> Starters:
+def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     """Return the loader of the Python."""
     file = f"{options.name}.py"
     return {file: partial(_PythonRunner, model, folder / file)}

@@ -27,7 +27,9 @@ class Answers:
     raw: Floats | None = None  # (rows, raw scores)
     outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression's value is under 0
     texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons, by column
-    slack: Floats | None = None  # how far each raw score may be off; only for a source library that sums in float32
+    raw_tolerance: Floats | None = (
+        None  # how far each raw score may be off; only for a source library that sums in float32
+    )
 
 
 class Runner(ABC):
@@ -46,7 +48,7 @@ class Runner(ABC):
     # Whether `run_text` works.
     reads_text = False
     # A whole ensemble is run on a sample of the derived rows, to test its sum and link. This limits rows * trees.
-    tree_walks = 1_000_000
+    max_tree_walks = 1_000_000
     rows_per_run = 1_000_000  # the most rows to pass in one call
 
     @abstractmethod
@@ -77,6 +79,6 @@ class Runner(ABC):
 
 
 # For each thing to verify, under the label that the report shows, a function that loads its runner.
-Starters = dict[str, Callable[[], Runner]]
+RunnerLoaders = dict[str, Callable[[], Runner]]
 # Each backend has a function of this type, which lists the things to verify in a compiled folder.
-RunnerSource = Callable[[Model, Path, Options], Starters]
+ListRunners = Callable[[Model, Path, Options], RunnerLoaders]

@@ -14,7 +14,7 @@ from tree2code.analysis.user_values import user_values
 from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
-from tree2code.verification.runners.runner import Answers, Runner, Starters
+from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 from tree2code.verification.sheet_reader.cells import SheetCellReader
 from tree2code.verification.sheet_reader.decisions import decide
 from tree2code.verification.sheet_reader.ensemble import EnsembleSteps
@@ -23,7 +23,7 @@ from tree2code.verification.sheet_reader.parser import ParsedSheet, parse_sheet
 from tree2code.verification.sheet_reader.rule_index import NO_RULE
 
 
-def runners(model: Model, folder: Path, options: Options) -> Starters:
+def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     """Return a loader for each format of the sheet. An ensemble has only the text."""
     names = ["rules.txt", "rules.html", "rules.md", "rules.csv"] if model.is_single_tree else ["rules.txt"]
     return {name: partial(RulesRunner, model, folder / name) for name in names}

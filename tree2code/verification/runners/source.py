@@ -15,7 +15,7 @@ from tree2code.importers.libraries.from_xgboost import missing_value, wrapper_se
 from tree2code.importers.objects import from_object
 from tree2code.ir import Bools, Feature, Floats, Ints, Model
 from tree2code.ir.values import category_text
-from tree2code.tables.frames import find_inputs
+from tree2code.tables.column_names import find_inputs
 from tree2code.verification.runners.runner import Answers, Runner
 from tree2code.verification.runners.source_tables import SourceTables, hints_for
 
@@ -24,7 +24,7 @@ _HUGE = 1e30  # beyond this, a cast to float32 or a scaler may overflow
 
 class SourceRunner(Runner):
     runs_trees = False
-    tree_walks = 50_000_000
+    max_tree_walks = 50_000_000
 
     def __init__(self, model: Model, source: Any, real_rows: Any = None) -> None:
         """`real_rows` are the user's, as given. The source takes those without our encoding in between."""
@@ -105,7 +105,7 @@ class SourceRunner(Runner):
             classes,
             raw,
             by_class,
-            slack=_float32_slack(model, rows) if self._own.sums_in_float32 else None,
+            raw_tolerance=_float32_slack(model, rows) if self._own.sums_in_float32 else None,
         )
 
     def _ask(self, table: Any) -> tuple[Any, Any, Any]:

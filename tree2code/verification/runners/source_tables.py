@@ -12,7 +12,8 @@ from tree2code.importers.imported import Feed, Imported
 from tree2code.importers.installed import library
 from tree2code.ir import Feature, Floats, Ints, Model
 from tree2code.ir.values import category_text
-from tree2code.tables.frames import as_matrix, find_inputs, frame_names, is_sparse
+from tree2code.tables.column_names import find_inputs
+from tree2code.tables.frames import as_matrix, frame_names, is_sparse
 
 
 def hints_for(model: Model, real_rows: Any) -> Hints:

@@ -26,12 +26,12 @@ from tree2code.backends.sql.names import Names, folded, names_for
 from tree2code.backends.sql.reading import CellReader, input_name
 from tree2code.backends.sql.steps import QueryStep, StepColumn
 from tree2code.backends.sql.sums import raw_name, tree_marker
-from tree2code.engines.databases.in_memory import ENGINES, PACK, Cells, Result
+from tree2code.engines.databases.in_memory import IN_MEMORY_ENGINES, PACK_FUNCTION, QueryColumns, QueryResult
 from tree2code.engines.databases.servers import LOCAL_SERVERS, Server, connect, dialect_of
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Model
-from tree2code.verification.runners.runner import Answers, Runner, Starters
-from tree2code.verification.runners.sql_rows import can_hold, input_cells, literal_table
+from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
+from tree2code.verification.runners.sql_rows import input_columns, literal_table, storable_rows
 
 # A marker, then one line, or a CASE down to the line of its END.
 _PIECE = re.compile(
@@ -43,7 +43,7 @@ _TREE_ROWS = ("tree2code rows of one tree",)
 _CELLS_PER_QUERY = 30_000
 
 
-def runners(model: Model, folder: Path, options: Options) -> Starters:
+def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     """Return a loader for each dialect's file."""
     return {
         file_name(options, dialect): partial(_start, model, folder / file_name(options, dialect), options, dialect)
@@ -51,17 +51,17 @@ def runners(model: Model, folder: Path, options: Options) -> Starters:
     }
 
 
-def server_runners(model: Model, folder: Path, options: Options, url: str) -> Starters:
+def server_runners(model: Model, folder: Path, options: Options, url: str) -> RunnerLoaders:
     """Return the loader that runs a file on the user's server. An engine that runs in memory needs none."""
     dialect = dialect_of(url)
     if dialect not in map(canonical, options.dialects):
         raise Tree2CodeError(f"There is no SQL for that database. Compile with --dialect {dialect}.")
     path = folder / file_name(options, dialect)
-    return {} if dialect in ENGINES else {path.name: lambda: ServerRunner(model, path, options, connect(url))}
+    return {} if dialect in IN_MEMORY_ENGINES else {path.name: lambda: ServerRunner(model, path, options, connect(url))}
 
 
 def _start(model: Model, path: Path, options: Options, dialect: str) -> Runner:
-    if dialect in ENGINES:
+    if dialect in IN_MEMORY_ENGINES:
         return PrivateRunner(model, path, options, dialect)
     if dialect in LOCAL_SERVERS:
         return ServerRunner(model, path, options, LOCAL_SERVERS[dialect]())
@@ -70,7 +70,7 @@ def _start(model: Model, path: Path, options: Options, dialect: str) -> Runner:
     raise Tree2CodeError(f"It was not run here, as there is no {dialect_named(dialect).title} to run it on. {remedy}.")
 
 
-def answers_from(model: Model, names: Names, result: Result, raw: Floats | None = None) -> Answers:
+def answers_from(model: Model, names: Names, result: QueryResult, raw: Floats | None = None) -> Answers:
     """Return the answers in a query's result, which need not have every output."""
     rule_ids = classes = None
     if model.is_single_tree and names.rule in result:
@@ -104,21 +104,21 @@ class _SqlRunner(Runner):
         self._pieces: dict[str, str] = {marker: text.rstrip(",\r") for marker, text in pieces}
 
     @abstractmethod
-    def _source(self, cells: Cells, for_tree: bool) -> str:
+    def _source(self, cells: QueryColumns, for_tree: bool) -> str:
         """Return SQL for a table of the cells."""
 
     @abstractmethod
-    def _ask(self, query: str) -> Result:
+    def _ask(self, query: str) -> QueryResult:
         """Run a query on the engine."""
 
     def run(self, rows: Floats) -> Answers:
-        return self._run(input_cells(self._model, self._names, rows, self._model.used_features), len(rows))
+        return self._run(input_columns(self._model, self._names, rows, self._model.used_features), len(rows))
 
     def run_text(self, cells: Mapping[int, NDArray[np.object_]]) -> Answers:
-        texts: Cells = {self._names.inputs[index]: ("category", column) for index, column in cells.items()}
+        texts: QueryColumns = {self._names.inputs[index]: ("category", column) for index, column in cells.items()}
         return self._run(texts, len(next(iter(cells.values()))))
 
-    def _run(self, cells: Cells, count: int) -> Answers:
+    def _run(self, cells: QueryColumns, count: int) -> Answers:
         model, names, name = self._model, self._names, self._dialect.name
         source = self._source(_with_columns(cells, names.key, count), for_tree=False)
         if self._options.form == "expression":
@@ -133,7 +133,7 @@ class _SqlRunner(Runner):
     def run_tree(self, tree: int, rows: Floats) -> Floats:
         chosen = self._model.trees[tree]
         inputs = np.unique(chosen.feature[chosen.splits]).tolist()
-        cells = _with_columns(input_cells(self._model, self._names, rows, inputs), (), len(rows))
+        cells = _with_columns(input_columns(self._model, self._names, rows, inputs), (), len(rows))
         source = self._source(cells, for_tree=True)
         clean = render("sql/stacked.sql.j2", steps=self._reading(inputs), dialect=self._dialect, source=source)
         scores = range(chosen.first_score, chosen.first_score + chosen.width)
@@ -170,7 +170,9 @@ class _SqlRunner(Runner):
         scores = ", ".join(raw_name(score, self._dialect) for score in range(self._model.n_scores))
         steps = self._between("steps")
         if self._dialect.layout == "joined":  # its steps see one row, and can hand over one value
-            query = f"SELECT ({steps}\nSELECT {PACK}({scores}) FROM tree2code_raw) AS packed FROM {source} AS t"
+            query = (
+                f"SELECT ({steps}\nSELECT {PACK_FUNCTION}({scores}) FROM tree2code_raw) AS packed FROM {source} AS t"
+            )
             return np.frombuffer(b"".join(self._query(query, count)["packed"])).reshape(count, self._model.n_scores)
         if self._dialect.layout == "lateral":
             query = f"SELECT {scores}\n{self._over(source, steps)}"
@@ -198,7 +200,7 @@ class _SqlRunner(Runner):
             raise Tree2CodeError(f"The script lacks the comment '-- {marker}'. Compile the model again.")
         return self._pieces[marker]
 
-    def _query(self, query: str, count: int) -> Result:
+    def _query(self, query: str, count: int) -> QueryResult:
         result = self._ask(query)
         returned = len(next(iter(result.values())))
         if returned != count:
@@ -211,11 +213,11 @@ class PrivateRunner(_SqlRunner):
 
     def __init__(self, model: Model, path: Path, options: Options, dialect: str) -> None:
         super().__init__(model, path, options, dialect)
-        self._database = ENGINES[dialect]([self._names.table, self._names.view])
+        self._database = IN_MEMORY_ENGINES[dialect]([self._names.table, self._names.view])
         self.engine = f"{self._dialect.title} {self._database.version}"
         self._kinds: Sequence[str] | None = None  # of the table's columns, when the script was last run
         try:
-            cells = input_cells(model, self._names, np.empty((0, len(model.features))), model.used_features)
+            cells = input_columns(model, self._names, np.empty((0, len(model.features))), model.used_features)
             self._source(_with_columns(cells, self._names.key, 0), for_tree=False)
         except Tree2CodeError:
             self.close()
@@ -224,7 +226,7 @@ class PrivateRunner(_SqlRunner):
     def close(self) -> None:
         self._database.close()
 
-    def _source(self, cells: Cells, for_tree: bool) -> str:
+    def _source(self, cells: QueryColumns, for_tree: bool) -> str:
         table = _TREE_ROWS if for_tree else self._names.table
         with self._engine_errors():
             self._database.load(table, cells)
@@ -237,7 +239,7 @@ class PrivateRunner(_SqlRunner):
     def _scored(self, source: str) -> str:
         return self._dialect.name(*self._names.view) if self._options.form == "view" else super()._scored(source)
 
-    def _ask(self, query: str) -> Result:
+    def _ask(self, query: str) -> QueryResult:
         with self._engine_errors():
             return self._database.query(query)
 
@@ -260,15 +262,15 @@ class ServerRunner(_SqlRunner):
         self.rows_per_run = max(1, _CELLS_PER_QUERY // max(1, len(model.used_features)))
 
     def accepts(self, rows: Floats) -> Bools:
-        return can_hold(self._model, self._dialect, rows)
+        return storable_rows(self._model, self._dialect, rows)
 
     def close(self) -> None:
         self._server.close()
 
-    def _source(self, cells: Cells, for_tree: bool) -> str:
+    def _source(self, cells: QueryColumns, for_tree: bool) -> str:
         return literal_table(self._dialect, cells)
 
-    def _ask(self, query: str) -> Result:
+    def _ask(self, query: str) -> QueryResult:
         return self._server.query(query)
 
 
@@ -278,7 +280,7 @@ def _expand_dbt(script: str, table: str) -> str:
     return SandboxedEnvironment().from_string(script).render(functions)
 
 
-def _with_columns(cells: Cells, key: Iterable[str], count: int) -> Cells:
+def _with_columns(cells: QueryColumns, key: Iterable[str], count: int) -> QueryColumns:
     """Return the cells with a column of zeros for each key that they lack. A table needs at least one column."""
     taken = set(map(folded, cells))
     others = [name for name in key if folded(name) not in taken]
@@ -294,5 +296,5 @@ def _floats(values: NDArray[Any]) -> Floats:
     return values.astype(np.float64)
 
 
-def _matrix(result: Result) -> Floats:
+def _matrix(result: QueryResult) -> Floats:
     return np.column_stack([_floats(values) for values in result.values()])

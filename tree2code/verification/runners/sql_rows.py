@@ -17,18 +17,18 @@ import numpy as np
 from tree2code.analysis.user_values import user_values
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names
-from tree2code.engines.databases.in_memory import Cells
+from tree2code.engines.databases.in_memory import QueryColumns
 from tree2code.ir import Bools, Floats, Model
 from tree2code.ir.features import Kind
-from tree2code.ir.values import days_of
+from tree2code.ir.values import date_to_days
 
 # The dates that every engine can hold. ClickHouse's are the fewest.
-_FIRST_STORABLE_DAY = days_of(date(1900, 1, 1))
-_LAST_STORABLE_DAY = days_of(date(2299, 12, 31))
+_FIRST_STORABLE_DAY = date_to_days(date(1900, 1, 1))
+_LAST_STORABLE_DAY = date_to_days(date(2299, 12, 31))
 _ROWS_PER_UNION = 400  # SQLite allows at most 500
 
 
-def input_cells(model: Model, names: Names, rows: Floats, feature_indices: Iterable[int]) -> Cells:
+def input_columns(model: Model, names: Names, rows: Floats, feature_indices: Iterable[int]) -> QueryColumns:
     """Return some features of encoded rows as the columns that a user's table would have."""
     columns = {}
     for index in feature_indices:
@@ -37,7 +37,7 @@ def input_cells(model: Model, names: Names, rows: Floats, feature_indices: Itera
     return columns
 
 
-def can_hold(model: Model, dialect: Dialect, rows: Floats) -> Bools:
+def storable_rows(model: Model, dialect: Dialect, rows: Floats) -> Bools:
     """Return which encoded rows the engine can store: those without a far-off date, or an infinity that it lacks."""
     is_storable = np.ones(len(rows), bool)
     for index in model.used_features:
@@ -49,7 +49,7 @@ def can_hold(model: Model, dialect: Dialect, rows: Floats) -> Bools:
     return is_storable
 
 
-def literal_table(dialect: Dialect, columns: Cells) -> str:
+def literal_table(dialect: Dialect, columns: QueryColumns) -> str:
     """Return SQL for a table with these columns. The caller must give it an alias."""
     names = [dialect.name(name) for name in columns]
     sql_types = [_sql_type(dialect, kind) for kind, _ in columns.values()]
