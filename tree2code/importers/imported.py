@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Counts, Feature, Label, Model, Tree
+from tree2code.ir import Feature, Label, Model
 from tree2code.ir.metadata import Provenance
 
 
@@ -60,52 +60,3 @@ def provenance_of(source: str, features: Sequence[Feature], gains: ArrayLike | N
         return Provenance(source)
     shares = zip(features, (np.asarray(gains) / total).tolist(), strict=True)
     return Provenance(source, importances={feature.name: share for feature, share in shares if share > 0})
-
-
-def build_tree(
-    feature: ArrayLike,
-    threshold: ArrayLike,
-    left: ArrayLike,
-    right: ArrayLike,
-    missing_left: ArrayLike,
-    value: ArrayLike,
-    *,
-    sets: Mapping[int, tuple[frozenset[int], bool]] | None = None,
-    first_score: int = 0,
-    counts: Counts | None = None,
-) -> Tree:
-    """A tree from nodes in any order, with the root first. A negative left child marks a leaf.
-
-    Nodes that do not hang from the root are dropped. `sets` gives a categorical split's
-    left categories, and whether unseen ones go left.
-    """
-    children = np.column_stack([np.asarray(left, np.intp), np.asarray(right, np.intp)])
-    levels, size = [np.zeros(1, np.intp)], 1
-    while len(levels[-1]):
-        pairs = children[levels[-1]]
-        levels.append(pairs[pairs[:, 0] >= 0].ravel())
-        size += len(levels[-1])
-        if size > len(children) or (levels[-1] <= 0).any():
-            raise Tree2CodeError("A tree has nodes that form a cycle.")
-    order = np.concatenate(levels)
-    is_split = children[order, 0] >= 0
-    first_child = np.where(is_split, 2 * is_split.cumsum() - 1, LEAF)
-    thresholds = np.where(is_split, np.asarray(threshold, np.float64)[order], 0.0)
-    unseen_left, left_categories = np.zeros(size, bool), {}
-    for node, old in enumerate(order.tolist()) if sets else ():
-        if sets and old in sets and is_split[node]:
-            thresholds[node], (left_categories[node], unseen_left[node]) = 0.0, sets[old]
-    if counts:
-        counts = Counts(counts.rows[order], None if counts.totals is None else counts.totals[order])
-    return Tree(
-        np.where(is_split, np.asarray(feature, np.intp)[order], LEAF),
-        thresholds,
-        first_child,
-        first_child + is_split,
-        np.asarray(missing_left, bool)[order] & is_split,
-        unseen_left,
-        np.asarray(value, np.float64).reshape(len(children), -1)[order],
-        left_categories,
-        first_score,
-        counts,
-    )

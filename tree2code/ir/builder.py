@@ -1,6 +1,7 @@
-"""Builds a tree from the root down, one node at a time.
+"""Building a Tree: one node at a time with TreeBuilder, or from another program's arrays with `build_tree`.
 
-Each node is added at an open place: first at the root, and then on either side of a split.
+A TreeBuilder works from the root down. Each node is added at an open place: first at the root, and then on either
+side of a split.
 
     builder = TreeBuilder()
     left, right = builder.add_split(ROOT, feature_index=0, goes_left=Interval(at_most=42.95, missing=False))
@@ -11,13 +12,16 @@ Each node is added at an open place: first at the root, and then on either side 
 Nodes are numbered in the order in which they are added.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from tree2code.errors import Tree2CodeError
+from tree2code.ir.arrays import Ints
 from tree2code.ir.regions import Condition, Members
-from tree2code.ir.tree import LEAF, Tree
+from tree2code.ir.tree import LEAF, Counts, Tree
 
 
 class Place(NamedTuple):
@@ -93,3 +97,63 @@ class TreeBuilder:
             left_categories=self._left_categories,
             first_score=first_score,
         )
+
+
+def build_tree(
+    feature: ArrayLike,
+    threshold: ArrayLike,
+    left: ArrayLike,
+    right: ArrayLike,
+    missing_left: ArrayLike,
+    value: ArrayLike,
+    *,
+    sets: Mapping[int, tuple[frozenset[int], bool]] | None = None,
+    first_score: int = 0,
+    counts: Counts | None = None,
+) -> Tree:
+    """Return a tree, given arrays with an entry for each node. A negative left child marks a leaf.
+
+    The root comes first, and the other nodes in any order. They are numbered afresh, level by level, and those that do
+    not hang from the root are dropped. `sets` has, for each categorical split, the positions of the categories that go
+    left, and whether unseen ones do.
+    """
+    children = np.column_stack([np.asarray(left, np.intp), np.asarray(right, np.intp)])
+    old_nodes = _breadth_first_order(children)
+    is_split = children[old_nodes, 0] >= 0
+    new_left = np.where(is_split, 2 * is_split.cumsum() - 1, LEAF)  # the kth split has the children 2k - 1 and 2k
+    thresholds = np.where(is_split, np.asarray(threshold, np.float64)[old_nodes], 0.0)
+    unseen_left = np.zeros(len(old_nodes), bool)
+    left_categories = {}
+    if sets:
+        for node, old_node in enumerate(old_nodes.tolist()):
+            if old_node in sets and is_split[node]:
+                left_categories[node], unseen_left[node] = sets[old_node]
+                thresholds[node] = 0.0
+    if counts:
+        counts = Counts(counts.rows[old_nodes], None if counts.totals is None else counts.totals[old_nodes])
+    return Tree(
+        feature=np.where(is_split, np.asarray(feature, np.intp)[old_nodes], LEAF),
+        threshold=thresholds,
+        left=new_left,
+        right=new_left + is_split,
+        missing_left=np.asarray(missing_left, bool)[old_nodes] & is_split,
+        unseen_left=unseen_left,
+        value=np.asarray(value, np.float64).reshape(len(children), -1)[old_nodes],
+        left_categories=left_categories,
+        first_score=first_score,
+        counts=counts,
+    )
+
+
+def _breadth_first_order(children: Ints) -> Ints:
+    """Return the nodes that hang from the root, level by level. `children` has a row of left and right per node."""
+    levels = [np.zeros(1, np.intp)]
+    n_nodes = 1
+    while len(levels[-1]):
+        pairs = children[levels[-1]]
+        next_level = pairs[pairs[:, 0] >= 0].ravel()
+        levels.append(next_level)
+        n_nodes += len(next_level)
+        if n_nodes > len(children) or (next_level <= 0).any():
+            raise Tree2CodeError("A tree has nodes that form a cycle.")
+    return np.concatenate(levels)

@@ -13,8 +13,8 @@ from tree2code.analysis.metrics import area_under_curve
 from tree2code.analysis.probes import Prober
 from tree2code.backends.sheet import Rule, condition_in_words, describe_rules
 from tree2code.errors import Tree2CodeError
-from tree2code.importers.imported import build_tree
 from tree2code.ir import LEAF, Feature, Floats, Model, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.regions import Region, anything, regions
 from tree2code.wording import words

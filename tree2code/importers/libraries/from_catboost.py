@@ -9,8 +9,9 @@ import numpy as np
 from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where, float32_at_most
-from tree2code.importers.imported import Imported, build_tree, plain_features, provenance_of, refuse
+from tree2code.importers.imported import Imported, plain_features, provenance_of, refuse
 from tree2code.ir import Bools, Cutoff, Label, Link, Model, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.ir.json_text import parse_json
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import LinkName

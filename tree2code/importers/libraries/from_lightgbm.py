@@ -10,10 +10,11 @@ import numpy as np
 from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where
-from tree2code.importers.imported import Imported, build_tree, codes_up_to, plain_labels, provenance_of, refuse
+from tree2code.importers.imported import Imported, codes_up_to, plain_labels, provenance_of, refuse
 from tree2code.importers.pipelines.derived import Continuous, category_codes
 from tree2code.importers.pipelines.folding import fold
 from tree2code.ir import Feature, Floats, Ints, Label, Link, Model, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.ir.json_text import parse_json
 from tree2code.ir.links import LinkName
 

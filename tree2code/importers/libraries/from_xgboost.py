@@ -20,7 +20,6 @@ from tree2code.importers.boundaries import cutoff_where, float32_at_most, float3
 from tree2code.importers.hints import Hints
 from tree2code.importers.imported import (
     Imported,
-    build_tree,
     codes_up_to,
     plain_features,
     plain_labels,
@@ -32,6 +31,7 @@ from tree2code.importers.libraries import ubjson
 from tree2code.importers.pipelines.derived import Continuous, Derived, category_codes
 from tree2code.importers.pipelines.folding import fold
 from tree2code.ir import Bools, Feature, Floats, Label, Link, Model, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.ir.json_text import parse_json
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import LinkName

@@ -9,12 +9,13 @@ import numpy as np
 
 from tree2code.analysis.labels import positive_class
 from tree2code.importers.boundaries import float32_at_most
-from tree2code.importers.imported import Imported, build_tree, plain_features, plain_labels, provenance_of, refuse
+from tree2code.importers.imported import Imported, plain_features, plain_labels, provenance_of, refuse
 from tree2code.importers.installed import installed_version, release, require_scikit_learn_up_to
 from tree2code.importers.pipelines.derived import Continuous, Derived, category_codes
 from tree2code.importers.pipelines.folding import fold
 from tree2code.importers.pipelines.sklearn_steps import class_name
 from tree2code.ir import Counts, Cutoff, Feature, Floats, Ints, Link, Model, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.tables.frames import is_missing
 
 _SINGLE_TREES = (

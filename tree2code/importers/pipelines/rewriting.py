@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.importers.imported import build_tree, refuse
+from tree2code.importers.imported import refuse
 from tree2code.ir import LEAF, Bools, Ints, Tree
+from tree2code.ir.builder import build_tree
 from tree2code.ir.regions import Interval
 
 _MOST_NODES_ADDED = 200_000  # to one tree
