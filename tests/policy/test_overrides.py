@@ -170,3 +170,15 @@ def test_a_policys_columns_may_be_in_another_letter_case():
 )
 def test_a_policy_that_contradicts_itself_is_refused(text, message):
     assert message in refusal(text)
+
+
+def test_a_special_code_that_is_referred_wins_over_one_that_is_reworded():
+    write_rows(*(group(3, **applicant(debt=debt, late=late)) for debt, late in ((10, 1), (20, 2), (60, 3))))
+    policy = DEBTS + OWN_REASON + "[inputs.late]\nspecial = {'-1' = 'not asked'}\n"
+    apply_policy(policy + override("decline", {"column": "debt", "at_most": 15}, {"column": "late", "at_most": 2}))
+    assert decisions(applicant(debt=-9), applicant(debt=-9, late=-1)) == [
+        ["DECLINE", "No file"],
+        ["REFER", "late: not asked"],
+    ]
+    sheet = rule_sheet()
+    assert sheet.index('Instead, decide "REFER" with the one reason "late: not asked"') < sheet.index("reason 1 is")

@@ -181,3 +181,28 @@ def test_a_rows_contributions_are_shapley_values_against_the_table():
     expected = shapley_by_orders(lambda rows: model.predict_proba(rows)[:, 1], table.iloc[85], table, factors)
     found = report("explain", MODEL, "rows.csv", "--row", 86)["contributions"]
     assert found == pytest.approx({name: value for (name,), value in expected.items()})
+
+
+def test_a_tree_of_over_200_rules_has_factors_only_if_a_policy_needs_its_reasons():
+    tree = 0.9
+    for debt in reversed(range(200)):
+        tree = Split("debt", debt + 0.5, 0.1, tree)
+    write_model(tree)
+    write_rows(group(9, debt=0), group(1, debt=200))
+    assert "reference_mean" not in measure()
+    apply_policy("[inputs.debt]\nreason = 'Debts'\nreason_for = 'any'")
+    assert decisions({"debt": 200}) == [["DECLINE", "Debts"]]
+
+
+@pytest.mark.parametrize(("tree", "classes"), [(0.1, (0, 1)), (Split("debt", 40, 0.1, 0.8), (0, 1, 2))])
+def test_one_rule_or_three_classes_have_no_factors(tree, classes):
+    write_model(tree, inputs={"debt": {}}, classes=classes)
+    write_rows(group(8, debt=20), group(2, debt=60))
+    assert "reference_mean" not in measure()
+
+
+def test_a_rule_that_no_row_can_reach_needs_no_reason():
+    write_model(Split("debt", 40, Split("debt", 50, 0.1, 0.9, missing_left=True), 0.8, missing_left=True))
+    write_rows(group(8, debt=20), group(2, debt=60))
+    apply_policy("[inputs.debt]\nreason = 'Debts'")
+    assert decisions({"debt": 20}, {"debt": 60}) == [["APPROVE"], ["DECLINE", "Debts"]]

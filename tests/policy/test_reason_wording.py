@@ -276,3 +276,36 @@ def test_a_reasons_code_is_on_the_sheet_with_either_wording():
     apply_policy("[inputs.x]\nreason = 'Too high'\ncode = 'X1'")
     assert 'Reason 1: "Too high" (code "X1", ' in rule_sheet()
     assert f'Reason 1: "{PLAIN}" (code "X1", ' in rule_sheet()
+
+
+def test_of_two_referrals_a_row_gets_that_of_the_stronger_reason():
+    write_model(Split("x", 6.5, 0.1, Split("y", 6.5, 0.2, 0.9)))
+    write_rows(group(6, x=1, y=1), group(2, x=1, y=9), group(1, x=9, y=9))
+    apply_policy("[inputs.x]\nreason = 'High x'\n[inputs.y]\nreason = 'High y'")
+    assert decisions({"x": None, "y": None}) == [["REFER", "x is missing"]]
+
+
+@pytest.mark.parametrize(
+    ("when_missing", "expected"),
+    [("", "REFER x is missing"), ("when_missing = 'reason'\nmissing_reason = 'No file'", "No file")],
+)
+def test_a_rule_that_holds_only_a_special_code_and_blanks_tells_them_apart(when_missing, expected):
+    write_model(Split("x", [1, 2], 0.1, 0.8, unseen_left=True), inputs={"x": {"kind": "code", "categories": [1, 2, 9]}})
+    write_values([1, 2, 9])
+    policy = f"reason = 'Branch'\nspecial = {{'9' = 'closed'}}\n{when_missing}"
+    assert wordings(policy, 9, None) == ["REFER x: closed", expected]
+    assert ('Decision: "REFER" Reason 1: "x: closed"' in rule_sheet()) == (not when_missing)
+
+
+def test_the_safest_of_two_categories_is_told_from_a_new_one_and_a_blank():
+    write_model(Split("x", ["Clerk"], 0.1, 0.8), inputs=JOBS)
+    write_rows(group(10, 5, x="Clerk"), group(10, 1, x="Driver"), group(10, 0, x="Spy"))
+    policy = "reason = 'Job'\nwhen_missing = 'reason'\nmissing_reason = 'No job'"
+    assert wordings(policy, "Driver", "Nurse", None) == [IN_A_GROUP, "Job", "No job"]
+    assert f'reason 1 is "{IN_A_GROUP}" if x is "Driver" (not missing)' in rule_sheet()
+
+
+def test_the_first_day_of_1970_is_no_count_of_zero():
+    write_model(Split("x", 10.5, 0.8, 0.1), inputs={"x": {"kind": "date"}})
+    write_values(["1970-01-01", "1970-01-20", "1970-01-25"])
+    assert wordings("reason = 'Date of opening'", "1970-01-01") == ["Date of opening"]

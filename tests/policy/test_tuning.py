@@ -24,7 +24,7 @@ from sklearn.isotonic import IsotonicRegression
 
 import tree2code
 
-pytestmark = pytest.mark.usefixtures("run")
+pytestmark = [pytest.mark.usefixtures("run"), pytest.mark.slow]
 
 RISKS = [0.1, 0.2, 0.4, 0.8]
 DEBTS = pd.DataFrame({"debt": [1, 2, 3, 4]})
@@ -235,3 +235,25 @@ def test_a_class_that_was_named_once_stands(run):
     positive_after(run, ("A", "B"), "y", "--positive", "B")
     again = report("import", MEASURED, "--data", ROWS, "--cutoff", "cost_ratio=2", "-o", "again.json")
     assert again["model"]["positive"] == "B"
+
+
+def test_f1_weighs_the_positives_that_are_missed_as_well_as_the_rows_that_are_declined():
+    """Approving one, two or three rules gives an F1 of 42 / 85, 34 / 55 and 20 / 35."""
+    write_case(positives=(4, 4, 7, 10))
+    assert measure("--weight", "w", "--cutoff", "f1")["settings"]["tuned_cutoff"] == 0.3
+    write_case(positives=(0, 15, 10, 10))  # and here 70 / 95, 40 / 65 and 20 / 45
+    assert measure("--weight", "w", "--cutoff", "f1")["settings"]["tuned_cutoff"] == 0.15
+
+
+def test_an_imported_tree_is_tuned_on_its_rules_own_rates_even_where_they_do_not_rise():
+    """The last rule alone holds 1 of the 25 positives. Pooled with the one before it, it would seem to hold 6."""
+    write_case(positives=(2, 5, 17, 1))
+    assert measure("--weight", "w", "--cutoff", "recall=0.2")["settings"]["tuned_cutoff"] == 0.3
+
+
+def test_a_trained_tree_that_is_calibrated_twice_on_its_own_rows_is_as_after_once():
+    write_rows(group(50, 5, debt=1), group(50, 20, debt=2), group(50, 40, debt=4))
+    train("--calibrate", "platt")
+    once = tree2code.load(MODEL).predict_proba(DEBTS)
+    measure("--calibrate", "platt")
+    assert tree2code.load(MEASURED).predict_proba(DEBTS).tolist() == once.tolist()

@@ -220,3 +220,16 @@ def test_the_adverse_class_is_held_against_the_policy_and_the_targets_name():
     assert findings("adverse class", "--policy", POLICY) == [
         "failure: The model's positive class is 1, and the policy's is not."
     ]
+
+
+def test_blanking_looks_at_every_row_of_a_table_of_thousands():
+    write_model(BLANK_DEBT_HELPS)
+    write_rows(group(1500, debt=20, late=1), group(7, debt=60, late=0))
+    assert "1,507 predictions of 1 the other way: 7 for debt." in findings("blanking")[0]
+
+
+@pytest.mark.parametrize("classes", [(), (0, 1, 2)])
+def test_only_two_classes_have_a_cutoff_to_check(classes):
+    write_model(Split("debt", 40, 0.1, 0.8), classes=classes)
+    write_rows(spread(40, 40, debt=20), spread(40, 0, debt=60))
+    assert findings("cut-off") == []

@@ -190,3 +190,9 @@ def test_refits_differ_about_as_much_as_scikit_learns_on_bootstrap_samples():
     _, other_inputs, changed = stability()
     assert other_inputs / 20 == pytest.approx(share, abs=0.3)
     assert changed == pytest.approx(50 * other_inputs / 20)  # asking about the other input moves half of the rows
+
+
+def test_without_outcomes_nothing_is_refitted():
+    write_model(STUMP)
+    write_rows(group(50, debt=20), group(50, debt=60))
+    assert findings("stability") == []

@@ -68,7 +68,7 @@ def test_a_declared_direction_must_hold(tree, direction, expected, positive):
 
 def test_the_largest_reversal_is_shown_with_typical_values_where_they_fit():
     small_fall, large_fall = Split("debt", 40, 0.3, 0.2), Split("debt", 40, 0.6, Split("debt", 50, 0.4, 0.1))
-    write_model(Split("late", 0.5, small_fall, large_fall), inputs={"unused": {}})
+    write_model(Split("late", 0.5, small_fall, large_fall), inputs={"late": {}, "unused": {}})
     write_rows(group(7, debt=23, late=3, unused=1), group(2, debt=90, late=0, unused=1))
     measure()
     write_policy("[inputs.debt]\ndirection = 'up'")
@@ -94,7 +94,6 @@ def bands(bad_counts, size=100, **values):
     [
         ([10, 20, 30, 40, 50], 100, True),
         ([30, 30, 30, 30, 30], 100, False),
-        ([0, 0, 0, 0, 0], 100, False),
         # A step may fall by two standard errors, which is 2 * sqrt(0.3 * 0.7 * 2 / 100) = 0.13.
         ([10, 20, 36, 24, 60], 100, True),
         ([10, 20, 37, 23, 60], 100, False),
@@ -203,3 +202,27 @@ def test_blanks_count_by_weight_and_only_in_rules_that_test_the_input():
     assert findings("missing values", "--weight", "w") == [
         "warning: The model leans on a blank debt: 2 of the 10 rows in R2 lack it."
     ]
+
+
+def test_a_category_that_names_each_row_is_an_identifier():
+    names = [f"customer {number}" for number in range(200)]
+    write_model(RISES, inputs={"customer_id": {"categories": names}})
+    write_rows([{"debt": 20, "customer_id": name} for name in names])
+    assert levels("identifier") == ["failure"]
+
+
+def test_the_older_row_is_62_or_more_although_the_typical_age_would_fit_its_rule():
+    write_model(Split("age", 40.5, 0.1, 0.3), inputs={"age": {"whole": True}})
+    write_rows(group(1, age=30), group(5, age=45), group(1, age=80))
+    measure()
+    write_policy("[inputs.age]\nis_age = true")
+    [finding] = findings("age", "--policy", POLICY, model=MEASURED)
+    assert int(re.search(r"and at (\d+) it is 0.3 \(R2\)\.$", finding)[1]) >= 62
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [group(200, 50, debt=20), bands([0, 0, 0, 0, 0])], ids=["input", "outcome"])
+def test_a_constant_has_no_direction_and_is_not_divided_by(rows):
+    write_model(FALLS)
+    write_rows(rows)
+    assert findings("direction") == []

@@ -5,13 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from by_hand import MEASURED, MODEL, Split, apply_policy, group, measure, report, train, write_model, write_rows
 from scipy.stats import chi2_contingency, entropy, norm
 
-pytestmark = [pytest.mark.usefixtures("run"), pytest.mark.slow]
+pytestmark = pytest.mark.usefixtures("run")
 
 BATCH = "batch.csv"
 STUMP = Split("debt", 40, 0.1, 0.8)
@@ -175,6 +176,7 @@ def test_the_twenty_commonest_categories_are_watched_one_by_one(job, subject, ph
     assert drift["inputs"][0] == {"input": "job", "missing": [5 / 258, 5 / 358], "new_or_out_of_range": new}
 
 
+@pytest.mark.slow
 def test_sixty_inputs_are_watched_and_those_in_use_come_first():
     unused = {f"x{number}": {} for number in range(60)}
     write_model(STUMP, inputs=unused)
@@ -311,6 +313,7 @@ def days(count):
     return pd.date_range("2025-01-01", periods=count).strftime("%Y-%m-%d").tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [
@@ -329,6 +332,7 @@ def test_periods_come_in_order_and_over_45_days_become_months(baseline, labels, 
     assert [(entry["period"], entry["rows"]) for entry in drift["trend"]] == list(expected.items())
 
 
+@pytest.mark.slow
 def test_a_column_of_over_4000_values_is_no_column_of_periods(baseline, run):
     write_rows([{"debt": 20, "day": number} for number in range(4001)], path=BATCH)
     assert "'day' has over 4,000 values" in run("monitor", MEASURED, BATCH, "--by", "day", status=2).stderr
@@ -357,6 +361,7 @@ def random_table(seed, shift):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trees", "model", "by"),
     [
@@ -388,3 +393,50 @@ def test_other_totals_than_the_querys_are_refused(baseline, run):
     assert (
         "not the results of the counting query" in run("monitor", MEASURED, "totals.csv", "--totals", status=2).stderr
     )
+
+
+def test_a_cell_with_one_row_counts_in_the_psi(baseline):
+    drift = monitor(group(80, debt=20), group(19, debt=60), group(1, debt=99))
+    assert drift["psi"]["debt"] == psi([800, 200, 0], [80, 19, 1])
+
+
+def test_the_range_starts_at_the_lowest_value_seen(baseline):
+    assert monitor(group(3, debt=19.99), group(5, debt=20))["inputs"][0]["new_or_out_of_range"] == 3
+
+
+def test_deciles_of_tied_values_are_cut_above_the_tie():
+    write_model(STUMP, inputs={"income": {}})
+    write_rows(incomes([170, 25, 5]))
+    measure()
+    assert monitor(incomes([100, 20, 80]))["psi"]["income"] == psi([170, 25, 5], [100, 20, 80])
+
+
+def test_a_baseline_without_outcomes_tests_none(baseline):
+    drift = monitor(group(80, 80, debt=20), group(20, 20, debt=60))
+    assert (drift["ok"], drift["tests"]) == (True, 7)
+
+
+@pytest.mark.slow
+def test_the_times_of_a_day_are_one_period_however_many_there_are(baseline):
+    times = pd.date_range("2025-01-01", periods=4001, freq="s")
+    drift = monitor([{"debt": 20, "day": time} for time in times], options=("--by", "day"))
+    assert [entry["period"] for entry in drift["trend"]] == ["2025-01-01"]
+
+
+def test_the_date_format_says_how_periods_are_read(baseline):
+    drift = monitor(period("01/02/2025", 20), options=("--by", "day", "--date-format", "%m/%d/%Y"))
+    assert [entry["period"] for entry in drift["trend"]] == ["2025-01-02"]
+
+
+@pytest.mark.slow
+def test_the_counting_query_reads_booleans_and_loosely_spelled_outcomes(run):
+    write_model(Split("late", 0.5, 0.1, 0.8), classes=("no", "yes"), inputs={"late": {"whole": True}})
+    write_rows([{"late": late, "bad": "no"} for late in (0, 1)] * 30, [{"late": 1, "bad": "yes"}])
+    measure()
+    query = run("monitor", MEASURED, "--emit-sql", "duckdb", "--table", "loans", "--target", "bad").stdout
+    with duckdb.connect() as connection:
+        connection.register("loans", pd.DataFrame({"late": [True, False] * 30, "bad": " Yes"}))
+        connection.sql(query).write_csv("totals.csv")
+    drift = report("monitor", MEASURED, "totals.csv", "--totals")
+    assert alerts(drift)["outcomes in all"][0] == g_test(1, 61, 60, 60)
+    assert drift["inputs"][0]["mean"] == pytest.approx([31 / 61, 0.5])

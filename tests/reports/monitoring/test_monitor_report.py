@@ -113,3 +113,23 @@ def test_the_trend_plots_each_periods_psi_and_marks_those_with_alerts(monitored)
     *marks, _legend = ([mark.get("cx"), mark.get("cy")] for mark in svg.iter("circle") if mark.get("class") == "mark")
     assert marks == points[1:]
     assert {"2025-01", "2025-02"} <= {text.text for text in svg.iter("text")}
+
+
+def test_an_alert_of_the_whole_batch_has_no_period_and_a_blank_input_no_mean(monitored, run):
+    monitored()
+    write_rows(group(50, debt=None, job="Clerk"))
+    printed = run("monitor", MEASURED, "rows.csv", status=1).stdout
+    assert re.search(r"ALERT +[\d.]+ +debt is missing in 100.0% of 50 rows", printed)
+    assert "28 to none" in printed
+
+
+def test_the_axes_say_what_is_counted(monitored):
+    def texts(title):
+        return {text.text for text in charts()[title].iter("text")}
+
+    monitored()
+    assert {"Rule", "0%"} <= texts("Outcomes")
+    assert "Up to" in texts("debt")
+    assert "Category" in texts("job")
+    monitored(2, classes=())
+    assert {"Score band", "0"} <= texts("Outcomes")
