@@ -15,6 +15,13 @@ class Tree2CodeError(ValueError):
         super().__init__(respell(message))
 
 
+def file_error(error: OSError) -> Tree2CodeError:
+    """Return the error for a file that the system could not open or write."""
+    return Tree2CodeError(
+        f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space."
+    )
+
+
 def nearest_hint(name: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the likeliest meaning of a mistyped name, or else lists the choices."""
     names = list(known)

@@ -112,10 +112,25 @@ def test_a_column_of_lists_matters_only_where_it_is_read(typed, model, caplog):
     assert len(tree2code.predict(model, typed.assign(tags=lists))) == len(typed)
     tree2code.train(typed.assign(tags=lists), "bad", max_depth=1)
     assert "Left out column 'tags'" in caplog.text
-    with pytest.raises(Tree2CodeError, match="'job' holds lists"):
+    with pytest.raises(Tree2CodeError, match="'job' is not a plain column"):
         tree2code.predict(model, typed.assign(job=lists))
 
 
 def test_an_unseen_category_is_noticed(typed, model, caplog):
     tree2code.predict(model, typed.assign(job="pilot"))
     assert "never saw in 400 rows, such as 'pilot'" in caplog.text
+
+
+def test_columns_may_be_labelled_by_number(typed):
+    numbered = typed.set_axis(range(9), axis=1)
+    model = tree2code.train(numbered, 8, drop=[6, 7], max_depth=2)
+    assert [feature.name for feature in model.features] == list("012345")
+    assert tree2code.predict(model, numbered, key=0)["0"].tolist() == typed.amount.tolist()
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_column_of_absent_reasons_is_still_text(loans, read):
+    model = tree2code.train(loans, "defaulted", policy=loans.with_name("policy.toml"), max_depth=2)
+    scores = tree2code.predict(model, read(loans))
+    assert scores["reason_4"].dtype == scores["reason_1"].dtype == scores["decision"].dtype
+    assert pd.isna(scores["reason_4"].to_list()).all()

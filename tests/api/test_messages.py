@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import io
 import re
 from pathlib import Path
 
@@ -104,6 +105,10 @@ def test_notices_and_the_models_own_errors_are_respelled(loans, caplog):
         (lambda model, table: tree2code.predict(model, table.to_numpy()), "not a ndarray"),
         (lambda model, table: tree2code.predict(model, table.drop(columns="job")), "The frame has no column 'job'"),
         (lambda model, table: tree2code.predict(model, table.assign(rule_id=1), key="rule_id"), "name of an output"),
+        (lambda model, table: tree2code.predict("absent.json", table), "absent.json: No such file"),
+        (lambda model, table: tree2code.predict(model, table, output=io.StringIO()), "open the file with 'wb'"),
+        (lambda model, table: tree2code.predict(model, table.iloc[:, [0, *range(9)]]), "columns called 'loan_id'"),
+        (lambda model, table: tree2code.predict(model, table.iloc[0].to_dict()), "for each row"),
         (lambda model, table: tree2code.explain(model, table), "either `row=` or `node=`"),
         (lambda model, table: tree2code.monitor(tree2code.train(table[:99], "defaulted")), "`database=` and `table=`"),
         (lambda model, table: tree2code.load(model, cutoff=0), "`cutoff=` needs real rows"),

@@ -16,7 +16,7 @@ from tree2code.api.summaries import Overview, Summary, show
 from tree2code.api.training import Build, build, train
 from tree2code.api.verifying import Verification, verify
 from tree2code.caller import is_command
-from tree2code.errors import Tree2CodeError
+from tree2code.errors import Tree2CodeError, file_error
 from tree2code.progress import show_progress
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "convert",
     "diff",
     "explain",
+    "file_error",
     "import_file",
     "init",
     "is_command",

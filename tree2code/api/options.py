@@ -15,6 +15,7 @@ from tree2code.backends.sql.dialects import DIALECTS
 BACKEND_NAMES = tuple(BACKENDS)
 DIALECT_NAMES = tuple(DIALECTS)
 CUTOFF_FORMS = "a probability, f1, recall=0.8, approval_rate=0.7 or cost_ratio=5"
+NAMES_COLUMNS = {"names": "columns"}  # marks an option that may be given a column's number as its name
 
 Task = Literal["classification", "regression"]
 Criterion = Literal["gini", "entropy", "squared_error"]
@@ -25,9 +26,9 @@ _Amount = Annotated[float, Meta(ge=0, le=1e308)]
 
 Switch = Annotated[bool, Meta(description="True or False")]
 Text = Annotated[str | None, Meta(description="text")]
-Column = Annotated[str | None, Meta(description="a column's name")]
-RequiredColumn = Annotated[str, Meta(description="a column's name")]
-Names = Annotated[str | Sequence[str] | None, Meta(description="a name, or a list of names")]
+Column = Annotated[str | None, Meta(description="a column's name", extra=NAMES_COLUMNS)]
+RequiredColumn = Annotated[str, Meta(description="a column's name", extra=NAMES_COLUMNS)]
+Names = Annotated[str | Sequence[str] | None, Meta(description="a name, or a list of names", extra=NAMES_COLUMNS)]
 Count = Annotated[Annotated[int, Meta(ge=1)] | None, Meta(description="a whole number from 1 up")]
 Index = Annotated[Annotated[int, Meta(ge=0, le=2**63 - 1)] | None, Meta(description="a whole number from 0 up")]
 ClassLabel = Annotated[str | bool | int | float | None, Meta(description="the label of a class")]

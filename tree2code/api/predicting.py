@@ -1,5 +1,6 @@
 """`predict`."""
 
+import io
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, as_t
 from tree2code.api.notices import notify, with_notices
 from tree2code.api.options import Names, ReadOptions, Switch
 from tree2code.api.validation import checks_options
+from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite, replacing
 from tree2code.progress import progress
 from tree2code.tables import read_scoring, scoring_batches
@@ -41,6 +43,8 @@ def predict(
         notify(rows.notices)
         return predictions_as_frame(model, rows, source, keys)
 
+    if isinstance(output, io.TextIOBase):
+        raise Tree2CodeError("--output is a stream of text. Give a path, or open the file with 'wb'.")
     if isinstance(output, str | os.PathLike):
         refuse_to_overwrite(Path(output), inputs)
     writer = PredictionWriter(model, keys)

@@ -8,7 +8,8 @@ from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin, get
 import msgspec
 import numpy as np
 
-from tree2code.errors import Tree2CodeError, nearest_hint
+from tree2code.api.options import NAMES_COLUMNS
+from tree2code.errors import Tree2CodeError, file_error, nearest_hint
 
 _LONGEST_QUOTED = 60  # characters
 
@@ -17,7 +18,7 @@ Returned = TypeVar("Returned")
 
 
 def checks_options(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
-    """Make a function refuse an unknown option or a wrong value by name.
+    """Make a function refuse an unknown option, a wrong value or a file that cannot be used, by name.
 
     The function receives plain Python values, and no option that is None. Its `**options: Unpack[...]` are listed
     one by one in its signature, for `help` and for completion in a notebook.
@@ -37,7 +38,12 @@ def checks_options(function: Callable[Parameters, Returned]) -> Callable[Paramet
             elif parameter.default is parameter.empty:
                 raise Tree2CodeError(f"`{name}` is None. Give it a value.")
         call: Callable[..., Returned] = function
-        return call(**arguments)
+        try:
+            return call(**arguments)
+        except BrokenPipeError:  # no fault: the reader has all that it wants
+            raise
+        except OSError as error:
+            raise file_error(error) from error
 
     unannotated = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
     vars(checked)["__signature__"] = signature.replace(parameters=unannotated)
@@ -61,6 +67,8 @@ def _checked_value(parameter: inspect.Parameter, value: Any) -> Any:
         return value
     allowed, *_, meta = get_args(parameter.annotation)
     plain = _as_plain_python(value)
+    if meta.extra == NAMES_COLUMNS:
+        plain = [_as_name(item) for item in plain] if isinstance(plain, list) else _as_name(plain)
     try:
         msgspec.convert(plain, allowed)
     except msgspec.ValidationError:
@@ -68,6 +76,11 @@ def _checked_value(parameter: inspect.Parameter, value: Any) -> Any:
         given = f"a {type(value).__name__}" if len(repr(value)) > _LONGEST_QUOTED else repr(value)
         raise Tree2CodeError(f"{flag} takes {meta.description}, not {given}.") from None
     return plain
+
+
+def _as_name(value: Any) -> Any:
+    """Return a whole number as text, since pandas may label its columns 0, 1, 2."""
+    return str(value) if type(value) is int else value
 
 
 def _as_plain_python(value: Any) -> Any:

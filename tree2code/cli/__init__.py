@@ -40,7 +40,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
         except OSError as error:
-            _fail(f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space.")
+            _fail(str(api.file_error(error)))
         except MemoryError:
             _fail("Out of memory. Use fewer rows or columns, or a smaller model.")
         except KeyboardInterrupt:

@@ -93,8 +93,8 @@ class FrameTable(Table):
     def _column(self, position: int) -> PlainColumn:
         if position not in self.columns:
             raise Tree2CodeError(
-                f"{self.source.name}: column {self.names[position]!r} holds lists or records. "
-                "Give a number, a text or a date in each cell."
+                f"{self.source.name}: column {self.names[position]!r} is not a plain column. "
+                "Give it one number, text or date for each row."
             )
         return self.columns[position]
 

@@ -1,5 +1,6 @@
 """Predictions as a frame of the caller's own library."""
 
+from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -54,8 +55,11 @@ def _beside_keys(native: Any, key_positions: dict[str, int], outputs: Columns) -
         native = nw.from_arrow(native, backend="pyarrow").to_native()
     try:
         frame = nw.from_native(native, eager_only=True)
-    except (TypeError, nw.exceptions.DuplicateError) as error:
-        raise Tree2CodeError(f"The frame cannot be given back ({error}). Give one whose columns differ.") from None
+    except nw.exceptions.DuplicateError:
+        [(name, _)] = Counter(frame_names(native)).most_common(1)
+        raise Tree2CodeError(f"The frame has several columns called {name!r}. Rename all but one.") from None
+    except TypeError:
+        raise Tree2CodeError(f"A {type(native).__name__} is not a frame of pandas, polars or Arrow.") from None
     scores = _frame(outputs, frame.implementation)
     keys = [frame[:, position].alias(key) for key, position in key_positions.items()]
     result = scores.with_columns(*keys).select(*key_positions, *outputs).to_native()
@@ -78,7 +82,12 @@ def _frame(columns: Columns, library: Any) -> Any:
     import narwhals as nw
 
     if library.is_pandas_like():
-        return nw.from_dict(columns, backend=library)
+        pandas = library.to_native_namespace()
+        typed = {
+            name: pandas.Series(values, dtype="str") if values.dtype == object else values
+            for name, values in columns.items()
+        }
+        return nw.from_native(pandas.DataFrame(typed))
     series = {}
     for name, values in columns.items():
         if values.dtype == object:
