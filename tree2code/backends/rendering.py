@@ -90,4 +90,5 @@ def summary(model: Model) -> list[str]:
 
 
 def one_line(text: object) -> str:
+    """Return users' text as it is if it prints on one line, and else as `comment` gives it."""
     return str(text) if str(text).isprintable() else comment(text)

@@ -29,7 +29,7 @@ _KINDS = {"number": "a number", "code": "a code", "date": "a date", "category": 
 _FLOAT32_ERROR = 1e-7  # how far from a round number a threshold that was a 32-bit float may lie
 
 
-class _Source(NamedTuple):
+class _InputColumn(NamedTuple):
     """An input, and the table's column that holds it."""
 
     input_index: int
@@ -71,7 +71,7 @@ class CellReader:
 
     def read(self, input_index: int, feature: Feature, column: str, may_be_boolean: bool = False) -> str:
         """Return SQL for the clean input, given SQL for its column."""
-        source = _Source(input_index, feature, column)
+        source = _InputColumn(input_index, feature, column)
         if feature.kind == "category":
             return self._add("inputs", "", source, self._category(source))
         lines = self._date(source) if feature.kind == "date" else self._number(source, may_be_boolean)
@@ -79,11 +79,11 @@ class CellReader:
             lines = self._prepared(feature, self._add("numbers", "value", source, lines))
         return self._add("inputs", "", source, lines)
 
-    def _cell(self, source: _Source) -> str:
+    def _cell(self, source: _InputColumn) -> str:
         """Return SQL for the cell as it is, in a step after the first."""
         return self._add("text", "cell", source, [source.column]) if self._holder == "carried" else source.column
 
-    def _add(self, step: str, role: str, source: _Source, lines: Sequence[str]) -> str:
+    def _add(self, step: str, role: str, source: _InputColumn, lines: Sequence[str]) -> str:
         """Add a column to a step, and return the SQL that refers to it."""
         if self._holder == "none":
             return f"({one_line(lines)})"
@@ -102,7 +102,7 @@ class CellReader:
             return self._holder.reference.format(step=f"tree2code_{step}", name=name)
         return name
 
-    def _number(self, source: _Source, may_be_boolean: bool) -> list[str]:
+    def _number(self, source: _InputColumn, may_be_boolean: bool) -> list[str]:
         syntax, feature, cell = self._syntax, source.feature, self._cell(source)
         text = self._text(source, unless=syntax.is_number)
         arms = [
@@ -116,7 +116,7 @@ class CellReader:
         arms.append((is_plain, syntax.parse_number.format(x=text)))
         return self._or_error(arms, feature, cell, wanted, self._dialect.types.double)
 
-    def _date(self, source: _Source) -> list[str]:
+    def _date(self, source: _InputColumn) -> list[str]:
         syntax, types, feature, cell = self._syntax, self._dialect.types, source.feature, self._cell(source)
         text = self._text(source, unless=syntax.is_date)
         typed = (f"{text} IS NULL", f"CAST({cell} AS DATE)" if syntax.is_date else "NULL")
@@ -127,7 +127,7 @@ class CellReader:
         ]
         return self._or_error(arms, feature, cell, "an ISO date", types.date if syntax.is_date else types.text)
 
-    def _category(self, source: _Source) -> list[str]:
+    def _category(self, source: _InputColumn) -> list[str]:
         syntax, feature, reading = self._syntax, source.feature, source.feature.reading
         lowered = ""
         if reading.any_case:
@@ -148,7 +148,7 @@ class CellReader:
         is_absent = f"{number} IS NULL AND ({cell} IS NULL OR {is_number})"
         return look_up(feature, CategoryCell(is_absent, text, lowered, number), self._dialect)
 
-    def _category_text(self, source: _Source, in_lower_case: bool = False) -> str:
+    def _category_text(self, source: _InputColumn, in_lower_case: bool = False) -> str:
         syntax, column, reading = self._syntax, source.column, source.feature.reading
         text = self._trimmed(column) if reading.trims else syntax.text.format(x=column)
         if in_lower_case:  # before trimming, since a phrase may repeat its operand
@@ -164,7 +164,7 @@ class CellReader:
             return f"CASE WHEN NOT ({syntax.is_number.format(x=column)}) THEN {text} END"
         return text
 
-    def _text(self, source: _Source, unless: str | None) -> str:
+    def _text(self, source: _InputColumn, unless: str | None) -> str:
         """Return SQL for the trimmed text of a number or a date. It is NULL where the column's own type will do."""
         text = self._trimmed(source.column)
         if unless:
