@@ -241,7 +241,7 @@ def test_f1_weighs_the_positives_that_are_missed_as_well_as_the_rows_that_are_de
     """Approving one, two or three rules gives an F1 of 42 / 85, 34 / 55 and 20 / 35."""
     write_case(positives=(4, 4, 7, 10))
     assert measure("--weight", "w", "--cutoff", "f1")["settings"]["tuned_cutoff"] == 0.3
-    write_case(positives=(0, 15, 10, 10))  # and here 70 / 95, 40 / 65 and 20 / 45
+    write_case(positives=(0, 13, 6, 6))  # and here 50 / 85, 24 / 55 and 12 / 35
     assert measure("--weight", "w", "--cutoff", "f1")["settings"]["tuned_cutoff"] == 0.15
 
 

@@ -231,5 +231,5 @@ def test_blanking_looks_at_every_row_of_a_table_of_thousands():
 @pytest.mark.parametrize("classes", [(), (0, 1, 2)])
 def test_only_two_classes_have_a_cutoff_to_check(classes):
     write_model(Split("debt", 40, 0.1, 0.8), classes=classes)
-    write_rows(spread(40, 40, debt=20), spread(40, 0, debt=60))
+    write_rows(spread(2, 2, debt=20), spread(2, 0, debt=60))
     assert findings("cut-off") == []

@@ -196,3 +196,16 @@ def test_without_outcomes_nothing_is_refitted():
     write_model(STUMP)
     write_rows(group(50, debt=20), group(50, debt=60))
     assert findings("stability") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", range(3, 9))
+def test_another_first_input_is_warned_of_in_over_half_of_the_refits(size):
+    """The inputs differ in a few rows, half of which favour each. So the refits split, and few decisions move."""
+    write_model(Split("debt", 0.5, 0.1, 0.9), inputs={"debt": {}, "late": {}})
+    differing = [*group(size, size, debt=1, late=0), *group(size, size, debt=0, late=1)]
+    write_rows(group(100, 0, debt=0, late=0), group(100, 100, debt=1, late=1), differing)
+    level, other_inputs, changed = stability()
+    assert 3 < other_inputs < 17
+    assert changed < 10
+    assert level == ("warning" if other_inputs > 10 else "note")

@@ -226,3 +226,11 @@ def test_a_constant_has_no_direction_and_is_not_divided_by(rows):
     write_model(FALLS)
     write_rows(rows)
     assert findings("direction") == []
+
+
+def test_the_plain_direction_is_judged_by_fifths_of_the_rows():
+    """The rate leaps up and down from one tenth of the rows to the next, and rises from fifth to fifth."""
+    write_model(FALLS)
+    bad_counts = [0, 40, 0, 44, 100, 0, 4, 100, 100, 8]
+    write_rows(*(group(100, bad, debt=10 * tenth) for tenth, bad in enumerate(bad_counts)))
+    assert levels("direction") == ["warning"]

@@ -440,3 +440,29 @@ def test_the_counting_query_reads_booleans_and_loosely_spelled_outcomes(run):
     drift = report("monitor", MEASURED, "totals.csv", "--totals")
     assert alerts(drift)["outcomes in all"][0] == g_test(1, 61, 60, 60)
     assert drift["inputs"][0]["mean"] == pytest.approx([31 / 61, 0.5])
+
+
+def test_a_batch_without_outcomes_tests_none():
+    write_model(STUMP)
+    write_rows(group(80, 8, debt=20), group(20, 10, debt=60))
+    measure()
+    assert monitor(group(80, debt=20), group(20, debt=60))["tests"] == 7
+
+
+@pytest.mark.parametrize(("values", "tests"), [(3, 2 + 1), (4, 3 + 2 + 1)])
+def test_each_cut_and_each_bin_between_cuts_is_a_test_and_from_three_cuts_so_are_both_ends(values, tests):
+    write_model(STUMP, inputs={"income": {}, "job": {"categories": ["Clerk", "Nurse"]}})
+    rows = [row | {"job": "Clerk"} for row in incomes([10] * values)]
+    write_rows(rows)
+    measure()
+    # Gaps and range for each of three inputs, two jobs, the prediction and two rules. Scores are all alike.
+    assert monitor(rows)["tests"] == 3 * 2 + 2 + 1 + 2 + tests
+
+
+def test_a_huge_value_in_the_baseline_is_outside_its_range():
+    write_model(STUMP, inputs={"income": {}})
+    write_rows(incomes([10, 10]), group(10, debt=20, income=-1e200), group(10, debt=20, income=1e200))
+    measure()
+    drift = monitor(incomes([10, 10]), group(3, debt=20, income=-5), group(4, debt=20, income=5))
+    assert drift["inputs"][0]["new_or_out_of_range"] == 7
+    assert drift["psi"]["income"] == psi([10, 10, 10, 10], [3, 10, 10, 4])

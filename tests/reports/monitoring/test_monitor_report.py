@@ -133,3 +133,12 @@ def test_the_axes_say_what_is_counted(monitored):
     assert "Category" in texts("job")
     monitored(2, classes=())
     assert {"Score band", "0"} <= texts("Outcomes")
+
+
+def test_a_baseline_without_outcomes_has_no_chart_of_them(run):
+    write_model(STUMP)
+    write_rows(group(8, debt=20), group(2, debt=60))
+    measure()
+    write_rows(group(8, 1, debt=20), group(2, 1, debt=60))
+    run("monitor", MEASURED, "rows.csv", "-o", "report.html")
+    assert set(charts()) == {"Traffic", "debt"}
