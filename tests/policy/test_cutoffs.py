@@ -23,7 +23,7 @@ from tree2code.ir.policy import DecisionPolicy
 from tree2code.policy.applying import apply_policy
 from tree2code.policy.training import train_with_policy
 from tree2code.tables import dataset_from_memory
-from tree2code.training import Plan
+from tree2code.training.plan import Plan
 
 POLICY = Path(__file__).parents[2] / "examples" / "policy.toml"
 SHAPE = {"criterion": "entropy", "max_depth": 4, "min_samples_leaf": 40, "class_weight": {0: 1, 1: 3}}

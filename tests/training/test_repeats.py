@@ -14,7 +14,7 @@ from tree2code.analysis.sample import Sample
 from tree2code.analysis.sampling import assign_folds, draw_holdout
 from tree2code.derivation.evaluating import evaluate
 from tree2code.tables import dataset_from_memory
-from tree2code.training import Plan, split_holdout, train
+from tree2code.training.plan import Plan, split_holdout, train
 from tree2code.wording.metadata_summary import metadata_summary
 
 
@@ -58,8 +58,8 @@ def test_repeated_customers_earn_no_holdout_score_and_check_finds_that_holdout(r
 def test_no_customer_is_on_both_sides(columns, count, copies):
     table = customers(columns, count, copies)
     parted = split_holdout(as_data(table), Plan())
-    assert parted.held.mean() == pytest.approx(0.25, abs=0.03)
-    for side in (parted.held, assign_folds(table.y.to_numpy(), 5, 0, parted.groups)):
+    assert parted.is_held_out.mean() == pytest.approx(0.25, abs=0.03)
+    for side in (parted.is_held_out, assign_folds(table.y.to_numpy(), 5, 0, parted.groups)):
         assert pd.Series(side).groupby(table.index.to_numpy()).nunique().max() == 1
 
 
@@ -79,7 +79,7 @@ def test_natural_repeats_are_learned_from_on_both_sides(kind):
     }[kind]
     rates = rng.permutation(np.linspace(0.1, 0.9, cell.max() + 1))
     data = as_data(pd.DataFrame(inputs | {"y": 1 * (rng.random(6000) < rates[cell])}))
-    assert np.array_equal(split_holdout(data, Plan()).held, draw_holdout(data.target, 0.25, 0, by_class=True))
+    assert np.array_equal(split_holdout(data, Plan()).is_held_out, draw_holdout(data.target, 0.25, 0, by_class=True))
     model = train(data, Plan(ccp_alpha=0.001))
     assert evaluate(model, Sample.of(model, data.encoded, data.target.astype(float))).holdout.auc > 0.73
 

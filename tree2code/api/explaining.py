@@ -10,7 +10,7 @@ from tree2code.api.notices import notify
 from tree2code.api.options import Column, Count, Index, ReadOptions, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
-from tree2code.backends.sheet.sections import questions_section
+from tree2code.backends.sheet.questions import questions_section
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.metadata import CompetingQuestions

@@ -10,11 +10,12 @@ from tree2code.api.options import Index, Switch
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.backends.rendering import render
-from tree2code.backends.sheet import condition_in_words, describe_rules
-from tree2code.backends.sheet.pictures import diagram
+from tree2code.backends.sheet.rules import describe_rules
+from tree2code.backends.sheet.tree_diagram import diagram
 from tree2code.ir import LEAF, Model
 from tree2code.ir.regions import regions
 from tree2code.wording import words
+from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.figures import figures_text
 from tree2code.wording.metadata_summary import metadata_summary, settings_summary
 from tree2code.wording.section import Section

@@ -26,7 +26,7 @@ from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
 from tree2code.policy.training import train_with_policy
 from tree2code.tables import read_dataset
-from tree2code.training import Plan
+from tree2code.training.plan import Plan
 from tree2code.verification.folder import verify_folder
 
 _DIRECTIONS = {"up": 1, "down": -1, 1: 1, -1: -1}

@@ -1,4 +1,4 @@
-"""Lays out small charts, by turning their data into pixels. templates/html/charts.html.j2 draws them as SVG."""
+"""Lays out small charts, by turning their data into pixels. templates/html/parts.html.j2 draws them as SVG."""
 
 import math
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ from tree2code.ir import Model
 from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.policy.adverse import required_class, stated_class
 from tree2code.tables import Dataset
-from tree2code.training import Plan, train
+from tree2code.training.plan import Plan, train
 
 
 def train_with_policy(

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from tree2code.analysis.metrics import area_under_curve
 from tree2code.analysis.probes import Prober
-from tree2code.backends.sheet import Rule, condition_in_words, describe_rules
+from tree2code.backends.sheet.rules import Rule, describe_rules
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Feature, Floats, Model, Tree
 from tree2code.ir.builder import build_tree
 from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.regions import Region, anything, regions
 from tree2code.wording import words
+from tree2code.wording.conditions import condition_in_words
 
 _MOST_REGIONS = 100_000
 _UNKNOWN = object()  # the meaning of a text that is neither a gap nor a category

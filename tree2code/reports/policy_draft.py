@@ -20,8 +20,8 @@ from tree2code.policy.training import train_with_policy
 from tree2code.reports.checks.decisions import TOO_MANY_TURNED, blanking_effects, rates_by_rule
 from tree2code.reports.checks.fit import THIN
 from tree2code.tables import Dataset
-from tree2code.training import Plan, split_holdout
 from tree2code.training.identifiers import find_identifiers
+from tree2code.training.plan import Plan, split_holdout
 from tree2code.training.pruning import parent_nodes
 
 _SUSPECT_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
@@ -74,7 +74,7 @@ def _inputs(data: Dataset, positive: int | None, cutoff: float | None) -> list[d
     left_out = find_identifiers(data)
     if len(left_out) == len(data.features):
         return []
-    rows = ~split_holdout(data, Plan()).held  # the holdout that `build` will draw has no say in the draft
+    rows = ~split_holdout(data, Plan()).is_held_out  # the holdout that `build` will draw has no say in the draft
     encoded, weights = data.encoded[rows], np.ones(rows.sum()) if data.weights is None else data.weights[rows]
     risk = (data.target == positive if data.classes else data.target)[rows].astype(np.float64)
     is_ranked = positive is not None or not data.classes

@@ -11,11 +11,12 @@ from scipy.stats import binomtest
 
 import tree2code
 from tree2code.analysis.metrics import wilson_interval
-from tree2code.backends.sheet import condition_phrase, describe_rules
+from tree2code.backends.sheet.rules import describe_rules
 from tree2code.ir import Counts, Feature, Model, Tree
 from tree2code.ir.metadata import DataOrigin, Provenance
 from tree2code.ir.regions import Interval, Members
 from tree2code.wording import words
+from tree2code.wording.conditions import condition_phrase
 
 NUMBER = Feature("x")
 WHOLE = Feature("x", whole=True, seen_range=(0.0, 9.0))

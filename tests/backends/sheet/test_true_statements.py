@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import tree2code
 from tree2code.analysis.sample import Sample
 from tree2code.backends import Options, generate
-from tree2code.backends.sheet import describe_rules
+from tree2code.backends.sheet.rules import describe_rules
 from tree2code.cli import main
 
 ORDER = ("APPROVE", "DECLINE", "REFER")

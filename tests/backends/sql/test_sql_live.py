@@ -23,7 +23,7 @@ from tree2code.ir import Cutoff, Feature, Link, Model
 from tree2code.reports.monitoring.baselines import baselines_of, count_totals
 from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
 from tree2code.tables import Source, read_dataset
-from tree2code.training import Plan, train
+from tree2code.training.plan import Plan, train
 from tree2code.verification.comparison import compare, reference_answers
 from tree2code.verification.runners.sql import answers_from
 

@@ -17,7 +17,7 @@ from tree2code.analysis.sample import Sample
 from tree2code.reports.monitoring.baselines import count_totals, measure_baselines
 from tree2code.reports.monitoring.drift import assess_drift
 from tree2code.tables import dataset_from_memory
-from tree2code.training import Plan, train
+from tree2code.training.plan import Plan, train
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

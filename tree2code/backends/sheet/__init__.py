@@ -6,13 +6,9 @@ from collections.abc import Iterator
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import render
 from tree2code.backends.sheet.content import Sheet, describe
-from tree2code.backends.sheet.leaves import Rule, describe_rules
-from tree2code.backends.sheet.pictures import charts, diagram
+from tree2code.backends.sheet.tree_diagram import charts, diagram
 from tree2code.ir import Model
 from tree2code.tables.scoring.predictions_csv import csv_cell
-from tree2code.wording.conditions import condition_in_words, condition_phrase
-
-__all__ = ["Rule", "Sheet", "condition_in_words", "condition_phrase", "describe", "describe_rules", "emit", "files"]
 
 
 def emit(model: Model, options: Options) -> str:

@@ -9,11 +9,11 @@ import msgspec
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import summary
+from tree2code.backends.sheet.decisions import PolicyRule, describe_overrides
 from tree2code.backends.sheet.inputs import Fact, InputDescription, describe_input
-from tree2code.backends.sheet.leaves import Rule, describe_rules
-from tree2code.backends.sheet.origins import rates_note
-from tree2code.backends.sheet.rulings import PolicyRule, describe_overrides
-from tree2code.backends.sheet.sections import later_sections, summary_section
+from tree2code.backends.sheet.questions import later_sections, summary_section
+from tree2code.backends.sheet.rule_notes import rates_note
+from tree2code.backends.sheet.rules import Rule, describe_rules
 from tree2code.ir import Model
 from tree2code.ir.document import fingerprint
 from tree2code.ir.metadata import DataOrigin

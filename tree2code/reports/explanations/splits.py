@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from tree2code.analysis.sample import Sample
-from tree2code.backends.sheet import condition_in_words
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Model
 from tree2code.ir.metadata import CompetingQuestions, Group, Question
@@ -14,6 +13,7 @@ from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrownTree
 from tree2code.training.regrowing import as_dataset, growth_settings_of
+from tree2code.wording.conditions import condition_in_words
 
 _MOST_SHOWN = 8
 

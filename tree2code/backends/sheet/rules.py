@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tree2code.analysis.counting import sample_role
-from tree2code.backends.sheet.evidence import evidence, weighted_rate
-from tree2code.backends.sheet.origins import constraint_notes
-from tree2code.backends.sheet.rulings import decision_lines, decisions_in_brief
+from tree2code.backends.sheet.decisions import decision_lines, decisions_in_brief
+from tree2code.backends.sheet.rule_counts import evidence, weighted_rate
+from tree2code.backends.sheet.rule_notes import constraint_notes
 from tree2code.ir import LEAF, Model, Tree
 from tree2code.ir.regions import Condition, Members, Region, regions
 from tree2code.wording import words

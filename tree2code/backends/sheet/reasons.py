@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import one_line
-from tree2code.backends.sheet.rulings import decisions_within
+from tree2code.backends.sheet.decisions import decisions_within
 from tree2code.ir import Model
 from tree2code.ir.policy import Policy
 from tree2code.policy.claims import claim_of, profile_of

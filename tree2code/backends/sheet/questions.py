@@ -11,7 +11,7 @@ import numpy as np
 from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import cutoff_table
 from tree2code.backends.rendering import one_line
-from tree2code.backends.sheet.reason_table import reasons_section
+from tree2code.backends.sheet.reasons import reasons_section
 from tree2code.ir import Model
 from tree2code.ir.document import fingerprint
 from tree2code.ir.metadata import CompetingQuestions, Group, Question
