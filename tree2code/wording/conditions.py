@@ -1,6 +1,16 @@
-"""One condition on one input, in English that admits exactly the values that the condition does."""
+"""Words a condition on one input, in English that admits exactly the values that the condition does.
+
+    is more than 2.5 and at most 10 (not missing)
+    is from 1 to 3, or missing                        an input of whole numbers
+    is on or before 2024-03-31 (not missing)
+    is "Office" or any new value, or missing
+    is not blank
+
+Every phrase says whether a missing value meets it. No threshold is rounded.
+"""
 
 import math
+from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import compress
 
@@ -13,81 +23,124 @@ from tree2code.ir.values import date_to_days, days_to_date
 from tree2code.wording.words import input_name, listing, literal, number, quoted
 
 IMPOSSIBLE = "is impossible"
-_PRESENT = "not blank"
-_FIRST_DAY, _LAST_DAY = date_to_days(date.min), date_to_days(date.max)
+_ANY_PRESENT_VALUE = "not blank"
+_FIRST_DAY = date_to_days(date.min)
+_LAST_DAY = date_to_days(date.max)
 
 
-def condition_in_words(model: Model, at: int, condition: Condition) -> str:
-    """The input's name and its phrase, as the model's policy words them."""
-    return f"{input_name(model, at)} {condition_phrase(model.features[at], condition, policy=model.policy)}"
+def condition_in_words(model: Model, feature_index: int, condition: Condition) -> str:
+    """Return the input's name and the condition's phrase, with the labels and special codes of the model's policy."""
+    phrase = condition_phrase(model.features[feature_index], condition, policy=model.policy)
+    return f"{input_name(model, feature_index)} {phrase}"
+
+
+def if_lines(conditions: Sequence[str]) -> list[str]:
+    """Return one or more worded conditions as lines, of which the first starts with "If" and the others with "and"."""
+    first, *others = conditions
+    return [f"If {first}", *[f"and {condition}" for condition in others]]
 
 
 def condition_phrase(
-    feature: Feature, condition: Condition, assumed: bool = False, policy: Policy | None = None
+    feature: Feature, condition: Condition, is_assumed: bool = False, policy: Policy | None = None
 ) -> str:
-    """What follows the input's name, such as "is at most 3.5, or missing".
+    """Return what follows the input's name, such as "is at most 3.5, or missing".
 
-    `assumed` says that no training row showed where a missing value goes.
+    `is_assumed` says that no training row showed where a missing value goes.
     """
-    codes = policy.of(feature.name).special if policy and feature.kind == "number" else {}
-    for code, meaning in codes.items():
+    special_codes = policy.of(feature.name).special if policy and feature.kind == "number" else {}
+    for code, meaning in special_codes.items():
         if condition == exactly(code):
             return f"is exactly {number(code)}, which means {quoted(meaning)}"
-    values = _members(feature, condition) if isinstance(condition, Members) else _interval(feature, condition)
-    if isinstance(condition, Interval) and values not in (None, _PRESENT) and codes:
-        inside = meets(condition, feature, np.array(list(codes)))
-        values = f"{values}" + "".join(f", or {quoted(meaning)}" for meaning in compress(codes.values(), inside))
+
+    values = _values_phrase(feature, condition, special_codes)
     if condition.missing:
-        return ("is missing" if values is None else f"is {values}, or missing") + " (assumed)" * assumed
+        phrase = "is missing" if values is None else f"is {values}, or missing"
+        return f"{phrase} (assumed)" if is_assumed else phrase
     if values is None:
         return IMPOSSIBLE
-    return f"is {_PRESENT}" if values == _PRESENT else f"is {values} (not missing)"
+    if values == _ANY_PRESENT_VALUE:
+        return f"is {values}"
+    return f"is {values} (not missing)"
 
 
 def lowest_whole(feature: Feature) -> float | None:
-    """The number that smaller ones count as in whole-number phrases, so that "0 or less" can read "0"."""
-    lowest = float(feature.seen_range[0]) if feature.seen_range else math.nan
+    """Return the lowest value seen, if it is a whole number.
+
+    The sheet says that anything lower counts as this number, so that a phrase can read "0" and not "0 or less".
+    """
+    if feature.seen_range is None:
+        return None
+    lowest = float(feature.seen_range[0])
     return lowest if lowest.is_integer() else None
 
 
-def _members(feature: Feature, members: Members) -> str | None:
+def _values_phrase(feature: Feature, condition: Condition, special_codes: Mapping[float, str]) -> str | None:
+    """Return the phrase for the values, other than missing, that meet the condition, or None if none does."""
+    if isinstance(condition, Members):
+        return _categories_phrase(feature, condition)
+    phrase = _interval_phrase(feature, condition)
+    if phrase is None or phrase == _ANY_PRESENT_VALUE or not special_codes:
+        return phrase
+    is_admitted = meets(condition, feature, np.array(list(special_codes)))
+    meanings = [quoted(meaning) for meaning in compress(special_codes.values(), is_admitted)]
+    return ", or ".join([phrase, *meanings])
+
+
+def _categories_phrase(feature: Feature, members: Members) -> str | None:
     if members.unseen and len(members.positions) == len(feature.categories):
-        return _PRESENT
-    listed = [literal(feature.categories[at]) for at in sorted(members.positions)]
-    return listing(listed + ["any new value"] * members.unseen, "or") or None
+        return _ANY_PRESENT_VALUE
+    values = [literal(feature.categories[position]) for position in sorted(members.positions)]
+    if members.unseen:
+        values.append("any new value")
+    return listing(values, "or") if values else None
 
 
-def _interval(feature: Feature, interval: Interval) -> str | None:
-    """None where no value is inside."""
-    above, at_most = interval.above, interval.at_most
+def _interval_phrase(feature: Feature, interval: Interval) -> str | None:
     if not admits_a_value(feature, interval):
         return None
+    above, at_most = interval.above, interval.at_most
     if feature.kind == "date":
-        return _dates(-math.inf if above is None else above, at_most)
+        return _dates_phrase(-math.inf if above is None else above, at_most)
     if above is None and at_most == math.inf:
-        return _PRESENT
-    if feature.whole and (whole := _whole_numbers(above, at_most, lowest_whole(feature))):
-        return whole
-    bounds = [] if above is None else [f"more than {number(above)}"]
-    return " and ".join(bounds if at_most == math.inf else [*bounds, f"at most {number(at_most)}"])
+        return _ANY_PRESENT_VALUE
+    if feature.whole:
+        lowest = lowest_whole(feature)
+        if _has_exact_whole_phrase(interval, lowest):
+            return _whole_numbers_phrase(above, at_most, lowest)
+    bounds = []
+    if above is not None:
+        bounds.append(f"more than {number(above)}")
+    if at_most != math.inf:
+        bounds.append(f"at most {number(at_most)}")
+    return " and ".join(bounds)
 
 
-def _dates(above: float, at_most: float) -> str | None:
-    if at_most < _FIRST_DAY or above >= _LAST_DAY or above // 1 == at_most // 1:
+def _dates_phrase(above: float, at_most: float) -> str | None:
+    is_within_one_day = above // 1 == at_most // 1  # and so holds no whole day
+    if at_most < _FIRST_DAY or above >= _LAST_DAY or is_within_one_day:
         return None
-    bounds = [f"after {days_to_date(above)}"] if above >= _FIRST_DAY else []
-    bounds += [f"on or before {days_to_date(at_most)}"] if at_most < _LAST_DAY else []
-    return " and ".join(bounds) or _PRESENT
+    bounds = []
+    if above >= _FIRST_DAY:
+        bounds.append(f"after {days_to_date(above)}")
+    if at_most < _LAST_DAY:
+        bounds.append(f"on or before {days_to_date(at_most)}")
+    return " and ".join(bounds) if bounds else _ANY_PRESENT_VALUE
 
 
-def _whole_numbers(above: float | None, at_most: float, lowest: float | None) -> str | None:
-    """None unless the phrase is exact for fractions too: each bound is a half, above the lowest number."""
-    bounds = [bound for bound in (above, at_most) if bound is not None and bound != math.inf]
-    if not all(abs(bound) % 1 == 0.5 and (lowest is None or bound > lowest) for bound in bounds):
-        return None
+def _has_exact_whole_phrase(interval: Interval, lowest: float | None) -> bool:
+    """Return whether a phrase in whole numbers would be exact for fractions too, which count as the nearest one.
+
+    That needs each bound to lie halfway between two whole numbers, and above the lowest value.
+    """
+    bounds = [bound for bound in (interval.above, interval.at_most) if bound is not None and bound != math.inf]
+    return all(abs(bound) % 1 == 0.5 and (lowest is None or bound > lowest) for bound in bounds)
+
+
+def _whole_numbers_phrase(above: float | None, at_most: float, lowest: float | None) -> str:
+    last = at_most - 0.5
     if above is None:
-        return number(at_most - 0.5) + ("" if at_most - 0.5 == lowest else " or less")
-    first, last = number(above + 0.5), number(at_most - 0.5)
+        return number(last) if last == lowest else f"{number(last)} or less"
+    first = above + 0.5
     if at_most == math.inf:
-        return f"{first} or more"
-    return first if first == last else f"from {first} to {last}"
+        return f"{number(first)} or more"
+    return number(first) if first == last else f"from {number(first)} to {number(last)}"

@@ -1,4 +1,4 @@
-"""A model's figures in words."""
+"""Words the figures that say how well a model fits some rows."""
 
 from tree2code.ir.metadata import Figures
 

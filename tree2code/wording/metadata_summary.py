@@ -1,4 +1,4 @@
-"""A model's metadata as plain data, under the keys that the commands print."""
+"""Turns a model's metadata into plain data, under the keys that the commands print with `--json`."""
 
 from typing import Any
 
@@ -7,17 +7,21 @@ import msgspec
 from tree2code.ir.metadata import Conversion, DataOrigin, Provenance
 from tree2code.ir.model import Model
 
-# A format 1 file is printed in the order of its own record.
+# A model from a format 1 file prints its keys in the order that they had in that file.
 _MEASURED = ("missing_shares", "first_question", "override_hits", "decision_counts", "findings")
 _ORDER_IF_TRAINED = ("data", "settings", "importances", "selection", "training", "notices", "holdout", *_MEASURED)
 _ORDER_IF_IMPORTED = ("source", "importances", "notices", "training", "data", "settings", *_MEASURED)
 
 
 def metadata_summary(model: Model) -> dict[str, Any]:
-    """Return what `--json` prints of a model's metadata. What the model lacks, or is too long to read, is left out."""
-    provenance, evaluation = model.provenance, model.evaluation
-    weighting, calibration, counts = provenance.weighting, provenance.calibration, evaluation.decision_counts
+    """Return the metadata as JSON data. It leaves out what the model lacks, and what is too long to read."""
+    provenance = model.provenance
+    evaluation = model.evaluation
+    weighting = provenance.weighting
+    calibration = provenance.calibration
+    counts = evaluation.decision_counts
     settings = settings_summary(provenance)
+    # A model with a table and a cut-off has the key "settings" even if that is empty.
     may_have_set_cutoff = provenance.data and model.cutoff and model.can_decide
     summary = {
         "source": provenance.source,
@@ -47,12 +51,13 @@ def metadata_summary(model: Model) -> dict[str, Any]:
         order = _ORDER_IF_TRAINED if provenance.settings else _ORDER_IF_IMPORTED
         summary = dict.fromkeys(order) | summary
     present = {key: value for key, value in summary.items() if value is not None and value is not False}
+    # The round trip turns structs into dicts, tuples into lists, and every key into text.
     return dict(msgspec.json.decode(msgspec.json.encode(present)))
 
 
 def settings_summary(provenance: Provenance) -> dict[str, Any]:
-    """Return every setting that the model was made with, in one flat list by name."""
-    settings: dict[str, Any] = msgspec.to_builtins(provenance.settings) or {}
+    """Return every setting that the model was made with, in one flat dict."""
+    settings: dict[str, Any] = msgspec.to_builtins(provenance.settings) if provenance.settings else {}
     if provenance.settings and provenance.settings.monotonic:
         settings["monotonic"] = list(provenance.settings.monotonic)
     if provenance.weighting:
@@ -71,6 +76,7 @@ def settings_summary(provenance: Provenance) -> dict[str, Any]:
 
 
 def _data_summary(data: DataOrigin) -> dict[str, Any]:
+    """Return the facts about the table. The holdout is among the settings, and the usual role goes unsaid."""
     summary: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(data, holdout=None))
     del summary["role"]
     if data.role != "training":

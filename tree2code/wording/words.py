@@ -1,4 +1,8 @@
-"""Numbers, names and users' text as the sheet prints them: exact, on one line, and never mistaken."""
+"""Prints numbers, names and users' text for the rule sheet and the reports.
+
+What a condition depends on is printed exactly. Users' text always stays on one line, and is quoted or escaped so
+that it cannot be taken for other text, or for a part of the sentence around it.
+"""
 
 import math
 import re
@@ -12,99 +16,137 @@ from tree2code.ir.json_text import ascii_string
 from tree2code.ir.policy import label_of
 from tree2code.ir.values import days_to_date
 
+# A name that needs no quotes: words with single spaces between them, of which the first does not start with a digit
 _PLAIN_NAME = re.compile(r"(?!\d)\w[\w.%()/#&+'-]*(?: [\w.%()/#&+'-]+)*")
-_OUR_WORDS = frozenset({"if", "is", "and", "or", "then", "missing"})
-_ALIKE_SCRIPTS = frozenset({"LATIN", "CYRILLIC", "GREEK"})
-# Printable, but read as the end of a quotation, or not seen at all.
-_MISLEADING = frozenset('"\\\u201c\u201d\u201e\u201f\u02ba\u02ee\u034f\u115f\u1160\u2800')
+_KEYWORDS = frozenset({"if", "is", "and", "or", "then", "missing"})
+_SCRIPTS_THAT_LOOK_ALIKE = frozenset({"LATIN", "CYRILLIC", "GREEK"})
+# These count as printable, but they look like the end of a quotation, or cannot be seen at all.
+_MISLEADING_CHARACTERS = frozenset('"\\\u201c\u201d\u201e\u201f\u02ba\u02ee\u034f\u115f\u1160\u2800')
 
 
 def number(value: float) -> str:
-    """The shortest text that reads back as the same float64."""
+    """Return the shortest text that reads back as the same float64: "3", "0.00001", "1e-35" or "minus infinity"."""
     if math.isinf(value):
         return "infinity" if value > 0 else "minus infinity"
-    text = repr(float(value) + 0.0)
-    return format(Decimal(text), "f") if "e-0" in text else text.removesuffix(".0")
+    text = repr(float(value) + 0.0)  # adding 0.0 turns -0.0 into 0.0
+    if "e-0" in text:  # down to 1e-09, zeros are easier to read than an exponent
+        return format(Decimal(text), "f")
+    return text.removesuffix(".0")
+
+
+def rounded(amount: float) -> str:
+    """Return an amount in brief: to four significant digits, or from 1,000 up as a whole number."""
+    return f"{amount:,.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:.4g}"
+
+
+def percent(share: float) -> str:
+    """Return a share as a percentage with one decimal. Only none is "0.0%", and only all is "100.0%"."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}"
+
+
+def count_of(count: int, noun: str) -> str:
+    """Return a count with its noun: "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listing(items: Sequence[str], conjunction: str) -> str:
+    """Return the items as an English list: "a", "a or b", or "a, b or c". No items give the empty string."""
+    if len(items) <= 1:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
 @lru_cache(maxsize=4096)
 def quoted(text: str) -> str:
-    """A JSON string, in which whatever could hide or pass for another character is spelled out."""
+    """Return text as a JSON string, with an escape for each character that could be missed or taken for another."""
     if not text.isascii() and _has_look_alikes(text):
         return ascii_string(text)
-    escaped = (c if c.isprintable() and c not in _MISLEADING else ascii_string(c)[1:-1] for c in text)
-    return f'"{"".join(escaped)}"'
+    return '"' + "".join(map(_escape_character, text)) + '"'
+
+
+def _escape_character(character: str) -> str:
+    if character.isprintable() and character not in _MISLEADING_CHARACTERS:
+        return character
+    return ascii_string(character)[1:-1]
 
 
 def _has_look_alikes(text: str) -> bool:
-    scripts = ({unicodedata.name(char, "").partition(" ")[0] for char in word} for word in text.split())
-    return not unicodedata.is_normalized("NFKC", text) or any(len(s & _ALIKE_SCRIPTS) > 1 for s in scripts)
+    """Return whether text has variant forms of characters, or a word that mixes scripts whose letters look alike."""
+    if not unicodedata.is_normalized("NFKC", text):
+        return True
+    for word in text.split():
+        scripts = {unicodedata.name(character, "").partition(" ")[0] for character in word}
+        if len(scripts & _SCRIPTS_THAT_LOOK_ALIKE) > 1:
+            return True
+    return False
 
 
 @lru_cache(maxsize=4096)
 def name(text: str) -> str:
-    """A column's name, in quotes unless it cannot be taken for part of a condition."""
-    safe = quoted(text)
-    plain = _PLAIN_NAME.fullmatch(text) and safe[1:-1] == text and _OUR_WORDS.isdisjoint(text.lower().split())
-    return text if plain else safe
+    """Return a column's name, in quotes if it could otherwise be taken for a part of a condition."""
+    quoted_text = quoted(text)
+    needs_escapes = quoted_text[1:-1] != text
+    has_keyword = not _KEYWORDS.isdisjoint(text.lower().split())
+    if needs_escapes or has_keyword or not _PLAIN_NAME.fullmatch(text):
+        return quoted_text
+    return text
 
 
 def literal(value: Label) -> str:
-    """A category or a class. Text is always quoted, so "missing" and "3" stay text."""
+    """Return a category or a class. Text is always quoted, so the texts "missing" and "3" are seen to be text."""
     if isinstance(value, str):
         return quoted(value)
-    return str(value).lower() if isinstance(value, int) else number(value)
-
-
-def listing(items: Sequence[str], conjunction: str) -> str:
-    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def percent(share: float) -> str:
-    """To one decimal, but never 0.0% for some rows, nor 100.0% for nearly all."""
-    if 0 < share < 0.0005:
-        return "under 0.1%"
-    return "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
-
-
-def rounded(amount: float) -> str:
-    return f"{amount:,.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:.4g}"
+    if isinstance(value, int):
+        return str(value).lower()  # a Boolean is an int too
+    return number(value)
 
 
 def target(model: Model) -> str:
+    """Return the name of the model's target, or "the outcome" if it has none."""
     return name(model.target) if model.target else "the outcome"
 
 
+def class_list(model: Model) -> str:
+    """Return the model's classes as an English list."""
+    return listing([literal(label) for label in model.classes], "and")
+
+
 def by_class(values: Iterable[float], classes: Iterable[Label]) -> str:
+    """Return each value with its class: `0.9 for class 0; 0.1 for class 1`. Classes without a value are left out."""
     pairs = zip(values, classes, strict=False)
     return "; ".join(f"{number(value)} for class {literal(label)}" for value, label in pairs)
 
 
 def amounts(model: Model, values: Sequence[float], first_score: int = 0) -> str:
-    """What goes into the raw scores. A model's only score needs no name."""
-    return number(values[0]) if model.n_scores == 1 else by_class(values, model.classes[first_score:])
+    """Return amounts that go into the raw scores, from `first_score` on. They name classes if there are several."""
+    if model.n_scores == 1:
+        return number(values[0])
+    return by_class(values, model.classes[first_score:])
 
 
-def input_name(model: Model, at: int) -> str:
-    """The input's label and unit, where a policy gives them."""
-    feature = model.features[at]
-    unit = model.policy and model.policy.of(feature.name).unit
-    return name(label_of(model.policy, feature) + (f" ({unit})" if unit else ""))
+def input_name(model: Model, feature_index: int) -> str:
+    """Return what an input is called: its label and its unit if a policy gives them, or else its column's name."""
+    feature = model.features[feature_index]
+    label = label_of(model.policy, feature)
+    unit = model.policy.of(feature.name).unit if model.policy else None
+    return name(f"{label} ({unit})" if unit else label)
 
 
-def value(model: Model, at: int, encoded: float) -> str:
-    """One cell of an encoded row."""
-    feature = model.features[at]
+def value(model: Model, feature_index: int, encoded: float) -> str:
+    """Return one cell of an encoded row as its user knows it: a number, a date, a category or a special meaning."""
+    feature = model.features[feature_index]
     if math.isnan(encoded):
         return "missing"
     if feature.missing_between and feature.missing_between[0] <= encoded <= feature.missing_between[1]:
         return f"{number(encoded)}, which counts as missing"
     if feature.kind == "category":
-        return literal(feature.categories[int(encoded)]) if encoded in range(len(feature.categories)) else "a new value"
-    if meaning := model.policy and model.policy.of(feature.name).special.get(encoded):
+        is_known = encoded in range(len(feature.categories))
+        return literal(feature.categories[int(encoded)]) if is_known else "a new value"
+    meaning = model.policy.of(feature.name).special.get(encoded) if model.policy else None
+    if meaning:
         return quoted(meaning)
     return str(days_to_date(encoded)) if feature.kind == "date" else number(encoded)

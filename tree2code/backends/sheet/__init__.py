@@ -1,50 +1,73 @@
-"""The rule sheet. `describe` words the model once; each format lays those words out."""
+"""The rule sheet: a model in English, for the people who review and sign it.
+
+content.py words the whole sheet once, and the templates in templates/sheet lay those words out as text, HTML and
+Markdown. csv_table.py lays out the rules as a table. Each section's sentences are in a module of its own:
+
+    Identity                            identity.py
+    Summary and findings                summary.py
+    The tree (HTML only)                tree_diagram.py
+    Inputs                              inputs.py
+    Policy rules                        decisions.py
+    Rules                               rules.py, with:
+      the notes above the rules           rule_notes.py
+      how an ensemble adds up             ensemble_steps.py
+      a rule's decision and reasons       decisions.py
+      a rule's counts and rates           rule_counts.py
+    Pictures (HTML only)                validation_curves.py, calibration_chart.py, region_chart.py
+    Cut-off table                       cutoff_table.py
+    Importances                         importances.py
+    Why the first question is first     questions.py
+    Reasons                             reasons.py
+    Monitoring limits                   monitoring_limits.py
+    Changes, Verification, Sign-off     sign_off.py
+
+The phrases of conditions come from `wording.conditions`. `verification.sheet_reader` parses the sheet back with
+code of its own, so a change to a line that affects scoring needs a change there too.
+"""
 
 import re
-from collections.abc import Iterator
 
+from tree2code.backends.charts import Chart
 from tree2code.backends.options import Options
 from tree2code.backends.rendering import render
-from tree2code.backends.sheet.content import Sheet, describe
-from tree2code.backends.sheet.tree_diagram import charts, diagram
+from tree2code.backends.sheet.calibration_chart import calibration_chart
+from tree2code.backends.sheet.content import describe_model
+from tree2code.backends.sheet.csv_table import rules_csv
+from tree2code.backends.sheet.region_chart import region_chart
+from tree2code.backends.sheet.tree_diagram import diagram
+from tree2code.backends.sheet.validation_curves import validation_curves
 from tree2code.ir import Model
-from tree2code.tables.scoring.predictions_csv import csv_cell
+
+# What Markdown could take for markup. An underscore between two letters or digits is not.
+_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def emit(model: Model, options: Options) -> str:
-    return render("sheet/rules.txt.j2", sheet=describe(model, options))
+    """Return the sheet as plain text."""
+    return render("sheet/rules.txt.j2", sheet=describe_model(model, options))
 
 
 def files(model: Model, options: Options) -> dict[str, str]:
-    """An ensemble's rules are too many to print, so they are in the text alone."""
-    sheet, single = describe(model, options), model.is_single_tree
-    pictures = {"diagram": diagram(model), "charts": list(charts(model))} if single else {"diagram": [], "charts": []}
-    made = {
-        "rules.txt": render("sheet/rules.txt.j2", sheet=sheet),
-        "rules.html": render("sheet/rules.html.j2", sheet=sheet, **pictures),
+    """Return the sheet in each of its formats, by file name.
+
+    An ensemble has too many rules to print. It gets the text, and a page that has everything but the rules.
+    """
+    sheet = describe_model(model, options)
+    text = render("sheet/rules.txt.j2", sheet=sheet)
+    if not model.is_single_tree:
+        return {"rules.txt": text, "rules.html": render("sheet/rules.html.j2", sheet=sheet, diagram=[], charts=[])}
+    return {
+        "rules.txt": text,
+        "rules.html": render("sheet/rules.html.j2", sheet=sheet, diagram=diagram(model), charts=_charts(model)),
+        "rules.md": render("sheet/rules.md.j2", sheet=sheet, escape_markdown=_escape_markdown),
+        "rules.csv": rules_csv(sheet),
     }
-    if single:
-        made["rules.md"] = render("sheet/rules.md.j2", sheet=sheet, plain=_plain_in_markdown)
-        made["rules.csv"] = "".join(",".join(map(csv_cell, row)) + "\n" for row in _table(sheet))
-    return made
 
 
-def _plain_in_markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+def _charts(model: Model) -> list[Chart]:
+    charts = [*validation_curves(model), calibration_chart(model), region_chart(model)]
+    return [chart for chart in charts if chart is not None]
 
 
-def _table(sheet: Sheet) -> Iterator[list[str]]:
-    """A row per rule, a column per input, and a column for each line that follows the conditions."""
-    names = [each.name for each in sheet.inputs]
-    widest = max(len(rule.details) for rule in sheet.trees[0])
-    yield ["Rule", "Key", *names, "Then", *(f"Detail {number}" for number in range(1, widest + 1))]
-    for rule in sheet.trees[0]:
-        phrases = {clause.name: clause.phrase for clause in rule.clauses}
-        details = [*rule.details, *[""] * (widest - len(rule.details))]
-        yield [
-            f"R{rule.number}",
-            rule.key,
-            *(phrases.get(name, "") for name in names),
-            rule.outcome,
-            *details,
-        ]
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_MARKUP.sub(r"\\\g<0>", text)

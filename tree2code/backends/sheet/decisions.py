@@ -1,9 +1,17 @@
-"""A policy's overrides, and each rule's decision and reasons, in words that can be scored."""
+"""Words the section Policy rules, and the lines of each rule that give its decision, reasons and exceptions.
+
+    Decision: "DECLINE"
+    Reason 1: "Debts are too high for the income" (code "DTI", +24.7 points)
+    Instead, decide "REFER" with the one reason "Debt ratio is missing" if Debt ratio is missing
+
+A policy rule is the sheet's name for an override. The verifier scores rows by all of these lines but the notes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tree2code.analysis.counting import sample_role
+from tree2code.backends.sheet.node_outputs import shown_outputs
 from tree2code.ir import Model
 from tree2code.ir.policy import MOST_REASONS, Policy
 from tree2code.ir.regions import Region
@@ -18,113 +26,150 @@ from tree2code.policy.reasons import (
     rule_decision,
 )
 from tree2code.wording import words
-from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words
+from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words, if_lines
+
+OVERRIDES_NOTE = "These come first, in order. The first that a row meets decides it, whatever its rule."
 
 
 @dataclass(frozen=True)
-class PolicyRule:
-    heading: str
+class OverrideDescription:
+    """One policy rule, in words."""
+
+    heading: str  # such as "P1"
     lines: list[str]
 
 
-def describe_overrides(model: Model) -> Iterator[PolicyRule]:
-    if not ((policy := model.policy) and model.decisions):
+def describe_overrides(model: Model) -> list[OverrideDescription]:
+    """Return the policy rules in order. A model that makes no decisions has none."""
+    policy = model.policy
+    if not (policy and model.decisions):
+        return []
+    return [
+        OverrideDescription(f"P{index + 1}", list(_override_lines(model, policy, index)))
+        for index in range(len(policy.overrides))
+    ]
+
+
+def _override_lines(model: Model, policy: Policy, override_index: int) -> Iterator[str]:
+    override = policy.overrides[override_index]
+    region = override_region(model, override)
+    conditions = [condition_in_words(model, feature_index, condition) for feature_index, condition in region.items()]
+    if any(condition.endswith(IMPOSSIBLE) for condition in conditions):  # only a format 1 file can hold one
+        yield "No row can meet this policy rule."
         return
-    for at, override in enumerate(policy.overrides):
-        tests = [condition_in_words(model, *test) for test in override_region(model, override).items()]
-        ruled = override_decision(model, policy, override)
-        if any(test.endswith(IMPOSSIBLE) for test in tests):  # only a format 1 file can hold one
-            yield PolicyRule(f"P{at + 1}", ["No row can meet this policy rule."])
-            continue
-        lines = [f"If {tests[0]}", *(f"and {test}" for test in tests[1:])]
-        lines += [f"then decide {words.quoted(ruled.decision)}", *_reason_lines(model, policy, ruled)]
-        about = {"the owner is": override.owner, "the rationale is": override.rationale}
-        lines += [f"Note: {key} {words.quoted(text)}" for key, text in about.items() if text]
-        if model.evaluation.decision_counts:
-            hits = model.evaluation.decision_counts.override_hits
-            lines.append(f"Note: it decides {words.count_of(hits[at], f'{sample_role(model)} row')}")
-        yield PolicyRule(f"P{at + 1}", lines)
+    decision = override_decision(model, policy, override)
+    yield from if_lines(conditions)
+    yield f"then decide {words.quoted(decision.decision)}"
+    yield from _reason_lines(model, decision)
+    yield from _exception_lines(model, policy, decision)
+    if override.owner:
+        yield f"Note: the owner is {words.quoted(override.owner)}"
+    if override.rationale:
+        yield f"Note: the rationale is {words.quoted(override.rationale)}"
+    if counts := model.evaluation.decision_counts:
+        rows = words.count_of(counts.override_hits[override_index], f"{sample_role(model)} row")
+        yield f"Note: it decides {rows}"
 
 
 def decision_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
-    """With a policy, the decision and its reasons. Without, the inputs that raise the rule most."""
+    """Yield a rule's decision, reasons and exceptions. Without a policy, yield a note of what raises its output."""
     if not (model.policy and model.decisions):
-        yield from _raising_note(model, leaf)
+        if note := _top_factors_note(model, leaf):
+            yield note
         return
-    ruled = rule_decision(model, model.policy, leaf, region)
-    yield f"Decision: {words.quoted(ruled.decision)}"
-    yield from _reason_lines(model, model.policy, ruled)
+    decision = rule_decision(model, model.policy, leaf, region)
+    yield f"Decision: {words.quoted(decision.decision)}"
+    yield from _reason_lines(model, decision)
+    yield from _exception_lines(model, model.policy, decision)
     counts = _counted_decisions(model, leaf)
-    if counts.keys() - {ruled.decision}:
-        split = words.listing([f"{count:,} {words.quoted(word)}" for word, count in counts.items()], "and")
-        yield f"Note: after all exceptions and policy rules, its {sample_role(model)} rows get {split}"
+    if any(word != decision.decision for word in counts):
+        breakdown = words.listing([f"{count:,} {words.quoted(word)}" for word, count in counts.items()], "and")
+        yield f"Note: after all exceptions and policy rules, its {sample_role(model)} rows get {breakdown}"
 
 
 def decisions_in_brief(model: Model, leaf: int, region: Region) -> str:
-    """How a rule's counted rows are decided. Without counts, the decisions that its rows can get."""
+    """Return how a rule's counted rows are decided, as in "231 DECLINE, 113 REFER", or "DECLINE" if all alike.
+
+    Without counts, return the decisions that its rows can get.
+    """
     counts = _counted_decisions(model, leaf)
-    if len(counts) > 1:
-        return ", ".join(f"{count:,} {word}" for word, count in counts.items())
-    return words.listing(list(counts) or decisions_within(model, region), "or")
+    if not counts:
+        return words.listing(possible_decisions(model, region), "or")
+    if len(counts) == 1:
+        return next(iter(counts))
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items())
 
 
-def decisions_within(model: Model, region: Region) -> list[str]:
-    """The decisions that rows of the region can get."""
+def possible_decisions(model: Model, region: Region) -> list[str]:
+    """Return the decisions that a row in the region can get, in the policy's order."""
     assert model.policy and model.decisions
     possible = {outcome.decision for outcome in outcomes_within(model, model.decisions, region)}
     return [word for word in decision_order(model.policy) if word in possible]
 
 
 def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
+    """Return how many of the leaf's counted rows get each decision, in the policy's order."""
     assert model.policy
     decision_counts = model.evaluation.decision_counts
     counts = decision_counts.by_leaf.get(leaf, {}) if decision_counts else {}
     return {word: counts[word] for word in decision_order(model.policy) if word in counts}
 
 
-def _reason_lines(model: Model, policy: Policy, ruled: RuleDecision) -> Iterator[str]:
-    for number, reason in enumerate(ruled.reasons, 1):
+def _reason_lines(model: Model, decision: RuleDecision) -> Iterator[str]:
+    for number, reason in enumerate(decision.reasons, 1):
         line = f"Reason {number}: {words.quoted(reason.wording)}"
         if reason.points is not None:
             code = f"code {words.quoted(reason.code)}, " if reason.code else ""
-            line += f" ({code}{_points(model, reason.points)})"
+            line += f" ({code}{_points_text(model, reason.points)})"
         yield line
-    for each in ruled.special_cases:
-        if each.replaces is None:
+
+
+def _exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> Iterator[str]:
+    """Yield the lines that start with "Instead", and notes on how to read them where their order matters."""
+    cases = decision.special_cases
+    for case in cases:
+        if case.replaces is None:
             change = f"decide {words.quoted(policy.decision.refer)} with the one reason"
         else:
-            change = f"reason {each.replaces + 1} is"
-        test = condition_in_words(model, each.input, each.condition)
-        yield f"Instead, {change} {words.quoted(each.wording)} if {test}"
-    changed = [each.replaces for each in ruled.special_cases]
-    if len(changed) > 1 and None in changed:
+            change = f"reason {case.replaces + 1} is"
+        condition = condition_in_words(model, case.input, case.condition)
+        yield f"Instead, {change} {words.quoted(case.wording)} if {condition}"
+    reworded_reasons = [case.replaces for case in cases if case.replaces is not None]
+    has_referral = len(reworded_reasons) < len(cases)
+    if has_referral and len(cases) > 1:
         yield 'Note: read the "Instead" lines in order, and stop at the first that decides the row'
-    reworded = [place for place in changed if place is not None]
-    if len(set(reworded)) < len(reworded):
+    if len(set(reworded_reasons)) < len(reworded_reasons):
         yield 'Note: of the "Instead" lines for one reason, the first that applies holds'
 
 
-def _raising_note(model: Model, leaf: int) -> Iterator[str]:
-    """Only for a rule above the average, and with classes only for one that predicts the positive class."""
+def _top_factors_note(model: Model, leaf: int) -> str | None:
+    """Return a note of the inputs that raise a rule's output most.
+
+    Only a rule whose output is above the average gets one, and with classes only if it predicts the positive class.
+    """
     factors = factors_of(model, leaf)[:MOST_REASONS]
     if not factors or (model.classes and not predicts_positive(model, leaf)) or not _is_above_average(model, leaf):
-        return
-    raising = []
+        return None
+    phrases = []
     for factor in factors:
         inputs = " with ".join(words.input_name(model, model.input_positions[name]) for name in factor.inputs)
-        raising.append(f"{inputs} ({_points(model, factor.points)})")
-    yield f"Note: it is above the average, and is raised most by {words.listing(raising, 'and')}"
+        phrases.append(f"{inputs} ({_points_text(model, factor.points)})")
+    return f"Note: it is above the average, and is raised most by {words.listing(phrases, 'and')}"
 
 
 def _is_above_average(model: Model, leaf: int) -> bool:
-    """Above the mean that the factors were measured from. A format 1 file has only counts to tell it by."""
-    tree, outputs = model.only_tree, model.outputs(model.node_scores)[:, model.positive or 0]
+    """Return whether the leaf's output is above the mean that its factors were measured from."""
+    outputs = shown_outputs(model)
     if model.grounds.reference_mean is not None:
         return bool(outputs[leaf] > model.grounds.reference_mean)
+    # A format 1 file does not record that mean, so it is worked out from the counts.
+    tree = model.only_tree
     if not tree.counts:
         return False
-    return bool(outputs[leaf] * tree.counts.rows[0] > outputs[tree.leaves] @ tree.counts.rows[tree.leaves])
+    total_output = outputs[tree.leaves] @ tree.counts.rows[tree.leaves]
+    return bool(outputs[leaf] * tree.counts.rows[0] > total_output)
 
 
-def _points(model: Model, amount: float) -> str:
+def _points_text(model: Model, amount: float) -> str:
+    """Return a Shapley value in percentage points, or for a regression in the target's units."""
     return f"{100 * amount:+.1f} points" if model.classes else f"+{words.rounded(amount)}"

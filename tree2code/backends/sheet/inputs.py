@@ -1,4 +1,8 @@
-"""How each input is read. The rules' phrases are exact only together with these facts."""
+"""Words the sheet's section Inputs, which says how each input is read.
+
+The rules are exact only together with these facts. "Arrears is 0" covers 0.4, for example, because this section
+says that a fraction counts as the nearest whole number.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +13,9 @@ from tree2code.ir import Feature, Model
 from tree2code.ir.reading_rules import PLAIN_NUMBER, category_keys, missing_keys, trim
 from tree2code.ir.values import days_to_date
 from tree2code.tables.input_contract import input_contract
+from tree2code.wording import words
 from tree2code.wording.conditions import lowest_whole
-from tree2code.wording.words import input_name, listing, literal, name, number, percent, quoted
-
-Fact = tuple[str, str]  # a label, and what is said under it
+from tree2code.wording.section import Fact
 
 _TYPES = {
     "number": "a number",
@@ -20,7 +23,8 @@ _TYPES = {
     "category": "a category, given as text",
     "code": "a category, given as a number",
 }
-_LOOSE = "spaces at either end are ignored, and so is letter case unless it tells two values apart"
+_LOOSE_MATCHING = "spaces at either end are ignored, and so is letter case unless it tells two values apart"
+_STRICT_MATCHING = "text must be the same, letter for letter"
 _ROUNDINGS = {
     "toward_zero": "a fraction is dropped",
     "float32_down": "a number is narrowed to 32-bit floating point, then rounded down",
@@ -29,73 +33,119 @@ _ROUNDINGS = {
 
 @dataclass(frozen=True)
 class InputDescription:
+    """One input's name on the sheet, and the lines under it."""
+
     name: str
     facts: tuple[Fact, ...]
 
 
-def describe_input(model: Model, at: int) -> InputDescription:
-    feature, shown = model.features[at], input_name(model, at)
-    facts = [] if shown == name(feature.name) else [("Column", name(feature.name))]
-    facts += _facts(feature)
-    if model.policy and feature.kind == "number":
-        special = model.policy.of(feature.name).special.items()
-        facts += [
-            ("Special", f"{number(code)} means {quoted(meaning)}, and is no part of any rule's range")
-            for code, meaning in special
-        ]
-    missing_shares = model.evaluation.missing_shares or {}
-    if feature.name in missing_shares:
-        share = missing_shares[feature.name]
-        facts.append(("Note", f"missing in {percent(share)} of the {sample_role(model)} rows"))
-    return InputDescription(shown, tuple(facts))
+def input_notes(model: Model) -> Iterator[str]:
+    """Yield the notes that open the section."""
+    used_features = [model.features[feature_index] for feature_index in model.used_features]
+    if any(feature.is_categorical for feature in used_features):
+        yield "A new value is one that matches nothing that is listed here."
+    if any(map(_is_whole_number, used_features)):
+        yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
 
 
-def _facts(feature: Feature) -> Iterator[Fact]:
-    """In the order in which they apply to a value."""
-    whole = feature.whole and feature.kind == "number"
-    yield "Type", "a whole number" if whole else _TYPES[feature.kind]
-    if feature.is_categorical:
-        yield "Values", listing([literal(each) for each in feature.categories], "and") or "none"
-    elif feature.seen_range:
-        yield "Seen in the data", _span(feature, *feature.seen_range)
-    yield from _text_facts(feature)
-    if feature.missing_between:
-        yield (
-            "Counts as missing",
-            f"any {'date' if feature.kind == 'date' else 'number'} {_span(feature, *feature.missing_between)}",
-        )
-    if feature.rounding:
-        yield "Rounding", _ROUNDINGS[feature.rounding]
-    if whole:
-        yield "Fractions", "count as the nearest whole number, and a half rounds down"
-        if (lowest := lowest_whole(feature)) is not None:
-            yield "Lowest", f"anything below {number(lowest)} counts as {number(lowest)}"
+def describe_input(model: Model, feature_index: int) -> InputDescription:
+    """Return the facts about one input, in the order in which they apply to a value."""
+    feature = model.features[feature_index]
+    name = words.input_name(model, feature_index)
+    facts: list[Fact] = []
+    if name != words.name(feature.name):
+        facts.append(("Column", words.name(feature.name)))
+    facts += _type_facts(feature)
+    facts += _matching_facts(feature)
+    facts += _missing_facts(feature)
+    facts += _rounding_facts(feature)
     if contract := input_contract(feature):
-        yield "Note", comment(contract)
+        facts.append(("Note", comment(contract)))
+    facts += _special_code_facts(model, feature)
+    missing_shares = model.evaluation.missing_shares
+    if missing_shares and feature.name in missing_shares:
+        share = words.percent(missing_shares[feature.name])
+        facts.append(("Note", f"missing in {share} of the {sample_role(model)} rows"))
+    return InputDescription(name, tuple(facts))
 
 
-def _span(feature: Feature, low: float, high: float) -> str:
-    written = days_to_date if feature.kind == "date" else number
-    return f"from {written(low)} to {written(high)}"
+def unused_input_facts(model: Model) -> Iterator[Fact]:
+    """Yield the lines that close the section: the inputs that no rule tests, and the columns that the policy bans."""
+    unused = sorted(set(range(len(model.features))) - set(model.used_features))
+    if unused:
+        yield "Not used", ", ".join(words.input_name(model, feature_index) for feature_index in unused)
+    if model.policy and model.policy.banned:
+        yield "Banned", ", ".join(map(words.name, model.policy.banned))
 
 
-def _text_facts(feature: Feature) -> Iterator[Fact]:
-    """How text is matched to the categories, and which texts mean missing."""
+def _is_whole_number(feature: Feature) -> bool:
+    return feature.whole and feature.kind == "number"
+
+
+def _type_facts(feature: Feature) -> Iterator[Fact]:
+    yield "Type", "a whole number" if _is_whole_number(feature) else _TYPES[feature.kind]
+    if feature.is_categorical:
+        values = [words.literal(category) for category in feature.categories]
+        yield "Values", words.listing(values, "and") if values else "none"
+    elif feature.seen_range:
+        yield "Seen in the data", _range_text(feature, *feature.seen_range)
+
+
+def _matching_facts(feature: Feature) -> Iterator[Fact]:
+    """Yield how a cell is matched to a category."""
     reading = feature.reading
     if feature.kind == "category":
-        yield "Matching", _LOOSE if reading.trims else "text must be the same, letter for letter"
+        yield "Matching", _LOOSE_MATCHING if reading.trims else _STRICT_MATCHING
     for text, category in sorted(feature.spellings.items()):
         if category is not None:
-            yield "Spelling", f"{quoted(text)} counts as {quoted(category)}"
-    listed = {float(text) for text in map(trim, feature.code_of_text) if PLAIN_NUMBER.fullmatch(text)}
-    if listed.intersection(reading.numbers):
+            yield "Spelling", f"{words.quoted(text)} counts as {words.quoted(category)}"
+    # One line covers the numbers that are themselves listed, such as "007". Others, such as 1 for "yes", get their own.
+    listed_numbers = {float(text) for text in map(trim, feature.code_of_text) if PLAIN_NUMBER.fullmatch(text)}
+    if listed_numbers.intersection(reading.numbers):
         yield "Numbers", "match by their value, however they are written"
-    for value, position in category_keys(reading.numbers).items():
-        if value not in listed:
-            yield "Spelling", f"the number {number(value)} counts as {literal(feature.categories[position])}"
-    exact = [quoted(mark) for mark in missing_keys(reading.exact) if trim(mark)]
-    any_case = [quoted(mark.upper() if mark.isascii() else mark) for mark in missing_keys(reading.any_case) if mark]
-    if any_case:
-        yield "Counts as missing", f"{listing(['a blank', *any_case], 'and')}, in any letter case"
-    if exact or not any_case:
-        yield "Counts as missing", listing(exact if any_case else ["a blank", *exact], "and")
+    for number, position in category_keys(reading.numbers).items():
+        if number not in listed_numbers:
+            category_text = words.literal(feature.categories[position])
+            yield "Spelling", f"the number {words.number(number)} counts as {category_text}"
+
+
+def _missing_facts(feature: Feature) -> Iterator[Fact]:
+    """Yield which texts and values mean missing. A blank always does, and is named in the first of these lines."""
+    label = "Counts as missing"
+    exact_marks = [words.quoted(mark) for mark in missing_keys(feature.reading.exact) if trim(mark)]
+    caseless_marks = [words.quoted(_upper_if_ascii(mark)) for mark in missing_keys(feature.reading.any_case) if mark]
+    if caseless_marks:
+        yield label, words.listing(["a blank", *caseless_marks], "and") + ", in any letter case"
+        if exact_marks:
+            yield label, words.listing(exact_marks, "and")
+    else:
+        yield label, words.listing(["a blank", *exact_marks], "and")
+    if feature.missing_between:
+        noun = "date" if feature.kind == "date" else "number"
+        yield label, f"any {noun} {_range_text(feature, *feature.missing_between)}"
+
+
+def _rounding_facts(feature: Feature) -> Iterator[Fact]:
+    if feature.rounding:
+        yield "Rounding", _ROUNDINGS[feature.rounding]
+    if _is_whole_number(feature):
+        yield "Fractions", "count as the nearest whole number, and a half rounds down"
+        lowest = lowest_whole(feature)
+        if lowest is not None:
+            yield "Lowest", f"anything below {words.number(lowest)} counts as {words.number(lowest)}"
+
+
+def _special_code_facts(model: Model, feature: Feature) -> Iterator[Fact]:
+    if model.policy and feature.kind == "number":
+        for code, meaning in model.policy.of(feature.name).special.items():
+            yield "Special", f"{words.number(code)} means {words.quoted(meaning)}, and is no part of any rule's range"
+
+
+def _range_text(feature: Feature, low: float, high: float) -> str:
+    if feature.kind == "date":
+        return f"from {days_to_date(low)} to {days_to_date(high)}"
+    return f"from {words.number(low)} to {words.number(high)}"
+
+
+def _upper_if_ascii(text: str) -> str:
+    return text.upper() if text.isascii() else text

@@ -1,40 +1,51 @@
-"""What the counted rows say about one rule."""
+"""Words what the counted rows show about one rule: how many reached it, and their rate or their mean."""
 
-from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import wilson_interval
+from tree2code.backends.sheet.samples import evaluation_sample_name
 from tree2code.ir import Counts, Model
-from tree2code.wording.words import count_of, literal, number, target
+from tree2code.wording import words
 
 
-def evidence(
-    model: Model, counts: Counts | None, node: int, predicted: int | None, with_interval: bool = False
+def describe_counts(
+    model: Model, counts: Counts | None, node: int, predicted_class: int | None, with_interval: bool = False
 ) -> str | None:
-    """The unweighted rate of the positive class; with more classes, of the predicted one, or else the commonest."""
+    """Return a phrase such as `BAD is 1 in 90 of 1,797 rows (5.0%)`, or None without counts. No row is weighted.
+
+    The rate is that of the positive class. Without one, it is that of the predicted class, or else of the commonest.
+    """
     if counts is None:
         return None
-    rows = int(counts.rows[node])
-    reached = count_of(rows, "row")
-    if counts.totals is None or not rows:
-        return reached
+    n_rows = int(counts.rows[node])
+    rows = words.count_of(n_rows, "row")
+    if counts.totals is None or not n_rows:
+        return rows
     totals = counts.totals[node]
     if not model.classes:
-        return f"the mean of {target(model)} in {reached} is about {number(float(f'{totals[0] / rows:.6g}'))}"
-    shown = predicted if model.positive is None else model.positive
-    shown = int(totals.argmax()) if shown is None else shown
-    hits = float(totals[shown])
-    rate = f"{hits / rows:.1%}"
+        mean = float(f"{totals[0] / n_rows:.6g}")
+        return f"the mean of {words.target(model)} in {rows} is about {words.number(mean)}"
+
+    if model.positive is not None:
+        class_index = model.positive
+    elif predicted_class is not None:
+        class_index = predicted_class
+    else:
+        class_index = int(totals.argmax())
+    n_in_class = float(totals[class_index])
+    rate = f"{n_in_class / n_rows:.1%}"
     if with_interval:
-        low, high = wilson_interval(hits, rows)
+        low, high = wilson_interval(n_in_class, n_rows)
         rate += f"; 95% interval {low:.1%} to {high:.1%}"
-    return f"{target(model)} is {literal(model.classes[shown])} in {hits:,.0f} of {reached} ({rate})"
+    label = words.literal(model.classes[class_index])
+    return f"{words.target(model)} is {label} in {n_in_class:,.0f} of {rows} ({rate})"
 
 
-def weighted_rate(model: Model, node: int) -> str | None:
-    """The population's rate in a rule of a two-class tree, where rows stand for several."""
-    weighted = model.evaluation.weighted_totals
-    if model.positive is None or not weighted or not sum(weighted[node]):
+def weighted_rate_note(model: Model, node: int) -> str | None:
+    """Return a note of the rule's weighted rate of the positive class, or None if its rows have no weights."""
+    weighted_totals = model.evaluation.weighted_totals
+    if model.positive is None or not weighted_totals:
         return None
-    sample = "holdout" if model.only_tree.holdout else sample_role(model)
-    return (
-        f"by the weights of its {sample} rows, the rate is {weighted[node][model.positive] / sum(weighted[node]):.1%}"
-    )
+    class_weights = weighted_totals[node]
+    if not sum(class_weights):
+        return None
+    rate = class_weights[model.positive] / sum(class_weights)
+    return f"by the weights of its {evaluation_sample_name(model)} rows, the rate is {rate:.1%}"

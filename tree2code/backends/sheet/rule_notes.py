@@ -1,95 +1,149 @@
-"""Where the rules' outputs come from, and so why they may differ from the rates that are counted beside them."""
+"""Words the notes above the rules, and the note on a rule whose probability a monotone constraint has moved.
+
+A reader expects a rule's probability to equal the training rate that is printed beside it. Row weights, class
+weights, monotone constraints and calibration can each make the two differ. These notes name only the causes that
+the model really has. The sheet calls a monotone constraint a direction constraint.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from tree2code.analysis.counting import sample_role, uncalibrated_probabilities
-from tree2code.ir import Floats, Model
+from tree2code.ir import Floats, Model, Tree
 from tree2code.wording import words
 
-_SAME = 5e-4  # closer than this, two rates print alike
+_PRINTED_PRECISION = 5e-4  # two rates that are closer than this look the same on the sheet
 
 
-def rates_note(model: Model) -> str | None:
-    """For the head of the rules. It names only causes that this model has."""
-    if not any(tree.counts and tree.counts.totals is not None for tree in model.trees):
-        return None
-    figures, figure, output = ("Rates", "rate", "probability") if model.classes else ("Means", "mean", "prediction")
-    opening = f"{figures} count every row once."
-    calibration = "calibration" if model.provenance.calibration else None
-    if not _was_grown_on_its_counts(model):
-        then = ", and then from calibration" if calibration else ""
-        return f"{opening} The outputs are not computed from them: they come from the model as it was given{then}."
-    causes = _weights(model)
-    before, leaves = _before_calibration(model), model.only_tree.leaves
-    was_moved = before is None or not np.allclose(before[leaves], _rates(model)[leaves], atol=_SAME)
-    if was_moved and (constrained := _constrained_inputs(model)):
-        causes.append(f"the direction constraint on {words.listing(constrained, 'and')}")
-    steps = [step for step in (words.listing(causes, "and"), calibration) if step]
-    if not steps:
-        return f"{opening} A rule's {output} is its training {figure}."
-    return f"{opening} A rule's {output} can differ from its training {figure} because of {', and then '.join(steps)}."
+def rule_notes(model: Model) -> Iterator[str]:
+    """Yield the notes that open the section Rules."""
+    one_rule = "Exactly one rule" if model.is_single_tree else "Exactly one rule of each tree"
+    yield f"{one_rule} applies to any row. The numbers in conditions are exact."
+    if all(tree.counts is not None and tree.counts.missing is not None for tree in model.trees):
+        yield f'"Assumed" marks a route that no {sample_role(model)} row took.'
+    else:
+        yield "The model does not record whether training rows took the routes for missing values."
+    if any(map(_has_totals, model.trees)):
+        figures = "Rates" if model.classes else "Means"
+        yield f"{figures} count every row once. {_origin_of_outputs(model)}"
+    if model.decisions and model.policy and model.policy.overrides:
+        yield "A rule's decision holds only for rows that meet no policy rule."
 
 
 def constraint_notes(model: Model) -> dict[int, str]:
-    """By leaf, for the rules whose probability a direction constraint is known to have moved."""
-    if model.positive is None or not _was_grown_on_its_counts(model) or _weights(model):
+    """Return a note for each leaf whose probability a monotone constraint is known to have moved.
+
+    That is known only if no weights could have moved it instead.
+    """
+    if model.positive is None or not _was_grown_on_its_counts(model):
         return {}
-    if not _constrained_inputs(model) or (before := _before_calibration(model)) is None:
+    if _weight_causes(model) or not _constrained_inputs(model):
         return {}
-    leaves, notes = model.only_tree.leaves, {}
-    held, rates = before[leaves, model.positive], _rates(model)[leaves, model.positive]
-    final = model.outputs(model.node_scores)[leaves, model.positive]
-    for at in np.flatnonzero(np.abs(held - rates) > _SAME):
-        note = f"the direction constraint moved its probability from {rates[at]:.1%} to {held[at]:.1%}"
-        if abs(final[at] - held[at]) > _SAME:
-            note += f", and calibration then to {final[at]:.1%}"
-        notes[int(leaves[at])] = note
+    uncalibrated = _outputs_before_calibration(model)
+    if uncalibrated is None:
+        return {}
+    rates = _counted_rates(model)[:, model.positive]
+    constrained = uncalibrated[:, model.positive]
+    final = model.outputs(model.node_scores)[:, model.positive]
+    leaves = model.only_tree.leaves
+    was_moved = np.abs(constrained[leaves] - rates[leaves]) > _PRINTED_PRECISION
+    notes = {}
+    for leaf in leaves[was_moved].tolist():
+        note = f"the direction constraint moved its probability from {rates[leaf]:.1%} to {constrained[leaf]:.1%}"
+        if abs(final[leaf] - constrained[leaf]) > _PRINTED_PRECISION:
+            note += f", and calibration then to {final[leaf]:.1%}"
+        notes[leaf] = note
     return notes
 
 
+def _origin_of_outputs(model: Model) -> str:
+    """Return the sentence that says how the rules' outputs relate to their counted rates or means."""
+    is_calibrated = model.provenance.calibration is not None
+    if not _was_grown_on_its_counts(model):
+        ending = ", and then from calibration" if is_calibrated else ""
+        return f"The outputs are not computed from them: they come from the model as it was given{ending}."
+
+    growth_causes = _weight_causes(model)
+    constrained_inputs = _constrained_inputs(model)
+    if constrained_inputs and _leaves_may_differ_from_counts(model):
+        growth_causes.append(f"the direction constraint on {words.listing(constrained_inputs, 'and')}")
+    stages = []
+    if growth_causes:
+        stages.append(words.listing(growth_causes, "and"))
+    if is_calibrated:
+        stages.append("calibration")
+
+    output, figure = ("probability", "rate") if model.classes else ("prediction", "mean")
+    if not stages:
+        return f"A rule's {output} is its training {figure}."
+    return f"A rule's {output} can differ from its training {figure} because of {', and then '.join(stages)}."
+
+
+def _has_totals(tree: Tree) -> bool:
+    return tree.counts is not None and tree.counts.totals is not None
+
+
 def _was_grown_on_its_counts(model: Model) -> bool:
+    """Return whether our trainer grew this tree, on the very rows that its counts are of."""
     provenance = model.provenance
-    # An estimator's tree records no table, and `import --data` replaces its counts.
-    has_trainers_counts = provenance.records_holdout or provenance.data is None
-    is_ours = provenance.source is None and provenance.settings is not None and has_trainers_counts
-    counts = model.trees[0].counts
-    has_totals = counts is not None and counts.totals is not None
-    return is_ours and model.is_single_tree and has_totals and sample_role(model) == "training"
+    is_from_our_trainer = provenance.source is None and provenance.settings is not None
+    # An estimator's tree records no table. A table with no holdout on record is from `import --data`, which recounts.
+    has_original_counts = provenance.records_holdout or provenance.data is None
+    return (
+        is_from_our_trainer
+        and has_original_counts
+        and model.is_single_tree
+        and _has_totals(model.only_tree)
+        and sample_role(model) == "training"
+    )
 
 
-def _weights(model: Model) -> list[str]:
-    weighting, causes = model.provenance.weighting, []
+def _weight_causes(model: Model) -> list[str]:
+    """Return a phrase for each kind of weight that the tree was grown with."""
+    causes = []
+    weighting = model.provenance.weighting
     if weighting and weighting.column:
         causes.append(f"the weights in {words.name(weighting.column)}")
     if weighting and weighting.class_weight:
         causes.append("the class weights")
-    # Estimators and format 1 do not record row weights. They show at the root, which no constraint moves.
-    before = _before_calibration(model)
-    if not causes and before is not None and not np.allclose(before[0], _rates(model)[0], rtol=1e-9, atol=1e-12):
-        causes.append("the weights of the rows")
-    return causes
+    if causes:
+        return causes
+    # The estimators and format 1 do not record row weights. But weights show at the root, which no constraint moves.
+    outputs = _outputs_before_calibration(model)
+    if outputs is not None and not np.allclose(outputs[0], _counted_rates(model)[0], rtol=1e-9, atol=1e-12):
+        return ["the weights of the rows"]
+    return []
 
 
 def _constrained_inputs(model: Model) -> list[str]:
+    """Return the names of the inputs that have a monotone constraint and that the tree tests."""
     settings = model.provenance.settings
     if not settings or not settings.monotonic:
         return []
-    directions, tested = settings.monotonic, set(model.only_tree.feature.tolist())
-    return [words.input_name(model, at) for at, direction in enumerate(directions) if direction and at in tested]
+    tested = set(model.only_tree.feature.tolist())
+    constrained = [index for index, direction in enumerate(settings.monotonic) if direction and index in tested]
+    return [words.input_name(model, feature_index) for feature_index in constrained]
 
 
-def _rates(model: Model) -> Floats:
-    """Each node's share of each class, or its mean."""
-    tree = model.only_tree
-    assert tree.counts and tree.counts.totals is not None
-    return np.asarray(tree.counts.totals / np.maximum(tree.counts.rows[:, None], 1))
+def _leaves_may_differ_from_counts(model: Model) -> bool:
+    outputs = _outputs_before_calibration(model)
+    leaves = model.only_tree.leaves
+    return outputs is None or not np.allclose(outputs[leaves], _counted_rates(model)[leaves], atol=_PRINTED_PRECISION)
 
 
-def _before_calibration(model: Model) -> Floats | None:
-    """Each node's outputs as it was grown. None if they were calibrated and the model has not kept them."""
+def _counted_rates(model: Model) -> Floats:
+    """Return each node's unweighted share of each class, or its unweighted mean."""
+    counts = model.only_tree.counts
+    assert counts and counts.totals is not None
+    return np.asarray(counts.totals / np.maximum(counts.rows[:, None], 1))
+
+
+def _outputs_before_calibration(model: Model) -> Floats | None:
+    """Return each node's outputs as it was grown, or None if they were calibrated and the model has not kept them."""
     if not model.provenance.calibration:
         return model.outputs(model.node_scores)
-    if (risks := uncalibrated_probabilities(model)) is None:
+    positive = uncalibrated_probabilities(model)
+    if positive is None:
         return None
-    both = np.column_stack([1 - risks, risks])
-    return both if model.positive else both[:, ::-1]
+    return np.column_stack([1 - positive, positive] if model.positive == 1 else [positive, 1 - positive])

@@ -1,0 +1,68 @@
+"""Words the sheet's section Cut-off table, which shows what a cut-off just above each rule would do."""
+
+import math
+
+import numpy as np
+
+from tree2code.analysis.metrics import CutoffTable, cutoff_table
+from tree2code.backends.sheet.samples import evaluation_sample_name
+from tree2code.ir import Model
+from tree2code.wording import words
+from tree2code.wording.section import Section
+
+_MAX_LINES = 40  # besides the line of the model's own cut-off
+
+
+def cutoff_text(model: Model) -> str:
+    """Return the model's cut-off as a probability. If that is converted from another score, it says "about"."""
+    probability = model.probability_cutoff
+    rounded = float(f"{probability:.6g}")
+    is_compared_directly = model.cutoff is not None and model.cutoff.threshold == probability
+    if is_compared_directly or rounded == probability:
+        return words.number(probability)
+    return f"about {words.number(rounded)}"
+
+
+def cutoff_section(model: Model) -> Section | None:
+    """Return the section for a single tree with two classes and with counts, and otherwise None."""
+    if model.positive is None or not model.is_single_tree:
+        return None
+    table = cutoff_table(model)
+    if table is None:
+        return None
+    # Rules are numbered by rising probability, so the rules below the cut-off are the first ones.
+    leaf_classes = model.class_indices(model.node_scores[model.only_tree.leaves])
+    rules_below_cutoff = int(np.sum(leaf_classes != model.positive))
+    stride = math.ceil(len(table.rows) / _MAX_LINES)
+    rows = []
+    for line, last_rule in enumerate(table.last_rule.tolist()):
+        is_cutoff = last_rule == rules_below_cutoff
+        if is_cutoff or line % stride == 0:
+            rows.append(_table_row(table, line, is_cutoff))
+
+    position = "is at the marked line" if rules_below_cutoff else "has no rule below it"
+    paragraphs = [
+        f"On the {table.counted[-1]:,} {evaluation_sample_name(model)} rows, before any override or referral. "
+        f"Each line puts the cut-off just above its rules. The model's cut-off, {cutoff_text(model)}, {position}."
+    ]
+    if table.weighted:
+        paragraphs.append("The shares and rates are weighted. The counts of rows are not.")
+    if stride > 1:
+        paragraphs.append(f"The table shows {len(rows)} of the {len(table.rows):,} possible lines.")
+
+    label = words.literal(model.classes[model.positive])
+    below, above = ("Approved", "declined") if model.decisions else ("Rows below", "above")
+    header = ("Rules", "Rows", below, f"Rate of {label} among them", f"Share of {label} {above}")
+    return Section("Cut-off table", paragraphs, [header, *rows])
+
+
+def _table_row(table: CutoffTable, line: int, is_cutoff: bool) -> tuple[str, ...]:
+    last_rule = table.last_rule[line]
+    rules = "R1" if last_rule == 1 else f"R1 to R{last_rule}"
+    if is_cutoff:
+        rules += " [the cut-off]"
+    rows_below, all_rows = table.rows[line], table.rows[-1]
+    positives_below, all_positives = table.positives[line], table.positives[-1]
+    rate_below = words.percent(positives_below / rows_below) if rows_below else "none"
+    positives_above = words.percent(1 - positives_below / all_positives) if all_positives else "none"
+    return rules, f"{table.counted[line]:,}", words.percent(rows_below / all_rows), rate_below, positives_above

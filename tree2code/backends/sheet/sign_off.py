@@ -1,0 +1,47 @@
+"""Words the sections that are for the people who sign the sheet: Changes, Verification and Sign-off."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from tree2code.backends.rendering import one_line
+from tree2code.ir import Model
+from tree2code.ir.document import fingerprint
+from tree2code.wording.section import Section
+
+VERIFICATION_SECTION = Section(
+    "Verification",
+    [
+        "The command tree2code verify reads the inputs and rules back, scores rows by them, and compares the "
+        "answers with those of the model and of the code. It does not check counts, notes or pictures. Its "
+        "report names the engines, their versions, the rows, and anything that was not run. This sheet does "
+        "not say whether it passed, so attach the report."
+    ],
+)
+_DISCLAIMER = "This sheet records facts about a model. Whether the model may be used is for those who sign it to judge."
+_LONG_BLANK = "_" * 24
+_SHORT_BLANK = "_" * 12
+
+
+def changes_section(changes: Sequence[str]) -> Section | None:
+    """Return the section that lists the changes from a previous model, or None if none are given."""
+    return Section("Changes", [one_line(change) for change in changes]) if changes else None
+
+
+def sign_off_section(model: Model) -> Section:
+    """Return the section with the hashes of what is being signed, and blank lines for the signatures."""
+    rows = [(role, _LONG_BLANK, _LONG_BLANK, _SHORT_BLANK) for role in ("Prepared by", "Reviewed by", "Approved by")]
+    return Section("Sign-off", [_DISCLAIMER, *_hash_lines(model)], [("Role", "Name", "Signature", "Date"), *rows])
+
+
+def _hash_lines(model: Model) -> Iterator[str]:
+    yield f"Model SHA-256: {fingerprint(model)}"
+    if model.policy:
+        digest = hashlib.sha256(msgspec.json.encode(model.policy)).hexdigest()
+        yield f"Policy SHA-256: {digest} (of its settings as the model holds them, not of a file)"
+    data = model.provenance.data
+    if data and data.file_sha256:
+        yield f"Data SHA-256: {one_line(data.file_sha256)}"
+    elif data:
+        yield f"SHA-256 of the data's values as they were read, not of a file: {one_line(data.sha256)}"
