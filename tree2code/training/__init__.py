@@ -8,6 +8,6 @@ The commands start in plan.py and the estimators in fitting.py. From the outside
     pruning.py        minimal cost-complexity pruning
     cart/             grows the tree
 
-Besides those, identifiers.py and leaks.py find columns that should not be learned from, and regrowing.py lets
-checks and calibration grow a tree as a model's own was grown.
+Besides those, identifiers.py and leaks.py find columns that should not be learned from. regrowing.py lets checks
+and calibration grow a tree as a model's own was grown, and parameter_checks.py checks the estimators' parameters.
 """

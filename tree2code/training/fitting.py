@@ -1,4 +1,4 @@
-"""From a table and settings to a pruned model. The estimators and the commands both come through here."""
+"""Fits a pruned tree to a table. Both the estimators and the commands train through `fit`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Ints, Label, Model
 from tree2code.ir.metadata import Provenance, Settings
 from tree2code.ir.values import category_text
+from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
@@ -18,13 +19,15 @@ from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.pruning import importances, prune
 from tree2code.training.selection import cross_validate
 
-Alpha = float | Literal["cv"]
+Alpha = float | Literal["cv"]  # "cv" chooses the pruning alpha by cross-validation
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
+
+_MAX_TARGET = 1e100  # keeps sums of squared targets finite
 
 
 def fit(
     data: Dataset,
-    growth: GrowthSettings,
+    settings: GrowthSettings,
     ccp_alpha: Alpha = 0.0,
     *,
     rows: Ints | None = None,
@@ -34,39 +37,38 @@ def fit(
     seed: int = 0,
     groups: Ints | None = None,
 ) -> tuple[Model, GrownTree]:
-    """Cross-validation picks among `leaf_sizes` and `depths` (ascending), which overrule `growth`.
+    """Grow and prune a tree on the given rows, or on all. Return it as a model, and with its nodes' impurities.
 
-    Its folds keep together the rows that have the same number in `groups`.
+    If `leaf_sizes` or `depths` are given, in ascending order, cross-validation chooses among them in place of
+    those in `settings`. Its folds keep together the rows that have the same number in `groups`.
     """
-    _check(data, growth)
-    rows = np.arange(len(data.target)) if rows is None else rows
-    if data.weights is not None and not len(rows := rows[data.weights[rows] > 0]):
-        raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
-    ranked = RankedTable(data, growth.n_jobs)
-    selection = None
-    leaf_sizes, depths = leaf_sizes or [growth.min_samples_leaf], depths or [growth.max_depth]
-    alpha = None if ccp_alpha == "cv" else ccp_alpha
-    growth = replace(growth, min_samples_leaf=leaf_sizes[0], max_depth=depths[-1])
-    if len(rows) > 1 and (alpha is None or len(leaf_sizes) * len(depths) > 1):
-        selection = cross_validate(data, ranked, rows, growth, leaf_sizes, depths, alpha, seed, groups)
-        chosen = selection.chosen
-        growth = replace(growth, min_samples_leaf=chosen.min_samples_leaf, max_depth=chosen.max_depth)
-        alpha = chosen.ccp_alpha
-    grown = prune(grow(data, ranked, growth, rows), alpha or 0.0)
+    _check_data(data)
+    _check_settings(data, settings)
+    rows = _rows_with_weight(data, rows)
+    ranked = RankedTable(data, settings.n_jobs)
+    if not leaf_sizes:
+        leaf_sizes = [settings.min_samples_leaf]
+    if not depths:
+        depths = [settings.max_depth]
+    given_alpha = None if ccp_alpha == "cv" else ccp_alpha
 
-    settings = Settings(
-        growth.criterion,
-        growth.max_depth,
-        growth.min_samples_split,
-        growth.min_samples_leaf,
-        float(growth.min_weight_fraction_leaf),
-        float(growth.min_impurity_decrease),
-        growth.monotonic,
-        float(alpha or 0),
-        seed,
+    # A single row cannot be cross-validated. It gets the loosest of the limits, and no pruning unless that is given.
+    settings = replace(settings, min_samples_leaf=leaf_sizes[0], max_depth=depths[-1])
+    alpha = float(given_alpha) if given_alpha else 0.0
+    selection = None
+    has_choice = given_alpha is None or len(leaf_sizes) > 1 or len(depths) > 1
+    if has_choice and len(rows) > 1:
+        selection = cross_validate(data, ranked, rows, settings, leaf_sizes, depths, given_alpha, seed, groups)
+        chosen = selection.chosen
+        settings = replace(settings, min_samples_leaf=chosen.min_samples_leaf, max_depth=chosen.max_depth)
+        alpha = chosen.ccp_alpha
+    grown = prune(grow(data, ranked, settings, rows), alpha)
+
+    provenance = Provenance(
+        settings=_settings_to_record(settings, alpha, seed),
+        selection=selection,
+        importances=_importances_by_name(data, grown),
     )
-    shares = zip(data.features, importances(grown, len(data.features)).tolist(), strict=True)
-    shares_by_name = {feature.name: share for feature, share in shares if share}
     assert grown.tree.counts and grown.tree.counts.totals is not None
     model = Model(
         data.features,
@@ -76,45 +78,97 @@ def fit(
         positive=positive_class(data.classes, grown.tree.counts.totals[0].tolist(), positive),
         target=data.target_name,
         named=data.named,
-        provenance=Provenance(settings=settings, selection=selection, importances=shares_by_name),
+        provenance=provenance,
     )
     return model, grown
 
 
 def with_class_weights(data: Dataset, class_weight: ClassWeight) -> Dataset:
+    """Return the table with each row's weight multiplied by the factor for its class."""
     if class_weight is None:
         return data
-    factors = class_factors(data, class_weight)[data.target.astype(np.intp)]
-    return replace(data, weights=factors * (1 if data.weights is None else data.weights))
+    row_factors = class_factors(data, class_weight)[data.target.astype(np.intp)]
+    return replace(data, weights=row_factors if data.weights is None else row_factors * data.weights)
 
 
 def class_factors(data: Dataset, class_weight: Mapping[Any, float] | Literal["balanced"]) -> Floats:
-    """What the weights of each class's rows are multiplied by."""
+    """Return the factor for each class. "balanced" gives the same total weight to every class that has any."""
     if not data.classes:
         raise Tree2CodeError("Class weights need a target with classes. Leave them out for regression.")
     if class_weight == "balanced":
         totals = np.bincount(data.target, data.weights, len(data.classes))
-        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
-    factors, texts = np.ones(len(data.classes)), [category_text(label) for label in data.classes]
+        equal_total = totals.sum() / np.count_nonzero(totals)
+        return np.asarray(equal_total / np.where(totals > 0, totals, np.inf))
+
+    class_texts = [category_text(label) for label in data.classes]
+    # A fold of an outer cross-validation may lack a class. So an unknown label is an error only if it could be a
+    # misspelling, because some class has no weight.
+    names_every_class = set(class_texts) <= set(map(category_text, class_weight))
+    factors = np.ones(len(data.classes))
     for label, factor in class_weight.items():
-        if (text := category_text(label)) in texts:
-            factors[texts.index(text)] = factor
-        elif not set(texts) <= set(map(category_text, class_weight)):  # a fold may lack a class
-            raise Tree2CodeError(f"The class weights name {text!r}, which is no class. {nearest_hint(text, texts)}")
+        text = category_text(label)
+        if text in class_texts:
+            factors[class_texts.index(text)] = factor
+        elif not names_every_class:
+            hint = nearest_hint(text, class_texts)
+            raise Tree2CodeError(f"The class weights name {text!r}, which is no class. {hint}")
     return factors
 
 
-def _check(data: Dataset, growth: GrowthSettings) -> None:
+def directions_by_feature(directions: Mapping[str, int], names: list[str]) -> list[int]:
+    """Turn monotone constraints by column name into one for each of the columns, with 0 for those not named."""
+    direction_of_index = dict(zip(find_columns(list(directions), names), directions.values(), strict=True))
+    return [direction_of_index.get(index, 0) for index in range(len(names))]
+
+
+def _check_data(data: Dataset) -> None:
+    # Both tests are written so that NaN fails them.
     if data.weights is not None and not (np.isfinite(data.weights.sum()) and data.weights.min() >= 0):
         raise Tree2CodeError("A weight is negative, missing or infinite. Give each row a weight of 0 or more.")
-    if not data.classes and not np.abs(data.target).max() < 1e100:
+    if not data.classes and not np.abs(data.target).max() < _MAX_TARGET:
         raise Tree2CodeError("The target has a value that is missing, or 1e100 or more in size. Mend or rescale it.")
-    if (growth.criterion == "squared_error") == bool(data.classes):
-        fitting = "gini or entropy" if data.classes else "squared_error"
-        raise Tree2CodeError(f"The criterion {growth.criterion} does not fit this target. Use {fitting}.")
-    if growth.monotonic is not None:
-        if len(data.classes) > 2:
-            raise Tree2CodeError("Monotone constraints need two classes or a numeric target. Leave them out.")
-        for feature, direction in zip(data.features, growth.monotonic, strict=True):
-            if direction and feature.is_categorical:
-                raise Tree2CodeError(f"{feature.name!r} holds categories, which have no order. Leave it unconstrained.")
+
+
+def _check_settings(data: Dataset, settings: GrowthSettings) -> None:
+    suitable_criteria = ("gini", "entropy") if data.classes else ("squared_error",)
+    if settings.criterion not in suitable_criteria:
+        advice = " or ".join(suitable_criteria)
+        raise Tree2CodeError(f"The criterion {settings.criterion} does not fit this target. Use {advice}.")
+    if settings.monotonic is None:
+        return
+    if len(data.classes) > 2:
+        raise Tree2CodeError("Monotone constraints need two classes or a numeric target. Leave them out.")
+    for feature, direction in zip(data.features, settings.monotonic, strict=True):
+        if direction and feature.is_categorical:
+            raise Tree2CodeError(f"{feature.name!r} holds categories, which have no order. Leave it unconstrained.")
+
+
+def _rows_with_weight(data: Dataset, rows: Ints | None) -> Ints:
+    """Return those of the rows, or of all rows, whose weight is above 0."""
+    if rows is None:
+        rows = np.arange(len(data.target))
+    if data.weights is None:
+        return rows
+    rows = rows[data.weights[rows] > 0]
+    if not len(rows):
+        raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
+    return rows
+
+
+def _settings_to_record(settings: GrowthSettings, alpha: float, seed: int) -> Settings:
+    return Settings(
+        criterion=settings.criterion,
+        max_depth=settings.max_depth,
+        min_samples_split=settings.min_samples_split,
+        min_samples_leaf=settings.min_samples_leaf,
+        min_weight_fraction_leaf=float(settings.min_weight_fraction_leaf),
+        min_impurity_decrease=float(settings.min_impurity_decrease),
+        monotonic=settings.monotonic,
+        ccp_alpha=alpha,
+        seed=seed,
+    )
+
+
+def _importances_by_name(data: Dataset, grown: GrownTree) -> dict[str, float]:
+    shares = importances(grown, len(data.features)).tolist()
+    return {feature.name: share for feature, share in zip(data.features, shares, strict=True) if share}

@@ -39,40 +39,40 @@ _RunAndCompare = Callable[[Runner, Ints], Iterator[Comparison]]
 
 class _LoadedRunner(NamedTuple):
     runner: Runner
-    outcome: RunnerResult  # its results so far
+    result: RunnerResult  # so far
 
 
 def run_trial(model: Model, loaders: RunnerLoaders, real_rows: Iterable[Floats] = ()) -> Report:
     """Load the runners, verify them on derived rows and on the batches of real rows, and return the report."""
-    outcomes = [RunnerResult(label) for label in loaders]
+    results = [RunnerResult(label) for label in loaders]
     with ExitStack() as cleanup:
         runners = []
-        for outcome in progress(outcomes, "Loading"):
+        for result in progress(results, "Loading"):
             try:
-                runner = loaders[outcome.label]()
+                runner = loaders[result.label]()
             except Tree2CodeError as error:
-                outcome.failure = str(error)
+                result.failure = str(error)
                 continue
             cleanup.callback(runner.close)
-            outcome.engine = runner.engine
-            runners.append(_LoadedRunner(runner, outcome))
+            result.engine = runner.engine
+            runners.append(_LoadedRunner(runner, result))
         trial = _Trial(model, runners)
         trial.run_derived_rows()
         for rows in progress(_merge_batches(real_rows), "Verifying real rows"):
             trial.run_real_rows(rows)
     distinct_findings = dict.fromkeys(finding for runner, _ in runners for finding in runner.findings)
-    return Report(outcomes, trial.coverage, list(distinct_findings))
+    return Report(results, trial.coverage, list(distinct_findings))
 
 
 def record_comparisons(
-    model: Model, outcome: RunnerResult, rows: Floats, comparisons: list[Comparison], describe_origin: DescribeOrigin
+    model: Model, result: RunnerResult, rows: Floats, comparisons: list[Comparison], describe_origin: DescribeOrigin
 ) -> None:
-    """Add the comparisons of one batch to an outcome: count its rows and mismatches, and describe the first few."""
+    """Add one batch's comparisons to a runner's result: count the rows and mismatches, and describe the first few."""
     wrong_rows = np.flatnonzero(np.any([comparison.wrong for comparison in comparisons], axis=0))
-    outcome.rows += len(rows)
-    outcome.mismatches += len(wrong_rows)
-    for position in wrong_rows[: MISMATCHES_KEPT - len(outcome.examples)].tolist():
-        outcome.examples.append(describe_mismatch(model, rows, position, comparisons, describe_origin))
+    result.rows += len(rows)
+    result.mismatches += len(wrong_rows)
+    for position in wrong_rows[: MISMATCHES_KEPT - len(result.examples)].tolist():
+        result.examples.append(describe_mismatch(model, rows, position, comparisons, describe_origin))
 
 
 class _Trial:
@@ -231,19 +231,19 @@ class _Trial:
         describe_origin: DescribeOrigin,
     ) -> None:
         """Give each runner the rows that it accepts, and record the results. A runner that has failed is skipped."""
-        for runner, outcome in runners:
-            if outcome.failure:
+        for runner, result in runners:
+            if result.failure:
                 continue
             accepted = np.flatnonzero(runner.accepts(rows))
-            outcome.left_out += len(rows) - len(accepted)
+            result.left_out += len(rows) - len(accepted)
             try:
                 for start in range(0, len(accepted), runner.rows_per_run):
                     positions = accepted[start : start + runner.rows_per_run]
                     comparisons = list(run_and_compare(runner, positions))
                     describe_subset = _for_subset(describe_origin, positions)
-                    record_comparisons(self._model, outcome, rows[positions], comparisons, describe_subset)
+                    record_comparisons(self._model, result, rows[positions], comparisons, describe_subset)
             except Tree2CodeError as error:
-                outcome.failure = str(error)
+                result.failure = str(error)
 
 
 def _for_subset(describe_origin: DescribeOrigin, positions: Ints) -> DescribeOrigin:

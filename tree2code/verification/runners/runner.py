@@ -27,9 +27,8 @@ class Answers:
     raw: Floats | None = None  # (rows, raw scores)
     outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression's value is under 0
     texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons, by column
-    raw_tolerance: Floats | None = (
-        None  # how far each raw score may be off; only for a source library that sums in float32
-    )
+    # How far each raw score may be off. Only a source library that sums in float32 gives this.
+    raw_tolerance: Floats | None = None
 
 
 class Runner(ABC):
