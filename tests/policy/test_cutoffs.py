@@ -75,18 +75,18 @@ def test_platt_calibration_is_a_logistic_regression_on_out_of_fold_log_odds(grow
 
 
 @pytest.mark.parametrize(
-    "deciding",
+    "decision",
     [
         DecisionPolicy(calibration="isotonic", tune="f1"),
         DecisionPolicy(calibration="platt", recall=0.7),
         DecisionPolicy(cost_ratio=4),
     ],
 )
-def test_the_holdout_only_measures(grown, deciding):
+def test_the_holdout_only_measures(grown, decision):
     model, sample, X, *_ = grown
     turned = replace(sample, target=np.where(sample.fresh, 1 - sample.target, sample.target))
     uncounted = replace(model, trees=(replace(model.only_tree, holdout=None),))
-    first, second = apply_policy(model, sample, None, deciding), apply_policy(uncounted, turned, None, deciding)
+    first, second = apply_policy(model, sample, None, decision), apply_policy(uncounted, turned, None, decision)
     assert first.cutoff == second.cutoff
     assert np.array_equal(first.predict_proba(X), second.predict_proba(X))
 
@@ -99,14 +99,14 @@ MERITS = [
 ]
 
 
-@pytest.mark.parametrize(("deciding", "merit"), MERITS)
-def test_a_tuned_cut_off_is_the_best_of_all_at_the_out_of_fold_rates(grown, deciding, merit):
+@pytest.mark.parametrize(("decision", "merit"), MERITS)
+def test_a_tuned_cut_off_is_the_best_of_all_at_the_out_of_fold_rates(grown, decision, merit):
     model, sample, X, y, folds = grown
     unseen = cross_val_predict(DecisionTreeClassifier(**SHAPE), X, y, cv=folds, method="predict_proba")[:, 1]
     risk = model.predict_proba(X)[:, 1]
     rates = IsotonicRegression(out_of_bounds="clip").fit(unseen, y).predict(risk)
     best = max(merit(rates, (risk > cut) * 1) for cut in [-1, *np.unique(risk)])
-    assert merit(rates, apply_policy(model, sample, None, deciding).predict(X)) == pytest.approx(best)
+    assert merit(rates, apply_policy(model, sample, None, decision).predict(X)) == pytest.approx(best)
 
 
 def test_an_imported_trees_cut_off_is_the_best_on_the_rows_given(run):

@@ -1,84 +1,121 @@
-"""Which way an input should move the output, and two rows that show it moving the other way."""
+"""Finds which way the risk moves with each input in the data, and where a tree moves it the other way.
+
+A direction is 1 if the risk rises with the input, and -1 if it falls. `apparent_directions` reads directions off the
+rows. `worst_reversal` looks for two applicants who differ in one input only, and whom the tree ranks against its
+direction: say, one who has more arrears than the other and yet gets the lower risk.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tree2code.analysis.probes import Prober
 from tree2code.ir import LEAF, Bools, Feature, Floats, Ints, Model
-from tree2code.ir.regions import Interval, intersection, regions
+from tree2code.ir.regions import Interval, regions
 
+ELDERLY = 62  # Regulation B: from this age on, age may not count against an applicant
+
+_MIN_ROWS = 100
 _BANDS = 5
 _CLEAR_CORRELATION = 0.08
-ELDERLY = 62  # Regulation B: from this age on, age may not count against an applicant
+_SIGNIFICANT_ERRORS = 3  # a correlation must also be this many standard errors from 0
+_NOISE_ERRORS = 2  # a step the wrong way is put down to noise if it is under this many standard errors
 
 
 def apparent_directions(
     features: Sequence[Feature], encoded: Floats, risk: Floats | Ints | Bools, weights: Floats | None = None
 ) -> dict[int, int]:
-    """1 or -1 for the numbers along which the target clearly and steadily rises or falls."""
-    found, weights = {}, np.ones(len(encoded)) if weights is None else weights
-    for at, feature in enumerate(features):
-        present = ~np.isnan(column := feature.prepare(encoded[:, at])) & (weights > 0)
-        if feature.kind != "number" or present.sum() < 100:
+    """Return the direction of each numeric input along which the risk clearly and steadily moves, by its position."""
+    if weights is None:
+        weights = np.ones(len(encoded))
+    directions = {}
+    for feature_index, feature in enumerate(features):
+        values = feature.prepare(encoded[:, feature_index])
+        usable = ~np.isnan(values) & (weights > 0)
+        if feature.kind != "number" or usable.sum() < _MIN_ROWS:
             continue
-        if direction := _direction(column[present], risk[present].astype(np.float64), weights[present]):
-            found[at] = direction
-    return found
+        if direction := _steady_direction(values[usable], risk[usable].astype(np.float64), weights[usable]):
+            directions[feature_index] = direction
+    return directions
 
 
-def _direction(x: Floats, y: Floats, weights: Floats) -> int:
-    band = np.searchsorted(np.unique(np.quantile(x, np.arange(1, _BANDS) / _BANDS, method="lower")), x)
-    if not band.any() or y.min() == y.max():
-        return 0
-    covariance = np.cov(band, y, aweights=weights, bias=True)
-    correlation = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
-    totals = np.bincount(band, weights)
-    sizes = totals**2 / np.bincount(band, weights**2)  # effective numbers of rows
-    steps = np.diff(np.bincount(band, weights * y) / totals) * np.sign(correlation)
-    noise = 2 * np.sqrt(covariance[1, 1] * (1 / sizes[1:] + 1 / sizes[:-1]))
-    is_clear = abs(correlation) > max(_CLEAR_CORRELATION, 3 / sizes.sum() ** 0.5)
-    return int(np.sign(correlation)) if is_clear and (steps > -noise).all() else 0
+def _steady_direction(values: Floats, risk: Floats, weights: Floats) -> int:
+    """Return the direction in which the risk moves with the values, or 0 if it is not clear and steady.
 
-
-def worst_reversal(model: Model, at: int, direction: int, beyond: float = -np.inf) -> Floats | None:
-    """Two rows that differ only in the input, the second being higher and above `beyond`.
-
-    Between them the output moves against the direction, by as much as it does anywhere. None if it never does.
+    The values are cut into five bands of equal size. The direction is clear if the risk correlates with the band, and
+    steady if no step from one band to the next goes the other way by more than noise.
     """
-    tree, prober = model.only_tree, Prober(model)
-    values = direction * model.outputs(model.node_scores)[:, model.positive or 0]
-    worst, pair = 0.0, None
-    for low, region in regions(model.features, tree):
-        own = region.get(at)
-        if tree.feature[low] != LEAF or not isinstance(own, Interval) or own.at_most == np.inf:
+    edges = np.unique(np.quantile(values, np.arange(1, _BANDS) / _BANDS, method="lower"))
+    band = np.searchsorted(edges, values)
+    if not band.any() or risk.min() == risk.max():
+        return 0
+    covariance = np.cov(band, risk, aweights=weights, bias=True)
+    risk_variance = covariance[1, 1]
+    correlation = covariance[0, 1] / np.sqrt(covariance[0, 0] * risk_variance)
+    direction = np.sign(correlation)
+
+    band_weights = np.bincount(band, weights)
+    effective_rows = band_weights**2 / np.bincount(band, weights**2)
+    is_clear = abs(correlation) > max(_CLEAR_CORRELATION, _SIGNIFICANT_ERRORS / effective_rows.sum() ** 0.5)
+
+    band_risks = np.bincount(band, weights * risk) / band_weights
+    steps = np.diff(band_risks) * direction
+    standard_errors = np.sqrt(risk_variance * (1 / effective_rows[1:] + 1 / effective_rows[:-1]))
+    is_steady = (steps > -_NOISE_ERRORS * standard_errors).all()
+    return int(direction) if is_clear and is_steady else 0
+
+
+def worst_reversal(model: Model, feature_index: int, direction: int, beyond: float = -np.inf) -> Floats | None:
+    """Return the two encoded rows between which a tree moves furthest against an input's direction.
+
+    The rows differ only in that input. The second has the higher value, which is also above `beyond`.
+    Return None if the tree never moves against the direction.
+    """
+    tree = model.only_tree
+    prober = Prober(model)
+    signed_outputs = direction * model.outputs(model.node_scores)[:, model.positive or 0]  # these should only rise
+    worst_drop = 0.0
+    worst_pair = None
+    for low_leaf, region in regions(model.features, tree):
+        interval = region.get(feature_index)
+        if tree.feature[low_leaf] != LEAF or not isinstance(interval, Interval) or interval.at_most == np.inf:
             continue
-        higher = {**region, at: Interval(max(own.at_most, beyond), missing=False)}
-        for high, shared in regions(model.features, tree, within=higher):
-            if tree.feature[high] == LEAF and values[low] - values[high] > worst:
-                second = prober.row_inside(shared)
-                first = prober.row_inside(intersection({at: own}, {at: Interval(missing=False)}))
-                if first and second:
-                    worst, pair = values[low] - values[high], np.array([second, second])
-                    pair[0, at] = first[at]
-    return pair if pair is None else _plausible(model, at, pair, beyond)
+        # Where the rows of this leaf can end up when only this input rises
+        raised_region = {**region, feature_index: Interval(above=max(interval.at_most, beyond), missing=False)}
+        for high_leaf, shared_region in regions(model.features, tree, within=raised_region):
+            if tree.feature[high_leaf] != LEAF:
+                continue
+            drop = signed_outputs[low_leaf] - signed_outputs[high_leaf]
+            if drop <= worst_drop:
+                continue
+            high_row = prober.row_inside(shared_region)
+            low_row = prober.row_inside({feature_index: replace(interval, missing=False)})
+            if high_row and low_row:
+                worst_drop = drop
+                worst_pair = np.array([high_row, high_row])
+                worst_pair[0, feature_index] = low_row[feature_index]
+    if worst_pair is None:
+        return None
+    return _make_plausible(model, worst_pair, feature_index, beyond)
 
 
-def _plausible(model: Model, varied: int, pair: Floats, beyond: float) -> Floats:
-    """The rows with typical or round values, wherever that keeps both in their rules."""
+def _make_plausible(model: Model, pair: Floats, varied_index: int, beyond: float) -> Floats:
+    """Return the pair of rows with typical or round values, wherever that keeps both in their leaves."""
     leaves = model.walker.leaves(pair)
     typical = np.array(model.evaluation.typical or [None] * len(model.features), np.float64)
-    for at in model.used_features:
-        for rows in ([0], [1]) if at == varied else ([0, 1],):
-            value = np.clip(pair[rows[0], at], *model.features[at].seen_range or (-np.inf, np.inf))
-            for candidate in (typical[at], np.floor(value), np.ceil(value), np.round(value, 2)):
+    for feature_index in model.used_features:
+        lowest, highest = model.features[feature_index].seen_range or (-np.inf, np.inf)
+        # The varied input moves in each row separately. Any other must stay the same in both.
+        row_groups = [[0], [1]] if feature_index == varied_index else [[0, 1]]
+        for rows in row_groups:
+            value = np.clip(pair[rows[0], feature_index], lowest, highest)
+            for candidate in (typical[feature_index], np.floor(value), np.ceil(value), np.round(value, 2)):
+                if np.isnan(candidate):
+                    continue
                 moved = pair.copy()
-                moved[rows, at] = candidate
-                if (
-                    candidate == candidate
-                    and moved[1, varied] > beyond
-                    and (model.walker.leaves(moved) == leaves).all()
-                ):
+                moved[rows, feature_index] = candidate
+                if moved[1, varied_index] > beyond and (model.walker.leaves(moved) == leaves).all():
                     pair = moved
                     break
     return pair

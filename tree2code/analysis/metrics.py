@@ -1,4 +1,4 @@
-"""How well a model's outputs fit known outcomes."""
+"""Measures how well a model's outputs fit known outcomes, and holds the small statistics that reports share."""
 
 import math
 from statistics import NormalDist
@@ -12,86 +12,126 @@ from tree2code.ir import Model
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import Figures
 
+_Z_95 = NormalDist().inv_cdf(0.975)  # 95% of a normal distribution lies within this many standard deviations
+
 
 def measure_figures(model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
     """Return how well the model fits the rows, under their weights."""
-    rows, weighted = len(target), weights is not None
     if weights is not None and not weights.any():
-        return Figures(rows)
+        return Figures(len(target))
     raw = model.raw_scores(encoded)
-    outputs = model.outputs(raw)
+    if model.classes:
+        return _classifier_figures(model, raw, target, weights)
+    return _regression_figures(model.outputs(raw)[:, 0], target, weights)
 
-    def mean(each: NDArray[Any]) -> float:
-        return float(np.average(each, weights=weights))
 
-    if not model.classes:
-        errors, variance = outputs[:, 0] - target, mean((target - mean(target)) ** 2)
-        r2 = 1 - mean(errors**2) / variance if variance else None
-        return Figures(rows, weighted, r2=r2, rmse=mean(errors**2) ** 0.5, mae=mean(np.abs(errors)))
+def _regression_figures(predicted: Floats, target: Floats | Ints, weights: Floats | None) -> Figures:
+    errors = predicted - target
+    mean_squared_error = _mean(errors**2, weights)
+    variance = _mean((target - _mean(target, weights)) ** 2, weights)
+    return Figures(
+        rows=len(target),
+        weighted=weights is not None,
+        r2=1 - mean_squared_error / variance if variance else None,
+        rmse=mean_squared_error**0.5,
+        mae=_mean(np.abs(errors), weights),
+    )
+
+
+def _classifier_figures(model: Model, raw: Floats, target: Floats | Ints, weights: Floats | None) -> Figures:
+    probabilities = model.outputs(raw)
     auc = None
-    if model.positive is not None and 0 < mean(target == model.positive) < 1:
-        auc = area_under_curve(outputs[:, model.positive], target == model.positive, weights)
-    squared_errors = (outputs - (target[:, None] == np.arange(model.n_outputs))) ** 2
-    accuracy = mean(model.class_indices(raw) == target)
-    return Figures(rows, weighted, auc=auc, accuracy=accuracy, brier=mean(squared_errors.mean(axis=1)))
+    if model.positive is not None:
+        is_positive = target == model.positive
+        if 0 < _mean(is_positive, weights) < 1:
+            auc = area_under_curve(probabilities[:, model.positive], is_positive, weights)
+    one_hot_target = target[:, None] == np.arange(model.n_outputs)
+    squared_errors = (probabilities - one_hot_target) ** 2
+    return Figures(
+        rows=len(target),
+        weighted=weights is not None,
+        auc=auc,
+        accuracy=_mean(model.class_indices(raw) == target, weights),
+        brier=_mean(squared_errors.mean(axis=1), weights),
+    )
+
+
+def _mean(values: NDArray[Any], weights: Floats | None) -> float:
+    return float(np.average(values, weights=weights))
 
 
 def area_under_curve(scores: Floats, is_positive: Bools, weights: Floats | None = None) -> float:
-    """The chance that a positive row outscores a negative one; a tie counts half."""
-    level, weight = np.unique(scores, return_inverse=True)[1], 1.0 if weights is None else weights
-    positives, negatives = np.bincount(level, is_positive * weight), np.bincount(level, ~is_positive * weight)
-    return float(positives @ (negatives.cumsum() - negatives / 2) / positives.sum() / negatives.sum())
+    """Return the AUC: the chance that a positive row outscores a negative one. A tie counts as a half."""
+    if weights is None:
+        weights = np.ones(len(scores))
+    _, score_rank = np.unique(scores, return_inverse=True)
+    positives = np.bincount(score_rank, is_positive * weights)
+    negatives = np.bincount(score_rank, ~is_positive * weights)
+    negatives_outscored = negatives.cumsum() - negatives / 2
+    return float(positives @ negatives_outscored / positives.sum() / negatives.sum())
 
 
 def effective_rows(weights: Floats) -> float:
-    """Kish's effective sample size: how many rows of equal weight would be as much evidence."""
+    """Return Kish's effective sample size: how many rows of equal weight would be as much evidence."""
     if not weights.any():
         return 0.0
-    scaled = weights / weights.max()
+    scaled = weights / weights.max()  # so that the squares cannot overflow
     return float(scaled.sum() ** 2 / (scaled @ scaled))
 
 
+def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    """Return the least value that has the given share of the weight at or below it."""
+    order = np.argsort(values)
+    cumulative_weights = weights[order].cumsum()
+    position = np.searchsorted(cumulative_weights / cumulative_weights[-1], share)
+    return float(values[order][position])
+
+
+def wilson_interval(hits: float, rows: int) -> tuple[float, float]:
+    """Return Wilson's 95% confidence interval for the rate `hits / rows`."""
+    centre = hits + _Z_95**2 / 2
+    spread = _Z_95 * math.sqrt(hits * (rows - hits) / rows + _Z_95**2 / 4)
+    scale = rows + _Z_95**2
+    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+
+
 class CutoffTable(NamedTuple):
-    """A line for each distinct probability of a tree's rules, ascending. Each line sums the rules up to it."""
+    """What each possible cut-off of a tree would approve.
+
+    It has a line for each distinct probability of the rules, ascending. A line sums all the rules up to its own.
+    """
 
     probabilities: Floats
     rows: Floats  # their weight, if `weighted`
-    positives: Floats  # likewise
+    positives: Floats  # the positive ones among those rows
     basis: str  # which rows: "holdout", or as `sample_role` names them
     last_rule: Ints  # the line holds the rules from R1 to this one
-    counted: Ints  # its rows, each counted once
+    counted: Ints  # the number of its rows, whatever their weights
     weighted: bool
 
 
 def cutoff_table(model: Model) -> CutoffTable | None:
-    """From the holdout counts, or else the training counts. None if the tree has neither."""
-    tree, positive = model.only_tree, model.positive or 0
-    counts, basis = (tree.holdout, "holdout") if tree.holdout else (tree.counts, sample_role(model))
+    """Return a tree's table of cut-offs, from its holdout counts or else its own. Return None if it has neither."""
+    tree = model.only_tree
+    positive = model.positive or 0
+    counts = tree.holdout or tree.counts
     if not counts or counts.totals is None or not counts.rows[0]:
         return None
-    weighted = model.evaluation.weighted_totals
-    totals = (np.array(weighted, np.float64) if weighted else counts.totals)[tree.leaves]
-    probabilities, line = np.unique(model.outputs(model.node_scores)[tree.leaves, positive], return_inverse=True)
+    weighted_totals = model.evaluation.weighted_totals
+    node_totals = np.array(weighted_totals, np.float64) if weighted_totals else counts.totals
+    rule_totals = node_totals[tree.leaves]
+    rule_probabilities = model.outputs(model.node_scores)[tree.leaves, positive]
+    probabilities, line_of_rule = np.unique(rule_probabilities, return_inverse=True)
 
-    def running(per_rule: Floats | Ints) -> Floats:
-        return np.bincount(line, per_rule).cumsum(dtype=np.float64)
+    def running_total(per_rule: Floats | Ints) -> Floats:
+        return np.bincount(line_of_rule, per_rule).cumsum(dtype=np.float64)
 
     return CutoffTable(
-        probabilities,
-        running(totals.sum(axis=1)),
-        running(totals[:, positive]),
-        basis,
-        last_rule=np.bincount(line).cumsum(),
-        counted=running(counts.rows[tree.leaves]).astype(np.int64),
-        weighted=bool(weighted),
+        probabilities=probabilities,
+        rows=running_total(rule_totals.sum(axis=1)),
+        positives=running_total(rule_totals[:, positive]),
+        basis="holdout" if tree.holdout else sample_role(model),
+        last_rule=np.bincount(line_of_rule).cumsum(),
+        counted=running_total(counts.rows[tree.leaves]).astype(np.int64),
+        weighted=bool(weighted_totals),
     )
-
-
-_Z = NormalDist().inv_cdf(0.975)
-
-
-def wilson_interval(hits: float, rows: int) -> tuple[float, float]:
-    """The 95% score interval of a rate."""
-    centre = hits + _Z**2 / 2
-    spread = _Z * math.sqrt(hits * (rows - hits) / rows + _Z**2 / 4)
-    return max(0.0, (centre - spread) / (rows + _Z**2)), min(1.0, (centre + spread) / (rows + _Z**2))

@@ -1,4 +1,13 @@
-"""Rows with outcomes, parted into those that a model was grown on and those that it was not."""
+"""The rows that a model is measured on, each marked with whether the model was grown on it.
+
+A tree looks too good on its own training rows, so the two kinds serve different ends:
+
+    Sample.development       the rows that it was grown on    calibration, cut-off tuning and reasons
+    Sample.evaluation_rows   the others, such as the holdout  the figures that say how good it is
+
+A model does not store which rows were held out. It stores the table's hash, the holdout's share and the seed, so when
+it meets its own table again, the same holdout is drawn again.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,14 +52,15 @@ class Sample:
 
     encoded: Floats
     target: Floats | None
-    fresh: Bools  # the model was not grown on these
-    weights: Floats | None = None  # how many of the population each row stands for: over 0, and no class weights
+    fresh: Bools  # for each row, whether the model was grown without it
+    weights: Floats | None = None  # how many of the population each row stands for; class weights are not in them
 
     @classmethod
     def of(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
-        """If these are the model's own rows, its holdout is found again. Any other rows are all fresh.
+        """Return the sample for any rows. Those with no outcome or no weight are left out, unless none has an outcome.
 
-        In another order its own rows do not show which were held out, so none counts as fresh.
+        If they are the model's own table, its holdout is found again. If they are that table in another order, the
+        holdout cannot be found, so they all count as training rows. Any other table is wholly out of sample.
         """
         rows = EncodedTable(encoded, target, weights).with_known_outcomes()
         return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
@@ -58,51 +68,56 @@ class Sample:
     @classmethod
     def of_own_rows(cls, model: Model, rows: EncodedTable) -> "Sample":
         """Return the sample for rows that are known to be the model's own, without hashing them again."""
-        return cls._from_rows(model, rows.with_known_outcomes(), is_own=True)
+        return cls._from_rows(model, rows.with_known_outcomes(), is_own_rows=True)
 
     @classmethod
-    def _from_rows(cls, model: Model, rows: EncodedTable, is_own: bool) -> "Sample":
+    def _from_rows(cls, model: Model, rows: EncodedTable, is_own_rows: bool) -> "Sample":
         if not len(rows.encoded):
             raise Tree2CodeError("The data has no rows. Give some.")
         weights = rows.weights
-        sample = cls(rows.encoded, rows.target, _fresh_rows(model, rows.encoded, rows.target, is_own), weights)
+        out_of_sample = _find_out_of_sample(model, rows.encoded, rows.target, is_own_rows)
+        sample = cls(rows.encoded, rows.target, out_of_sample, weights)
         if weights is None or weights.all():
             return sample
         if not weights.any():
             raise Tree2CodeError("All the weights are zero. Give at least one row a positive weight.")
-        return sample.subset(weights > 0)  # the others stand for nobody
+        return sample.subset(weights > 0)
 
     @property
     def row_weights(self) -> Floats:
-        """The weights, or 1 for each row."""
+        """The weight of each row, which is 1 if the sample has no weights."""
         return np.ones(len(self.encoded)) if self.weights is None else self.weights
 
     @property
     def development(self) -> "Sample":
-        """The rows that it was grown on; or all, if none of those is here."""
+        """The rows that the model was grown on, or all the rows if there are none of those."""
         return self if self.fresh.all() else self.subset(~self.fresh)
 
     @property
     def evaluation_rows(self) -> "Sample":
-        """The rows that it was not grown on, since a tree flatters its own; or all, if none of those is here."""
+        """The rows that the model was not grown on, or all the rows if there are none of those."""
         return self.subset(self.fresh) if self.fresh.any() else self
 
     def subset(self, kept: Bools) -> "Sample":
+        """Return the rows for which `kept` is true."""
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
         return Sample(self.encoded[kept], target, self.fresh[kept], weights)
 
-    def at_most(self, rows: int) -> "Sample":
-        if len(self.encoded) <= rows:
+    def at_most(self, n_rows: int) -> "Sample":
+        """Return a random subset of this many rows, or all if there are no more. It is the same on every run."""
+        if len(self.encoded) <= n_rows:
             return self
-        return self.subset(np.random.default_rng(0).permutation(len(self.encoded)) < rows)
+        return self.subset(np.random.default_rng(0).permutation(len(self.encoded)) < n_rows)
 
 
-def _fresh_rows(model: Model, encoded: Floats, target: Floats | None, is_own: bool) -> Bools:
-    data, settings = model.provenance.data, model.provenance.settings
+def _find_out_of_sample(model: Model, encoded: Floats, target: Floats | None, is_own_rows: bool) -> Bools:
+    """Return, for each row, whether the model was grown without it."""
+    data = model.provenance.data
+    settings = model.provenance.settings
     if data is None or data.role == "sample":
         return np.ones(len(encoded), bool)
-    if not is_own:
+    if not is_own_rows:
         is_reordered = target is not None and data.unordered_sha256 == unordered_hash(encoded, target)
         return np.full(len(encoded), not is_reordered)
     if target is None or not settings or not data.holdout:

@@ -1,6 +1,22 @@
-"""Exact Shapley values of a tree's inputs, against a reference group of rows."""
+"""Computes exact Shapley values of a tree's inputs, against a reference group of rows.
 
-from collections.abc import Sequence
+A row's Shapley values share out, among the inputs, the difference between its output and the reference group's mean.
+Start from a reference row z, and change its inputs to those of the row x, one at a time. An input's value is the
+change in the output at its turn, averaged over all orders and all reference rows. Several inputs can move together as
+one *factor*.
+
+For a tree, no orders need be tried, because each leaf can be taken alone. A mix of x and z reaches a leaf only if each
+factor on its path is passed by x or by z. Say that a factors are passed only by x, and b only by z. Then the mix is in
+the leaf when all of the a have been changed and none of the b. So, of the leaf's value,
+
+    each of the a gains   1 / (a * C(a + b, a))
+    each of the b loses   1 / (b * C(a + b, b))
+
+If the leaf for `debt > 40 and arrears > 0` has the value 0.6, and x passes both tests and z neither, each gains 0.3.
+Rows that pass and fail the same factors have the same *pattern*, and each pair of patterns is worked out once.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import cache
 from math import comb
 
@@ -9,97 +25,148 @@ import numpy as np
 from tree2code.analysis.sample import Sample
 from tree2code.ir import LEAF, Bools, Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Factor
-from tree2code.ir.regions import meets, regions
+from tree2code.ir.regions import Region, meets, regions
 
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-9  # a smaller Shapley value is a rounding error
+_DECIMALS = 12  # of a rule's mean values, so that rounding errors cannot break a tie
 
 
 def shapley_values(
     model: Model,
     tree: Tree,
-    values: Floats,
+    node_values: Floats,
     rows: Floats,
     reference: Floats,
-    factor_of: Sequence[int],
+    factor_of_input: Sequence[int],
     reference_weights: Floats | None = None,
 ) -> Floats:
-    """(rows, factors). They sum to a row's leaf value less the reference's mean.
+    """Return the Shapley values of encoded rows in one tree, with a column for each factor.
 
-    A row x and a reference row z reach a leaf together if each of its factors is met by one of
-    them. If a factors need x and b need z, each of the a gains value / (a * C(a + b, a)), and each
-    of the b loses value / (b * C(a + b, b)). Rows that pass and fail alike are taken once.
+    A row's values sum to its leaf's entry in `node_values`, less the mean of that over the reference rows.
     """
-    both = np.vstack([rows, reference])
-    total = len(reference) if reference_weights is None else reference_weights.sum()
-    prepared = {at: model.features[at].prepare(both[:, at]) for at in np.unique(tree.feature[tree.splits]).tolist()}
-    shares = np.zeros((len(rows), max(factor_of) + 1))
+    stacked = np.vstack([rows, reference])
+    tested = np.unique(tree.feature[tree.splits]).tolist()
+    prepared = {index: model.features[index].prepare(stacked[:, index]) for index in tested}
+    shapley = np.zeros((len(rows), max(factor_of_input) + 1))
     for node, region in regions(model.features, tree):
-        if tree.feature[node] != LEAF or not region or not values[node]:
+        if tree.feature[node] != LEAF or not region or node_values[node] == 0:
             continue
-        passes: dict[int, Bools] = {}
-        for at, condition in region.items():
-            passes[factor_of[at]] = passes.get(factor_of[at], np.True_) & meets(
-                condition, model.features[at], prepared[at]
-            )
-        passed = np.column_stack(list(passes.values()))
-        (x, of_row), (z, of_reference) = _patterns(passed[: len(rows)]), _patterns(passed[len(rows) :])
-        only_x, only_z = (x @ (1 - z).T).astype(np.intp), ((1 - x) @ z.T).astype(np.intp)
-        chance = ((1 - x) @ (1 - z).T == 0) * np.bincount(of_reference, reference_weights) / total
-        weights = _weights(len(passes))
-        gained = x * ((chance * weights[only_x, only_z]) @ (1 - z))
-        lost = (1 - x) * ((chance * weights[only_z, only_x]) @ z)
-        shares[:, list(passes)] += values[node] * (gained - lost)[of_row]
+        passes_by_factor = _passes_by_factor(model, region, prepared, factor_of_input)
+        passes = np.column_stack(list(passes_by_factor.values()))
+        shares = _shares_of_leaf(passes[: len(rows)], passes[len(rows) :], reference_weights)
+        shapley[:, list(passes_by_factor)] += node_values[node] * shares
+    return shapley
+
+
+def _passes_by_factor(
+    model: Model, region: Region, prepared: Mapping[int, Floats], factor_of_input: Sequence[int]
+) -> dict[int, Bools]:
+    """Return, for each factor that a region tests, which rows meet all its conditions on that factor's inputs."""
+    passes: dict[int, Bools] = {}
+    for feature_index, condition in region.items():
+        factor = factor_of_input[feature_index]
+        meets_condition = meets(condition, model.features[feature_index], prepared[feature_index])
+        passes[factor] = passes.get(factor, np.True_) & meets_condition
+    return passes
+
+
+def _shares_of_leaf(row_passes: Bools, reference_passes: Bools, reference_weights: Floats | None) -> Floats:
+    """Return the Shapley values that a leaf of value 1 gives to each row. Each array has a column for each factor."""
+    x_passes, pattern_of_row = _distinct_patterns(row_passes)
+    z_passes, pattern_of_reference = _distinct_patterns(reference_passes)
+    x_fails = 1 - x_passes
+    z_fails = 1 - z_passes
+
+    # These have a row for each pattern of x, and a column for each pattern of z.
+    only_x_passes = (x_passes @ z_fails.T).astype(np.intp)
+    only_z_passes = (x_fails @ z_passes.T).astype(np.intp)
+    can_reach_leaf = x_fails @ z_fails.T == 0
+    total_weight = len(reference_passes) if reference_weights is None else reference_weights.sum()
+    pair_weights = can_reach_leaf * np.bincount(pattern_of_reference, reference_weights) / total_weight
+
+    coefficients = _coefficients(row_passes.shape[1])
+    gains = x_passes * ((pair_weights * coefficients[only_x_passes, only_z_passes]) @ z_fails)
+    losses = x_fails * ((pair_weights * coefficients[only_z_passes, only_x_passes]) @ z_passes)
+    shares: Floats = (gains - losses)[pattern_of_row]
     return shares
 
 
-def _patterns(passed: Bools) -> tuple[Floats, Ints]:
-    packed = np.packbits(passed, axis=1)
-    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}" if packed.shape[1] > 2 else f"u{packed.shape[1]}")
-    _, firsts, pattern = np.unique(keys.ravel(), return_index=True, return_inverse=True)
-    return passed[firsts].astype(np.float64), pattern
+def _distinct_patterns(passes: Bools) -> tuple[Floats, Ints]:
+    """Return the distinct rows of a Boolean matrix as ones and zeros, and the position of each row among them."""
+    packed = np.ascontiguousarray(np.packbits(passes, axis=1))
+    n_bytes = packed.shape[1]
+    key_type = f"u{n_bytes}" if n_bytes <= 2 else f"V{n_bytes}"  # integers sort quicker than raw bytes
+    _, first_rows, pattern_of_row = np.unique(packed.view(key_type).ravel(), return_index=True, return_inverse=True)
+    return passes[first_rows].astype(np.float64), pattern_of_row
 
 
 @cache
-def _weights(factors: int) -> Floats:
-    sizes = range(factors + 1)
-    return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
+def _coefficients(n_factors: int) -> Floats:
+    """Return the table of 1 / (a * C(a + b, a)), indexed by a and b. It is 0 where a is 0."""
+    coefficients = np.zeros((n_factors + 1, n_factors + 1))
+    for a in range(1, n_factors + 1):
+        for b in range(n_factors + 1):
+            coefficients[a, b] = 1 / (a * comb(a + b, a))
+    return coefficients
 
 
-def rule_factors(model: Model, rows: Sample, reference: Sample) -> dict[int, tuple[Factor, ...]]:
-    """By leaf: the factors of its rule that raise it above the reference, largest first, ties in path order.
+def rule_factors(model: Model, sample: Sample, reference: Sample) -> dict[int, tuple[Factor, ...]]:
+    """Return the factors that raise each rule above the reference, by leaf. A rule with no rows is left out.
 
-    A factor lists the inputs of its group that the rule tests and that raise it, likewise in order.
+    The largest comes first, and ties are in the order of the rule's tests. A factor that is a group lists those of its
+    inputs that the rule tests and that raise it, in the same way.
     """
-    tree, names = model.only_tree, [feature.name for feature in model.features]
-    groups = [(model.policy and model.policy.of(name).group) or at for at, name in enumerate(names)]
-    factor_of, alone = [groups.index(group) for group in groups], list(range(len(names)))
-    by_factor = _rule_means(model, rows, reference, factor_of)
-    by_input = by_factor if factor_of == alone else _rule_means(model, rows, reference, alone)
-    found: dict[int, tuple[Factor, ...]] = {}
-    for node, region in regions(model.features, tree):
-        if node not in by_factor:
+    names = [feature.name for feature in model.features]
+    factor_of_input = _factor_of_input(model)
+    ungrouped = list(range(len(names)))
+    factor_means = _mean_values_by_leaf(model, sample, reference, factor_of_input)
+    input_means = factor_means
+    if factor_of_input != ungrouped:
+        input_means = _mean_values_by_leaf(model, sample, reference, ungrouped)
+
+    factors_by_leaf: dict[int, tuple[Factor, ...]] = {}
+    for node, region in regions(model.features, model.only_tree):
+        if node not in factor_means:
             continue
+        tested_factors = list(dict.fromkeys(factor_of_input[feature_index] for feature_index in region))
         factors = []
-        for factor in _raising(list(dict.fromkeys(factor_of[at] for at in region)), by_factor[node]):
-            tested = [at for at in region if factor_of[at] == factor]
-            members = _raising(tested, by_input[node]) or tested
-            factors.append(Factor(tuple(names[at] for at in members), float(by_factor[node][factor])))
-        found[node] = tuple(factors)
-    return found
+        for factor in _rank_raising(tested_factors, factor_means[node]):
+            members = [feature_index for feature_index in region if factor_of_input[feature_index] == factor]
+            if raising_members := _rank_raising(members, input_means[node]):
+                members = raising_members
+            factors.append(Factor(tuple(names[member] for member in members), float(factor_means[node][factor])))
+        factors_by_leaf[node] = tuple(factors)
+    return factors_by_leaf
 
 
-def _rule_means(model: Model, rows: Sample, reference: Sample, factor_of: Sequence[int]) -> dict[int, Floats]:
-    """For each leaf that has rows, the mean Shapley value of each factor."""
-    values = model.outputs(model.node_scores)[:, model.positive or 0]
-    shares = shapley_values(
-        model, model.only_tree, values, rows.encoded, reference.encoded, factor_of, reference.weights
+def _factor_of_input(model: Model) -> list[int]:
+    """Return the number of each input's factor: its own position, or that of the first input of its group."""
+    first_of_group: dict[str, int] = {}
+    factors = []
+    for feature_index, feature in enumerate(model.features):
+        group = model.policy.of(feature.name).group if model.policy else None
+        factors.append(feature_index if group is None else first_of_group.setdefault(group, feature_index))
+    return factors
+
+
+def _mean_values_by_leaf(
+    model: Model, sample: Sample, reference: Sample, factor_of_input: Sequence[int]
+) -> dict[int, Floats]:
+    """Return each factor's mean Shapley value over the rows of each leaf that has any."""
+    node_values = model.outputs(model.node_scores)[:, model.positive or 0]
+    shapley = shapley_values(
+        model, model.only_tree, node_values, sample.encoded, reference.encoded, factor_of_input, reference.weights
     )
-    leaves, weights = model.walker.leaves(rows.encoded), rows.row_weights
-    return {
-        leaf: np.average(shares[leaves == leaf], axis=0, weights=weights[leaves == leaf]).round(12)
-        for leaf in np.unique(leaves).tolist()
-    }
+    leaves = model.walker.leaves(sample.encoded)
+    weights = sample.row_weights
+    means = {}
+    for leaf in np.unique(leaves).tolist():
+        in_leaf = leaves == leaf
+        means[leaf] = np.average(shapley[in_leaf], axis=0, weights=weights[in_leaf]).round(_DECIMALS)
+    return means
 
 
-def _raising(positions: Sequence[int], means: Floats) -> list[int]:
-    return sorted((at for at in positions if means[at] > _NEGLIGIBLE), key=lambda at: -means[at])
+def _rank_raising(positions: Sequence[int], means: Floats) -> list[int]:
+    """Return those of the positions whose mean is positive, largest first."""
+    raising = [position for position in positions if means[position] > _NEGLIGIBLE]
+    return sorted(raising, key=lambda position: -means[position])

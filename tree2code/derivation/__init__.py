@@ -1,4 +1,16 @@
-"""Derives everything in a model that depends on data. Training and importing both end here."""
+"""Derives everything in a model that depends on data. Training and importing both end here.
+
+`derive` throws away what was derived before, and works it all out again from the trees, the policy and one table. So
+no figure or decision can be left over from other rows, or from before an edit. Each step reads the ones before it:
+
+    1. recounting.py        the rows at each node, and which table they come from
+    2. policy               the calibration, the cut-off, the reasons and the decisions
+    3. evaluating.py        how well the model fits, and how it decides the rows
+    4. reports.checks       the findings
+    5. reports.monitoring   the baselines that later rows are compared with
+
+The result is sealed, so that a later edit shows. See ir/seal.py.
+"""
 
 from dataclasses import replace
 
@@ -16,17 +28,18 @@ from tree2code.reports.monitoring.baselines import measure_baselines
 
 
 def derive(
-    model: Model, rows: EncodedTable, policy: Policy | None = None, deciding: DecisionPolicy | None = None
+    model: Model, rows: EncodedTable, policy: Policy | None = None, request: DecisionPolicy | None = None
 ) -> Model:
     """Return the model under this policy, sealed, with all that depends on data derived from these rows.
 
-    `deciding` asks for a new calibration or cut-off. Without it the leaves and the cut-off stay as they are.
+    `request` asks for a new calibration or cut-off. Without it the leaves and the cut-off stay as they are.
     """
-    deciding = deciding or DecisionPolicy()
+    if request is None:
+        request = DecisionPolicy()
     model = discard_derived(model)
-    model = recount(model, rows, calibrating=deciding.calibration is not None)
+    model = recount(model, rows, calibrating=request.calibration is not None)
     sample = Sample.of_own_rows(model, rows)
-    model = apply_policy(model, sample, policy, deciding)
+    model = apply_policy(model, sample, policy, request)
     model = replace(model, evaluation=evaluate(model, sample))
     findings = tuple(run_checks(model, sample, model.policy))
     evaluation = structs.replace(model.evaluation, baselines=measure_baselines(model, sample), findings=findings)

@@ -5,29 +5,30 @@ import numpy as np
 from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
-from tree2code.ir import Bools, Model
+from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
 from tree2code.ir.policy import Verdict
-from tree2code.policy.applying import ROWS_FOR_FACTORS
 from tree2code.policy.overrides import first_override
 from tree2code.policy.reasons import decision_order
 from tree2code.reports.explanations.splits import competing_questions
 
 _VERDICTS: tuple[Verdict, ...] = ("decline", "refer", "approve")
+_MAX_ROWS_FOR_TYPICAL = 50_000
 
 
 def evaluate(model: Model, sample: Sample) -> Evaluation:
     """Return the model's evaluation on its own rows, apart from the baselines and the findings."""
-    development, judged = sample.development, sample.evaluation_rows
+    development = sample.development
+    evaluation_rows = sample.evaluation_rows
     has_holdout = sample_role(model) == "training" and sample.fresh.any()
     return Evaluation(
         training=_figures(model, development),
-        holdout=_figures(model, judged) if has_holdout else None,
-        weighted_totals=_weighted_totals(model, judged),
-        outcomes=_outcomes(model, judged),
+        holdout=_figures(model, evaluation_rows) if has_holdout else None,
+        weighted_totals=_weighted_totals(model, evaluation_rows),
+        outcomes=_decision_rates(model, evaluation_rows),
         decision_counts=_decision_counts(model, development),
-        missing_shares={name: float(gaps.mean()) for name, gaps in _gaps_by_input(model, development).items()},
-        typical=_typical(model, development),
+        missing_shares=_missing_shares(model, development),
+        typical=_typical_values(model, development),
         first_question=_first_question(model, development),
     )
 
@@ -37,82 +38,108 @@ def _figures(model: Model, rows: Sample) -> Figures | None:
 
 
 def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:
+    """Return the weight of each class at each node of a two-class tree, if the rows have weights and outcomes."""
     if rows.target is None or rows.weights is None or not model.can_decide:
         return None
-    leaves, tree = model.walker.leaves(rows.encoded), model.only_tree
+    tree = model.only_tree
+    leaves = model.walker.leaves(rows.encoded)
     by_class = [np.bincount(leaves, rows.weights * (rows.target == index), len(tree)) for index in (0, 1)]
     return list(tree.sum_below(np.column_stack(by_class)).tolist())
 
 
-def _outcomes(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | None:
+def _decision_rates(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | None:
+    """Return, for each decision, how many of the rows get it and how often those turn out positive."""
     if rows.target is None or not (model.policy and model.decisions):
         return None
-    decisions, weights = model.decide(rows.encoded)["decision"], rows.row_weights
+    decisions = model.decide(rows.encoded)["decision"]
+    weights = rows.row_weights
     is_positive = rows.target == model.positive
-    outcomes = {}
+    rates = {}
     for verdict in _VERDICTS:
-        chosen = decisions == getattr(model.policy.decision, verdict)
-        rate = float(np.average(is_positive[chosen], weights=weights[chosen])) if chosen.any() else None
-        outcomes[verdict] = DecisionRate(int(chosen.sum()), float(np.average(chosen, weights=weights)), rate)
-    return outcomes
+        has_verdict = decisions == getattr(model.policy.decision, verdict)
+        share = float(np.average(has_verdict, weights=weights))
+        positive_rate = None
+        if has_verdict.any():
+            positive_rate = float(np.average(is_positive[has_verdict], weights=weights[has_verdict]))
+        rates[verdict] = DecisionRate(int(has_verdict.sum()), share, positive_rate)
+    return rates
 
 
 def _decision_counts(model: Model, rows: Sample) -> DecisionCounts | None:
+    """Return how many rows get each decision: in all, in each leaf, and among those that lack each input."""
     policy = model.policy
     if not (policy and model.decisions):
         return None
     decisions = model.decide(rows.encoded)["decision"]
-    rows_of: dict[str, Bools] = {word: decisions == word for word in decision_order(policy)}
-    hits = np.bincount(first_override(model, policy, rows.encoded), minlength=len(policy.overrides) + 1)
-
+    masks: dict[str, Bools] = {word: decisions == word for word in decision_order(policy)}
+    n_overrides = len(policy.overrides)
+    override_hits = np.bincount(first_override(model, policy, rows.encoded), minlength=n_overrides)[:n_overrides]
     weighted_shares = None
     if rows.weights is not None:
-        weighted_shares = {word: float(np.average(chosen, weights=rows.weights)) for word, chosen in rows_of.items()}
+        weighted_shares = {word: float(np.average(mask, weights=rows.weights)) for word, mask in masks.items()}
+    return DecisionCounts(
+        overall={word: int(mask.sum()) for word, mask in masks.items()},
+        override_hits=tuple(override_hits.tolist()),
+        weighted_shares=weighted_shares,
+        by_leaf=_counts_by_leaf(model, rows, masks),
+        by_missing_input=_counts_by_missing_input(model, rows, masks),
+    )
 
+
+def _counts_by_leaf(model: Model, rows: Sample, decision_masks: dict[str, Bools]) -> dict[int, dict[str, int]]:
     leaves = model.walker.leaves(rows.encoded)
     by_leaf: dict[int, dict[str, int]] = {}
-    for word, chosen in rows_of.items():
-        for leaf, count in zip(*np.unique(leaves[chosen], return_counts=True), strict=True):
-            by_leaf.setdefault(int(leaf), {})[word] = int(count)
-
-    by_missing_input = {}
-    for name, gaps in _gaps_by_input(model, rows).items():
-        lacking = {word: int(np.sum(gaps & chosen)) for word, chosen in rows_of.items()}
-        by_missing_input[name] = {word: count for word, count in lacking.items() if count}
-
-    overall = {word: int(chosen.sum()) for word, chosen in rows_of.items()}
-    return DecisionCounts(overall, tuple(hits[:-1].tolist()), weighted_shares, by_leaf, by_missing_input)
+    for word, mask in decision_masks.items():
+        reached_leaves, counts = np.unique(leaves[mask], return_counts=True)
+        for leaf, count in zip(reached_leaves.tolist(), counts.tolist(), strict=True):
+            by_leaf.setdefault(leaf, {})[word] = count
+    return by_leaf
 
 
-def _gaps_by_input(model: Model, rows: Sample) -> dict[str, Bools]:
-    """Return which rows lack each input that the model uses."""
-    gaps = {}
+def _counts_by_missing_input(model: Model, rows: Sample, decision_masks: dict[str, Bools]) -> dict[str, dict[str, int]]:
+    by_input = {}
+    for name, is_missing in _missing_masks(model, rows).items():
+        counts = {word: int(np.sum(is_missing & mask)) for word, mask in decision_masks.items()}
+        by_input[name] = {word: count for word, count in counts.items() if count}
+    return by_input
+
+
+def _missing_shares(model: Model, rows: Sample) -> dict[str, float]:
+    return {name: float(is_missing.mean()) for name, is_missing in _missing_masks(model, rows).items()}
+
+
+def _missing_masks(model: Model, rows: Sample) -> dict[str, Bools]:
+    """Return which rows lack each input that the model uses, by the input's name."""
+    masks = {}
     for feature_index in model.used_features:
         feature = model.features[feature_index]
-        gaps[feature.name] = np.isnan(feature.prepare(rows.encoded[:, feature_index]))
-    return gaps
+        masks[feature.name] = np.isnan(feature.prepare(rows.encoded[:, feature_index]))
+    return masks
 
 
 def _is_one_tree_with_splits(model: Model) -> bool:
     return model.is_single_tree and len(model.only_tree) > 1
 
 
-def _typical(model: Model, rows: Sample) -> tuple[float | None, ...] | None:
+def _typical_values(model: Model, rows: Sample) -> tuple[float | None, ...] | None:
     if not _is_one_tree_with_splits(model):
         return None
-    typical: list[float | None] = []
-    for feature, column in zip(model.features, rows.at_most(ROWS_FOR_FACTORS).encoded.T, strict=True):
-        values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-        if not len(values):
-            typical.append(None)
-        elif feature.is_categorical:
-            typical.append(float(values[counts.argmax()]))
-        else:
-            typical.append(float(values[np.searchsorted(counts.cumsum(), counts.sum() / 2)]))
-    return tuple(typical)
+    columns = rows.at_most(_MAX_ROWS_FOR_TYPICAL).encoded.T
+    return tuple(_typical_value(feature, column) for feature, column in zip(model.features, columns, strict=True))
+
+
+def _typical_value(feature: Feature, column: Floats) -> float | None:
+    """Return a column's commonest category or its median, or None if it has no values."""
+    values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+    if not len(values):
+        return None
+    if feature.is_categorical:
+        return float(values[counts.argmax()])
+    return float(values[np.searchsorted(counts.cumsum(), counts.sum() / 2)])
 
 
 def _first_question(model: Model, rows: Sample) -> CompetingQuestions | None:
+    """Return the leading inputs' best splits of the root, which show why the tree starts as it does."""
     if not _is_one_tree_with_splits(model) or rows.target is None or len(rows.target) < 2:
         return None
     return competing_questions(model, rows, 0)

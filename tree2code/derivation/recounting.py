@@ -22,45 +22,51 @@ def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
 
     A tree that our trainer grew on these very rows keeps the trainer's counts, and its holdout.
     """
-    usable = rows.with_known_outcomes()
-    if usable.target is not None and np.abs(usable.target).max() >= _LARGEST_TARGET:
+    counted_rows = rows.with_known_outcomes()
+    if counted_rows.target is not None and np.abs(counted_rows.target).max() >= _LARGEST_TARGET:
         raise Tree2CodeError("The target has a value of 1e100 or more in size. Mend or rescale it.")
-    data = describe_data(rows.name, usable.encoded, usable.target, rows.file_sha256)
-    earlier = model.provenance.data
-    if earlier and earlier.sha256 == data.sha256 and earlier.role == "training" and earlier.holdout is not None:
-        file_sha256, weight = rows.file_sha256 or earlier.file_sha256, rows.weight_column or earlier.weight
+    origin = describe_data(rows.name, counted_rows.encoded, counted_rows.target, rows.file_sha256)
+    provenance = model.provenance
+    earlier = provenance.data
+    if earlier and earlier.sha256 == origin.sha256 and earlier.role == "training" and provenance.records_holdout:
+        file_sha256 = rows.file_sha256 or earlier.file_sha256
+        weight = rows.weight_column or earlier.weight
         return _with_origin(model, structs.replace(earlier, name=rows.name, file_sha256=file_sha256, weight=weight))
 
-    role = "calibration" if calibrating else _role(model.provenance, data)
-    if earlier or model.provenance.measured_before:
-        model = _without_earlier_table(model)
-    elif usable.target is not None and not model.provenance.settings and not model.positive_stated:
-        class_sizes = [int(np.sum(usable.target == index)) for index in range(len(model.classes))]
+    role = "calibration" if calibrating else _role_of_table(provenance, origin)
+    if earlier or provenance.measured_before:
+        model = _forget_earlier_table(model)
+    elif counted_rows.target is not None and not provenance.settings and not model.positive_stated:
+        # An imported model's first table shows which class is the rarer, which the default positive class rests on.
+        class_sizes = [int(np.sum(counted_rows.target == index)) for index in range(len(model.classes))]
         model = replace(model, positive=positive_class(model.classes, class_sizes))
     if rows.input_names is not None:
         model = with_table_names(model, rows.input_names)
     trees = tuple(
-        replace(tree, counts=count_rows(model, usable.encoded, usable.target, tree_index), holdout=None)
+        replace(tree, counts=count_rows(model, counted_rows.encoded, counted_rows.target, tree_index), holdout=None)
         for tree_index, tree in enumerate(model.trees)
     )
     model = replace(model, features=with_training_ranges(model.features, rows.encoded), trees=trees)
-    return _with_origin(model, structs.replace(data, role=role, weight=rows.weight_column))
+    return _with_origin(model, structs.replace(origin, role=role, weight=rows.weight_column))
 
 
-def _role(provenance: Provenance, data: DataOrigin) -> Role:
-    """A model's first table is taken for its training rows, and any other for a sample."""
-    if provenance.data and provenance.data.sha256 == data.sha256:
+def _role_of_table(provenance: Provenance, origin: DataOrigin) -> Role:
+    """Return what a table is to a model. Its first table is taken for its training rows, and any other for a sample."""
+    if provenance.data and provenance.data.sha256 == origin.sha256:
         return provenance.data.role
     return "sample" if provenance.data or provenance.measured_before else "training"
 
 
-def _without_earlier_table(model: Model) -> Model:
-    """What our trainer measured as it grew the tree goes too. A source library's importances are the tree's own."""
+def _forget_earlier_table(model: Model) -> Model:
+    """Return the model with nothing that was measured on its earlier table.
+
+    That includes our trainer's cross-validation and importances. Importances from another library stay.
+    """
     model = model.without_figures()
     if not model.provenance.settings:
         return model
     return replace(model, provenance=structs.replace(model.provenance, selection=None, importances=None))
 
 
-def _with_origin(model: Model, data: DataOrigin) -> Model:
-    return replace(model, table_name=data.name, provenance=structs.replace(model.provenance, data=data))
+def _with_origin(model: Model, origin: DataOrigin) -> Model:
+    return replace(model, table_name=origin.name, provenance=structs.replace(model.provenance, data=origin))

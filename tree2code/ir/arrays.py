@@ -1,4 +1,4 @@
-"""Array types, by what they hold."""
+"""Short names for the types of NumPy arrays, and a way to freeze one."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ Bools = NDArray[np.bool_]
 
 
 def read_only(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Return a copy of the values as an array that cannot be written to."""
     array = np.array(values, dtype=dtype, order="C")
     array.flags.writeable = False
     return array

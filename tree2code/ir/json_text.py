@@ -1,4 +1,4 @@
-"""JSON text: reading it, writing it, and the checksums of model files."""
+"""Reads and writes JSON text, and computes the checksums of model files."""
 
 import hashlib
 import math
@@ -13,6 +13,7 @@ from tree2code.errors import Tree2CodeError
 _NEEDS_ESCAPE = re.compile(r'["\\]|[^ -~]')
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
+# Strict JSON has no NaN or Infinity, so each is swapped for a stand-in. Strings are matched only to be skipped.
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|Infinity')
 _NAN_AS_A_NUMBER = "0.0e-999"  # no program writes zero so
 _STAND_INS = {b"NaN": _NAN_AS_A_NUMBER.encode(), b"Infinity": b"1e999"}
@@ -57,7 +58,8 @@ def ascii_string(text: str) -> str:
 def _escape(match: re.Match[str]) -> str:
     if match[0] in _SHORT_ESCAPES:
         return _SHORT_ESCAPES[match[0]]
-    return "\\u" + match[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).replace(" ", "\\u")
+    code_units = match[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).split()  # two for an emoji, else one
+    return "".join(f"\\u{code_unit}" for code_unit in code_units)
 
 
 def checksum(data: Any) -> str:
@@ -67,6 +69,7 @@ def checksum(data: Any) -> str:
 
 
 def _with_floats(value: Any) -> Any:
+    """Return plain data with every number in it as a float."""
     if type(value) in (int, float):
         return value + 0.0  # this also makes -0.0 into 0.0
     if type(value) is list:

@@ -18,6 +18,7 @@ from msgspec import Struct, field
 from tree2code.ir.policy import Verdict
 
 Criterion = Literal["gini", "entropy", "squared_error"]
+# What a table's rows are to a model: it was fitted on them, calibrated on them, or only measured on them.
 Role = Literal["training", "calibration", "sample"]
 Severity = Literal["failure", "warning", "note"]
 Side = Literal["high", "low"]
@@ -25,7 +26,7 @@ Totals = dict[str, float]  # what monitoring has counted, by the name of the cel
 
 
 class _Frozen(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+    """A record that cannot be changed. An unknown key is an error, and a field with its default is not written."""
 
 
 # Provenance
@@ -85,7 +86,7 @@ class Calibration(_Frozen, frozen=True):
 
 
 class Tuning(_Frozen, frozen=True):
-    """The cut-off that tuning found, and the one aim that it was tuned for."""
+    """The cut-off that tuning found, and the one goal that it was tuned for."""
 
     tuned_cutoff: float
     tune: Literal["f1"] | None = None
@@ -125,7 +126,7 @@ class Provenance(_Frozen, frozen=True):
 
     @property
     def records_holdout(self) -> bool:
-        """Whether our trainer parted `data` into training rows and a holdout, which may be empty."""
+        """Whether our trainer divided `data` into training rows and a holdout, which may be empty."""
         return self.data is not None and self.data.holdout is not None
 
 
@@ -157,14 +158,14 @@ class DecisionCounts(_Frozen, frozen=True):
     """How the development rows are decided. Counts are keyed by the policy's word for each decision."""
 
     overall: dict[str, int]
-    override_hits: tuple[int, ...]
+    override_hits: tuple[int, ...]  # the rows that each override decides
     weighted_shares: dict[str, float] | None = None
     by_leaf: dict[int, dict[str, int]] = field(default_factory=dict)
-    by_missing_input: dict[str, dict[str, int]] = field(default_factory=dict)
+    by_missing_input: dict[str, dict[str, int]] = field(default_factory=dict)  # of the rows that lack each input
 
 
 class Group(_Frozen, frozen=True):
-    """The rows that give one answer to a question."""
+    """The rows on one side of a `Question`."""
 
     weight: float
     totals: tuple[float, ...]  # the rows of each class, or the sum of the target
@@ -172,7 +173,7 @@ class Group(_Frozen, frozen=True):
 
 
 class Question(_Frozen, frozen=True):
-    """An input's best split of a node."""
+    """An input's best split of a node, worded as a question, with the rows that answer yes and no."""
 
     input: str
     question: str
@@ -195,20 +196,21 @@ class CompetingQuestions(_Frozen, frozen=True):
 
 
 class WatchedInput(_Frozen, frozen=True):
-    """The cells that monitoring counts one input's values in. The last is for missing values.
+    """The bins, or cells, that monitoring counts one input's values in.
 
-    Numbers: at most each edge in turn, then above the last. The first and last edges bound the range seen.
-    Categories: each listed one, then the other known ones, then unseen ones.
+    A number has a cell for the values up to each edge, and one for those above the last. The first and last edges
+    bound the range that was seen. A category has a cell for each listed one, one for the other known ones, and one
+    for unseen ones. Both end with a cell for missing values.
     """
 
-    input: int
+    input: int  # its position among the model's features
     edges: list[float]
-    categories: list[int]
+    categories: list[int]  # their positions among the input's
     centre: float  # sums are taken from here, to keep their precision
 
     @property
     def cells(self) -> int:
-        """How many cells there are."""
+        """The number of cells."""
         return len(self.edges) + 2 if self.edges else len(self.categories) + 3
 
 
@@ -240,10 +242,10 @@ class Evaluation(_Frozen, frozen=True):
     decision_counts: DecisionCounts | None = None
     missing_shares: dict[str, float] | None = None  # by input
     typical: tuple[float | None, ...] | None = None  # each input's median, or its commonest category
-    first_question: CompetingQuestions | None = None
+    first_question: CompetingQuestions | None = None  # the inputs that competed for the root's split
     baselines: Baselines | None = None
     findings: tuple[Finding, ...] | None = None  # None if the checks have not been run
-    from_format_1: bool = False
+    from_format_1: bool = False  # it was read from a file of format 1, which recorded less
     decisions_outdated: bool = False  # format 1 decided some rows otherwise, and its counts are of those decisions
 
 
@@ -258,7 +260,7 @@ class Factor(_Frozen, frozen=True, array_like=True):
 
 
 class Profile(_Frozen, frozen=True):
-    """What the rows showed of one input. Gaps and special codes are left out."""
+    """What the rows showed of one input. Missing values and special codes are left out."""
 
     lowest: float | None = None
     highest: float | None = None

@@ -1,4 +1,15 @@
-"""The model: `output = link((base + tree 1 + tree 2 + ...) / divisor)`, added left to right in float64."""
+"""The `Model`: the one form that every trained or imported model takes, and the reference for what it predicts.
+
+A prediction has these stages, and generated code follows the same ones:
+
+    encode        the user's rows become float64, with NaN for a missing value
+    raw_scores    (base + tree 1 + tree 2 + ...) / divisor, added from left to right in float64
+    outputs       the link turns the raw scores into probabilities, or into a regression's value
+    predictions   the cut-off, or else the highest raw score, picks the class
+    decide        with a policy, one more tree gives the decision and its reasons
+
+A single tree is an ensemble of one. A random forest divides by its number of trees, and a boosted model by 1.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -20,7 +31,7 @@ from tree2code.ir.links import Link
 from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
 from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Policy
 from tree2code.ir.seal import part_hashes, refuse_if_stale, refuse_if_undecided, without_figures
-from tree2code.ir.tree import Tree
+from tree2code.ir.tree import LEAF, Tree
 from tree2code.ir.values import category_text
 from tree2code.ir.walker import Walker
 
@@ -32,7 +43,7 @@ Label = str | int | float | bool
 
 @dataclass(frozen=True)
 class Cutoff:
-    """Picks between two classes: class `above` when `raw[score] > threshold`, else the other."""
+    """The rule that picks between two classes: class `above` when `raw_scores[score] > threshold`, else the other."""
 
     score: int = 0
     threshold: float = 0.0
@@ -41,11 +52,16 @@ class Cutoff:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A classifier has a raw score per class, or, with two classes, one score for the second."""
+    """A decision tree, or an ensemble of them, with any policy and all that was measured on its data.
+
+    `tree2code.train`, `convert` and `load` return one, and it never changes. Score rows with `predict`,
+    `predict_proba`, `rule_id` and `decision`, and write it to a file with `save`. Their `X` is a pandas, polars or
+    Arrow frame, whose columns are matched by name, or an array, whose columns are matched by position.
+    """
 
     features: tuple[Feature, ...]
     trees: tuple[Tree, ...]
-    base: tuple[float, ...]  # one per raw score
+    base: tuple[float, ...]  # one per raw score: a score per class, or for two classes perhaps only the second's
     divisor: float = 1.0
     link: Link = field(default_factory=Link)
     classes: tuple[Label, ...] = ()  # sorted; empty for regression
@@ -68,50 +84,9 @@ class Model:
         check_limit("The model", sum(map(len, self.trees)), "nodes")
         check_limit("The model", len(self.features), "inputs")
         check_limit("The model", len(self.classes), "classes")
-        if fault := self._output_fault() or self._input_fault() or self._decision_fault():
-            raise Tree2CodeError(f"The model {fault}.")
-
-    def _output_fault(self) -> str | None:
-        binary = len(self.classes) == 2
-        if self.n_scores != self.n_outputs and not (binary and self.n_scores == 1 and self.cutoff):
-            return "has raw scores that do not fit its classes"
-        if not np.isfinite([*self.base, self.divisor]).all() or self.divisor <= 0:
-            return "has a base or a divisor that cannot be used"
-        if not self.trees or any(not 0 <= t.first_score <= self.n_scores - t.width for t in self.trees):
-            return "has no trees, or a tree that adds to no raw score"
-        kinds = {type(label) for label in self.classes}
-        if not kinds <= {str, int, float, bool} or len(set(self.classes)) < len(self.classes):
-            return "has class labels that repeat, or that are neither text nor numbers"
-        if self.positive not in ((0, 1) if binary else (None,)):
-            return "has a positive class that does not fit its classes"
-        if (cut := self.cutoff) and not (
-            binary and cut.score in range(self.n_scores) and cut.above in (0, 1) and np.isfinite(cut.threshold)
-        ):
-            return "has a cut-off that does not fit its classes"
-        return None
-
-    def _input_fault(self) -> str | None:
-        if not self.features or len({feature.name for feature in self.features}) < len(self.features):
-            return "has no inputs, or two of the same name"
-        categorical = np.array([feature.is_categorical for feature in self.features])
-        for tree in self.trees:
-            if tree.feature.max() >= len(self.features):
-                return "splits on an input that it does not have"
-            splits = tree.splits
-            if splits[categorical[tree.feature[splits]]].tolist() != list(tree.left_categories):
-                return "has a split that does not fit the kind of its input"
-            tested = tree.feature[list(tree.left_categories)].tolist()
-            for at, members in set(zip(tested, tree.left_categories.values(), strict=True)):
-                known = len(self.features[at].categories)
-                if members and not 0 <= min(members) <= max(members) < known:
-                    return "splits on a category that it does not have"
-        return None
-
-    def _decision_fault(self) -> str | None:
-        if not (decider := self.decider) or not self.decisions:
-            return None
-        known = np.isin(decider.only_tree.value, range(len(self.decisions.outcomes))).all()
-        return None if known and self.policy and self.is_single_tree else "has decisions that do not fit it"
+        for find_fault in (_output_fault, _input_fault, _decision_fault):
+            if fault := find_fault(self):
+                raise Tree2CodeError(f"The model {fault}.")
 
     def __repr__(self) -> str:
         task = f"{len(self.classes)} classes" if self.classes else "regression"
@@ -123,117 +98,228 @@ class Model:
 
         return Overview(self)._repr_html_()
 
-    @property
-    def n_scores(self) -> int:
-        return len(self.base)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.classes) or 1
-
-    @property
-    def is_single_tree(self) -> bool:
-        return len(self.trees) == 1
-
-    @property
-    def can_decide(self) -> bool:
-        """Whether a policy makes decisions of this model's predictions."""
-        return self.is_single_tree and self.positive is not None
-
-    @property
-    def probability_columns(self) -> dict[str, int]:
-        """The names of the probabilities in a table of predictions, and the class of each."""
-        if self.positive is not None:
-            return {"probability": self.positive}
-        return {f"probability_{category_text(label)}": at for at, label in enumerate(self.classes)}
-
-    @property
-    def every_tree(self) -> tuple[Tree, ...]:
-        """The trees, and the policy's."""
-        return (*self.trees, self.decisions.tree) if self.decisions else self.trees
-
-    @cached_property
-    def input_positions(self) -> Mapping[str, int]:
-        return {feature.name: at for at, feature in enumerate(self.features)}
-
-    @cached_property
-    def used_features(self) -> tuple[int, ...]:
-        """The positions of the inputs that some split tests."""
-        tested = np.unique(np.concatenate([tree.feature for tree in self.every_tree]))
-        return tuple(tested[tested >= 0].tolist())
-
-    @property
-    def probability_cutoff(self) -> float:
-        """Two classes: the positive one is predicted when its probability is above this."""
-        if not (cut := self.cutoff):
-            return 0.5
-        if self.n_scores == 1:
-            return float(self.outputs(np.array([[cut.threshold]]))[0, self.positive or 0])
-        return cut.threshold if cut.score == self.positive else 1 - cut.threshold
-
-    @cached_property
-    def decider(self) -> "Model | None":
-        """The lowered policy as a model of its own, which predicts a position among the outcomes."""
-        return Model(self.features, (self.decisions.tree,), (0.0,)) if self.decisions else None
-
-    @cached_property
-    def walker(self) -> Walker:
-        return Walker(self.features, self.trees)
-
-    # What users call. X is a frame (matched by name) or an array (by position).
+    # What users call
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class label, or the regression value, of each row."""
+        """Return each row's class label, or its value for a regression."""
         return self.predictions(self.predict_raw(X))
 
     def predict_proba(self, X: Any) -> Floats:
-        """A column of probabilities per class."""
+        """Return each row's probabilities, with a column for each of `classes`."""
         self.require_classes()
         return self.outputs(self.predict_raw(X))
 
     def predict_raw(self, X: Any) -> Floats:
-        """The raw scores, before the link."""
+        """Return each row's raw scores, before the link. For a boosted classifier these are log-odds."""
         return self.raw_scores(self.encode_to_score(X))
 
     def rule_id(self, X: Any) -> Ints:
-        """The number of each row's rule on the rule sheet."""
+        """Return the number of each row's rule on the rule sheet. Only a single tree has rules."""
         return self.rule_numbers[self.walker.leaves(self.encode_to_score(X))]
 
     def decision(self, X: Any) -> dict[str, NDArray[Any]]:
-        """With a policy: the columns `decision` and `reason_1` to `reason_4`. An absent reason is None."""
+        """Return each row's decision under the policy, as the columns `decision` and `reason_1` to `reason_4`.
+
+        A reason that is not given is None.
+        """
         return self.decide(self.encode_to_score(X))
 
     def encode(self, X: Any) -> Floats:
-        """The rows as generated C takes them: float64, NaN for missing, categories as codes."""
+        """Return the rows as generated C takes them: float64, with NaN for missing and codes for categories."""
         return self._encoder.encode(X)
 
-    def encode_to_score(self, X: Any) -> Floats:
-        """Rows that score as those of `encode` do. It is quicker on an array of 32-bit floats."""
-        return self._encoder.encode_to_score(X)
-
-    @cached_property
-    def _encoder(self) -> "Encoder":
-
-        from tree2code.tables.encoding import Encoder
-
-        return Encoder(self.features, self.every_tree, self.named)
-
     def save(self, path: StrPath) -> None:
+        """Write the model to a JSON file, which `tree2code.load` and the commands open."""
         from tree2code.ir.document import to_json
 
         write_all({Path(path): to_json(self)})
 
     def without_figures(self) -> "Model":
-        """The model with no counts, figures or decisions: what can still be trusted after an edit."""
+        """Return the model with no counts, figures or decisions, which is what can still be trusted after an edit."""
         return without_figures(self)
 
+    # Its shape
+
+    @property
+    def n_scores(self) -> int:
+        """The number of raw scores that the trees add to."""
+        return len(self.base)
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of classes, or 1 for a regression."""
+        return len(self.classes) or 1
+
+    @property
+    def is_single_tree(self) -> bool:
+        """Whether the model is one tree, and not an ensemble."""
+        return len(self.trees) == 1
+
+    @property
+    def only_tree(self) -> Tree:
+        """The tree of a single-tree model. Asking an ensemble for it is an error."""
+        if not self.is_single_tree:
+            raise Tree2CodeError(f"Only a single tree has rules, and this model has {len(self.trees):,} trees.")
+        return self.trees[0]
+
+    @property
+    def can_decide(self) -> bool:
+        """Whether a policy can make decisions with this model, which takes a single tree with two classes."""
+        return self.is_single_tree and self.positive is not None
+
+    @property
+    def every_tree(self) -> tuple[Tree, ...]:
+        """The model's trees, followed by the tree of its decisions if it has one."""
+        return (*self.trees, self.decisions.tree) if self.decisions else self.trees
+
+    @cached_property
+    def input_positions(self) -> Mapping[str, int]:
+        """The position of each input among `features`, by its name."""
+        return {feature.name: position for position, feature in enumerate(self.features)}
+
+    @cached_property
+    def used_features(self) -> tuple[int, ...]:
+        """The positions of the inputs that some split tests, in a tree or in the decisions."""
+        tested = np.unique(np.concatenate([tree.feature for tree in self.every_tree]))
+        return tuple(tested[tested != LEAF].tolist())
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        """The classes as an array, in which text stays Python's `str`."""
+        has_text = any(isinstance(label, str) for label in self.classes)
+        return np.array(self.classes, dtype=object if has_text else None)
+
+    @property
+    def probability_columns(self) -> dict[str, int]:
+        """The name of each probability in a table of predictions, with the index of its class."""
+        if self.positive is not None:
+            return {"probability": self.positive}
+        return {f"probability_{category_text(label)}": index for index, label in enumerate(self.classes)}
+
+    @property
+    def probability_cutoff(self) -> float:
+        """The probability above which a two-class model predicts its positive class."""
+        cutoff = self.cutoff
+        if cutoff is None:
+            return 0.5
+        if self.n_scores == 1:
+            return float(self.outputs(np.array([[cutoff.threshold]]))[0, self.positive or 0])
+        return cutoff.threshold if cutoff.score == self.positive else 1 - cutoff.threshold
+
+    def require_classes(self) -> None:
+        """Raise an error if the model is a regression, and so has no probabilities."""
+        if not self.classes:
+            raise Tree2CodeError("A regression model has no probabilities. Call predict.")
+
+    # The stages of a prediction
+
+    def encode_to_score(self, X: Any) -> Floats:
+        """Return rows that score as those of `encode` do. It is quicker on an array of 32-bit floats."""
+        return self._encoder.encode_to_score(X)
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        from tree2code.tables.encoding import Encoder
+
+        return Encoder(self.features, self.every_tree, self.named)
+
+    @cached_property
+    def walker(self) -> Walker:
+        """The walker that finds the leaves which encoded rows reach."""
+        return Walker(self.features, self.trees)
+
+    def raw_scores(self, encoded: Floats) -> Floats:
+        """Return the raw scores of encoded rows, with a column for each score."""
+        if self.is_single_tree:
+            return self.node_scores.take(self.walker.leaves(encoded), axis=0)
+        return self.walker.sums(encoded, self.base) / self.divisor
+
+    def outputs(self, raw: Floats) -> Floats:
+        """Return the outputs for raw scores: a column of probabilities per class, or one column of values."""
+        linked = self.link(raw)
+        if self.n_scores == self.n_outputs:
+            return linked
+        return np.hstack([1.0 - linked, linked])  # the one score is the second class's
+
+    def class_indices(self, raw: Floats) -> Ints:
+        """Return the index of the class that each row of raw scores predicts."""
+        cutoff = self.cutoff
+        if cutoff is None:
+            return np.asarray(raw.argmax(axis=1))
+        return np.where(raw[:, cutoff.score] > cutoff.threshold, cutoff.above, 1 - cutoff.above)
+
+    def predictions(self, raw: Floats) -> NDArray[Any]:
+        """Return the class label, or the regression's value, for each row of raw scores."""
+        return self.labels[self.class_indices(raw)] if self.classes else self.outputs(raw)[:, 0]
+
+    @cached_property
+    def decider(self) -> "Model | None":
+        """The tree of the decisions as a model of its own, which predicts a position among their outcomes."""
+        if self.decisions is None:
+            return None
+        return Model(self.features, trees=(self.decisions.tree,), base=(0.0,))
+
+    def outcome_indices(self, encoded: Floats) -> Ints:
+        """Return each encoded row's position in `decisions.outcomes`. The model must have decisions."""
+        assert self.decider
+        refuse_if_stale(self)
+        return self.decider.raw_scores(encoded)[:, 0].astype(np.intp)
+
+    def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
+        """Return the columns of `decision`, for rows that are already encoded."""
+        refuse_if_undecided(self)
+        if not self.decisions:
+            raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
+        outcomes = np.array([outcome.columns for outcome in self.decisions.outcomes], object)
+        outcome_of_row = outcomes[self.outcome_indices(encoded)]
+        return dict(zip(DECISION_COLUMNS, outcome_of_row.T, strict=True))
+
+    # A single tree's answers are known for each node, so backends print them and compute nothing.
+
+    @cached_property
+    def node_scores(self) -> Floats:
+        """The raw scores of a row that ends at each node of a single tree."""
+        tree = self.only_tree
+        sums = np.tile(np.array(self.base, np.float64), (len(tree), 1))
+        sums[:, tree.first_score : tree.first_score + tree.width] += tree.value
+        return sums / self.divisor
+
+    @cached_property
+    def rule_numbers(self) -> Ints:
+        """The rule number of each leaf of a single tree, and 0 at its splits.
+
+        Rules run from the lowest probability or value to the highest. With more than two classes, they run by class.
+        """
+        leaves = self.only_tree.leaves_in_order()
+        order = np.argsort(self._rule_sort_keys(self.node_scores[leaves]), kind="stable")
+        numbers = np.zeros(len(self.only_tree), np.int64)
+        numbers[leaves[order]] = np.arange(1, len(leaves) + 1)
+        return numbers
+
+    def _rule_sort_keys(self, raw: Floats) -> Floats | Ints:
+        # Raw scores are compared, and not outputs, so that a platform's `exp` cannot renumber the rules.
+        if len(self.classes) > 2:
+            return self.class_indices(raw)
+        if self.n_scores > 1:
+            return raw[:, self.positive]
+        if self.positive == 0:  # the one score is the other class's
+            return -raw[:, 0]
+        return raw[:, 0]
+
+    # Hashes. seal.py says what they are for.
+
     def sealed(self) -> "Model":
-        """The model, vouching that its counts, figures and decisions belong to it as it stands."""
+        """Return the model with a seal, which vouches that its counts, figures and decisions belong to it as it is."""
         hashes = self.part_hashes
-        sealed = copy(self)  # unlike `replace`, this does not check and hash every tree again
-        object.__setattr__(sealed, "seal", hashes)
-        vars(sealed).pop("file_sha256", None)
-        return sealed
+        with_new_seal = copy(self)  # unlike `replace`, this does not check and hash every tree again
+        object.__setattr__(with_new_seal, "seal", hashes)
+        vars(with_new_seal).pop("file_sha256", None)
+        return with_new_seal
+
+    @cached_property
+    def part_hashes(self) -> Mapping[str, str]:
+        """The hash of each part of the model as it is, to compare with its `seal`."""
+        return part_hashes(self)
 
     @cached_property
     def file_sha256(self) -> str:
@@ -242,85 +328,57 @@ class Model:
 
         return hashlib.sha256(to_json(self)).hexdigest()
 
-    @cached_property
-    def part_hashes(self) -> Mapping[str, str]:
-        return part_hashes(self)
 
-    def require_classes(self) -> None:
-        if not self.classes:
-            raise Tree2CodeError("A regression model has no probabilities. Call predict.")
+# A model may come from a damaged file. Each of these returns what is wrong, as the end of a sentence, or None.
 
-    # The stages of a prediction.
 
-    def raw_scores(self, encoded: Floats) -> Floats:
-        if self.is_single_tree:
-            return self.node_scores.take(self.walker.leaves(encoded), axis=0)
-        return self.walker.sums(encoded, self.base) / self.divisor
+def _output_fault(model: Model) -> str | None:
+    has_two_classes = len(model.classes) == 2
+    scores_only_second_class = has_two_classes and model.n_scores == 1 and model.cutoff is not None
+    if model.n_scores != model.n_outputs and not scores_only_second_class:
+        return "has raw scores that do not fit its classes"
+    if not np.isfinite([*model.base, model.divisor]).all() or model.divisor <= 0:
+        return "has a base or a divisor that cannot be used"
+    if not model.trees or not all(0 <= tree.first_score <= model.n_scores - tree.width for tree in model.trees):
+        return "has no trees, or a tree that adds to no raw score"
+    label_types = {type(label) for label in model.classes}
+    if not label_types <= {str, int, float, bool} or len(set(model.classes)) < len(model.classes):
+        return "has class labels that repeat, or that are neither text nor numbers"
+    valid_positives = (0, 1) if has_two_classes else (None,)
+    if model.positive not in valid_positives:
+        return "has a positive class that does not fit its classes"
+    if cutoff := model.cutoff:
+        indices_fit = cutoff.score in range(model.n_scores) and cutoff.above in (0, 1)
+        if not (has_two_classes and indices_fit and np.isfinite(cutoff.threshold)):
+            return "has a cut-off that does not fit its classes"
+    return None
 
-    def outcome_indices(self, encoded: Floats) -> Ints:
-        """With a policy: each row's position among its outcomes."""
-        assert self.decider
-        refuse_if_stale(self)
-        return self.decider.raw_scores(encoded)[:, 0].astype(np.intp)
 
-    def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
-        refuse_if_undecided(self)
-        if not self.decisions:
-            raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
-        table = np.array([outcome.columns for outcome in self.decisions.outcomes], object)
-        chosen = table[self.outcome_indices(encoded)]
-        return dict(zip(DECISION_COLUMNS, chosen.T, strict=True))
+def _input_fault(model: Model) -> str | None:
+    features = model.features
+    if not features or len({feature.name for feature in features}) < len(features):
+        return "has no inputs, or two of the same name"
+    is_categorical = np.array([feature.is_categorical for feature in features])
+    for tree in model.trees:
+        if tree.feature.max() >= len(features):
+            return "splits on an input that it does not have"
+        splits = tree.splits
+        categorical_splits = splits[is_categorical[tree.feature[splits]]].tolist()
+        if categorical_splits != list(tree.left_categories):
+            return "has a split that does not fit the kind of its input"
+        feature_indices = tree.feature[categorical_splits].tolist()
+        for feature_index, positions in set(zip(feature_indices, tree.left_categories.values(), strict=True)):
+            n_categories = len(features[feature_index].categories)
+            if positions and not 0 <= min(positions) <= max(positions) < n_categories:
+                return "splits on a category that it does not have"
+    return None
 
-    def outputs(self, raw: Floats) -> Floats:
-        """A column per class, or one column of values."""
-        linked = self.link(raw)
-        return linked if self.n_scores == self.n_outputs else np.hstack([1.0 - linked, linked])
 
-    def class_indices(self, raw: Floats) -> Ints:
-        if self.cutoff is None:
-            return np.asarray(raw.argmax(axis=1))
-        cut = self.cutoff
-        return np.where(raw[:, cut.score] > cut.threshold, cut.above, 1 - cut.above)
-
-    def predictions(self, raw: Floats) -> NDArray[Any]:
-        return self.labels[self.class_indices(raw)] if self.classes else self.outputs(raw)[:, 0]
-
-    @cached_property
-    def labels(self) -> NDArray[Any]:
-        is_text = any(isinstance(label, str) for label in self.classes)
-        return np.array(self.classes, dtype=object if is_text else None)
-
-    # A single tree's answers are known per node, so backends print them and compute nothing.
-
-    @cached_property
-    def node_scores(self) -> Floats:
-        """The raw scores of a row that ends at each node."""
-        tree = self.only_tree
-        sums = np.tile(np.array(self.base, np.float64), (len(tree), 1))
-        sums[:, tree.first_score : tree.first_score + tree.width] += tree.value
-        return sums / self.divisor
-
-    @cached_property
-    def rule_numbers(self) -> Ints:
-        """Each leaf's rule number, and 0 at splits.
-
-        Rules run from the lowest probability or value to the highest; with many classes, by class.
-        """
-        leaves = self.only_tree.leaves_in_order()
-        raw = self.node_scores[leaves]
-        if len(self.classes) > 2:
-            order = np.argsort(self.class_indices(raw), kind="stable")
-        else:
-            # Not the outputs: a platform's `exp` must not be able to renumber the rules.
-            reversed_score = self.n_scores == 1 and self.positive == 0
-            score = raw[:, min(self.positive or 0, self.n_scores - 1)]
-            order = np.argsort(-score if reversed_score else score, kind="stable")
-        numbers = np.zeros(len(self.only_tree), np.int64)
-        numbers[leaves[order]] = np.arange(1, len(leaves) + 1)
-        return numbers
-
-    @property
-    def only_tree(self) -> Tree:
-        if not self.is_single_tree:
-            raise Tree2CodeError(f"Only a single tree has rules, and this model has {len(self.trees):,} trees.")
-        return self.trees[0]
+def _decision_fault(model: Model) -> str | None:
+    decision_model = model.decider  # making it checks the splits of the decisions' tree
+    if decision_model is None or model.decisions is None:
+        return None
+    leaves_name_outcomes = np.isin(decision_model.only_tree.value, range(len(model.decisions.outcomes))).all()
+    if not (leaves_name_outcomes and model.policy and model.is_single_tree):
+        return "has decisions that do not fit it"
+    return None

@@ -1,4 +1,8 @@
-"""A policy: what people say about a model's inputs and decisions. docs/policy.md describes the file."""
+"""The schema of a policy, and the decisions that come of applying one.
+
+The structs mirror the policy file, key for key, and docs/policy.md describes the keys. A policy is stored in its model,
+which is why the schema is here. The `policy` package reads, checks and applies it.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
@@ -12,106 +16,176 @@ from tree2code.ir.tree import Tree
 MOST_REASONS = 4
 DECISION_COLUMNS = ("decision", *(f"reason_{number}" for number in range(1, MOST_REASONS + 1)))
 
-WAYS_TO_A_CUTOFF = ("cutoff", "tune", "recall", "approval_rate", "cost_ratio")
+CUTOFF_KEYS = ("cutoff", "tune", "recall", "approval_rate", "cost_ratio")  # a policy gives at most one of them
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
-Verdict = Literal["approve", "decline", "refer"]
+Verdict = Literal["approve", "decline", "refer"]  # a decision, whatever word a policy has for it
 
 
-class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+class _PolicyTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A table of a policy file. An unknown key is an error, and a key that holds its default is not written."""
 
 
-class InputPolicy(_Strict, frozen=True):
+class InputPolicy(_PolicyTable, frozen=True):
+    """What a policy says about one input: the table `[inputs.COLUMN]`."""
+
     label: Text | None = None
     unit: Text | None = None
-    special: dict[float, Text] = field(default_factory=dict)  # a code, and what it means
-    direction: Literal["up", "down"] | None = None
+    special: dict[float, Text] = field(default_factory=dict)  # numbers that are codes, and what each means
+    direction: Literal["up", "down"] | None = None  # how the probability may move as the input rises
     is_age: bool = False
     group: Text | None = None  # inputs of one group are one factor, and give one reason
-    code: Text | None = None
-    reason: Text | None = None
+    code: Text | None = None  # the reason's code on the rule sheet
+    reason: Text | None = None  # the usual wording, when the input is a reason to decline
     when_missing: Literal["refer", "reason"] = "refer"
     missing_reason: Text | None = None
     reason_for: Literal["high", "low", "any"] | None = None  # which amounts the `reason` is true of
-    special_reasons: dict[float, Text] = field(default_factory=dict)  # a code without one is referred
+    special_reasons: dict[float, Text] = field(default_factory=dict)  # a special code without one is referred
 
 
-class DecisionPolicy(_Strict, frozen=True):
+class DecisionPolicy(_PolicyTable, frozen=True):
+    """How probabilities become decisions: the table `[decision]`."""
+
     calibration: Literal["platt", "isotonic"] | None = None
-    # At most one of these five sets the cut-off.
+    # The cut-off itself, or else one goal to tune it to
     cutoff: Share | None = None
     tune: Literal["f1"] | None = None
     recall: Share | None = None
     approval_rate: Share | None = None
     cost_ratio: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    # The rows that a rule is compared with, to rank its reasons
     reference: Literal["all", "marginal"] = "all"
+    # The word for each decision
     approve: Text = "APPROVE"
     decline: Text = "DECLINE"
     refer: Text = "REFER"
 
     @property
     def sets_cutoff(self) -> bool:
-        return any(getattr(self, way) is not None for way in WAYS_TO_A_CUTOFF)
+        """Whether it gives a cut-off, or a goal to tune one to."""
+        return any(getattr(self, key) is not None for key in CUTOFF_KEYS)
 
     def overruled_by(self, options: "DecisionPolicy") -> "DecisionPolicy":
-        """With the calibration and the way to a cut-off of `options`, where it has them."""
-        ways = {way: getattr(options, way) for way in WAYS_TO_A_CUTOFF} if options.sets_cutoff else {}
-        return replace(self, calibration=options.calibration or self.calibration, **ways)
+        """Return a copy that takes its calibration and its cut-off from `options`, where that sets them."""
+        changes = {}
+        if options.sets_cutoff:
+            changes = {key: getattr(options, key) for key in CUTOFF_KEYS}
+        if options.calibration:
+            changes["calibration"] = options.calibration
+        return replace(self, **changes)
 
 
-class Test(_Strict, frozen=True):
-    """A missing value meets it only with `missing = true`."""
+class OverrideTest(_PolicyTable, frozen=True):
+    """One test of an override: bounds on a number or a date, or a list of categories.
+
+    A missing value passes only with `missing = true`.
+    """
 
     column: str
-    above: float | str | None = None
+    above: float | str | None = None  # a date is ISO text
     at_most: float | str | None = None
     one_of: tuple[str | float, ...] | None = None
     missing: bool = False
 
+    @property
+    def has_bounds(self) -> bool:
+        """Whether it gives `above` or `at_most`."""
+        return self.above is not None or self.at_most is not None
 
-class Override(_Strict, frozen=True):
-    when: Annotated[tuple[Test, ...], Meta(min_length=1)]
+
+class Override(_PolicyTable, frozen=True):
+    """A hand-written rule that decides the rows which pass all its tests: one of the tables `[[overrides]]`."""
+
+    when: Annotated[tuple[OverrideTest, ...], Meta(min_length=1)]
     decision: Verdict
     reason: Text | None = None
     owner: Text | None = None
     rationale: Text | None = None
 
 
-class Policy(_Strict, frozen=True):
+class Policy(_PolicyTable, frozen=True):
+    """A credit policy: it turns a tree's probabilities into decisions, each with its reasons.
+
+    Pass it as `policy=` to `train`, `build`, `convert` or `load`. It is checked then, and stored in the model, where
+    `model.policy` holds it and `model.decision(X)` applies it. Its keys are those of a policy file, with dicts for
+    the tables:
+
+        policy = tree2code.Policy(
+            decision={"calibration": "platt", "approval_rate": 0.8},
+            inputs={
+                "debt_ratio": {"label": "Debt ratio", "direction": "up", "reason": "Debts are too high"},
+                "arrears": {"reason": "Accounts are in arrears"},
+            },
+            overrides=[{"when": [{"column": "arrears", "above": 3}], "decision": "decline", "reason": "In arrears"}],
+        )
+
+    `policy=` also takes the path of a policy file, or a dict. So to change a file's policy in Python, read it with
+    `tomllib` and edit the dict. `tree2code.init` drafts a policy from data.
+
+    The keys, which docs/policy.md describes in full:
+
+        name, version, purpose   Text for the rule sheet.
+        outcome                  What the positive class means, for the rule sheet.
+        positive                 The label of the adverse class, which is what gets declined.
+        banned                   Columns to leave out of training.
+        decision                 `calibration`: "platt" or "isotonic". One of `cutoff`, `approval_rate`, `recall`,
+                                 `cost_ratio` and `tune`. The `reference` group for reasons. The words for
+                                 `approve`, `decline` and `refer`.
+        inputs                   By column: `label`, `unit`, `direction`, `is_age` and `special` codes. For its
+                                 reasons: `reason`, `code`, `group`, `reason_for`, `special_reasons`, `when_missing`
+                                 and `missing_reason`. An input that makes a rule decline needs a `reason`.
+        overrides                Rules that are asked in order, before the tree. Each has `when`, `decision`,
+                                 `reason`, `owner` and `rationale`. `when` lists tests that must all hold: a
+                                 `column`, with `above`, `at_most`, `one_of` or `missing`.
+
+    Decisions need a single tree with two classes. Other models take the labels, directions and bans.
+    """
+
     format: Literal[1] = 1
     name: Text | None = None
     version: Text | None = None
     purpose: Text | None = None
-    outcome: Text | None = None  # what the positive class means
-    positive: Text | bool | int | float | None = None  # the label of the adverse outcome, which is what gets declined
+    outcome: Text | None = None
+    positive: Text | bool | int | float | None = None
     banned: tuple[str, ...] = ()
     decision: DecisionPolicy = DecisionPolicy()
     inputs: dict[str, InputPolicy] = field(default_factory=dict)
     overrides: tuple[Override, ...] = ()
 
     def of(self, column: str) -> InputPolicy:
+        """Return what the policy says about an input, which is all defaults if it does not list it."""
         return self.inputs.get(column) or InputPolicy()
 
 
+def override_columns(policy: Policy) -> list[str]:
+    """Return the columns that a policy's overrides test, each once, in the order of their first test."""
+    return list(dict.fromkeys(test.column for override in policy.overrides for test in override.when))
+
+
+def label_of(policy: Policy | None, feature: Feature) -> str:
+    """Return the policy's label for an input, or the input's name if it has none."""
+    if policy is None:
+        return feature.name
+    return policy.of(feature.name).label or feature.name
+
+
 class Outcome(NamedTuple):
+    """What a row is told: a decision, and its reasons with the largest first."""
+
     decision: str
     reasons: Annotated[tuple[str, ...], Meta(max_length=MOST_REASONS)] = ()
 
     @property
     def columns(self) -> tuple[str | None, ...]:
-        """As DECISION_COLUMNS."""
-        return (self.decision, *self.reasons, *[None] * (MOST_REASONS - len(self.reasons)))
+        """The value for each of `DECISION_COLUMNS`. A reason that is not given is None."""
+        padding = [None] * (MOST_REASONS - len(self.reasons))
+        return (self.decision, *self.reasons, *padding)
 
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Overrides, the cut-off, reasons and referrals, lowered into one more tree that backends simply print."""
+    """A lowered policy: one tree that holds the overrides, the cut-off, the reasons and the referrals."""
 
     tree: Tree  # a leaf's value is a position in `outcomes`
     outcomes: tuple[Outcome, ...]
-
-
-def label_of(policy: Policy | None, feature: Feature) -> str:
-    return (policy and policy.of(feature.name).label) or feature.name

@@ -1,4 +1,9 @@
-"""The schema of model.json, and the translation between it and a `Model`. docs/model-format.md describes the keys."""
+"""The schema of model.json, and the translation between it and a `Model`.
+
+`validate` checks the types in a parsed file against the structs here, and `read_model` makes a `Model` of the result,
+which checks that the parts fit together. For writing, `feature_fields` and `tree_fields` give plain data to
+document.py. docs/model-format.md describes the keys.
+"""
 
 import math
 from itertools import chain
@@ -17,7 +22,7 @@ from tree2code.ir.policy import Decisions, Outcome, Policy
 from tree2code.ir.tree import NODE_ARRAYS, Counts, Tree
 
 # Arrays are tuples, which the garbage collector need not walk: a large ensemble has millions of entries.
-Table = tuple[tuple[float, ...], ...]
+Matrix = tuple[tuple[float, ...], ...]
 Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
 Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
@@ -43,7 +48,7 @@ class CountsEntry(Struct):
     """The rows that reached each node, as the file holds them."""
 
     rows: tuple[Int64, ...]
-    totals: Table | None
+    totals: Matrix | None
     missing: tuple[Int64, ...] | None
 
 
@@ -56,7 +61,7 @@ class TreeEntry(Struct):
     right: tuple[Int32, ...]
     missing_left: tuple[bool, ...]
     unseen_left: tuple[bool, ...]
-    value: Table
+    value: Matrix
     left_categories: list[tuple[int, frozenset[int]]]
     first_score: int
     counts: CountsEntry | None
@@ -123,9 +128,9 @@ def validate(data: Any) -> Document:
     return msgspec.convert(data, Document, strict=False, str_keys=True)
 
 
-def metadata_of(holder: Model | Document) -> dict[str, Any]:
+def metadata_of(source: Model | Document) -> dict[str, Any]:
     """Return the fields that `Metadata` lists, by name."""
-    return {name: getattr(holder, name) for name in Metadata.__struct_fields__}
+    return {name: getattr(source, name) for name in Metadata.__struct_fields__}
 
 
 def read_model(document: Document) -> Model:
@@ -154,7 +159,7 @@ def read_model(document: Document) -> Model:
 def _read_tree(entry: TreeEntry) -> Tree:
     return Tree(
         **{name: getattr(entry, name) for name in NODE_ARRAYS if name != "value"},
-        value=_read_table(entry.value),
+        value=_read_matrix(entry.value),
         left_categories=dict(entry.left_categories),
         first_score=entry.first_score,
         counts=_read_counts(entry.counts),
@@ -162,7 +167,7 @@ def _read_tree(entry: TreeEntry) -> Tree:
     )
 
 
-def _read_table(rows: Table) -> Floats:
+def _read_matrix(rows: Matrix) -> Floats:
     """Return the rows as a matrix. Flattening them first is several times as quick as `np.array`."""
     if len(set(map(len, rows))) != 1:
         raise ValueError("a table has no rows, or rows of different lengths")
@@ -174,7 +179,7 @@ def _read_counts(entry: CountsEntry | None) -> Counts | None:
         return None
     return Counts(
         np.array(entry.rows, np.int64),
-        None if entry.totals is None else _read_table(entry.totals),
+        None if entry.totals is None else _read_matrix(entry.totals),
         None if entry.missing is None else np.array(entry.missing, np.int64),
     )
 
@@ -183,9 +188,12 @@ def feature_fields(feature: Feature) -> dict[str, Any]:
     """Return what the file holds of an input: its name, and the fields that are not false or empty."""
     fields: dict[str, Any] = {"name": feature.name}
     for name in FeatureEntry.__struct_fields__:
-        if value := getattr(feature, name):
-            is_range = name in ("missing_between", "seen_range")
-            fields[name] = _spell_infinities([float(bound) for bound in value]) if is_range else value
+        value = getattr(feature, name)
+        if not value:
+            continue
+        if name in ("missing_between", "seen_range"):
+            value = _spell_infinities([float(bound) for bound in value])
+        fields[name] = value
     return fields
 
 
@@ -207,7 +215,7 @@ def tree_fields(tree: Tree) -> dict[str, Any]:
 
 
 def _spell_infinities(numbers: list[float]) -> list[float] | list[float | str]:
-    """JSON has no infinity, so it is written as the text "inf" or "-inf"."""
-    if math.isfinite(sum(numbers)):
+    """Return the numbers with each infinity as the text "inf" or "-inf", since JSON has none."""
+    if math.isfinite(sum(numbers)):  # a quick way to see that there is none
         return numbers
     return [str(number) if math.isinf(number) else number for number in numbers]

@@ -1,6 +1,15 @@
-"""Ties a model's counts, figures and decisions to the features, trees, cut-off and policy that they came from.
+"""The seal, which shows whether a model was edited after its counts, figures and decisions were derived.
 
-The seal is a hash of each part. It guards against mistakes and is no signature: anyone can compute one.
+Someone may move a threshold or the cut-off, in model.json or in Python. The stored decisions would then still follow
+the old one, and the rule sheet would quote counts of other rules. So when they are derived, the model records a hash
+of each part that they rest on:
+
+    "seal": {"features": "3f0c...", "trees": "91ab...", "cutoff": ..., "policy": ..., "counts": ..., "decisions": ...}
+
+A part whose hash has changed since is *edited*, and what was derived is *stale*. A stale model cannot be saved,
+compiled or asked for decisions until it is derived again. This module also strips what is stale, to prepare for that.
+
+The seal guards against mistakes. It is no signature, since anyone can compute one.
 """
 
 import hashlib
@@ -17,16 +26,17 @@ from tree2code.ir.arrays import Floats
 from tree2code.ir.features import Feature
 from tree2code.ir.json_text import checksum
 from tree2code.ir.metadata import Evaluation, Grounds, Provenance
-from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Policy
+from tree2code.ir.policy import CUTOFF_KEYS, Policy
 from tree2code.ir.tree import NODE_ARRAYS, Tree
 
 if TYPE_CHECKING:
     from tree2code.ir.model import Model
 
 HOW_TO_DERIVE = "Run `tree2code import FILE --data DATA -o NEW` to derive its decisions and figures from rows"
-OUR_TRAINER = "A tree that tree2code trained"  # as a source
-_DIGITS = 16
+OUR_TRAINER = "A tree that tree2code trained"  # the source of a model that has none, once something has changed it
 _BY_HAND = ", edited by hand"
+_HASH_DIGITS = 16
+_CUTOFF_AND_POLICY = ("cutoff", "policy")  # the parts that a tree's counts do not rest on
 
 
 def part_hashes(model: "Model") -> dict[str, str]:
@@ -47,26 +57,28 @@ def part_hashes(model: "Model") -> dict[str, str]:
 
 
 def _fields_in_use(feature: Feature) -> dict[str, Any]:
+    """Return the fields that are not false or empty, so that adding a field to `Feature` breaks no seal."""
     values = {field.name: getattr(feature, field.name) for field in fields(feature)}
     return {name: value for name, value in values.items() if value}
 
 
 def _splits_and_values(tree: Tree) -> Floats:
-    sets = [tree.first_score]
-    for node, members in tree.left_categories.items():
-        sets += [node, len(members), *sorted(members)]
-    return _joined([*(getattr(tree, name) for name in NODE_ARRAYS), sets])
+    category_sets = []
+    for node, positions in tree.left_categories.items():
+        category_sets += [node, len(positions), *sorted(positions)]
+    node_arrays = [getattr(tree, name) for name in NODE_ARRAYS]
+    return _flatten([*node_arrays, [tree.first_score, *category_sets]])
 
 
 def _counts(tree: Tree) -> Floats:
     arrays = []
     for counts in filter(None, (tree.counts, tree.holdout)):
         arrays += [array for array in (counts.rows, counts.totals, counts.missing) if array is not None]
-    return _joined(arrays) if arrays else np.empty(0)
+    return _flatten(arrays) if arrays else np.empty(0)
 
 
-def _joined(arrays: list[Any]) -> Floats:
-    """Return the arrays' entries in one line, which is far quicker to hash than many short ones."""
+def _flatten(arrays: list[Any]) -> Floats:
+    """Return the arrays' entries as one vector, which is far quicker to hash than many short ones."""
     return np.concatenate(arrays, axis=None, dtype=np.float64)
 
 
@@ -77,49 +89,64 @@ def _hash(items: Iterable[Any]) -> str:
             digest.update(np.ascontiguousarray(item + 0.0, "<f8").data)  # adding 0.0 makes -0.0 into 0.0
         else:
             digest.update(checksum(item).encode())
-    return digest.hexdigest()[:_DIGITS]
+    return digest.hexdigest()[:_HASH_DIGITS]
 
 
 def has_figures(model: "Model") -> bool:
-    """Whether anything in the model was counted on rows."""
-    return _was_reviewed(model) or any(tree.counts or tree.holdout for tree in model.trees)
+    """Return whether anything in the model was counted or measured on rows."""
+    return _has_more_than_counts(model) or any(tree.counts or tree.holdout for tree in model.trees)
 
 
-def _was_reviewed(model: "Model") -> bool:
+def _has_more_than_counts(model: "Model") -> bool:
+    """Return whether the model has decisions, or was measured on a table. Those rest on its cut-off and policy too."""
     return model.decisions is not None or model.provenance.data is not None
 
 
 def edited_parts(model: "Model") -> list[str]:
-    """The parts that have changed since the model was sealed. Bare counts do not rest on the cut-off or policy."""
+    """Return the names of the parts that have changed since the model was sealed, apart from any that may."""
     if model.seal is None:
         return []
-    free = () if _was_reviewed(model) else ("cutoff", "policy")
-    return [part for part, digest in model.part_hashes.items() if part not in free and model.seal.get(part) != digest]
+    changed = _changed_parts(model)
+    if _has_more_than_counts(model):
+        return changed
+    return [part for part in changed if part not in _CUTOFF_AND_POLICY]
+
+
+def _changed_parts(model: "Model") -> list[str]:
+    seal = model.seal or {}
+    return [part for part, part_hash in model.part_hashes.items() if seal.get(part) != part_hash]
 
 
 def refuse_if_stale(model: "Model") -> None:
-    if (parts := edited_parts(model)) and has_figures(model):
+    """Refuse a model that was edited after its figures were derived."""
+    edited = edited_parts(model)
+    if edited and has_figures(model):
         raise Tree2CodeError(
-            f"The model's {' and '.join(parts)} changed after its figures were derived. "
+            f"The model's {' and '.join(edited)} changed after its figures were derived. "
             f"{HOW_TO_DERIVE}. In Python, save `model.without_figures()` as that FILE."
         )
 
 
 def refuse_if_undecided(model: "Model", name: str = "The model") -> None:
-    """A policy that was never lowered would be left out of the scores and the code without a word."""
+    """Refuse a model whose policy was never lowered, since its scores and its code would silently ignore the policy."""
     if model.policy and model.can_decide and not model.decisions:
         raise Tree2CodeError(f"{name} has a policy that has not been applied to any rows. {HOW_TO_DERIVE}.")
 
 
 def without_figures(model: "Model") -> "Model":
-    """Return the model, unsealed, with nothing that was counted on rows. Its source says if its trees were edited."""
-    edited, policy = edited_parts(model), model.policy
+    """Return the model, unsealed, with nothing that was counted or measured on rows.
+
+    If its inputs or trees were edited, it also forgets how it was made, and its source says that it was edited by hand.
+    """
+    edited = edited_parts(model)
+    policy = model.policy
     provenance = model.provenance
     measured_before = provenance.measured_before or provenance.data is not None
     if "features" in edited or "trees" in edited:
         source = (provenance.source or OUR_TRAINER).removesuffix(_BY_HAND)
         provenance = Provenance(source=source + _BY_HAND)
-        policy = policy and _with_decision_keys(policy, calibration=None)  # it would undo an edit of the leaves
+        if policy:  # calibrating again would undo an edit of the leaves
+            policy = _with_decision_keys(policy, calibration=None)
     bare = replace(
         model,
         trees=tuple(replace(tree, counts=None, holdout=None) for tree in model.trees),
@@ -129,47 +156,55 @@ def without_figures(model: "Model") -> "Model":
         provenance=msgspec.structs.replace(provenance, data=None, notices=(), measured_before=measured_before),
         evaluation=Evaluation(),
     )
-    return _with_one_cutoff(bare, edited)
+    return _unseal_and_align_cutoffs(bare, edited)
 
 
 def discard_derived(model: "Model") -> "Model":
-    """Return the model, unsealed, with no grounds, decisions or evaluation. Stale counts go too."""
+    """Return the model, unsealed, with no grounds, decisions or evaluation. Its counts go too if they are stale."""
     if edited_parts(model):
-        model = prepare_for_deriving(model)
+        model = discard_stale(model)
     return replace(model, grounds=Grounds(), decisions=None, evaluation=Evaluation(), seal=None)
 
 
-def prepare_for_deriving(model: "Model") -> "Model":
-    """An edited model, unsealed and with no decisions. Its counts stay if only its cut-off or policy changed."""
+def discard_stale(model: "Model") -> "Model":
+    """Return an edited model, unsealed and with no decisions. Its counts stay if only its cut-off or policy changed."""
     edited = edited_parts(model)
-    if edited and set(edited) <= {"cutoff", "policy"}:
-        return _with_one_cutoff(model, edited)
+    if edited and all(part in _CUTOFF_AND_POLICY for part in edited):
+        return _unseal_and_align_cutoffs(model, edited)
     return without_figures(model)
 
 
 def remove_seal(model: "Model") -> "Model":
-    """Without its seal. A model with no decisions may be edited freely, so its two cut-offs are made to agree."""
+    """Return a model that is not stale, without its seal.
+
+    A model with no figures may be edited freely, so its cut-off and its policy's may have to be brought into line.
+    """
     if model.decisions or not model.cutoff:
         return replace(model, seal=None)
-    seal = model.seal or {}
-    return _with_one_cutoff(model, [part for part in ("cutoff", "policy") if seal.get(part) != model.part_hashes[part]])
+    return _unseal_and_align_cutoffs(model, _changed_parts(model))
 
 
-def _with_one_cutoff(model: "Model", edited: list[str]) -> "Model":
-    """The cut-off is written twice, in the model and in its policy. The one that was edited holds."""
+def _unseal_and_align_cutoffs(model: "Model", edited: list[str]) -> "Model":
+    """Return the model with no seal or decisions, and with the same cut-off in the model as in its policy.
+
+    The cut-off is written in both places, and the one that was edited wins.
+    """
     model = replace(model, decisions=None, seal=None)
-    if not ((policy := model.policy) and model.can_decide):
+    policy = model.policy
+    if policy is None or not model.can_decide:
         return model
-    stated, applied = policy.decision.cutoff, model.probability_cutoff
-    if "cutoff" in edited and "policy" in edited and stated not in (None, applied):
-        raise Tree2CodeError(f"The model's cut-off is {applied}, and its policy's is {stated}. Make them the same.")
+    in_policy = policy.decision.cutoff
+    in_model = model.probability_cutoff
+    if "cutoff" in edited and "policy" in edited and in_policy not in (None, in_model):
+        raise Tree2CodeError(f"The model's cut-off is {in_model}, and its policy's is {in_policy}. Make them the same.")
     if "cutoff" in edited:
-        ways = {**dict.fromkeys(WAYS_TO_A_CUTOFF), "cutoff": applied}
-        return replace(model, policy=_with_decision_keys(policy, **ways))
+        cutoff_keys = {**dict.fromkeys(CUTOFF_KEYS), "cutoff": in_model}  # any goal to tune to is cleared
+        return replace(model, policy=_with_decision_keys(policy, **cutoff_keys))
     if "policy" not in edited or not model.cutoff or model.n_scores == 1:
         return model
-    # Without a cut-off, the policy's way of choosing one is applied again.
-    return replace(model, cutoff=None if stated is None else replace(model.cutoff, threshold=stated))
+    if in_policy is None:  # with no cut-off, deriving chooses one again in the policy's way
+        return replace(model, cutoff=None)
+    return replace(model, cutoff=replace(model.cutoff, threshold=in_policy))
 
 
 def _with_decision_keys(policy: Policy, **changes: Any) -> Policy:

@@ -1,4 +1,13 @@
-"""Settles the positive class before a model declines anyone: it is plain, or the user says, or we refuse."""
+"""Settles which of two classes is the positive one: the adverse outcome, which is what gets declined.
+
+A wrong guess would decline the good applicants, so there are only three results:
+
+1. The user has named it, with --positive or in the policy.
+2. The words make it plain, as "bad" against "good" does, or 1 in a column called `defaulted`.
+3. The command stops, and asks for it.
+
+A model with no policy and no cut-off declines nobody. For it a default class will do.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,22 +19,29 @@ from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.values import category_text
 
 _NAME_IT = "Name it with --positive."
+_NAME_IT_EITHER_WAY = "Name it with --positive, or with `positive` in the policy."
 
 
-def with_positive(model: Model, option: Label | None, policy: Policy | None, deciding: DecisionPolicy) -> Model:
-    """An imported model with its positive class settled. A class that was stated for it before still stands."""
+def with_positive(model: Model, option: Label | None, policy: Policy | None, request: DecisionPolicy) -> Model:
+    """Return an imported model with its positive class settled. `option` is the value of --positive.
+
+    A class that was stated for the model earlier stands, unless another is stated now.
+    """
     stated = stated_class(model.classes, option, policy)
-    if stated is None and model.positive_stated:
+    if stated is not None:
+        return replace(model, positive=stated, positive_stated=True)
+    if model.positive_stated:
         return model
-    declines = policy is not None and model.can_decide
-    positive = required_class(model.classes, model.target, declines, deciding) if stated is None else stated
-    if positive is None:
-        return model
-    return replace(model, positive=positive, positive_stated=stated is not None)
+    will_decide = policy is not None and model.can_decide
+    inferred = infer_positive_class(model.classes, model.target, will_decide, request)
+    return model if inferred is None else replace(model, positive=inferred)
 
 
 def stated_class(classes: Sequence[Label], option: Label | None, policy: Policy | None) -> int | None:
-    """The class that --positive or the policy names. They may not differ, as the policy's directions speak of it."""
+    """Return the index of the class that --positive or the policy names, or None if neither names one.
+
+    The option may not overrule the policy, whose directions and reasons were written for its own class.
+    """
     in_policy = policy.positive if policy else None
     named = [positive_class(classes, wanted=label) for label in (option, in_policy) if label is not None]
     if len(set(named)) > 1:
@@ -35,38 +51,46 @@ def stated_class(classes: Sequence[Label], option: Label | None, policy: Policy 
     return named[0] if named else None
 
 
-def required_class(
-    classes: Sequence[Label], target: str | None, declines: bool, deciding: DecisionPolicy
+def infer_positive_class(
+    classes: Sequence[Label], target: str | None, will_decide: bool, request: DecisionPolicy
 ) -> int | None:
-    """The positive class where nobody has named it. None if nothing hangs on it, so that a default will do."""
+    """Return the index of the class that the labels and the target's name show to be the positive one.
+
+    Return None if no decision or cut-off depends on it. If one does and the words leave doubt, raise an error.
+    """
     if len(classes) != 2:
         return None
-    if declines or deciding.approval_rate is not None or deciding.cost_ratio is not None:
-        if (adverse := adverse_class(classes, target)) is None:
-            remedy = "Name it with --positive, or with `positive` in the policy." if declines else _NAME_IT
+    speaks_of_approvals = request.approval_rate is not None or request.cost_ratio is not None
+    if will_decide or speaks_of_approvals:
+        adverse = adverse_class(classes, target)
+        if adverse is None:
+            remedy = _NAME_IT_EITHER_WAY if will_decide else _NAME_IT
             raise Tree2CodeError(f"{unclear_adverse_message(classes, target)} {remedy}")
         return adverse
-    if deciding.sets_cutoff:
-        if (shown := class_shown_by_labels(classes)) is None:
-            raise Tree2CodeError(f"It is not plain whether the cut-off is for {_either(classes)}. {_NAME_IT}")
+    if request.sets_cutoff:  # any other cut-off needs a class that it is about, which need not be a bad outcome
+        shown = class_shown_by_labels(classes)
+        if shown is None:
+            raise Tree2CodeError(f"It is not plain whether the cut-off is for {_either_label(classes)}. {_NAME_IT}")
         return shown
     return None
 
 
 def unclear_adverse_message(classes: Sequence[Label], target: str | None) -> str:
+    """Return the sentence which says that the labels do not show the adverse class."""
     subject = repr(target) if target else "the target"
-    return f"It is not plain whether {_either(classes)} is the bad outcome of {subject}, which is what gets declined."
+    labels = _either_label(classes)
+    return f"It is not plain whether {labels} is the bad outcome of {subject}, which is what gets declined."
 
 
-def _either(classes: Sequence[Label]) -> str:
+def _either_label(classes: Sequence[Label]) -> str:
     return " or ".join(repr(label) if isinstance(label, str) else category_text(label) for label in classes)
 
 
 def refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: bool) -> None:
-    """Refuse to keep a policy or figures that speak of the class that was the positive one."""
+    """Refuse to change a model's positive class while it keeps a policy or figures that are about the old one."""
     assert model.positive is not None
-    was = f"The model was made with {model.classes[model.positive]!r} as its positive class"
+    made_with = f"The model was made with {model.classes[model.positive]!r} as its positive class"
     if model.policy and not has_new_policy:
-        raise Tree2CodeError(f"{was}, and declines it. Train it again, or pass --data and a new --policy.")
+        raise Tree2CodeError(f"{made_with}, and declines it. Train it again, or pass --data and a new --policy.")
     if model.provenance.data and not has_rows:
-        raise Tree2CodeError(f"{was}, and its figures are for that. Pass --data to measure it again.")
+        raise Tree2CodeError(f"{made_with}, and its figures are for that. Pass --data to measure it again.")

@@ -1,4 +1,17 @@
-"""Curves from the probabilities that a tree gives to the rates that rows really have."""
+"""Calibration: curves from the probabilities that a tree gives to the rates that are really observed.
+
+A tree overfits, so its most extreme leaves are less extreme on new rows, and class weights shift all its leaves.
+`observe_rates` tallies the outcomes for each probability that the tree gives, and a curve is fitted to the tally:
+
+    tree's probability   rows   positives   rate   isotonic
+    0.02                  500          20   0.04       0.04
+    0.20                  300          90   0.30       0.28     these two are out of order, so they are pooled
+    0.35                  200          50   0.25       0.28
+    0.90                  100          70   0.70       0.70
+
+`isotonic` follows the rates as closely as a rising curve can. `platt` fits a smooth logistic curve, which needs fewer
+rows. Neither reverses the order of two rules. Here a "risk" is a probability of the positive class.
+"""
 
 from typing import NamedTuple
 
@@ -13,75 +26,124 @@ from tree2code.ir import Bools, Floats, Link, Model
 from tree2code.training.regrowing import as_dataset, growth_settings_of
 from tree2code.training.selection import predict_out_of_fold
 
-
-class Observed(NamedTuple):
-    """For each distinct uncalibrated probability, ascending: the weight of its rows, and of the positive ones."""
-
-    risks: Floats
-    rows: Floats
-    hits: Floats
-    out_of_fold: bool
+_SMALLEST_RISK = 1e-3  # risks are kept this far from 0 and 1, whose log-odds are infinite
+_NEWTON_STEPS = 50
+_RIDGE = 1e-9  # keeps a Newton step solvable when all the rows have one risk
+_DECIMALS = 12  # of a calibrated risk, so that platforms whose `exp` differs in the last digit give the same model
 
 
-def node_risks(model: Model) -> Floats:
-    """The positive class's probability at each node, before any calibration."""
-    before = uncalibrated_probabilities(model)
-    return model.outputs(model.node_scores)[:, model.positive] if before is None else before
+class ObservedRates(NamedTuple):
+    """The outcomes of some rows, tallied by the uncalibrated risk that they were given."""
+
+    risks: Floats  # each distinct one, ascending
+    rows: Floats  # the weight of the rows that were given it
+    positives: Floats  # the weight of the positive ones among them
+    out_of_fold: bool  # each row's risk came from a tree that was grown without it
 
 
-def observe(model: Model, development: Sample) -> Observed:
-    """What came of the rows. A tree that was grown on them flatters them, so they are then predicted out of fold."""
+def uncalibrated_risks(model: Model) -> Floats:
+    """Return the positive class's probability at each node, as it was before any calibration."""
+    recorded = uncalibrated_probabilities(model)
+    if recorded is not None:
+        return recorded
+    return model.outputs(model.node_scores)[:, model.positive]
+
+
+def observe_rates(model: Model, development: Sample) -> ObservedRates:
+    """Tally the rows' outcomes by the risk that the tree gives them.
+
+    A tree looks too good on the rows that it was grown on. So if our trainer grew it on these, each row's risk comes
+    from a tree that is grown again, with the same settings, without the row's fold.
+    """
     if development.target is None:
         raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows with their outcomes. Pass --target.")
-    is_positive, weights = development.target == model.positive, development.row_weights
+    is_positive = development.target == model.positive
+    weights = development.row_weights
     if not (weights[is_positive].any() and weights[~is_positive].any()):
         raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows of both classes. Give more rows.")
+
     settings = model.provenance.settings
     if not (settings and model.provenance.records_holdout):  # it was grown elsewhere, or on another table
-        return _tallied(node_risks(model)[model.walker.leaves(development.encoded)], is_positive, weights, False)
+        risks = uncalibrated_risks(model)[model.walker.leaves(development.encoded)]
+        return _tally(risks, is_positive, weights, out_of_fold=False)
+
     if model.provenance.calibration and uncalibrated_probabilities(model) is None:
         raise Tree2CodeError("The model does not record its probabilities from before calibration. Train it again.")
     data = as_dataset(model, development)
     groups = repeat_groups(data.features, data.encoded, data.target)
-    rows, shares = predict_out_of_fold(data, growth_settings_of(model), settings.ccp_alpha, settings.seed, groups)
-    return _tallied(shares[:, model.positive], is_positive[rows], weights[rows], True)
+    growth = growth_settings_of(model)
+    rows, probabilities = predict_out_of_fold(data, growth, settings.ccp_alpha, settings.seed, groups)
+    return _tally(probabilities[:, model.positive], is_positive[rows], weights[rows], out_of_fold=True)
 
 
-def _tallied(risks: Floats, is_positive: Bools, weights: Floats, is_out_of_fold: bool) -> Observed:
-    counted = weights > 0
-    weights = weights[counted] * (effective_rows(weights) / weights.sum())  # Platt's targets depend on the scale
-    distinct, level = np.unique(risks[counted], return_inverse=True)
-    hits = np.bincount(level, weights * is_positive[counted]).astype(np.float64)
-    return Observed(distinct, np.bincount(level, weights).astype(np.float64), hits, is_out_of_fold)
+def _tally(risks: Floats, is_positive: Bools, weights: Floats, out_of_fold: bool) -> ObservedRates:
+    has_weight = weights > 0
+    # Platt's targets depend on the number of rows, so the weights are scaled to sum to the effective number.
+    scaled_weights = weights[has_weight] * (effective_rows(weights) / weights.sum())
+    distinct_risks, risk_index = np.unique(risks[has_weight], return_inverse=True)
+    rows = np.bincount(risk_index, scaled_weights).astype(np.float64)
+    positives = np.bincount(risk_index, scaled_weights * is_positive[has_weight]).astype(np.float64)
+    return ObservedRates(distinct_risks, rows, positives, out_of_fold)
 
 
-def platt(asked: Floats, observed: Observed) -> Floats:
-    """A logistic curve in the log-odds, fitted to Platt's softened targets by Newton's method."""
+def platt(risks: Floats, observed: ObservedRates) -> Floats:
+    """Return the risks calibrated by Platt scaling: `sigmoid(slope * log_odds(risk) + intercept)`.
 
-    def design(risk: Floats) -> Floats:
-        clipped = np.clip(risk, 1e-3, 1 - 1e-3)
-        return np.column_stack([np.log(clipped / (1 - clipped)), np.ones(len(risk))])
+    The curve is a logistic regression, fitted by Newton's method. As Platt proposed, a positive row counts as a
+    little under 1 and a negative row as a little over 0, which keeps the slope finite when the classes do not overlap.
+    """
+    sigmoid = Link("sigmoid")
+    rows = observed.rows
+    positives = observed.positives
+    negatives = rows - positives
+    n_positives = positives.sum()
+    n_negatives = negatives.sum()
+    targets = positives * (n_positives + 1) / (n_positives + 2) + negatives / (n_negatives + 2)
 
-    rows, hits = observed.rows, observed.hits
-    positives, negatives = hits.sum(), (rows - hits).sum()
-    wanted = hits * (positives + 1) / (positives + 2) + (rows - hits) / (negatives + 2)
-    inputs, weights = design(observed.risks), np.zeros(2)
-    for _ in range(50):
-        fitted = Link("sigmoid")(inputs @ weights)
-        curvature = inputs.T * (rows * fitted * (1 - fitted)) @ inputs + 1e-9 * np.eye(2)
-        weights += np.linalg.solve(curvature, inputs.T @ (wanted - rows * fitted))
-    if weights[0] < 0:  # it must not turn the order of the rules around
-        return np.full(len(asked), wanted.sum() / rows.sum())
-    return Link("sigmoid")(design(asked) @ weights).round(12)  # so that a platform's last digit cannot show
+    design = _design_matrix(observed.risks)
+    coefficients = np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        fitted = sigmoid(design @ coefficients)
+        gradient = design.T @ (targets - rows * fitted)
+        hessian = design.T * (rows * fitted * (1 - fitted)) @ design + _RIDGE * np.eye(2)
+        coefficients += np.linalg.solve(hessian, gradient)
+
+    slope = coefficients[0]
+    if slope < 0:  # the curve would reverse the order of the rules, so they all get the overall rate
+        return np.full(len(risks), targets.sum() / rows.sum())
+    return sigmoid(_design_matrix(risks) @ coefficients).round(_DECIMALS)
 
 
-def isotonic(asked: Floats, observed: Observed) -> Floats:
-    """Pools neighbouring probabilities until their observed rates rise with them."""
-    pools: list[tuple[float, float, int]] = []  # rows, hits, and how many probabilities it holds
-    for rows, hits in zip(observed.rows.tolist(), observed.hits.tolist(), strict=True):
-        pool = (rows, hits, 1)
-        while pools and pools[-1][1] * pool[0] >= pool[1] * pools[-1][0]:
-            last = pools.pop()
-            pool = (pool[0] + last[0], pool[1] + last[1], pool[2] + last[2])
+def _design_matrix(risks: Floats) -> Floats:
+    """Return a column of the risks' log-odds, and a column of ones for the intercept."""
+    clipped = np.clip(risks, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
+    return np.column_stack([np.log(clipped / (1 - clipped)), np.ones(len(risks))])
+
+
+class _Pool(NamedTuple):
+    """Neighbouring risks that are given one rate."""
+
+    rows: float
+    positives: float
+    n_risks: int
+
+    def has_lower_rate_than(self, other: "_Pool") -> bool:
+        return self.positives * other.rows < other.positives * self.rows
+
+    def merge(self, other: "_Pool") -> "_Pool":
+        return _Pool(self.rows + other.rows, self.positives + other.positives, self.n_risks + other.n_risks)
+
+
+def isotonic(risks: Floats, observed: ObservedRates) -> Floats:
+    """Return the risks calibrated by isotonic regression, which pools neighbours until their rates rise.
+
+    A risk that lies between two observed ones is interpolated.
+    """
+    pools: list[_Pool] = []
+    for rows, positives in zip(observed.rows.tolist(), observed.positives.tolist(), strict=True):
+        pool = _Pool(rows, positives, n_risks=1)
+        while pools and not pools[-1].has_lower_rate_than(pool):
+            pool = pool.merge(pools.pop())
         pools.append(pool)
-    return np.interp(asked, observed.risks, [hits / rows for rows, hits, size in pools for _ in range(size)])
+    rates = [pool.positives / pool.rows for pool in pools for _ in range(pool.n_risks)]
+    return np.interp(risks, observed.risks, rates)

@@ -1,4 +1,22 @@
-"""A two-class tree's probabilities and its cut-off: calibration, and tuning. Neither sees the holdout."""
+"""Calibrates a two-class tree, and sets its cut-off: the probability above which a rule declines.
+
+A cut-off is either given, or tuned to a goal. A rule is approved or declined whole, so tuning has few candidates to
+compare. Candidate k approves the rules with the k lowest probabilities. With three rules, of 600, 300 and 100 rows:
+
+    candidate   approves             approval rate   recall
+    0           none                            0%     100%
+    1           0.05                           60%      80%
+    2           0.05, 0.20                     90%      40%
+    3           0.05, 0.20, 0.60              100%       0%
+
+    approval_rate   takes the first candidate that approves at least that share of the rows
+    recall          takes the last that declines at least that share of the positive rows
+    cost_ratio      takes the cheapest, when approving a positive row costs that many declines of a negative one
+    tune = "f1"     takes the one with the best F1
+
+The cut-off is then a short number between the last probability approved and the first declined. So
+`approval_rate = 0.8` takes candidate 2, and gives 0.4. Neither calibration nor tuning sees the holdout.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,92 +31,140 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Floats, Link, Model
 from tree2code.ir.metadata import Calibration, Tuning
 from tree2code.ir.policy import DecisionPolicy
-from tree2code.policy.calibration import Observed, isotonic, node_risks, observe, platt
+from tree2code.policy.calibration import ObservedRates, isotonic, observe_rates, platt, uncalibrated_risks
 from tree2code.policy.overrides import first_override
 
-_ROUNDING = 1e-12  # a sum of weights may miss its share by this much
+_CURVES = {"platt": platt, "isotonic": isotonic}
+_ROUNDING_ERROR = 1e-12  # a sum of weights may miss its share by this much
+_BELOW_ALL_PROBABILITIES = -1.0
+_ABOVE_ALL_PROBABILITIES = 2.0
 
 
-def with_cutoff(model: Model, development: Sample, deciding: DecisionPolicy) -> Model:
-    """Calibrates, and then sets the cut-off. What `deciding` does not ask for stays as it is."""
-    if deciding.calibration is None and not deciding.sets_cutoff:
+def calibrate_and_set_cutoff(model: Model, development: Sample, request: DecisionPolicy) -> Model:
+    """Return the model with the calibration and the cut-off that are requested. What is not requested stays."""
+    if request.calibration is None and not request.sets_cutoff:
         return model
-    if (positive := model.positive) is None or not model.is_single_tree:
+    positive = model.positive
+    if positive is None or not model.is_single_tree:
         raise Tree2CodeError("Calibration and cut-offs are for a single tree with two classes. Leave them out.")
-    observed = cache(partial(observe, model, development))  # it grows trees, so at most once
+    observe = cache(partial(observe_rates, model, development))  # it may grow trees, so it runs at most once
     threshold = model.probability_cutoff if model.cutoff else None
-    values = model.outputs(model.node_scores)
-    provenance = structs.replace(model.provenance, tuning=None)
-    if deciding.calibration:
-        before, curve = node_risks(model), platt if deciding.calibration == "platt" else isotonic
-        risks = curve(before, observed())
-        values = np.column_stack([1 - risks, risks] if positive else [risks, 1 - risks])
-        table = provenance.data.name if provenance.data else None
-        of_second_class = tuple((before if positive else 1 - before).tolist())
-        calibration = Calibration(deciding.calibration, observed().out_of_fold, table, of_second_class)
-        provenance = structs.replace(provenance, calibration=calibration)
-    tree = replace(model.only_tree, value=values, first_score=0)
-    model = replace(model, trees=(tree,), base=(0.0, 0.0), divisor=1.0, link=Link(), cutoff=None, provenance=provenance)
-    if deciding.cutoff is not None:
-        threshold = deciding.cutoff
-    elif deciding.sets_cutoff:
-        threshold = _tuned(model, development, deciding, observed)
-        tuning = Tuning(threshold, deciding.tune, deciding.recall, deciding.approval_rate, deciding.cost_ratio)
-        provenance = structs.replace(provenance, tuning=tuning)
-    cutoff = None if threshold is None else Cutoff(positive, threshold, positive)
-    return replace(model, cutoff=cutoff, provenance=provenance)
+
+    if request.calibration:
+        model = _calibrate(model, request, observe())
+    else:
+        model = _with_probabilities(model, model.outputs(model.node_scores))
+
+    tuning = None
+    if request.cutoff is not None:
+        threshold = request.cutoff
+    elif request.sets_cutoff:
+        threshold = _tune_cutoff(model, development, request, observe)
+        tuning = Tuning(threshold, request.tune, request.recall, request.approval_rate, request.cost_ratio)
+    cutoff = None if threshold is None else Cutoff(score=positive, threshold=threshold, above=positive)
+    return replace(model, cutoff=cutoff, provenance=structs.replace(model.provenance, tuning=tuning))
 
 
 def is_tuned(model: Model) -> bool:
-    """Whether the cut-off is one that tuning found, rather than one that was given or edited."""
+    """Return whether the cut-off is one that tuning found, rather than one that was given or edited."""
     tuning = model.provenance.tuning
-    return bool(model.cutoff and tuning and model.cutoff.threshold == tuning.tuned_cutoff)
+    if model.cutoff is None or tuning is None:
+        return False
+    return model.cutoff.threshold == tuning.tuned_cutoff
 
 
-def _tuned(model: Model, development: Sample, deciding: DecisionPolicy, observed: Callable[[], Observed]) -> float:
-    """The best cut-off. Choice 0 declines every rule, and choice k approves the k lowest probabilities."""
-    tree = model.only_tree
-    risks = model.outputs(model.node_scores)[:, model.positive]
-    probabilities, leaves = np.unique(risks[tree.leaves]), model.walker.leaves(development.encoded)
-    level = np.searchsorted(probabilities, risks[leaves])
-
-    def passed(amounts: Floats) -> Floats:
-        """For each choice, the sum over the rows of the rules that it approves."""
-        return np.append(0.0, np.bincount(level, amounts, len(probabilities)).cumsum())
-
-    weights = development.row_weights
-    if deciding.approval_rate is not None:
-        choice = _for_approval_rate(model, development, deciding.approval_rate, passed)
+def _calibrate(model: Model, request: DecisionPolicy, observed: ObservedRates) -> Model:
+    """Return the model with calibrated probabilities in its nodes, and the earlier ones in its provenance."""
+    assert request.calibration is not None
+    risks_before = uncalibrated_risks(model)
+    risks = _CURVES[request.calibration](risks_before, observed)
+    if model.positive == 1:
+        probabilities = np.column_stack([1 - risks, risks])
+        second_class_before = risks_before
     else:
-        # On its own rows a rule looks purer than it is, so it counts at the rate that such rules have out of fold.
-        is_own = observed().out_of_fold
-        rates = isotonic(node_risks(model), observed())[leaves] if is_own else development.target == model.positive
-        choice = _for_outcomes(deciding, passed(weights), passed(weights * rates))
-    edges = np.concatenate([[-1.0], probabilities, [2.0]])
-    return min(1.0, float(short_thresholds(edges[choice, None], edges[choice + 1, None])[0]))
+        probabilities = np.column_stack([risks, 1 - risks])
+        second_class_before = 1 - risks_before
+    table = model.provenance.data.name if model.provenance.data else None
+    calibration = Calibration(request.calibration, observed.out_of_fold, table, tuple(second_class_before.tolist()))
+    provenance = structs.replace(model.provenance, calibration=calibration)
+    return replace(_with_probabilities(model, probabilities), provenance=provenance)
 
 
-def _for_approval_rate(model: Model, development: Sample, wanted: float, passed: Callable[[Floats], Floats]) -> int:
-    """Counts final approvals: a row that an override decides is approved, or not, at any cut-off."""
+def _with_probabilities(model: Model, probabilities: Floats) -> Model:
+    """Return the model with each node's two probabilities as its raw scores, so that a cut-off applies to them."""
+    tree = replace(model.only_tree, value=probabilities, first_score=0)
+    return replace(model, trees=(tree,), base=(0.0, 0.0), divisor=1.0, link=Link(), cutoff=None)
+
+
+class _Candidates:
+    """The cut-offs that a tree can have, and which of some rows each one approves."""
+
+    def __init__(self, model: Model, rows: Sample) -> None:
+        risks = model.outputs(model.node_scores)[:, model.positive]
+        self.leaf_of_row = model.walker.leaves(rows.encoded)
+        self._probabilities = np.unique(risks[model.only_tree.leaves])
+        self._rank_of_row = np.searchsorted(self._probabilities, risks[self.leaf_of_row])
+
+    def sum_approved(self, amounts: Floats) -> Floats:
+        """Return, for each candidate, the sum of the amounts of the rows that it approves."""
+        by_probability = np.bincount(self._rank_of_row, amounts, len(self._probabilities))
+        return np.append(0.0, by_probability.cumsum())
+
+    def threshold(self, candidate: int) -> float:
+        """Return a short number between the last probability that a candidate approves and the first it declines."""
+        edges = np.concatenate([[_BELOW_ALL_PROBABILITIES], self._probabilities, [_ABOVE_ALL_PROBABILITIES]])
+        [threshold] = short_thresholds(edges[[candidate]], edges[[candidate + 1]])
+        return min(1.0, float(threshold))
+
+
+def _tune_cutoff(
+    model: Model, development: Sample, request: DecisionPolicy, observe: Callable[[], ObservedRates]
+) -> float:
+    """Return the cut-off that best meets the requested goal."""
+    candidates = _Candidates(model, development)
+    if request.approval_rate is not None:
+        return candidates.threshold(_choose_by_approval_rate(model, development, candidates, request.approval_rate))
+
+    observed = observe()
+    weights = development.row_weights
+    if observed.out_of_fold:
+        # On its own training rows a rule looks purer than it is, so it counts at the rate that it has out of fold.
+        rate_of_node = isotonic(uncalibrated_risks(model), observed)
+        positive_weights = weights * rate_of_node[candidates.leaf_of_row]
+    else:
+        positive_weights = weights * (development.target == model.positive)
+    approved = candidates.sum_approved(weights)
+    approved_positives = candidates.sum_approved(positive_weights)
+    return candidates.threshold(_choose_by_outcomes(request, approved, approved_positives))
+
+
+def _choose_by_approval_rate(model: Model, development: Sample, candidates: _Candidates, approval_rate: float) -> int:
+    """Return the first candidate that approves the given share of the rows, after the overrides have had theirs."""
     verdicts = np.full(len(development.encoded), "tree")
     if policy := model.policy:
-        by_position = np.array([*(override.decision for override in policy.overrides), "tree"])
-        verdicts = by_position[first_override(model, policy, development.encoded)]
+        verdict_of_override = np.array([*(override.decision for override in policy.overrides), "tree"])
+        verdicts = verdict_of_override[first_override(model, policy, development.encoded)]
     shares = development.row_weights / development.row_weights.sum()
-    approved = shares[verdicts == "approve"].sum() + passed(shares * (verdicts == "tree"))
-    if approved[-1] < wanted - _ROUNDING:
+    approved_by_overrides = shares[verdicts == "approve"].sum()
+    approved = approved_by_overrides + candidates.sum_approved(np.where(verdicts == "tree", shares, 0.0))
+    if approved[-1] < approval_rate - _ROUNDING_ERROR:
         raise Tree2CodeError(
-            f"No cut-off approves {wanted:.1%} of the rows: the overrides leave {approved[-1]:.1%} at most. "
+            f"No cut-off approves {approval_rate:.1%} of the rows: the overrides leave {approved[-1]:.1%} at most. "
             "Lower approval_rate, or loosen them."
         )
-    return int(np.flatnonzero(approved >= wanted - _ROUNDING)[0])
+    return int(np.flatnonzero(approved >= approval_rate - _ROUNDING_ERROR)[0])
 
 
-def _for_outcomes(deciding: DecisionPolicy, approved: Floats, missed: Floats) -> int:
-    """`approved` has each choice's approved rows, and `missed` the positive ones among them."""
-    caught, declined = missed[-1] - missed, approved[-1] - approved
-    if deciding.recall is not None:
-        return int(np.flatnonzero(caught >= deciding.recall * missed[-1] * (1 - _ROUNDING))[-1])
-    if deciding.cost_ratio is not None:
-        return int(np.argmin(deciding.cost_ratio * missed + declined - caught))
-    return int(np.argmax(2 * caught / (declined + missed[-1])))  # F1
+def _choose_by_outcomes(request: DecisionPolicy, approved: Floats, approved_positives: Floats) -> int:
+    """Return the best candidate for a recall, a cost ratio or F1. Each array has a weight of rows per candidate."""
+    all_positives = approved_positives[-1]  # the last candidate approves every row
+    declined = approved[-1] - approved
+    declined_positives = all_positives - approved_positives
+    if request.recall is not None:
+        catches_enough = declined_positives >= request.recall * all_positives * (1 - _ROUNDING_ERROR)
+        return int(np.flatnonzero(catches_enough)[-1])
+    if request.cost_ratio is not None:
+        costs = request.cost_ratio * approved_positives + declined - declined_positives
+        return int(np.argmin(costs))
+    f1_scores = 2 * declined_positives / (declined + all_positives)
+    return int(np.argmax(f1_scores))

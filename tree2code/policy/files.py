@@ -1,4 +1,8 @@
-"""Reads and checks a policy, and matches its columns to a model's inputs."""
+"""Reads and checks a policy, and matches its columns to a model's inputs.
+
+A policy is a TOML file, or the same keys given in Python. The schema in ir/policy.py checks each key alone, and this
+module checks that the keys agree with each other. What needs a model is checked when the policy is applied.
+"""
 
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +16,7 @@ from msgspec.structs import replace
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.limits import check_limit
-from tree2code.ir.policy import WAYS_TO_A_CUTOFF, Policy
+from tree2code.ir.policy import CUTOFF_KEYS, InputPolicy, Policy
 from tree2code.tables.column_names import find_columns
 
 
@@ -24,69 +28,78 @@ def read_policy(path: Path) -> Policy:
 
 def parse_policy(toml: bytes, origin: str) -> Policy:
     """Parse and check the content of a policy file. `origin` is what messages call it."""
-    with _naming(origin):
-        return _consistent(msgspec.toml.decode(toml.removeprefix(codecs.BOM_UTF8), type=Policy))
+    with _errors_naming(origin):
+        policy = msgspec.toml.decode(toml.removeprefix(codecs.BOM_UTF8), type=Policy)
+        _check_consistency(policy)
+    return policy
 
 
-def checked_policy(policy: Policy | Mapping[str, Any]) -> Policy:
-    """Check a policy that was built in Python, as its file would be checked. Its parts may be plain dicts."""
-    with _naming("The policy"):
-        plain = msgspec.to_builtins(policy, str_keys=True, enc_hook=_plain_number)
-        return _consistent(msgspec.convert(plain, Policy, str_keys=True))
+def checked_policy(given: Policy | Mapping[str, Any]) -> Policy:
+    """Check a policy that was built in Python, as its file would be, and return it with structs for any plain dicts."""
+    with _errors_naming("The policy"):
+        plain_data = msgspec.to_builtins(given, str_keys=True, enc_hook=_from_numpy_scalar)
+        policy = msgspec.convert(plain_data, Policy, str_keys=True)
+        _check_consistency(policy)
+    return policy
 
 
 @contextmanager
-def _naming(origin: str) -> Iterator[None]:
+def _errors_naming(origin: str) -> Iterator[None]:
+    """Turn each error of parsing or checking into a one-line error that begins with the policy's origin."""
     try:
         yield
     except Tree2CodeError as error:
         raise Tree2CodeError(f"{origin}: {error}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError, OverflowError, TypeError) as error:
-        cause = str(error).replace("`$.", "`")
+        cause = str(error).replace("`$.", "`")  # msgspec writes a key's path as `$.decision.cutoff`
         raise Tree2CodeError(f"{origin}: {cause}. docs/policy.md lists the keys.") from None
 
 
-def _plain_number(value: Any) -> Any:
+def _from_numpy_scalar(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"it cannot hold a {type(value).__name__}")
 
 
-def _consistent(policy: Policy) -> Policy:
-    """Return the policy, unless its keys contradict each other."""
+def _check_consistency(policy: Policy) -> None:
+    """Refuse a policy whose keys contradict each other."""
     decision = policy.decision
-    if sum(getattr(decision, key) is not None for key in WAYS_TO_A_CUTOFF) > 1:
+    cutoff_keys_given = [key for key in CUTOFF_KEYS if getattr(decision, key) is not None]
+    if len(cutoff_keys_given) > 1:
         raise Tree2CodeError("[decision] sets the cut-off in more than one way. Keep one.")
     if len({decision.approve, decision.decline, decision.refer}) < 3:
         raise Tree2CodeError("two decisions have the same word. Give each its own.")
-    for column, described in policy.inputs.items():
-        if (described.when_missing == "reason") != bool(described.missing_reason):
-            raise Tree2CodeError(f'{column!r} needs both when_missing = "reason" and a missing_reason, or neither.')
-        if described.special and described.direction:
-            raise Tree2CodeError(
-                f"{column!r} has special codes, which a direction would rank as amounts. Drop the direction."
-            )
-        if not np.isfinite(list(described.special)).all():
-            raise Tree2CodeError(f"a special code of {column!r} is not a number.")
+    for column, input_policy in policy.inputs.items():
+        _check_input(column, input_policy)
     for number, override in enumerate(policy.overrides, 1):
         if override.decision == "decline" and not override.reason:
             raise Tree2CodeError(f"override {number} declines, and so needs a reason.")
-    return policy
+
+
+def _check_input(column: str, input_policy: InputPolicy) -> None:
+    if (input_policy.when_missing == "reason") != bool(input_policy.missing_reason):
+        raise Tree2CodeError(f'{column!r} needs both when_missing = "reason" and a missing_reason, or neither.')
+    if input_policy.special and input_policy.direction:
+        raise Tree2CodeError(
+            f"{column!r} has special codes, which a direction would rank as amounts. Drop the direction."
+        )
+    if not np.isfinite(list(input_policy.special)).all():
+        raise Tree2CodeError(f"a special code of {column!r} is not a number.")
 
 
 def match_policy_to_inputs(policy: Policy, names: Sequence[str]) -> Policy:
     """Return the policy with its columns spelled as the model's inputs are. One that is not among them is an error."""
 
-    def as_input(column: str) -> str:
+    def input_name(column: str) -> str:
         [position] = find_columns([column], names, "The policy does not fit: the model")
         return names[position]
 
-    respelled = replace(policy, inputs={as_input(column): described for column, described in policy.inputs.items()})
-    labels = [respelled.of(name).label or name for name in names]
-    if len(respelled.inputs) < len(policy.inputs) or len(set(labels)) < len(labels):
+    inputs = {input_name(column): input_policy for column, input_policy in policy.inputs.items()}
+    labels = [inputs.get(name, InputPolicy()).label or name for name in names]
+    if len(inputs) < len(policy.inputs) or len(set(labels)) < len(labels):
         raise Tree2CodeError("The policy describes an input twice, or gives two inputs one label. Keep them apart.")
     overrides = []
     for override in policy.overrides:
-        tests = tuple(replace(test, column=as_input(test.column)) for test in override.when)
+        tests = tuple(replace(test, column=input_name(test.column)) for test in override.when)
         overrides.append(replace(override, when=tests))
-    return replace(respelled, overrides=tuple(overrides))
+    return replace(policy, inputs=inputs, overrides=tuple(overrides))

@@ -1,18 +1,20 @@
-"""Lowers a policy into one more tree, so that no backend knows what an override or a referral is.
+"""Lowers a policy into one more tree, so that no backend needs to know what an override or a referral is.
 
-The tree asks the overrides in order, and then the model's own splits. Where a rule refers some of its rows, or words
-a reason differently for them, those questions take the place of its leaf:
+Each leaf of that tree is an outcome: a decision with its reasons. The tree asks the overrides in order, and then the
+model's own splits. Where a rule has special cases, their questions take the place of its leaf:
 
-    arrears > 3.5?              an override
-        DECLINE
-    debt_ratio <= 42.95?        the model's split
+    if arrears > 3.5:                    an override
+        DECLINE "Too many arrears"
+    elif debt_ratio <= 42.95:            the model's split
         APPROVE
-    debt_ratio is missing?      a declined rule has no true reason for these rows
-        REFER
-    DECLINE
+    elif debt_ratio is missing:          a special case: the rule's reason would be false of these rows
+        REFER "Debt ratio is missing"
+    else:
+        DECLINE "Debts are too high"
 
-The questions are first joined into a graph, in which several may lead to the same next question. The graph is then
-copied out into a tree, without the questions that earlier answers have settled.
+The questions are first joined into a graph, from the last to the first. It is not yet a tree: an override with two
+tests leads on to the same next question from both. The graph is then copied out into a tree, which leaves out each
+question that the answers above it have already settled.
 """
 
 from collections.abc import Callable
@@ -22,25 +24,17 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.builder import ROOT, Place, TreeBuilder
 from tree2code.ir.model import Model
 from tree2code.ir.policy import Decisions, Outcome, Override, Policy
-from tree2code.ir.regions import (
-    Condition,
-    Interval,
-    Members,
-    Region,
-    anything,
-    intersection,
-    is_empty,
-    regions,
-)
+from tree2code.ir.regions import Condition, Interval, Members, Region, anything, intersection, is_empty, regions
 from tree2code.ir.tree import LEAF
-from tree2code.policy.reasons import RuleDecision, override_decision, override_region, rule_decision
+from tree2code.policy.overrides import override_region
+from tree2code.policy.reasons import RuleDecision, override_decision, rule_decision
 
-_MOST_NODES = 200_000
+_MAX_NODES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Question:
-    """A test of one input, and what follows each answer."""
+class _Branch:
+    """A question about one input, and what follows each answer."""
 
     feature_index: int
     condition: Condition  # one that a split can test: an Interval has no lower bound
@@ -48,117 +42,129 @@ class _Question:
     no: "_Graph"
 
 
-_Graph = _Question | Outcome
+_Graph = _Branch | Outcome
+_DecideRule = Callable[[Model, Policy, int, Region], RuleDecision]
+_DecideOverride = Callable[[Model, Policy, Override], RuleDecision]
 
 
-def lower(
+def lower_policy(
     model: Model,
     policy: Policy,
-    decide_rule: Callable[[Model, Policy, int, Region], RuleDecision] = rule_decision,
-    override_decision: Callable[[Model, Policy, Override], RuleDecision] = override_decision,
+    decide_rule: _DecideRule = rule_decision,
+    decide_override: _DecideOverride = override_decision,
 ) -> Decisions:
-    """Return the tree that gives each row its decision and reasons under the policy."""
+    """Return the tree that gives each row its decision and reasons under the policy.
+
+    The two functions are replaced only to reproduce the decisions of an older file format.
+    """
+    graph = _ask_model(model, policy, decide_rule)
+    for override in reversed(policy.overrides):
+        overridden = _ask_special_cases(decide_override(model, policy, override), policy)
+        graph = _ask_region(override_region(model, override), overridden, graph)
+    return _expand_to_tree(model, graph)
+
+
+def _ask_model(model: Model, policy: Policy, decide_rule: _DecideRule) -> _Graph:
+    """Return the model's own splits, with each leaf replaced by its rule's decision."""
     tree = model.only_tree
     node_regions = dict(regions(model.features, tree))
     subgraphs: dict[int, _Graph] = {}
-    for node in reversed(range(len(tree))):
+    for node in reversed(range(len(tree))):  # children before their parents
         feature_index = int(tree.feature[node])
         if feature_index != LEAF:
             goes_left, _ = anything(model.features[feature_index]).split(tree, node)
             left = subgraphs.pop(int(tree.left[node]))
             right = subgraphs.pop(int(tree.right[node]))
-            subgraphs[node] = _Question(feature_index, goes_left, left, right)
-        elif is_empty(node_regions[node]):
+            subgraphs[node] = _Branch(feature_index, goes_left, left, right)
+        elif is_empty(node_regions[node]):  # a placeholder, which `_expand_to_tree` leaves out
             subgraphs[node] = Outcome(policy.decision.refer)
         else:
-            subgraphs[node] = _ask_referrals(decide_rule(model, policy, node, node_regions[node]), policy)
-    graph = subgraphs[0]
-    for override in reversed(policy.overrides):
-        overridden = _ask_referrals(override_decision(model, policy, override), policy)
-        graph = _ask_region(override_region(model, override), overridden, graph)
-    return _as_tree(model, graph)
+            subgraphs[node] = _ask_special_cases(decide_rule(model, policy, node, node_regions[node]), policy)
+    return subgraphs[0]
 
 
 def _ask_region(region: Region, inside: _Graph, outside: _Graph) -> _Graph:
+    """Return the questions that send a row to `inside` if it meets all of a region's conditions."""
     graph = inside
-    for feature_index, condition in reversed([*region.items()]):
+    for feature_index, condition in reversed(list(region.items())):
         graph = _ask(feature_index, condition, graph, outside)
     return graph
 
 
-def _ask(feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _Question:
-    """Return the question for a condition. An interval with a lower bound takes two."""
+def _ask(feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _Branch:
+    """Return the question for a condition. A split has one threshold, so an interval with a lower bound takes two."""
     if isinstance(condition, Members) or condition.above is None:
-        return _Question(feature_index, condition, yes, no)
-    upper_bound = _Question(feature_index, Interval(None, condition.at_most), yes, no)
-    too_low = Interval(None, condition.above, not condition.missing)
-    return _Question(feature_index, too_low, no, upper_bound)
+        return _Branch(feature_index, condition, yes, no)
+    ask_upper_bound = _Branch(feature_index, Interval(at_most=condition.at_most, missing=True), yes, no)
+    is_too_low = Interval(at_most=condition.above, missing=not condition.missing)
+    return _Branch(feature_index, is_too_low, yes=no, no=ask_upper_bound)
 
 
-def _ask_referrals(ruled: RuleDecision, policy: Policy) -> _Graph:
+def _ask_special_cases(rule: RuleDecision, policy: Policy) -> _Graph:
     """Return the questions that refer a row, followed by those that word its reasons."""
-    graph = _ask_wordings(ruled, ())
-    for proviso in reversed(ruled.special_cases):
-        if proviso.replaces is None:
-            referral = Outcome(policy.decision.refer, (proviso.wording,))
-            graph = _ask(proviso.input, proviso.condition, referral, graph)
+    graph = _ask_wordings(rule, chosen=())
+    for case in reversed(rule.referrals):
+        referral = Outcome(policy.decision.refer, (case.wording,))
+        graph = _ask(case.input, case.condition, referral, graph)
     return graph
 
 
-def _ask_wordings(ruled: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
+def _ask_wordings(rule: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
     """Return the questions that choose the wording of each reason after those already chosen.
 
     It recurses once for each reason, and there are at most four.
     """
-    position = len(chosen)
-    if position == len(ruled.reasons):
-        return Outcome(ruled.decision, chosen)
-    graph = _ask_wordings(ruled, (*chosen, ruled.reasons[position].wording))
-    for proviso in reversed(ruled.special_cases):
-        if proviso.replaces == position:
-            reworded = _ask_wordings(ruled, (*chosen, proviso.wording))
-            graph = _ask(proviso.input, proviso.condition, reworded, graph)
+    reason_index = len(chosen)
+    if reason_index == len(rule.reasons):
+        return Outcome(rule.decision, chosen)
+    graph = _ask_wordings(rule, (*chosen, rule.reasons[reason_index].wording))
+    for case in reversed(rule.rewordings(reason_index)):
+        reworded = _ask_wordings(rule, (*chosen, case.wording))
+        graph = _ask(case.input, case.condition, reworded, graph)
     return graph
 
 
-def _as_tree(model: Model, graph: _Graph) -> Decisions:
+def _expand_to_tree(model: Model, graph: _Graph) -> Decisions:
+    """Copy a graph out into a tree, without the questions that have only one possible answer where they are asked."""
     builder = TreeBuilder()
-    positions: dict[Outcome, int] = {}
+    index_of_outcome: dict[Outcome, int] = {}
     pending: list[tuple[_Graph, Region, Place]] = [(graph, {}, ROOT)]
     while pending:
-        item, region, place = pending.pop()
-        if isinstance(item, Outcome):
-            builder.add_leaf(place, [positions.setdefault(item, len(positions))])
+        step, region, place = pending.pop()
+        if isinstance(step, Outcome):
+            outcome_index = index_of_outcome.setdefault(step, len(index_of_outcome))
+            builder.add_leaf(place, [outcome_index])
         else:
-            yes_region = intersection(region, {item.feature_index: item.condition})
-            no_region = intersection(region, {item.feature_index: _opposite(model, item)})
+            yes_region = intersection(region, {step.feature_index: step.condition})
+            no_region = intersection(region, {step.feature_index: _opposite(model, step)})
             if is_empty(yes_region):
-                pending.append((item.no, region, place))
-            elif is_empty(no_region) or item.yes == item.no:
-                pending.append((item.yes, region, place))
+                pending.append((step.no, region, place))
+            elif is_empty(no_region) or step.yes == step.no:
+                pending.append((step.yes, region, place))
             else:
-                left, right = builder.add_split(place, item.feature_index, item.condition)
-                pending += [(item.no, no_region, right), (item.yes, yes_region, left)]
-        if len(builder) > _MOST_NODES:
+                left, right = builder.add_split(place, step.feature_index, step.condition)
+                pending += [(step.no, no_region, right), (step.yes, yes_region, left)]
+        if len(builder) > _MAX_NODES:
             raise Tree2CodeError("The overrides combine into too large a tree. Use fewer, or fewer tests in each.")
-    return Decisions(builder.build(), tuple(positions))
+    return Decisions(builder.build(), tuple(index_of_outcome))
 
 
-def _opposite(model: Model, question: _Question) -> Condition:
-    """Return the condition of the rows whose answer is no."""
-    condition = question.condition
+def _opposite(model: Model, branch: _Branch) -> Condition:
+    """Return the condition of the rows whose answer at a branch is no."""
+    condition = branch.condition
     if isinstance(condition, Interval):
         return Interval(above=condition.at_most, missing=not condition.missing)
-    everything = frozenset(range(len(model.features[question.feature_index].categories)))
+    everything = frozenset(range(len(model.features[branch.feature_index].categories)))
     return Members(everything - condition.positions, not condition.unseen, not condition.missing)
 
 
 def check_overrides_are_reached(model: Model, policy: Policy) -> None:
     """Refuse an override all of whose rows are decided by earlier ones."""
+    # The overrides are lowered alone, each with its number as its decision, to see which numbers are left in the tree.
     graph: _Graph = Outcome("the tree")
-    for number, override in reversed([*enumerate(policy.overrides, 1)]):
+    for number, override in reversed(list(enumerate(policy.overrides, 1))):
         graph = _ask_region(override_region(model, override), Outcome(str(number)), graph)
-    reached = {outcome.decision for outcome in _as_tree(model, graph).outcomes}
+    reached = {outcome.decision for outcome in _expand_to_tree(model, graph).outcomes}
     for number in range(1, len(policy.overrides) + 1):
         if str(number) not in reached:
             raise Tree2CodeError(
@@ -168,7 +174,7 @@ def check_overrides_are_reached(model: Model, policy: Policy) -> None:
 
 
 def differing_outcomes(model: Model, one: Decisions, other: Decisions) -> set[tuple[Outcome, Outcome]]:
-    """Return the pairs of unequal outcomes that two lowerings give to one and the same row."""
+    """Return the pairs of unequal outcomes that two trees of decisions give to one and the same row."""
     pairs = set()
     for node, region in regions(model.features, one.tree, within={}):
         if one.tree.feature[node] == LEAF:

@@ -1,61 +1,85 @@
-"""What the rows show of each input, so that a reason is given only for values that it is true of."""
+"""Profiles each input on the rows: its range, its median, and where the risk is higher.
+
+claims.py reads the profiles, so that a reason is given only for the values that it is true of. "Income is too low" is
+withheld, for instance, if the rows clearly show that low incomes are the safer ones.
+"""
 
 import numpy as np
 
 from tree2code.analysis.directions import apparent_directions
+from tree2code.analysis.metrics import weighted_quantile
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Feature, Floats, Model
 from tree2code.ir.metadata import Profile, Side
-from tree2code.ir.policy import Policy
+from tree2code.ir.policy import Policy, override_columns
 
-_COMMON = 0.02  # a rarer category's rate is mostly noise
+_COMMON_CATEGORY_SHARE = 0.02  # a rarer category's rate is mostly noise
+_DECIMALS = 12  # of a trend, so that a rounding error has no sign
 
 
-def measure_profiles(model: Model, policy: Policy, rows: Sample) -> dict[str, Profile]:
-    """By name, for the inputs of the tree and the overrides. Without outcomes, the model's own risk stands in."""
+def measure_profiles(model: Model, policy: Policy, sample: Sample) -> dict[str, Profile]:
+    """Return the profile of each input that the tree or an override tests, by name.
+
+    A row's risk is its outcome. Where the rows have no outcomes, it is the model's probability.
+    """
     assert model.positive is not None
-    if rows.target is None:
-        risk = model.outputs(model.raw_scores(rows.encoded))[:, model.positive]
+    if sample.target is None:
+        risks = model.outputs(model.raw_scores(sample.encoded))[:, model.positive]
     else:
-        risk = (rows.target == model.positive).astype(np.float64)
-    in_overrides = {model.input_positions[test.column] for override in policy.overrides for test in override.when}
+        risks = (sample.target == model.positive).astype(np.float64)
+    weights = sample.row_weights
+    tested_by_overrides = {model.input_positions[column] for column in override_columns(policy)}
+
     profiles = {}
-    for at in sorted({*model.used_features, *in_overrides}):
-        feature = model.features[at]
-        values = feature.prepare(rows.encoded[:, at])
+    for feature_index in sorted({*model.used_features, *tested_by_overrides}):
+        feature = model.features[feature_index]
+        values = feature.prepare(sample.encoded[:, feature_index])
         if feature.is_categorical:
-            kept, measure = values < len(feature.categories), _of_categories
+            is_ordinary = values < len(feature.categories)  # neither missing nor unseen
+            measure = _profile_categories
         else:
-            kept, measure = np.isfinite(values) & ~np.isin(values, list(policy.of(feature.name).special)), _of_amounts
-        kept &= rows.row_weights > 0
+            is_ordinary = np.isfinite(values) & ~np.isin(values, list(policy.of(feature.name).special))
+            measure = _profile_amounts
+        kept = is_ordinary & (weights > 0)
         if kept.any():
-            profiles[feature.name] = measure(values[kept], risk[kept], rows.row_weights[kept])
+            profiles[feature.name] = measure(values[kept], risks[kept], weights[kept])
     return profiles
 
 
-def _of_categories(values: Floats, risk: Floats, weights: Floats) -> Profile:
+def _profile_categories(values: Floats, risks: Floats, weights: Floats) -> Profile:
+    """Return a profile that names the safest of the common categories, if there are several to compare."""
     positions = values.astype(np.intp)
     totals = np.bincount(positions, weights)
-    common = np.flatnonzero(totals >= _COMMON * totals.sum())
+    common = np.flatnonzero(totals >= _COMMON_CATEGORY_SHARE * totals.sum())
     if len(common) < 2:
         return Profile()
-    rates = np.bincount(positions, weights * risk)[common] / totals[common]
+    rates = np.bincount(positions, weights * risks)[common] / totals[common]
     return Profile(safest=int(common[rates.argmin()]))
 
 
-def _of_amounts(values: Floats, risk: Floats, weights: Floats) -> Profile:
-    distinct, place = np.unique(values, return_inverse=True)
-    totals = np.bincount(place, weights)
-    ranks = (totals.cumsum() - totals / 2) / totals.sum()
-    steady = apparent_directions([Feature("amount")], values[:, None], risk).get(0)
-    slope = steady or round(float(np.average((ranks[place] - 0.5) * risk, weights=weights)), 12)
-    riskier: Side | None = "high" if slope > 0 else "low" if slope < 0 else None
-    median = weighted_quantile(values, weights, 0.5)
-    return Profile(float(distinct[0]), float(distinct[-1]), median, riskier, steady is not None)
+def _profile_amounts(values: Floats, risks: Floats, weights: Floats) -> Profile:
+    steady_direction = apparent_directions([Feature("amount")], values[:, None], risks).get(0)
+    distinct, value_index = np.unique(values, return_inverse=True)
+    trend: float
+    if steady_direction is None:
+        # The covariance of the risk with the value's rank. Ranks run from 0 to 1, so their mean is a half.
+        totals = np.bincount(value_index, weights)
+        ranks = (totals.cumsum() - totals / 2) / totals.sum()
+        trend = round(float(np.average((ranks[value_index] - 0.5) * risks, weights=weights)), _DECIMALS)
+    else:
+        trend = steady_direction
+    return Profile(
+        lowest=float(distinct[0]),
+        highest=float(distinct[-1]),
+        median=weighted_quantile(values, weights, 0.5),
+        riskier=_riskier_side(trend),
+        steady=steady_direction is not None,
+    )
 
 
-def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
-    """The least value that has this share of the weight at or below it."""
-    order = np.argsort(values)
-    reached = weights[order].cumsum()
-    return float(values[order][np.searchsorted(reached / reached[-1], share)])
+def _riskier_side(trend: float) -> Side | None:
+    if trend > 0:
+        return "high"
+    if trend < 0:
+        return "low"
+    return None

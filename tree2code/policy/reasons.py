@@ -1,4 +1,24 @@
-"""What a policy says happens in a rule, before it is lowered. The rule sheet prints exactly this."""
+"""Gives each rule and each override its decision, its worded reasons, and the exceptions to them.
+
+A rule that predicts the positive class declines. Its reasons are its first four factors, in the order that grounds.py
+ranked them, each in the policy's wording for the input. But a reason must be true of every row that gets it, so the
+rows that it would be false of become *special cases*:
+
+    the row's value is                 by default                                 or, if the policy words it
+    missing                            referred: "Score is missing"               declined, with `missing_reason`
+    a special code, such as -9         referred: "Score: no bureau record"        declined, with `special_reasons`
+    a category that is new             referred: "Job is a new value"
+    one that the wording is not about  declined: "Score is in a range of higher risk"
+
+claims.py finds the values of the last kind. The rule "score at most 600, or missing" might come out as:
+
+    decision       DECLINE
+    reasons        "Score is too low"
+    special cases  if the score is missing, refer: "Score is missing"
+                   if the score is -9, reason 1 is "There is no credit file"
+
+The rule sheet prints exactly this, and lowering.py turns it into splits.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,235 +28,266 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.features import Feature
 from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MOST_REASONS, Override, Policy, Test, label_of
-from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, intersection, overlap
-from tree2code.ir.values import category_text, date_to_days
+from tree2code.ir.policy import MOST_REASONS, Override, Policy, label_of
+from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, overlap
+from tree2code.ir.values import category_text
 from tree2code.policy.claims import claim_exceptions, profile_of
+from tree2code.policy.overrides import ONLY_MISSING
+from tree2code.policy.overrides import override_region as override_region
 
-MISSING = Interval(math.inf, math.inf, missing=True)
-NEW_CATEGORY = Members(frozenset(), missing=False)
+NEW_CATEGORY = Members(frozenset(), unseen=True, missing=False)
 
 
 @dataclass(frozen=True)
 class Reason:
+    """One reason for a decision. Only those that come from a rule's factors have a code and points."""
+
     wording: str
     code: str | None = None
-    points: float | None = None  # of probability, above the reference group's; only a rule's factors have them
+    points: float | None = None  # how much the factor adds to the probability, over the reference group's
 
 
 @dataclass(frozen=True)
 class SpecialCase:
-    """If the input meets the condition, the row is referred, or else one reason is worded otherwise."""
+    """An exception for the rows whose input meets a condition: they are referred, or one reason is reworded."""
 
-    input: int
+    input: int  # its position among the model's features
     condition: Condition
     wording: str
-    replaces: int | None = None  # a position among the reasons; None refers
+    replaces: int | None = None  # the position of the reason that is reworded, or None for a referral
+
+    @property
+    def is_referral(self) -> bool:
+        """Whether the rows are referred, with this wording as their only reason."""
+        return self.replaces is None
 
 
 @dataclass(frozen=True)
 class RuleDecision:
-    """The first referral that applies wins. If none does, each reason takes the first rewording that applies."""
+    """What a rule or an override decides, and why.
 
-    decision: str
+    Among the special cases, the first referral that applies to a row wins. If none does, each reason takes the first
+    of its rewordings that applies.
+    """
+
+    decision: str  # in the policy's word for it
     reasons: tuple[Reason, ...] = ()
     special_cases: tuple[SpecialCase, ...] = ()
 
+    @property
+    def referrals(self) -> list[SpecialCase]:
+        """The special cases that refer a row, in order."""
+        return [case for case in self.special_cases if case.is_referral]
+
+    def rewordings(self, reason_index: int) -> list[SpecialCase]:
+        """Return the special cases that reword one reason, in order."""
+        return [case for case in self.special_cases if case.replaces == reason_index]
+
 
 def factors_of(model: Model, leaf: int) -> tuple[Factor, ...]:
-    """Return the inputs, or groups of them, that raise a rule's probability most, with their Shapley values."""
+    """Return the inputs, or groups of them, that raise a rule's probability, largest first."""
     return model.grounds.factors.get(leaf, ())
 
 
 def predicts_positive(model: Model, leaf: int) -> bool:
+    """Return whether a rule predicts the positive class. Under a policy, such a rule declines."""
     return bool(model.class_indices(model.node_scores[leaf, None])[0] == model.positive)
 
 
 def decision_order(policy: Policy) -> tuple[str, str, str]:
+    """Return the policy's words for approve, decline and refer, in the order in which reports list them."""
     return policy.decision.approve, policy.decision.decline, policy.decision.refer
 
 
 def missing_condition(feature: Feature) -> Condition:
-    """The condition that only a missing value meets."""
-    return Members(frozenset(), unseen=False) if feature.is_categorical else MISSING
+    """Return the condition that only a missing value meets."""
+    return Members(frozenset(), unseen=False, missing=True) if feature.is_categorical else ONLY_MISSING
+
+
+def tested_inputs(model: Model, factor: Factor, region: Region) -> list[int]:
+    """Return the positions of those of a factor's inputs that a rule tests, in the factor's order."""
+    feature_indices = [model.input_positions[column] for column in factor.inputs]
+    return [feature_index for feature_index in feature_indices if feature_index in region]
 
 
 def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> RuleDecision:
-    """A rule's decision and reasons, with a proviso for every value of which a reason would be untrue."""
+    """Return a rule's decision and reasons, with a special case for every value of which a reason would be untrue."""
     if not predicts_positive(model, leaf):
         return RuleDecision(policy.decision.approve)
-    reasons, special_cases, rule = list[Reason](), list[SpecialCase](), model.rule_numbers[leaf]
-    for place, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
-        columns = factor.inputs
-        if not _is_worded(policy, columns[0]):
-            raise Tree2CodeError(f"Rule {rule} declines because of {columns[0]!r}. Give that input a `reason`.")
-        tested = [at for at in map(model.input_positions.__getitem__, columns) if at in region]
-        for at in tested:
-            special_cases += _for_non_amounts(model, policy, at, region[at], place)
-        reason, rewordings = _for_amounts(model, policy, tested, region, place)
+    factors = factors_of(model, leaf)[:MOST_REASONS]
+    _check_reasons_exist(policy, model.rule_numbers[leaf], factors)
+
+    reasons = []
+    special_cases: list[SpecialCase] = []
+    for reason_index, factor in enumerate(factors):
+        feature_indices = tested_inputs(model, factor, region)
+        for feature_index in feature_indices:
+            special_cases += _non_amount_cases(model, policy, feature_index, region[feature_index], reason_index)
+        reason, rewordings = _word_reason(model, policy, feature_indices, region, reason_index)
         reasons.append(replace(reason, points=factor.points))
         special_cases += rewordings
-    if not reasons:
+    decline = RuleDecision(policy.decision.decline, tuple(reasons), tuple(special_cases))
+    return _absorb_covering_cases(decline, region, policy)
+
+
+def _check_reasons_exist(policy: Policy, rule_number: int, factors: Sequence[Factor]) -> None:
+    """Refuse a declining rule that has no factor, or that has one for which the policy gives no wording."""
+    if not factors:
         raise Tree2CodeError(
-            f"Rule {rule} declines, and no input puts it above the reference group, so it has no reason. "
+            f"Rule {rule_number} declines, and no input puts it above the reference group, so it has no reason. "
             'Raise the cut-off, or set reference = "marginal".'
         )
-    return _simplified(RuleDecision(policy.decision.decline, tuple(reasons), tuple(special_cases)), region, policy)
+    for factor in factors:
+        column = factor.inputs[0]
+        if not _has_wording(policy, column):
+            raise Tree2CodeError(f"Rule {rule_number} declines because of {column!r}. Give that input a `reason`.")
 
 
-def _is_worded(policy: Policy, column: str) -> bool:
-    """Whether the input, or any other of its group, has a reason."""
-    own = policy.of(column)
-    group = [each for each in policy.inputs.values() if own.group and each.group == own.group]
-    return any(each.reason for each in (own, *group))
+def _has_wording(policy: Policy, column: str) -> bool:
+    """Return whether the input, or any other of its group, has a reason."""
+    input_policy = policy.of(column)
+    if input_policy.group is None:
+        return bool(input_policy.reason)
+    return any(member.reason for member in policy.inputs.values() if member.group == input_policy.group)
 
 
-def _for_non_amounts(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[SpecialCase]:
-    """What happens to the gaps, special codes and new categories that a rule admits."""
-    feature = model.features[at]
-    own, label = policy.of(feature.name), label_of(policy, feature)
-    if tested.missing:
-        if own.when_missing == "reason" and own.missing_reason:
-            yield SpecialCase(at, missing_condition(feature), own.missing_reason, place)
+def _non_amount_cases(
+    model: Model, policy: Policy, feature_index: int, condition: Condition, reason_index: int
+) -> Iterator[SpecialCase]:
+    """Yield the special cases for the missing values, special codes and new categories that meet a rule's condition."""
+    feature = model.features[feature_index]
+    input_policy = policy.of(feature.name)
+    label = label_of(policy, feature)
+    if condition.missing:
+        if input_policy.when_missing == "reason" and input_policy.missing_reason:
+            yield SpecialCase(feature_index, missing_condition(feature), input_policy.missing_reason, reason_index)
         else:
-            yield SpecialCase(at, missing_condition(feature), f"{label} is missing")
-    yield from _for_special_codes(model, policy, at, tested, place)
-    if isinstance(tested, Members) and tested.unseen:
-        yield SpecialCase(at, NEW_CATEGORY, f"{label} is a new value")
+            yield SpecialCase(feature_index, missing_condition(feature), f"{label} is missing")
+    yield from _special_code_cases(model, policy, feature_index, condition, reason_index)
+    if isinstance(condition, Members) and condition.unseen:
+        yield SpecialCase(feature_index, NEW_CATEGORY, f"{label} is a new value")
 
 
-def _for_special_codes(model: Model, policy: Policy, at: int, tested: Condition, place: int) -> Iterator[SpecialCase]:
-    feature = model.features[at]
-    own = policy.of(feature.name)
-    for code, meaning in sorted(own.special.items()):
-        condition = _only(feature, code)
-        if not admits_a_value(feature, overlap(tested, condition)):
+def _special_code_cases(
+    model: Model, policy: Policy, feature_index: int, condition: Condition, reason_index: int
+) -> Iterator[SpecialCase]:
+    """Yield a special case for each special code that meets the condition. One with no reason of its own refers."""
+    feature = model.features[feature_index]
+    input_policy = policy.of(feature.name)
+    for code, meaning in sorted(input_policy.special.items()):
+        is_the_code = _code_condition(feature, code)
+        if not admits_a_value(feature, overlap(condition, is_the_code)):
             continue
-        if code in own.special_reasons:
-            yield SpecialCase(at, condition, own.special_reasons[code], place)
+        if code in input_policy.special_reasons:
+            yield SpecialCase(feature_index, is_the_code, input_policy.special_reasons[code], reason_index)
         else:
-            yield SpecialCase(at, condition, f"{label_of(policy, feature)}: {meaning}")
+            yield SpecialCase(feature_index, is_the_code, f"{label_of(policy, feature)}: {meaning}")
 
 
-def _only(feature: Feature, code: float) -> Condition:
+def _code_condition(feature: Feature, code: float) -> Condition:
+    """Return the condition that only one special code meets."""
     if not feature.is_categorical:
         return exactly(code)
-    positions = (at for at, each in enumerate(feature.categories) if category_text(each) == category_text(code))
+    text = category_text(code)
+    positions = (position for position, category in enumerate(feature.categories) if category_text(category) == text)
     return Members(frozenset(positions), unseen=False, missing=False)
 
 
-def _for_amounts(
-    model: Model, policy: Policy, tested: Sequence[int], region: Region, place: int
+def _word_reason(
+    model: Model, policy: Policy, feature_indices: Sequence[int], region: Region, reason_index: int
 ) -> tuple[Reason, list[SpecialCase]]:
-    """The usual reason of the first of a factor's inputs that it is true of, and its exceptions."""
-    for at in tested:
-        feature, own = model.features[at], policy.of(model.features[at].name)
-        exceptions = claim_exceptions(own, feature, profile_of(model, at), region[at])
-        if own.reason and exceptions is not None:
-            plain = _plain_wording(policy, feature, region[at])
-            admitted = [each for each in exceptions if overlap(each, region[at]).has_values]
-            return Reason(own.reason, own.code), [SpecialCase(at, each, plain, place) for each in admitted]
-    feature = model.features[tested[0]]
-    return Reason(_plain_wording(policy, feature, region[tested[0]]), policy.of(feature.name).code), []
+    """Return a factor's reason, and the special cases that word it neutrally for the values that it is not true of.
+
+    The wording is that of the first of the factor's inputs whose usual reason fits the rule. If none does, the reason
+    is neutral for every row.
+    """
+    for feature_index in feature_indices:
+        feature = model.features[feature_index]
+        input_policy = policy.of(feature.name)
+        condition = region[feature_index]
+        exceptions = claim_exceptions(input_policy, feature, profile_of(model, feature_index), condition)
+        if input_policy.reason and exceptions is not None:
+            neutral = _neutral_wording(policy, feature, condition)
+            rewordings = [
+                SpecialCase(feature_index, exception, neutral, reason_index)
+                for exception in exceptions
+                if overlap(exception, condition).has_values
+            ]
+            return Reason(input_policy.reason, input_policy.code), rewordings
+    first_feature = model.features[feature_indices[0]]
+    neutral = _neutral_wording(policy, first_feature, region[feature_indices[0]])
+    return Reason(neutral, policy.of(first_feature.name).code), []
 
 
-def _plain_wording(policy: Policy, feature: Feature, tested: Condition) -> str:
-    """A reason that names the input, and claims no more than that the rule holds the row."""
+def _neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
+    """Return a reason that names the input, and claims only that its value meets the rule's condition."""
     label = label_of(policy, feature)
-    if isinstance(tested, Members):
-        takes_all = len(tested.positions) == len(feature.categories)
-        return f"{label} is not blank" if takes_all else f"{label} is in a group of higher risk"
-    takes_all = tested.above is None and tested.at_most == math.inf
-    return f"{label} is not blank" if takes_all else f"{label} is in a range of higher risk"
+    if isinstance(condition, Members):
+        admits_every_value = len(condition.positions) == len(feature.categories)
+        subset = "group"
+    else:
+        admits_every_value = condition.above is None and condition.at_most == math.inf
+        subset = "range"
+    return f"{label} is not blank" if admits_every_value else f"{label} is in a {subset} of higher risk"
 
 
-def _simplified(ruled: RuleDecision, region: Region, policy: Policy) -> RuleDecision:
-    """The same ruling, in which a proviso that leaves no row of the rule over has become the rule itself."""
+def _absorb_covering_cases(decline: RuleDecision, region: Region, policy: Policy) -> RuleDecision:
+    """Return the same decision, with each special case that covers the whole rule stated as the rule's own outcome.
+
+    So the rule "income is missing" reads "refer", and not "decline, but refer if the income is missing".
+    """
     referrals: list[SpecialCase] = []
-    for each in (each for each in ruled.special_cases if each.replaces is None):
-        if _leaves_no_row(each, region) and not _is_reworded_for_gaps(each, ruled):
-            return RuleDecision(policy.decision.refer, (Reason(each.wording),), tuple(referrals))
-        referrals.append(each)
-    reasons, rewordings = list(ruled.reasons), list[SpecialCase]()
-    for place, reason in enumerate(ruled.reasons):
-        for each in (each for each in ruled.special_cases if each.replaces == place):
-            if _leaves_no_row(each, region):
-                reasons[place] = replace(reason, wording=each.wording)
+    for case in decline.referrals:
+        if _covers_rule(case, region) and not _declines_missing_values(decline, case.input):
+            return RuleDecision(policy.decision.refer, (Reason(case.wording),), tuple(referrals))
+        referrals.append(case)
+
+    reasons = list(decline.reasons)
+    rewordings = []
+    for reason_index, reason in enumerate(decline.reasons):
+        for case in decline.rewordings(reason_index):
+            if _covers_rule(case, region):
+                reasons[reason_index] = replace(reason, wording=case.wording)
                 break
-            rewordings.append(each)
-    return RuleDecision(ruled.decision, tuple(reasons), (*referrals, *rewordings))
+            rewordings.append(case)
+    return RuleDecision(decline.decision, tuple(reasons), (*referrals, *rewordings))
 
 
-def _leaves_no_row(proviso: SpecialCase, region: Region) -> bool:
-    """Whether it takes every value that the rule admits. An earlier proviso has taken the gaps."""
-    tested = region[proviso.input]
-    if proviso.condition.missing:
-        return not tested.has_values
-    return overlap(tested, proviso.condition) == replace(tested, missing=False)
+def _covers_rule(case: SpecialCase, region: Region) -> bool:
+    """Return whether a special case takes every row of the rule that comes to it.
+
+    An input's case for missing values comes before its other cases, so those need to cover only the present values.
+    """
+    rule_condition = region[case.input]
+    if case.condition.missing:
+        return not rule_condition.has_values
+    return overlap(rule_condition, case.condition) == replace(rule_condition, missing=False)
 
 
-def _is_reworded_for_gaps(proviso: SpecialCase, ruled: RuleDecision) -> bool:
-    gaps = (each for each in ruled.special_cases if each.input == proviso.input and each.condition.missing)
-    return any(each.replaces is not None for each in gaps)
+def _declines_missing_values(decline: RuleDecision, feature_index: int) -> bool:
+    """Return whether the rows that lack an input are declined with a reason of their own, rather than referred."""
+    return any(
+        case.input == feature_index and case.condition.missing and not case.is_referral
+        for case in decline.special_cases
+    )
 
 
 def override_decision(model: Model, policy: Policy, override: Override) -> RuleDecision:
-    """An override's decision and reason. A reason for a range of amounts is not given to a special code in it."""
+    """Return an override's decision and reason.
+
+    A reason that was written for a range of amounts, such as "Score is under the minimum" for `at_most = 500`, is false
+    of a special code in that range, such as -9. Each such code gets a special case. A range of only codes needs none.
+    """
     decision = getattr(policy.decision, override.decision)
     if not override.reason:
         return RuleDecision(decision)
     special_cases: list[SpecialCase] = []
-    for at, tested in override_region(model, override).items():
-        lowest, highest = profile_of(model, at).bounds
-        amounts = Interval(math.nextafter(lowest, -math.inf), highest)
-        if isinstance(tested, Interval) and overlap(tested, amounts).has_values:
-            special_cases += _for_special_codes(model, policy, at, tested, place=0)
-    if override.decision == "approve":  # a code's own reason is a reason to decline
-        special_cases = [replace(each, replaces=None) for each in special_cases]
-    special_cases.sort(key=lambda each: each.replaces is not None)
+    for feature_index, condition in override_region(model, override).items():
+        lowest, highest = profile_of(model, feature_index).bounds
+        amounts = Interval(above=math.nextafter(lowest, -math.inf), at_most=highest)
+        if isinstance(condition, Interval) and overlap(condition, amounts).has_values:
+            special_cases += _special_code_cases(model, policy, feature_index, condition, reason_index=0)
+    if override.decision == "approve":  # a code's own reason is a reason to decline, so its rows are referred
+        special_cases = [replace(case, replaces=None) for case in special_cases]
+    special_cases.sort(key=lambda case: not case.is_referral)  # referrals first
     return RuleDecision(decision, (Reason(override.reason),), tuple(special_cases))
-
-
-def check_overrides(model: Model, policy: Policy) -> None:
-    """Refuses an override that no row can meet, and bounds that leave no value between them."""
-    for number, override in enumerate(policy.overrides, 1):
-        bounded = {test.column for test in override.when if test.above is not None or test.at_most is not None}
-        for at, condition in override_region(model, override).items():
-            feature = model.features[at]
-            if not admits_a_value(feature, condition) and (feature.name in bounded or not condition.missing):
-                raise Tree2CodeError(
-                    f"No row can meet override {number}: no value of {feature.name!r} passes its tests. "
-                    "Correct them. To accept either of two tests, write two overrides."
-                )
-
-
-def override_region(model: Model, override: Override) -> Region:
-    region: Region = {}
-    for test in override.when:
-        at = model.input_positions[test.column]
-        region = intersection(region, {at: _condition(model.features[at], test)})
-    return region
-
-
-def _condition(feature: Feature, test: Test) -> Condition:
-    has_bounds = test.above is not None or test.at_most is not None
-    wanted = "one_of" if feature.is_categorical else "above or at_most"
-    if (has_bounds if feature.is_categorical else test.one_of is not None) or not (
-        has_bounds or test.one_of or test.missing
-    ):
-        raise Tree2CodeError(f"An override's test of {feature.name!r} needs {wanted}, or missing = true.")
-    if feature.is_categorical:
-        known = {category_text(each): at for at, each in enumerate(feature.categories)}
-        if unknown := [each for each in test.one_of or () if category_text(each) not in known]:
-            raise Tree2CodeError(f"An override names {unknown[0]!r}, which is no category of {feature.name!r}.")
-        return Members(frozenset(known[category_text(each)] for each in test.one_of or ()), False, test.missing)
-    if not has_bounds:
-        return MISSING
-    read = date_to_days if feature.kind == "date" else float
-    try:
-        above, at_most = (None if bound is None else read(bound) for bound in (test.above, test.at_most))
-    except ValueError:
-        above = at_most = float("nan")
-    if above != above or at_most != at_most:
-        raise Tree2CodeError(f"An override's bound on {feature.name!r} is not a {feature.kind}.")
-    return Interval(above, float("inf") if at_most is None else at_most, test.missing)
