@@ -17,9 +17,8 @@ class Tree2CodeError(ValueError):
 
 def file_error(error: OSError) -> Tree2CodeError:
     """Return the error for a file that the system could not open or write."""
-    return Tree2CodeError(
-        f"{error.filename or 'Output'}: {error.strerror or error}. Check the path and the free space."
-    )
+    remedy = "Check the path." if isinstance(error, FileNotFoundError) else "Check the path and the free space."
+    return Tree2CodeError(f"{error.filename or 'Output'}: {error.strerror or error}. {remedy}")
 
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -112,7 +113,7 @@ def test_a_column_of_lists_matters_only_where_it_is_read(typed, model, caplog):
     assert len(tree2code.predict(model, typed.assign(tags=lists))) == len(typed)
     tree2code.train(typed.assign(tags=lists), "bad", max_depth=1)
     assert "Left out column 'tags'" in caplog.text
-    with pytest.raises(Tree2CodeError, match="'job' is not a plain column"):
+    with pytest.raises(Tree2CodeError, match="'job' holds lists"):
         tree2code.predict(model, typed.assign(job=lists))
 
 
@@ -134,3 +135,70 @@ def test_a_column_of_absent_reasons_is_still_text(loans, read):
     scores = tree2code.predict(model, read(loans))
     assert scores["reason_4"].dtype == scores["reason_1"].dtype == scores["decision"].dtype
     assert pd.isna(scores["reason_4"].to_list()).all()
+
+
+IN_EACH_LIBRARY = pytest.mark.parametrize("converted", [lambda table: table, pl.from_pandas, pa.Table.from_pandas])
+
+
+@IN_EACH_LIBRARY
+def test_long_integers_keep_every_digit_beside_a_gap(converted, tmp_path):
+    codes = pd.array([2**60, 2**60 + 1, None] * 20, "Int64")
+    table = converted(pd.DataFrame({"code": codes, "bad": [0, 1, 0] * 20}))
+    model = tree2code.train(table, "bad", categorical="code", ccp_alpha=0)
+    tree2code.predict(model, table, key="code", output=tmp_path / "scores.csv")
+    scores = pd.read_csv(tmp_path / "scores.csv", dtype={"code": "Int64"})
+    assert scores.code.tolist() == codes.tolist()
+    assert scores.prediction.tolist() == model.predict(table).tolist() == [0, 1, 0] * 20
+
+
+@IN_EACH_LIBRARY
+def test_keys_that_are_times_stay_apart(typed, model, converted, tmp_path):
+    clocks_go_back = pd.to_datetime(["2024-11-03 05:30Z", "2024-11-03 06:30Z"]).tz_convert("America/New_York")
+    within_a_second = pd.to_datetime(["2024-01-01 10:00:00.25", "2024-01-01 10:00:00.50"])
+    table = typed.head(2).astype({"grade": int}).assign(zoned=clocks_go_back, fine=within_a_second)
+    tree2code.predict(model, converted(table), key=["zoned", "fine"], output=tmp_path / "scores.csv")
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert pd.to_datetime(scores.zoned, utc=True).tolist() == clocks_go_back.tolist()
+    assert pd.to_datetime(scores.fine).tolist() == within_a_second.tolist()
+
+
+@IN_EACH_LIBRARY
+def test_durations_are_never_taken_for_categories(converted, caplog):
+    days = pd.DataFrame({"age": np.arange(60) % 6, "other": 1, "bad": np.arange(60) % 6 > 2})
+    durations = converted(days.assign(age=pd.to_timedelta(days.age, "D")))
+    assert [feature.name for feature in tree2code.train(durations, "bad").features] == ["other"]
+    assert "Left out column 'age': it holds durations" in caplog.text
+    model = tree2code.train(days, "bad")
+    for score in (model.predict, lambda table: tree2code.predict(model, table)):
+        with pytest.raises(Tree2CodeError, match="'age' holds durations"):
+            score(durations)
+    with pytest.raises(Tree2CodeError, match="'age' holds durations"):
+        tree2code.TreeClassifier().fit(durations, days.bad)
+
+
+def test_what_arrow_stores_for_pandas_is_not_learned_from(caplog):
+    table = pd.DataFrame({"noise": np.arange(4000) % 7, "bad": np.arange(4000) >= 2000})
+    table["month"] = pd.period_range("2024-01", periods=4000, freq="D").asfreq("M")
+    model = tree2code.train(pa.Table.from_pandas(table.sample(150, random_state=0)), "bad")
+    assert [feature.name for feature in model.features] == ["noise"]
+    assert "the index of a pandas frame" in caplog.text and "holds pandas' periods" in caplog.text
+
+
+def test_true_and_one_stay_apart(tmp_path):
+    table = pd.DataFrame({"flag": [True, 1, "a"] * 20, "bad": [0, 1, 0] * 20})
+    table.to_csv(tmp_path / "flags.csv", index=False)
+    model = tree2code.train(tmp_path / "flags.csv", "bad")
+    for rows in (table, table[1:]):
+        assert tree2code.predict(model, rows).prediction.tolist() == rows.bad.tolist()
+        assert model.predict({"flag": rows.flag.tolist()}).tolist() == rows.bad.tolist()
+
+
+def test_a_categorical_of_32_bit_floats_is_read_as_it_prints():
+    table = pd.DataFrame({"rate": np.float32([1.1, 2.2, 3.3] * 40), "bad": [0, 1, 0] * 40, "w": [1, 2] * 60})
+    declared = table.astype({"rate": "category", "w": "category"})
+    model = tree2code.train(declared, "bad", weight="w")
+    assert model.features[0].categories == (1.1, 2.2, 3.3)
+    fitted = LGBMClassifier(n_estimators=20, min_data_per_group=1, verbose=-1).fit(declared[["rate"]], table.bad)
+    assert tree2code.predict(tree2code.convert(fitted), declared).prediction.tolist() == table.bad.tolist()
+    for rows in (table, declared):
+        assert tree2code.predict(model, rows).prediction.tolist() == table.bad.tolist()

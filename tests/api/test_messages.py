@@ -6,6 +6,7 @@ import io
 import re
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,6 +110,10 @@ def test_notices_and_the_models_own_errors_are_respelled(loans, caplog):
         (lambda model, table: tree2code.predict(model, table, output=io.StringIO()), "open the file with 'wb'"),
         (lambda model, table: tree2code.predict(model, table.iloc[:, [0, *range(9)]]), "columns called 'loan_id'"),
         (lambda model, table: tree2code.predict(model, table.iloc[0].to_dict()), "for each row"),
+        (lambda model, table: tree2code.compile(model, "out", force="no"), "`force=` takes True or False"),
+        (lambda model, table: tree2code.predict(model, duckdb.from_df(table)), "Fetch them into a pandas"),
+        (lambda model, table: tree2code.load(model, np.ones((2, 6)), target="y"), "Give them as a frame"),
+        (lambda model, table: tree2code.emit(tree2code.load(model), "sql", dialekt=""), "nearest name is 'dialect'"),
         (lambda model, table: tree2code.explain(model, table), "either `row=` or `node=`"),
         (lambda model, table: tree2code.monitor(tree2code.train(table[:99], "defaulted")), "`database=` and `table=`"),
         (lambda model, table: tree2code.load(model, cutoff=0), "`cutoff=` needs real rows"),

@@ -29,7 +29,7 @@ FRAMES = {
 @pytest.mark.parametrize("name", FRAMES)
 def test_nested_cells_are_refused_in_training_and_in_scoring(name):
     frame = FRAMES[name]()
-    with pytest.raises(Tree2CodeError, match="A cell must be a number, text or a date"):
+    with pytest.raises(Tree2CodeError, match="a cell must be a number, text or a date"):
         dataset_from_memory(frame, [0, 1], classify=True)
-    with pytest.raises(Tree2CodeError, match="A cell must be a number, text or a date"):
+    with pytest.raises(Tree2CodeError, match="a cell must be a number, text or a date"):
         encode([Feature("x")], frame)

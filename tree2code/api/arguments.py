@@ -62,13 +62,18 @@ def as_model(model: ModelOrPath, trust_pickle: bool = False) -> Model:
     )
 
 
+def collected(data: Data) -> Data:
+    """Return the rows of a lazy polars frame. Any other data stays as it is."""
+    return data.collect() if type(data).__name__ == "LazyFrame" else data
+
+
 def as_source(data: Data, options: ReadOptions) -> Source:
     """Return a file or a frame, with the options for reading it."""
     path, frame = None, None
     if is_path(data):
         path = os.fspath(data)
     else:
-        frame = data.collect() if type(data).__name__ == "LazyFrame" else data
+        frame = collected(data)
         if frame_names(frame) is None:
             raise Tree2CodeError(
                 f"Expected a path, or a pandas, polars or Arrow frame, not a {type(data).__name__}. "

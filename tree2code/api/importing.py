@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from tree2code.api.arguments import Data, PolicyOrPath, as_source, is_path, paths_among, policy_and_decision
+from tree2code.api.arguments import Data, PolicyOrPath, as_source, collected, is_path, paths_among, policy_and_decision
 from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import ImportOptions, Switch
@@ -59,7 +59,7 @@ class Import(Result):
 
 @checks_options
 def convert(
-    fitted: Any, *, data: Data = None, policy: PolicyOrPath | None = None, **options: Unpack[ImportOptions]
+    fitted: Any, data: Data = None, *, policy: PolicyOrPath | None = None, **options: Unpack[ImportOptions]
 ) -> Model:
     """Return a fitted scikit-learn, LightGBM, XGBoost or CatBoost model as a Model, with any pipeline folded into it.
 
@@ -67,6 +67,7 @@ def convert(
     float32, and their pandas categories. A frame or a file also gives the rules their counts, and the model its
     baselines; with `target`, its figures and its checks; and with `policy`, its decisions.
     """
+    data = collected(data)
     hints = _hints(data, options)
     imported = from_object(fitted, hints)
     read = ModelFile(imported.model, lambda: fitted, imported.lacks_missing_value)
@@ -76,8 +77,8 @@ def convert(
 @checks_options
 def load(
     path: StrPath,
-    *,
     data: Data = None,
+    *,
     policy: PolicyOrPath | None = None,
     trust_pickle: Switch = False,
     **options: Unpack[ImportOptions],
@@ -86,6 +87,7 @@ def load(
 
     `data` and the other options are as for `convert`. With them, a model.json's figures are derived afresh.
     """
+    data = collected(data)
     source, hints = _table(data, policy, options), _hints(data, options)
     read = read_model_file(path, trust_pickle, hints=hints, afresh=source is not None)
     return _finish(read, hints, source, policy, options)[0]
@@ -135,10 +137,13 @@ def _table(data: Data, policy: PolicyOrPath | None, options: ImportOptions) -> S
     if is_path(data) or frame_names(data) is not None:
         return as_source(data, options)
     needing_rows = [name for name, value in options.items() if name in _NEED_ROWS and value is not False]
+    if data is not None and "target" in options:  # an array has no such column
+        needing_rows.append("target")
     if policy is not None:
         needing_rows.insert(0, "policy")
     if needing_rows:
-        raise Tree2CodeError(f"--{needing_rows[0]} needs real rows, in a table with named columns. Pass --data.")
+        remedy = "Pass --data." if data is None else "Give them as a frame, and not as an array."
+        raise Tree2CodeError(f"--{needing_rows[0]} needs real rows, with their outcomes. {remedy}")
     return None
 
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from tree2code.api.options import NAMES_COLUMNS
+from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError, file_error, nearest_hint
 
 _LONGEST_QUOTED = 60  # characters
@@ -72,9 +73,9 @@ def _checked_value(parameter: inspect.Parameter, value: Any) -> Any:
     try:
         msgspec.convert(plain, allowed)
     except msgspec.ValidationError:
-        flag = "--" + parameter.name.replace("_", "-")
+        option = "--" + parameter.name.replace("_", "-") if is_command.get() else f"`{parameter.name}=`"
         given = f"a {type(value).__name__}" if len(repr(value)) > _LONGEST_QUOTED else repr(value)
-        raise Tree2CodeError(f"{flag} takes {meta.description}, not {given}.") from None
+        raise Tree2CodeError(f"{option} takes {meta.description}, not {given}.") from None
     return plain
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, backends_and_options, is_path
+from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, backends_and_options, collected, is_path
 from tree2code.api.notices import with_notices
 from tree2code.api.options import CompileOptions, Switch, Text, VerifyOptions, ViewName
 from tree2code.api.results import Result
@@ -68,7 +68,7 @@ def verify(
     Given a model, it compiles it first, with the options of `compile`. `source` is the fitted object that the model
     came from, or its file, whose own predictions are then compared too. The rows may also be an array, `X`.
     """
-    data = X if data is None else data
+    data = collected(X if data is None else data)
     if not isinstance(model, Model) and is_path(model) and not Path(model).is_file():
         for_a_model = [name for name in options if name in CompileOptions.__annotations__]
         if for_a_model or source is not None:

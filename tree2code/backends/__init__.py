@@ -48,7 +48,9 @@ def options_from(**keywords: Any) -> Options:
     for keyword, value in keywords.items():
         name = _FIELD_OF_KEYWORD.get(keyword, keyword)
         if name not in known:
-            raise Tree2CodeError(f"There is no option {name!r}. {nearest_hint(name, known)}")
+            keywords_of = {field: keyword for keyword, field in _FIELD_OF_KEYWORD.items()}
+            hint = nearest_hint(name, [keywords_of.get(field, field) for field in known])
+            raise Tree2CodeError(f"There is no option {name!r}. {hint}")
         if value is None:
             continue
         if isinstance(getattr(Options, name), tuple):

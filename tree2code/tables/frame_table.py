@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -11,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.errors import Tree2CodeError
 from tree2code.ir.values import category_text
 from tree2code.tables.cells.number_notation import is_number, table_decimal
-from tree2code.tables.frames import Levels, PlainColumn, check_same_length, column_at, frame_names
+from tree2code.tables.frames import Levels, PlainColumn, UnusableCells, check_same_length, column_at, frame_names
 from tree2code.tables.source import Source
 from tree2code.tables.table import SAMPLE_ROWS, UNREAD, EmptyRows, NumberColumns, Rows, StoredType, Table
 
@@ -24,12 +22,13 @@ def open_frame(source: Source) -> Table:
     names = frame_names(source.frame) or []
     columns: dict[int, PlainColumn] = {}
     types: dict[int, StoredType] = {}
+    unusable: dict[int, str] = {}
     sample: list[Sequence[str]] = [() for _ in names]
     for position in range(len(names)):
         try:
             column = columns[position] = column_at(source.frame, position)
-        except (Tree2CodeError, TypeError):  # it matters only if the column is read
-            types[position] = "nested"
+        except UnusableCells as error:  # it matters only if the column is read
+            unusable[position] = error.reason
             continue
         sample[position] = _as_texts(_first_rows(column)).tolist()
         if stored_type := _stored_type(column):
@@ -40,6 +39,7 @@ def open_frame(source: Source) -> Table:
         names=names,
         sample=sample,
         types=types,
+        unusable=unusable,
         with_points={position for position, stored_type in types.items() if stored_type in ("number", "float32")},
         categorical={position for position, column in columns.items() if _is_declared_categorical(column)},
         columns=columns,
@@ -50,7 +50,7 @@ def open_frame(source: Source) -> Table:
 class FrameTable(Table):
     """A table that is in memory already. All of its rows come as one batch."""
 
-    columns: Mapping[int, PlainColumn]  # all but the nested ones
+    columns: Mapping[int, PlainColumn]  # all but the unusable ones
 
     def read(self, texts: Collection[int], numbers: NumberColumns) -> dict[int, NDArray[Any]]:
         read = {position: _as_texts(self._column(position)) for position in texts}
@@ -91,11 +91,8 @@ class FrameTable(Table):
         return [sample for position, sample in enumerate(self.sample) if position not in self.with_points]
 
     def _column(self, position: int) -> PlainColumn:
-        if position not in self.columns:
-            raise Tree2CodeError(
-                f"{self.source.name}: column {self.names[position]!r} is not a plain column. "
-                "Give it one number, text or date for each row."
-            )
+        if position in self.unusable:
+            raise UnusableCells(self.unusable[position], self.names[position])
         return self.columns[position]
 
 
@@ -130,18 +127,15 @@ def _first_rows(column: PlainColumn) -> PlainColumn:
 def _as_texts(column: PlainColumn) -> NDArray[Any]:
     """Return the cells as a file would spell them. A missing cell is empty."""
     if isinstance(column, Levels):
-        return np.array([*map(_as_text, column.values), ""], object)[column.positions]
+        return np.array([*map(category_text, column.values), ""], object)[column.positions]
     distinct, positions = np.unique(column, return_inverse=True)
     if column.dtype.kind == "M":
-        texts = np.char.replace(np.datetime_as_string(distinct, unit="s"), "T", " ").astype(object)
+        seconds = distinct.astype("datetime64[s]")
+        are_whole_seconds = (seconds == distinct)[~np.isnat(distinct)].all()
+        in_iso = np.datetime_as_string(seconds if are_whole_seconds else distinct)
+        texts = np.array([text.replace("T", " ") for text in in_iso.tolist()], object)
     else:
         values = list(distinct) if column.dtype == np.float32 else distinct.tolist()  # `tolist` would add digits
         texts = np.array([*map(category_text, values)], object)
     texts[np.isnan(distinct)] = ""
     return np.asarray(texts[positions])
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, datetime):  # the time on its own clock, whose day is the one that the frame shows
-        return value.replace(tzinfo=None).isoformat(" ", "seconds")
-    return category_text(value)

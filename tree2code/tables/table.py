@@ -20,7 +20,7 @@ SAMPLE_ROWS = 1000
 UNREAD = -1.2345678987654321e-300  # stands for a cell that is not a plain number
 
 EmptyRows = Literal["skip", "keep", "keep above data"]  # what becomes of rows whose cells are all empty
-StoredType = Literal["number", "float32", "boolean", "nested"]
+StoredType = Literal["number", "float32", "boolean"]
 NumberColumns = Mapping[int, Collection[str]]  # the columns to read as numbers, each with its marks for missing
 
 
@@ -67,6 +67,7 @@ class Table(ABC):
     padding: str = ""  # a space that follows every separator, and so is no part of a cell
     file: Path | None = None  # as it was given, or its copy if it came through a pipe
     with_points: Collection[int] = ()  # the columns whose text is our own spelling of stored numbers
+    unusable: Mapping[int, str] = field(default_factory=dict)  # why a column cannot be read; continues "it ..."
     categorical: Collection[int] = ()  # the columns whose type says that they are categories
     # Finds the columns that a workbook shows as percentages. That takes a second reading, so it waits until asked.
     find_percentages: Callable[[], Collection[int]] = frozenset

@@ -19,6 +19,7 @@ _SERIAL_DENSITY = 0.3
 _LONG_NUMBER = 1e7
 _VERY_LONG_NUMBER = 1e9
 
+_STORED_INDEX = re.compile(r"__index_level_\d+__")  # as Arrow and Parquet name it
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _IDENTIFIER_NAME = re.compile(
     r"(^|[^a-z])(id|key|uuid|ref|reference|index|row|no|nr|num|number|timestamp|unnamed: \d+)$", re.IGNORECASE
@@ -31,6 +32,8 @@ def find_identifiers(data: Dataset) -> dict[str, str]:
     for feature_index, feature in enumerate(data.features):
         if feature.name in data.timestamps:
             reasons[feature.name] = "its timestamps are nearly unique"
+        elif _STORED_INDEX.fullmatch(feature.name):
+            reasons[feature.name] = "it is the index of a pandas frame"
         elif reason := _identifier_reason(feature, data.encoded[:, feature_index]):
             reasons[feature.name] = reason
     return reasons

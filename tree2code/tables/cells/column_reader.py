@@ -109,6 +109,8 @@ class ColumnReader:
         code = look_up(text)
         if code is None and isinstance(cell, bool | np.bool_):
             code = look_up(str(int(cell)))
+        if code is None and isinstance(cell, np.float32):  # another library's category may be its exact value
+            code = look_up(category_text(float(cell)))
         if code is None and self._style and self._style.padding:
             code = look_up(text.removeprefix(self._style.padding))
         return UNSEEN if code is None else code

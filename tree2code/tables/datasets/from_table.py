@@ -61,7 +61,8 @@ def read_dataset(
         not_inputs = {target_position, *weight_positions, *_find_dropped(table, drop)}
         input_positions = [position for position in range(len(table.names)) if position not in not_inputs]
         _check_unique_names(table, input_positions)
-        categorical_positions = {*find_columns(categorical, table.names, source.name), *table.categorical}
+        declared = set(table.categorical) - set(weight_positions)
+        categorical_positions = declared | set(find_columns(categorical, table.names, source.name))
         columns = _RawColumns(table, [target_position, *weight_positions, *input_positions], categorical_positions)
         file_sha256 = table.sha256
 
@@ -91,7 +92,7 @@ class _RawColumns:
         self.table = table
         self.marks = MissingMarks(table.source.missing)
         self._categorical = categorical
-        self._raw = self._fetch([position for position in positions if not _is_nested(table, position)])
+        self._raw = self._fetch([position for position in positions if position not in table.unusable])
         self._n_rows_in_file = max(map(len, self._raw.values()), default=0)
         if not self._n_rows_in_file:
             raise Tree2CodeError(f"{table.source.name} has no rows of data. Give a table with some.")
@@ -118,8 +119,8 @@ class _RawColumns:
 
     def take(self, position: int, expects_numbers: bool = False) -> TypedColumn:
         """Type and encode one column, or raise UnusableColumn."""
-        if _is_nested(self.table, position):
-            raise UnusableColumn("holds lists, records or bytes")
+        if position in self.table.unusable:
+            raise UnusableColumn(self.table.unusable[position])
         raw = self._raw.pop(position)
         if len(self.row_numbers) < self._n_rows_in_file:
             raw = raw[self.row_numbers - 1]
@@ -146,10 +147,6 @@ class _RawColumns:
         except UnusableColumn as reason:
             subject = f"{self.table.source.name}: the {role} {self.table.names[position]!r}"
             raise Tree2CodeError(f"{subject} {reason}. Choose another column.") from None
-
-
-def _is_nested(table: Table, position: int) -> bool:
-    return table.types.get(position) == "nested"
 
 
 def _find_target(table: Table, target: str) -> int:

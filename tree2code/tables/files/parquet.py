@@ -22,11 +22,12 @@ def open_parquet(opener: TableOpener, path: Path) -> Table:
     file = f"read_parquet({quoted_path}, hive_partitioning=false)"
     described = connection.execute(f"DESCRIBE FROM {file}").fetchall()
     types: dict[int, StoredType] = {}
+    unusable: dict[int, str] = {}
     selected, decimals = [], set()
     for position, (_, declared, *_) in enumerate(described):
         column = f"#{position + 1}"
         if declared.endswith("]") or declared.startswith(("STRUCT", "MAP", "UNION", "BLOB", "VARIANT")):
-            types[position] = "nested"
+            unusable[position] = "holds lists, records or bytes"
         elif declared == "BOOLEAN":
             types[position] = "boolean"
         elif re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT", declared):
@@ -47,6 +48,7 @@ def open_parquet(opener: TableOpener, path: Path) -> Table:
         names=[row[0] for row in described],
         sample=sample,
         types=types,
+        unusable=unusable,
         with_points=decimals,
         connection=connection,
         relation=relation,
