@@ -1,6 +1,11 @@
-"""Drafts a policy file from a table."""
+"""Drafts a policy file from a table, for a person to read and edit.
+
+The first draft guesses a cut-off, and each input's direction and special codes. It is then tried on the tree that
+`build` would grow from it, and revised so that this tree has the best chance of passing the checks.
+"""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -17,126 +22,209 @@ from tree2code.ir.policy import Policy
 from tree2code.policy.adverse import unclear_adverse_message
 from tree2code.policy.applying import apply_policy
 from tree2code.policy.training import train_with_policy
-from tree2code.reports.checks.decisions import TOO_MANY_TURNED, blanking_effects, rates_by_rule
-from tree2code.reports.checks.fit import THIN
+from tree2code.reports.checks.decisions import MAX_SHARE_APPROVED_BY_BLANKING, blanking_effects, leaf_rates
+from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.tables import Dataset
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.plan import Plan, split_holdout
 from tree2code.training.pruning import parent_nodes
 
-_SUSPECT_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
-_SELDOM = 0.01
+# A column whose name holds one of these may be a characteristic that the law protects.
+_PROTECTED_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
+_SELDOM_BLANK = 0.01  # as a share of the rows
+_DIRECTION_WORDS = {1: "up", -1: "down"}
+
+
+@dataclass(frozen=True)
+class _DraftInput:
+    """What the data suggests for one input."""
+
+    column: str
+    direction: str | None
+    special_codes: list[int]
+    missing_share: float
+    bad_rate_when_missing: float | None  # only if it is clearly above the cut-off
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """What a draft says. Unless the target has two classes, it has no positive class, bad rate or cut-off."""
+
+    name: str
+    target: str | None
+    positive: Label | None
+    bad_rate: float | None
+    cutoff: float | None
+    protected_columns: list[str]
+    inputs: list[_DraftInput]
+    required_columns: tuple[str, ...] = ()  # an override refers the rows that lack one of these
+
+    def to_toml(self) -> str:
+        return render("reports/policy.toml.j2", draft=self, toml=_toml_value)
+
+    def to_policy(self) -> Policy:
+        return msgspec.toml.decode(self.to_toml(), type=Policy)
+
+    def without_direction(self, column: str) -> "_Draft":
+        inputs = [replace(entry, direction=None) if entry.column == column else entry for entry in self.inputs]
+        return replace(self, inputs=inputs)
 
 
 def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str:
+    """Return the text of a draft policy for a table. `positive` is the bad outcome, if the user has named it."""
+    positive_index = _positive_index(data, positive)
+    bad_rate = cutoff = None
+    if positive_index is not None:
+        bad_rate = float(np.average(data.target == positive_index, weights=data.weights))
+        cutoff = _suggest_cutoff(bad_rate)
+    draft = _Draft(
+        name=name or "model",
+        target=data.target_name,
+        positive=None if positive_index is None else data.classes[positive_index],
+        bad_rate=bad_rate,
+        cutoff=cutoff,
+        protected_columns=[feature.name for feature in data.features if _may_be_protected(feature.name)],
+        inputs=_draft_inputs(data, positive_index, cutoff),
+    )
+    if positive_index is not None:
+        draft = _revise(draft, data)
+    return draft.to_toml()
+
+
+def _positive_index(data: Dataset, positive: Label | None) -> int | None:
+    """Return the index of the bad outcome, or None unless there are two classes. It refuses to guess blindly."""
     index = positive_class(data.classes, wanted=positive)
-    if index is not None and positive is None and (index := adverse_class(data.classes, data.target_name)) is None:
+    if index is None or positive is not None:
+        return index
+    index = adverse_class(data.classes, data.target_name)
+    if index is None:
         raise Tree2CodeError(f"{unclear_adverse_message(data.classes, data.target_name)} Name it with --positive.")
-    rate = None if index is None else float(np.average(data.target == index, weights=data.weights))
-    cutoff = None if rate is None else _cutoff(rate)
-    inputs = _inputs(data, index, cutoff)
-
-    def draft(needed: list[str], undirected: list[str]) -> str:
-        return render(
-            "reports/policy.toml.j2",
-            name=name or "model",
-            target=data.target_name,
-            positive=None if index is None else data.classes[index],
-            rate=rate,
-            cutoff=cutoff,
-            suspects=[f.name for f in data.features if any(word in f.name.lower() for word in _SUSPECT_WORDS)],
-            inputs=[each | {"direction": None} if each["column"] in undirected else each for each in inputs],
-            needed=needed,
-            string=lambda text: msgspec.json.encode(text).decode().replace("\x7f", "\\u007f"),
-        )
-
-    needed: list[str] = []
-    undirected: list[str] = []
-    if index is not None:
-        with suppress(Tree2CodeError):  # the draft is still a start, and `build` will name what stands in its way
-            while True:  # grow the tree that `build` will grow, until no direction harms it
-                policy = _parsed(draft([], undirected))
-                tree, rows = train_with_policy(data, Plan(), policy, policy.decision, None)
-                sample = Sample.of_own_rows(tree, rows)
-                if (harmful := _harmful_direction(tree, sample.development, policy)) is None:
-                    break
-                undirected.append(harmful)
-            while more := _inputs_to_insist_on(tree, sample, _parsed(draft(needed, undirected))):
-                needed += more  # each referral changes who is declined, so the test is run again
-    return draft(needed, undirected)
+    return index
 
 
-def _parsed(draft: str) -> Policy:
-    return msgspec.toml.decode(draft, type=Policy)
+def _suggest_cutoff(bad_rate: float) -> float:
+    """Return one and a half times the bad rate, up to 0.5.
+
+    A high bad rate gets a cut-off a little above it, so that a declined row is worse than average and has a reason.
+    """
+    usual = min(1.5 * bad_rate, 0.5)
+    lowest = max(1.05 * bad_rate, bad_rate + 0.01)
+    return round(min(0.99, max(usual, lowest)), 2)
 
 
-def _inputs(data: Dataset, positive: int | None, cutoff: float | None) -> list[dict[str, object]]:
-    left_out = find_identifiers(data)
-    if len(left_out) == len(data.features):
+def _may_be_protected(column: str) -> bool:
+    return any(word in column.lower() for word in _PROTECTED_WORDS)
+
+
+def _toml_value(value: Label) -> str:
+    """Return a text, number or Boolean as TOML. That is its JSON, except that TOML forbids a bare DEL character."""
+    return msgspec.json.encode(value).decode().replace("\x7f", "\\u007f")
+
+
+def _draft_inputs(data: Dataset, positive_index: int | None, cutoff: float | None) -> list[_DraftInput]:
+    """Return a draft for each input that is not an identifier."""
+    identifiers = find_identifiers(data)
+    if len(identifiers) == len(data.features):
         return []
-    rows = ~split_holdout(data, Plan()).is_held_out  # the holdout that `build` will draw has no say in the draft
-    encoded, weights = data.encoded[rows], np.ones(rows.sum()) if data.weights is None else data.weights[rows]
-    risk = (data.target == positive if data.classes else data.target)[rows].astype(np.float64)
-    is_ranked = positive is not None or not data.classes
-    directions = apparent_directions(data.features, encoded, risk, weights) if is_ranked else {}
-    inputs: list[dict[str, object]] = []
-    for at, feature in enumerate(data.features):
-        if feature.name in left_out:
+    # Whatever is learned from outcomes leaves out the holdout that `build` will draw.
+    is_training = ~split_holdout(data, Plan()).is_held_out
+    encoded = data.encoded[is_training]
+    weights = np.ones(len(encoded)) if data.weights is None else data.weights[is_training]
+    target = data.target[is_training]
+    outcomes = (target == positive_index if data.classes else target).astype(np.float64)
+    signs: dict[int, int] = {}
+    if positive_index is not None or not data.classes:  # many classes have no order, and so no directions
+        signs = apparent_directions(data.features, encoded, outcomes, weights)
+
+    inputs = []
+    for index, feature in enumerate(data.features):
+        if feature.name in identifiers:
             continue
-        blank = np.isnan(encoded[:, at])
+        bad_rate_when_missing = None
+        if cutoff is not None:
+            is_missing = np.isnan(encoded[:, index])
+            bad_rate_when_missing = _rate_if_clearly_above(outcomes[is_missing], weights[is_missing], cutoff)
+        values = data.encoded[:, index]
         inputs.append(
-            {
-                "column": feature.name,
-                "direction": {1: "up", -1: "down", None: None}[directions.get(at)],
-                "codes": likely_codes(data.encoded[:, at]) if feature.kind == "number" else [],
-                "gaps": float(np.isnan(data.encoded[:, at]).mean()),
-                "rate_when_blank": None if cutoff is None else _rate_if_above(risk[blank], weights[blank], cutoff),
-            }
+            _DraftInput(
+                column=feature.name,
+                direction=_DIRECTION_WORDS[signs[index]] if index in signs else None,
+                special_codes=likely_codes(values) if feature.kind == "number" else [],
+                missing_share=float(np.isnan(values).mean()),
+                bad_rate_when_missing=bad_rate_when_missing,
+            )
         )
     return inputs
 
 
-def _rate_if_above(risk: Floats, weights: Floats, cutoff: float) -> float | None:
-    """The rows' rate of the outcome, if there are enough of them to show that it is above the cut-off."""
-    if (rows := round(effective_rows(weights))) < THIN:
+def _rate_if_clearly_above(outcomes: Floats, weights: Floats, cutoff: float) -> float | None:
+    """Return the bad rate of some rows, if there are enough of them and its 95% interval is above the cut-off."""
+    n_rows = round(effective_rows(weights))
+    if n_rows < THIN_RULE_ROWS:
         return None
-    rate = float(np.average(risk, weights=weights))
-    return rate if wilson_interval(rate * rows, rows)[0] > cutoff else None
+    rate = float(np.average(outcomes, weights=weights))
+    low, _ = wilson_interval(rate * n_rows, n_rows)
+    return rate if low > cutoff else None
 
 
-def _cutoff(rate: float) -> float:
-    """Half as much again as the rate, up to even odds. It stays above the rate, so that a decline has a reason."""
-    return round(min(0.99, max(min(1.5 * rate, 0.5), 1.05 * rate, rate + 0.01)), 2)
+def _revise(draft: _Draft, data: Dataset) -> _Draft:
+    """Return the draft without the directions that harm its tree, and with the overrides that stop blanking.
+
+    If no tree can be built, the draft is returned as far as it got. `build` will say what stands in the way.
+    """
+    with suppress(Tree2CodeError):
+        while True:
+            policy = draft.to_policy()
+            model, rows = train_with_policy(data, Plan(), policy, policy.decision, None)
+            sample = Sample.of_own_rows(model, rows)
+            column = _column_with_harmful_direction(model, sample.development, policy)
+            if column is None:
+                break
+            draft = draft.without_direction(column)
+        # Each new override changes who is declined, so blanking is tried again.
+        while columns := _columns_to_require(model, sample, draft.to_policy()):
+            draft = replace(draft, required_columns=(*draft.required_columns, *columns))
+    return draft
 
 
-def _harmful_direction(model: Model, development: Sample, policy: Policy) -> str | None:
-    """An input whose direction holds a rule on one side of the cut-off, though its rows are clearly on the other."""
-    tree, cutoff = model.only_tree, policy.decision.cutoff or 0.5
-    risks, parent = model.node_scores[:, model.positive], parent_nodes(tree)
-    for leaf, rate, rows in rates_by_rule(model, development):
-        low, high = wilson_interval(rate * rows, rows)
-        is_held_down = risks[leaf] <= cutoff < low
-        if not (is_held_down or high <= cutoff < risks[leaf]):
+def _column_with_harmful_direction(model: Model, training: Sample, policy: Policy) -> str | None:
+    """Return an input whose direction keeps a rule on one side of the cut-off when its rows are clearly on the other.
+
+    A direction is a monotonic constraint: it caps the leaves on the lower side of a split, and puts a floor under
+    those on the higher side. The input to blame is that of the nearest split which bounds the rule in that way.
+    """
+    tree = model.only_tree
+    parents = parent_nodes(tree)
+    probabilities = model.node_scores[:, model.positive]
+    cutoff = policy.decision.cutoff
+    assert cutoff is not None
+    for leaf, _, low, high in leaf_rates(model, training):
+        is_too_low = probabilities[leaf] <= cutoff < low
+        is_too_high = high <= cutoff < probabilities[leaf]
+        if not is_too_low and not is_too_high:
             continue
         node = leaf
-        while node:  # the nearest split that bounds the rule from that side
-            split = int(parent[node])
-            name = model.features[int(tree.feature[split])].name
-            direction = policy.of(name).direction
-            is_on_lower_side = (node == tree.left[split]) == (direction == "up")
-            if direction and is_on_lower_side == is_held_down:
-                return name
-            node = split
+        while node != 0:
+            parent = int(parents[node])
+            column = model.features[int(tree.feature[parent])].name
+            direction = policy.of(column).direction
+            lower_child = tree.left[parent] if direction == "up" else tree.right[parent]
+            is_capped = node == lower_child
+            if direction and is_capped == is_too_low:
+                return column
+            node = parent
     return None
 
 
-def _inputs_to_insist_on(model: Model, sample: Sample, policy: Policy) -> list[str]:
-    """Inputs that the declined could gain by leaving blank.
+def _columns_to_require(model: Model, sample: Sample, policy: Policy) -> list[str]:
+    """Return inputs that a declined applicant could gain by leaving blank, so that rows without them are referred.
 
-    Referring the rows that lack an input costs little if few do. Otherwise it is drafted only where the check fails.
+    Requiring an input that is seldom blank costs little, so all such are returned. Failing those, only the worst
+    input is, and only if it would fail the blanking check.
     """
-    is_seldom_blank = np.isnan(sample.encoded).mean(axis=0) <= _SELDOM
-    turned = blanking_effects(apply_policy(model, sample, policy, policy.decision), sample)
-    cheap = [each for each in turned if is_seldom_blank[each.input]]
-    failing = [each for each in turned if each.share > TOO_MANY_TURNED]
-    return [model.features[each.input].name for each in cheap or failing[:1]]
+    effects = blanking_effects(apply_policy(model, sample, policy, policy.decision), sample)
+    is_seldom_blank = np.isnan(sample.encoded).mean(axis=0) <= _SELDOM_BLANK
+    required = [effect for effect in effects if is_seldom_blank[effect.feature_index]]
+    if not required and effects and effects[0].share > MAX_SHARE_APPROVED_BY_BLANKING:
+        required = [effects[0]]
+    return [model.features[effect.feature_index].name for effect in required]

@@ -1,4 +1,11 @@
-"""The checks before shipping. docs/checks.md lists them."""
+"""The checks before shipping, which ask whether a model is fit to use. docs/checks.md lists them.
+
+Each check is a function that yields findings, and yields none if it has nothing to say or does not apply.
+
+    inputs.py       what the model reads, and how each input moves its output
+    fit.py          whether what it learned holds beyond its own rows
+    decisions.py    who is approved and who is declined
+"""
 
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
@@ -7,15 +14,18 @@ from tree2code.ir.policy import Policy
 from tree2code.reports.checks import decisions, fit, inputs
 from tree2code.reports.checks.findings import LEVELS
 
-_ON_UNSEEN_ROWS = ("overfitting", "cut-off")
+_CHECKS_ON_UNSEEN_ROWS = ("overfitting", "cut-off")
 
 
 def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Finding]:
-    """Worst first. Checks that need outcomes, or a single tree, are left out where there is none."""
+    """Return the findings of every check that applies, worst first.
+
+    Some checks need the rows' outcomes, and some need a single tree. They are skipped where those are lacking.
+    """
     findings = [
-        *decisions.check_adverse(model, policy),
-        *inputs.check_banned(model, policy),
-        *inputs.check_screening(model, sample),
+        *decisions.check_adverse_class(model, policy),
+        *inputs.check_banned_inputs(model, policy),
+        *inputs.check_identifiers_and_leaks(model, sample),
         *fit.check_overfitting(model, sample),
         *decisions.check_blanking(model, sample),
         *decisions.check_approval_rate(model, sample),
@@ -31,8 +41,9 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
             *fit.check_stability(model, sample),
         ]
     if model.evaluation.holdout and not sample.fresh.any():
-        # These are the training rows in another order. What their holdout showed is on record.
+        # These are the training rows in another order, so the holdout cannot be found among them.
+        # The model has recorded what the checks found on it.
         recorded = model.evaluation.findings or ()
-        findings = [each for each in findings if each.check not in _ON_UNSEEN_ROWS]
-        findings += [each for each in recorded if each.check in _ON_UNSEEN_ROWS]
+        findings = [finding for finding in findings if finding.check not in _CHECKS_ON_UNSEEN_ROWS]
+        findings += [finding for finding in recorded if finding.check in _CHECKS_ON_UNSEEN_ROWS]
     return sorted(findings, key=lambda finding: LEVELS.index(finding.level))

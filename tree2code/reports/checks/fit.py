@@ -8,91 +8,138 @@ import numpy as np
 from tree2code.analysis.counting import count_rows, sample_role, uncalibrated_probabilities
 from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
-from tree2code.ir import Floats, Ints, Model
+from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.walker import Walker
-from tree2code.reports.checks.findings import rule_list
+from tree2code.reports.checks.findings import list_rules
 from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.pruning import prune
 from tree2code.training.regrowing import as_dataset, growth_settings_of
 
-THIN, TOO_THIN = 30, 5  # rows in a rule
-GAP, TOO_WIDE_A_GAP = 0.05, 0.10  # in AUC, accuracy or R-squared
-REFITS = 20
-_ROWS_FOR_REFITS = 10_000
+THIN_RULE_ROWS = 30
+_TOO_THIN_RULE_ROWS = 5
+
+# How far AUC, R-squared or accuracy may fall from the training rows to unseen ones
+_DROP_THAT_WARNS = 0.05
+_DROP_THAT_FAILS = 0.10
+
+_N_REFITS = 20
+_MAX_REFIT_ROWS = 10_000
+_MAX_SHARE_CHANGED_BY_REFITS = 0.1
 
 
 def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
-    trained = model.evaluation.training if sample_role(model) == "training" else None
-    unseen = sample.subset(sample.fresh)
-    if unseen.target is None or not len(unseen.target) or not trained:
+    """Compare the model's AUC, or else its R-squared or accuracy, on the training rows and on unseen ones.
+
+    It fails if the figure drops by over 0.10. It warns if it drops by over 0.05, or if there is nothing to compare.
+    """
+    training = model.evaluation.training if sample_role(model) == "training" else None
+    rows = sample.subset(sample.fresh)
+    if rows.target is None or not len(rows.target) or not training:
         yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return
-    fresh = measure_figures(model, unseen.encoded, unseen.target, unseen.weights)
-    measures = (
-        ("AUC", trained.auc, fresh.auc),
-        ("R-squared", trained.r2, fresh.r2),
-        ("Accuracy", trained.accuracy, fresh.accuracy),
+    unseen = measure_figures(model, rows.encoded, rows.target, rows.weights)
+    metrics = (
+        ("AUC", training.auc, unseen.auc),
+        ("R-squared", training.r2, unseen.r2),
+        ("Accuracy", training.accuracy, unseen.accuracy),
     )
-    for name, in_training, on_unseen in measures:
+    for name, in_training, on_unseen in metrics:
         if in_training is not None and on_unseen is not None:
-            gap = in_training - on_unseen
-            level: Severity = "failure" if gap > TOO_WIDE_A_GAP else "warning" if gap > GAP else "note"
-            both = f"{in_training:.3f} in training and {on_unseen:.3f} on {fresh.rows:,} unseen rows"
-            yield Finding(level, "overfitting", f"{name} is {both}.")
+            message = f"{name} is {in_training:.3f} in training and {on_unseen:.3f} on {unseen.rows:,} unseen rows."
+            yield Finding(_level_of_drop(in_training - on_unseen), "overfitting", message)
             return
 
 
+def _level_of_drop(drop: float) -> Severity:
+    if drop > _DROP_THAT_FAILS:
+        return "failure"
+    return "warning" if drop > _DROP_THAT_WARNS else "note"
+
+
 def check_one_rule(model: Model) -> Iterator[Finding]:
+    """Warn of a tree that has no split. It never fails."""
     if len(model.only_tree) == 1:
         message = "The tree has only one rule, so every row gets the same prediction"
-        cause = ": no split did better on unseen rows." if model.provenance.selection else "."
-        yield Finding("warning", "one rule", message + cause)
+        if model.provenance.selection:
+            message += ": no split did better on unseen rows"
+        yield Finding("warning", "one rule", f"{message}.")
 
 
 def check_thin_rules(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Look for rules that rest on few rows.
+
+    It warns of a rule with under 30 rows, and fails if one has under 5 training rows. Counts from any other rows
+    cannot fail it, since a small later sample does not show that a rule was grown on too few.
+    """
     tree = model.only_tree
-    rows = (tree.counts or count_rows(model, sample.encoded)).rows[tree.leaves]
-    if len(thin := tree.leaves[rows < THIN]):
-        basis = sample_role(model)
-        message = f"Fewer than {THIN} {basis} rows support {rule_list(model, thin)}; the thinnest has {rows.min()}."
-        # A small later sample does not show that a rule was grown on too few.
-        level: Severity = "failure" if rows.min() < TOO_THIN and basis == "training" else "warning"
-        yield Finding(level, "thin rules", message)
+    counts = count_rows(model, sample.encoded) if tree.counts is None else tree.counts
+    leaf_rows = counts.rows[tree.leaves]
+    thin_leaves = tree.leaves[leaf_rows < THIN_RULE_ROWS]
+    if not len(thin_leaves):
+        return
+    role = sample_role(model)
+    fewest = leaf_rows.min()
+    level: Severity = "failure" if fewest < _TOO_THIN_RULE_ROWS and role == "training" else "warning"
+    message = f"Fewer than {THIN_RULE_ROWS} {role} rows support {list_rules(model, thin_leaves)}"
+    yield Finding(level, "thin rules", f"{message}; the thinnest has {fewest}.")
 
 
 def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
-    rows = sample.development.at_most(_ROWS_FOR_REFITS)
+    """Grow the tree again on 20 bootstrap resamples of its rows, and report how much it changes.
+
+    It warns if most refits split on another input at the root, or if on average they give another class to over a
+    tenth of the rows. It never fails.
+    """
+    rows = sample.development.at_most(_MAX_REFIT_ROWS)
     if rows.target is None or len(model.only_tree) == 1:
         return
-    data, growth, rng = as_dataset(model, rows), growth_settings_of(model), np.random.default_rng(0)
-    alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
-    predicted, ranked = model.class_indices(model.raw_scores(rows.encoded)), RankedTable(data)
-    other_tops, changes = 0, []
-    for _ in range(REFITS):
-        draws = np.bincount(rng.integers(len(predicted), size=len(predicted)), minlength=len(predicted))
-        weights = draws.astype(np.float64) if data.weights is None else draws * data.weights
-        tree = prune(grow(replace(data, weights=weights), ranked, growth), alpha).tree
-        other_tops += tree.feature[0] != model.only_tree.feature[0]
-        refit = tree.value[Walker(model.features, [tree]).leaves(rows.encoded)]
+    predicted = model.class_indices(model.raw_scores(rows.encoded))
+    n_other_roots = 0
+    changed_shares = []
+    for refit in _bootstrap_refits(model, rows):
+        if refit.feature[0] != model.only_tree.feature[0]:
+            n_other_roots += 1
         if model.classes:
-            changes.append(np.average(_refit_classes(model, refit) != predicted, weights=rows.weights))
-    moved = f", and {np.mean(changes):.1%} of decisions changed on average" if changes else ""
-    message = f"In {REFITS} refits on resampled rows, {other_tops} asked about another input first{moved}."
-    yield Finding(
-        "warning" if other_tops > REFITS / 2 or np.mean(changes or [0]) > 0.1 else "note",
-        "stability",
-        message,
-    )
+            is_changed = _refit_classes(model, refit, rows.encoded) != predicted
+            changed_shares.append(np.average(is_changed, weights=rows.weights))
+
+    message = f"In {_N_REFITS} refits on resampled rows, {n_other_roots} asked about another input first"
+    mean_changed = 0.0
+    if changed_shares:
+        mean_changed = float(np.mean(changed_shares))
+        message += f", and {mean_changed:.1%} of decisions changed on average"
+    is_unstable = n_other_roots > _N_REFITS / 2 or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
+    yield Finding("warning" if is_unstable else "note", "stability", f"{message}.")
 
 
-def _refit_classes(model: Model, shares: Floats) -> Ints:
-    """The classes that a refit's shares give, under the model's own calibration and cut-off."""
+def _bootstrap_refits(model: Model, rows: Sample) -> Iterator[Tree]:
+    """Yield trees that are grown and pruned as the model was, each on the rows resampled with replacement.
+
+    A row is weighted by how often it was drawn, so that one ranking of the table serves every refit.
+    """
+    data = as_dataset(model, rows)
+    ranked = RankedTable(data)
+    settings = growth_settings_of(model)
+    ccp_alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
+    n_rows = len(rows.encoded)
+    rng = np.random.default_rng(0)
+    for _ in range(_N_REFITS):
+        times_drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+        weights = times_drawn.astype(np.float64) if data.weights is None else times_drawn * data.weights
+        grown = grow(replace(data, weights=weights), ranked, settings)
+        yield prune(grown, ccp_alpha).tree
+
+
+def _refit_classes(model: Model, refit: Tree, encoded: Floats) -> Ints:
+    """Return the class that a refit gives each row, under the model's own calibration and cut-off."""
+    class_shares = refit.value[Walker(model.features, [refit]).leaves(encoded)]
     if model.positive is None:
-        return np.asarray(shares.argmax(axis=1))
-    risks = shares[:, model.positive]
-    if (before := uncalibrated_probabilities(model)) is not None:
-        order = np.argsort(before)
-        risks = np.interp(risks, before[order], model.node_scores[order, model.positive])
-    return np.where(risks > model.probability_cutoff, model.positive, 1 - model.positive)
+        return np.asarray(class_shares.argmax(axis=1))
+    probabilities = class_shares[:, model.positive]
+    uncalibrated = uncalibrated_probabilities(model)
+    if uncalibrated is not None:
+        order = np.argsort(uncalibrated)
+        probabilities = np.interp(probabilities, uncalibrated[order], model.node_scores[order, model.positive])
+    return np.where(probabilities > model.probability_cutoff, model.positive, 1 - model.positive)

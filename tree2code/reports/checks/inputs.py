@@ -1,115 +1,166 @@
 """Checks of what a model reads, and of how each input moves its output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tree2code.analysis.directions import ELDERLY, apparent_directions, worst_reversal
 from tree2code.analysis.sample import Sample
-from tree2code.ir import Floats, Model
-from tree2code.ir.metadata import Finding, Severity
-from tree2code.ir.policy import Policy
-from tree2code.reports.checks.findings import rule_list
+from tree2code.ir import LEAF, Floats, Model, Tree
+from tree2code.ir.metadata import Finding
+from tree2code.ir.policy import InputPolicy, Policy
+from tree2code.reports.checks.findings import list_rules
 from tree2code.tables.column_names import loose_name
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.leaks import find_leaks
 from tree2code.training.regrowing import as_dataset
 from tree2code.wording import words
 
-_MOST_RULES_FOR_PAIRS = 500
+_MAX_RULES_FOR_DIRECTIONS = 500  # the search for a reversal compares pairs of rules
+_UP, _DOWN = 1, -1
 
 
-def check_banned(model: Model, policy: Policy | None) -> Iterator[Finding]:
-    banned = set(map(loose_name, policy.banned if policy else ()))
-    for at in model.used_features:
-        if loose_name(model.features[at].name) in banned:
-            yield Finding(
-                "failure",
-                "banned input",
-                f"The model uses {words.name(model.features[at].name)}, which is banned.",
-            )
+def check_banned_inputs(model: Model, policy: Policy | None) -> Iterator[Finding]:
+    """Fail for each input that the model uses and the policy bans."""
+    if policy is None:
+        return
+    banned = {loose_name(name) for name in policy.banned}
+    for feature_index in model.used_features:
+        name = model.features[feature_index].name
+        if loose_name(name) in banned:
+            yield Finding("failure", "banned input", f"The model uses {words.name(name)}, which is banned.")
 
 
-def check_screening(model: Model, sample: Sample) -> Iterator[Finding]:
+def check_identifiers_and_leaks(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Fail for each input that identifies rows, as an account number does, or that gives the target away."""
     data = as_dataset(model, sample, class_weights=False)
-    read = [feature.name for feature in model.features if feature.categories or not feature.is_categorical]
+    readable = {feature.name for feature in model.features if feature.categories or not feature.is_categorical}
     for name, reason in find_identifiers(data).items():
-        if name in read:
-            yield Finding(
-                "failure",
-                "identifier",
-                f"{words.name(name)} looks like an identifier: {reason}. Leave it out.",
-            )
-    for name, evidence in find_leaks(data).items() if sample.target is not None else ():
+        if name in readable:
+            message = f"{words.name(name)} looks like an identifier: {reason}. Leave it out."
+            yield Finding("failure", "identifier", message)
+    if sample.target is None:
+        return
+    for name, evidence in find_leaks(data).items():
         message = f"{words.name(name)} {evidence}, and may be derived from it."
         yield Finding("failure", "leak", f"{message} If it is not known at the time of the decision, leave it out.")
 
 
 def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Iterator[Finding]:
+    """Look for two rows that differ in one input, and between which the output moves the wrong way.
+
+    It fails if they break a direction that the policy declares, or if an age of 62 or more raises the output.
+    It warns if they break a direction that is only plain in the data, or if the tree is too large to search.
+    """
     if len(model.classes) > 2:
         return
-    if len(model.only_tree.leaves) > _MOST_RULES_FOR_PAIRS:
-        yield Finding(
-            "warning",
-            "direction",
-            f"Directions were not checked: there are over {_MOST_RULES_FOR_PAIRS} rules.",
-        )
+    if len(model.only_tree.leaves) > _MAX_RULES_FOR_DIRECTIONS:
+        message = f"Directions were not checked: there are over {_MAX_RULES_FOR_DIRECTIONS} rules."
+        yield Finding("warning", "direction", message)
         return
-    declared = [(policy or Policy()).of(feature.name) for feature in model.features]
-    wanted: list[tuple[int, int, Severity, str]] = [
-        (at, 1 if own.direction == "up" else -1, "failure", "should")
-        for at, own in enumerate(declared)
-        if own.direction
-    ]
-    if sample.target is not None:
-        risk = sample.target == model.positive if model.classes else sample.target
-        for at, direction in apparent_directions(model.features, sample.encoded, risk, sample.weights).items():
-            if not (declared[at].direction or declared[at].special):  # a special code is no amount
-                wanted.append((at, direction, "warning", "seems in the data to"))
+    if policy is None:
+        policy = Policy()
+    input_policies = [policy.of(feature.name) for feature in model.features]
+    for expected in _expected_directions(model, sample, input_policies):
+        yield from _check_direction(model, expected)
+    for feature_index, input_policy in enumerate(input_policies):
+        if input_policy.is_age:
+            yield from _check_age(model, feature_index)
+
+
+class _ExpectedDirection(NamedTuple):
+    """Which way the output should move as one input rises."""
+
+    feature_index: int
+    sign: int
+    is_declared: bool  # by the policy, and not only apparent in the data
+
+
+def _expected_directions(
+    model: Model, sample: Sample, input_policies: Sequence[InputPolicy]
+) -> Iterator[_ExpectedDirection]:
+    """Yield the declared directions, and then those that the data shows for the other inputs."""
+    for feature_index, input_policy in enumerate(input_policies):
+        if input_policy.direction:
+            sign = _UP if input_policy.direction == "up" else _DOWN
+            yield _ExpectedDirection(feature_index, sign, is_declared=True)
+    if sample.target is None:
+        return
+    outcomes = sample.target == model.positive if model.classes else sample.target
+    for feature_index, sign in apparent_directions(model.features, sample.encoded, outcomes, sample.weights).items():
+        input_policy = input_policies[feature_index]
+        # Special codes are not amounts, so a trend across them means nothing.
+        if not input_policy.direction and not input_policy.special:
+            yield _ExpectedDirection(feature_index, sign, is_declared=False)
+
+
+def _check_direction(model: Model, expected: _ExpectedDirection) -> Iterator[Finding]:
+    pair = worst_reversal(model, expected.feature_index, expected.sign)
+    if pair is None:
+        return
+    name = words.input_name(model, expected.feature_index)
+    should = "should" if expected.is_declared else "seems in the data to"
+    move = "raise" if expected.sign == _UP else "lower"
     output = "the probability" if model.classes else "the prediction"
-    for at, direction, level, verb in wanted:
-        if (pair := worst_reversal(model, at, direction)) is not None:
-            claim = f"More {words.input_name(model, at)} {verb} {'raise' if direction > 0 else 'lower'} {output}"
-            yield Finding(
-                level,
-                "direction",
-                f"{claim}, but {_two_rows(model, at, pair)}",
-            )
-    for at in (at for at, own in enumerate(declared) if own.is_age):
-        if (pair := worst_reversal(model, at, -1, beyond=np.nextafter(ELDERLY, 0))) is not None:
-            yield Finding(
-                "failure",
-                "age",
-                f"An age of {ELDERLY} or more counts against an applicant: {_two_rows(model, at, pair)}",
-            )
+    message = f"More {name} {should} {move} {output}, but {_describe_pair(model, expected.feature_index, pair)}"
+    yield Finding("failure" if expected.is_declared else "warning", "direction", message)
 
 
-def _two_rows(model: Model, at: int, pair: Floats) -> str:
-    leaves, outputs = model.walker.leaves(pair), model.outputs(model.raw_scores(pair))[:, model.positive or 0]
-    rows = [
-        f"at {words.value(model, at, row[at])} it is {output:.4g} (R{model.rule_numbers[leaf]})"
+def _check_age(model: Model, feature_index: int) -> Iterator[Finding]:
+    pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY, 0))
+    if pair is not None:
+        example = _describe_pair(model, feature_index, pair)
+        yield Finding("failure", "age", f"An age of {ELDERLY} or more counts against an applicant: {example}")
+
+
+def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:
+    """Return in words the outputs of two rows that differ in one input, and the values that lead them there."""
+    leaves = model.walker.leaves(pair)
+    outputs = model.outputs(model.raw_scores(pair))[:, model.positive or 0]
+    first, second = (
+        f"at {words.value(model, varied_index, row[varied_index])} it is {output:.4g} (R{model.rule_numbers[leaf]})"
         for row, leaf, output in zip(pair, leaves, outputs, strict=True)
-    ]
-    tree = model.only_tree
-    on_paths = tree.sum_below(np.isin(np.arange(len(tree)), leaves)) & (tree.feature >= 0)
-    others = [each for each in dict.fromkeys(tree.feature[on_paths].tolist()) if each != at]
-    alike = [f"{words.input_name(model, each)} {words.value(model, each, pair[0, each])}" for each in others]
-    return f"{rows[0]}, and {rows[1]}" + (
-        f", in two rows that both have {words.listing(alike, 'and')}." if alike else "."
     )
+    tree = model.only_tree
+    is_on_either_path = tree.sum_below(np.isin(np.arange(len(tree)), leaves))
+    tested = dict.fromkeys(tree.feature[is_on_either_path].tolist())
+    shared_values = [
+        f"{words.input_name(model, index)} {words.value(model, index, pair[0, index])}"
+        for index in tested
+        if index not in (varied_index, LEAF)
+    ]
+    if not shared_values:
+        return f"{first}, and {second}."
+    return f"{first}, and {second}, in two rows that both have {words.listing(shared_values, 'and')}."
 
 
 def check_missing_values(model: Model, sample: Sample) -> Iterator[Finding]:
-    tree, leaves = model.only_tree, model.walker.leaves(sample.encoded)
-    weights, tested = np.bincount(leaves, sample.row_weights, len(tree)), [set[int]() for _ in range(len(tree))]
+    """Look for rules that test an input which most of their rows lack.
+
+    It warns of an input if such rules hold at least 1% of the rows, by weight. It never fails.
+    """
+    tree = model.only_tree
+    leaves = model.walker.leaves(sample.encoded)
+    leaf_weights = np.bincount(leaves, sample.row_weights, len(tree))
+    tested_above = _features_tested_above(tree)
+    for feature_index in model.used_features:
+        is_blank = np.isnan(model.features[feature_index].prepare(sample.encoded[:, feature_index]))
+        blank_weights = np.bincount(leaves, sample.row_weights * is_blank, len(tree))
+        mostly_blank = np.flatnonzero(2 * blank_weights > leaf_weights).tolist()
+        reliant_leaves = [leaf for leaf in mostly_blank if feature_index in tested_above[leaf]]
+        if leaf_weights[reliant_leaves].sum() >= leaf_weights.sum() / 100:
+            is_inside = np.isin(leaves, reliant_leaves)
+            message = (
+                f"The model leans on a blank {words.input_name(model, feature_index)}: {is_blank[is_inside].sum():,} "
+                f"of the {is_inside.sum():,} rows in {list_rules(model, reliant_leaves)} lack it."
+            )
+            yield Finding("warning", "missing values", message)
+
+
+def _features_tested_above(tree: Tree) -> list[set[int]]:
+    """Return, for each node, the features that are tested on the path to it."""
+    tested: list[set[int]] = [set() for _ in range(len(tree))]
     for node in tree.splits.tolist():
         tested[tree.left[node]] = tested[tree.right[node]] = tested[node] | {int(tree.feature[node])}
-    for at in model.used_features:
-        is_blank = np.isnan(model.features[at].prepare(sample.encoded[:, at]))
-        blank_weights = np.bincount(leaves, sample.row_weights * is_blank, len(tree))
-        leaning = [leaf for leaf in np.flatnonzero(2 * blank_weights > weights).tolist() if at in tested[leaf]]
-        if weights[leaning].sum() >= weights.sum() / 100:
-            inside = np.isin(leaves, leaning)
-            counts = f"{is_blank[inside].sum():,} of the {inside.sum():,} rows in {rule_list(model, leaning)}"
-            message = f"The model leans on a blank {words.input_name(model, at)}: {counts} lack it."
-            yield Finding("warning", "missing values", message)
+    return tested

@@ -19,7 +19,7 @@ _REFERENCE_ROWS = 200
 
 @dataclass(repr=False)
 class RowFacts:
-    """What there is to say of one row. What the model does not give is None."""
+    """The explanation of one row. A field is None if the model has no such thing, as an ensemble has no rule."""
 
     row: int  # counting from 1
     prediction: Label
@@ -30,32 +30,38 @@ class RowFacts:
     reasons: list[str] | None = None
     reference_score: float = 0.0  # the mean raw score of the table's rows
     raw_score: float = 0.0
-    contributions: dict[str, float] = field(default_factory=dict)  # Shapley values, which sum to the difference
+    # Each input's Shapley value, the largest first. They sum to raw_score - reference_score.
+    contributions: dict[str, float] = field(default_factory=dict)
     text: list[str] = field(default_factory=list)  # all of it, in sentences
 
 
 def explain_row(model: Model, encoded: Floats, number: int) -> RowFacts:
-    """Explain one of the rows, counting from 1. A sample of them is the reference for the contributions."""
+    """Return the explanation of one row of a table, counting from 1.
+
+    The inputs' contributions say how the row's score differs from the mean score of a sample of the table.
+    """
     row = encoded[number - 1 : number]
     raw = model.raw_scores(row)
     outputs = model.outputs(raw)[0]
     shown_class = int(outputs.argmax()) if model.positive is None else model.positive
     facts = RowFacts(number, model.predictions(raw).tolist()[0])
-    verdict = f"{words.target(model)} is predicted to be {words.literal(facts.prediction)}"
+    summary = f"{words.target(model)} is predicted to be {words.literal(facts.prediction)}"
     if model.classes:
         facts.probability = float(outputs[shown_class])
-        verdict += f", and the probability of {words.literal(model.classes[shown_class])} is {facts.probability:.4g}"
-    facts.text.append(f"For row {number:,}, {verdict}.")
+        summary += f", and the probability of {words.literal(model.classes[shown_class])} is {facts.probability:.4g}"
+    facts.text.append(f"For row {number:,}, {summary}.")
     if model.is_single_tree:
         _add_rule(facts, model, row)
     if model.decisions:
         _add_decision(facts, model, row)
     reference = Sample(encoded, None, np.ones(len(encoded), bool)).at_most(_REFERENCE_ROWS).encoded
-    _add_contributions(facts, model, row, reference, score=min(shown_class, model.n_scores - 1))
+    score_index = min(shown_class, model.n_scores - 1)  # two classes may share one score
+    _add_contributions(facts, model, row, reference, score_index)
     return facts
 
 
 def _add_rule(facts: RowFacts, model: Model, row: Floats) -> None:
+    """Add the rule that the row meets, its value for each condition, and the evidence for the rule."""
     [leaf] = model.walker.leaves(row)
     [rule] = (rule for rule in describe_rules(model) if rule.node == leaf)
     facts.rule_id = rule.number
@@ -66,14 +72,15 @@ def _add_rule(facts: RowFacts, model: Model, row: Floats) -> None:
     because = f" because {words.listing(facts.path, 'and')}" if facts.path else ""
     facts.text.append(f"It is in rule {rule.number}{because}.")
     if rule.training:
-        sample = sample_role(model)
-        where = "In training" if sample == "training" else f"In the {sample} rows"
+        role = sample_role(model)
+        where = "In training" if role == "training" else f"In the {role} rows"
         facts.text.append(f"{where}, {rule.training}.")
     if rule.holdout:
         facts.text.append(f"In the holdout, {rule.holdout}.")
 
 
 def _add_decision(facts: RowFacts, model: Model, row: Floats) -> None:
+    """Add the row's decision and reasons, and the override that decides it, if one does."""
     assert model.policy
     facts.decision, *reasons = (column[0] for column in model.decide(row).values())
     facts.reasons = [reason for reason in reasons if reason]
@@ -87,22 +94,18 @@ def _add_decision(facts: RowFacts, model: Model, row: Floats) -> None:
     facts.text += [f"Reason {number}: {reason}" for number, reason in enumerate(facts.reasons, 1)]
 
 
-def _add_contributions(facts: RowFacts, model: Model, row: Floats, reference: Floats, score: int) -> None:
-    contributions, every_input = np.zeros(len(model.features)), range(len(model.features))
-    for tree in model.trees:
-        column = score - tree.first_score
-        if 0 <= column < tree.width:
-            [of_tree] = shapley_values(model, tree, tree.value[:, column], row, reference, every_input)
-            contributions += of_tree / model.divisor
+def _add_contributions(facts: RowFacts, model: Model, row: Floats, reference: Floats, score_index: int) -> None:
+    """Add what each input contributes to one of the row's raw scores."""
+    contributions = _shapley_contributions(model, row, reference, score_index)
     largest_first = np.argsort(-np.abs(contributions), kind="stable").tolist()
     contributing = [index for index in largest_first if contributions[index]]
-    facts.reference_score = float(model.raw_scores(reference)[:, score].mean())
-    facts.raw_score = float(model.raw_scores(row)[0, score])
+    facts.reference_score = float(model.raw_scores(reference)[:, score_index].mean())
+    facts.raw_score = float(model.raw_scores(row)[0, score_index])
     facts.contributions = {model.features[index].name: float(contributions[index]) for index in contributing}
 
     of_class = ""
     if model.classes:
-        class_index = score if model.n_scores == model.n_outputs else 1  # a lone score is the second class's
+        class_index = score_index if model.n_scores == model.n_outputs else 1  # a lone score is the second class's
         of_class = f" of class {words.literal(model.classes[class_index])}"
     facts.text.append(
         f"What each input adds to the raw score{of_class}, from {words.rounded(facts.reference_score)} "
@@ -111,6 +114,18 @@ def _add_contributions(facts: RowFacts, model: Model, row: Floats, reference: Fl
     for index in contributing:
         value = words.value(model, index, row[0, index])
         facts.text.append(f"  {_signed(contributions[index])}  {words.input_name(model, index)} is {value}")
+
+
+def _shapley_contributions(model: Model, row: Floats, reference: Floats, score_index: int) -> Floats:
+    """Return each input's Shapley value for one raw score, summed over the trees that add to that score."""
+    every_input = range(len(model.features))
+    contributions = np.zeros(len(model.features))
+    for tree in model.trees:
+        column = score_index - tree.first_score
+        if 0 <= column < tree.width:
+            [of_tree] = shapley_values(model, tree, tree.value[:, column], row, reference, every_input)
+            contributions += of_tree / model.divisor
+    return contributions
 
 
 def _signed(amount: float) -> str:
