@@ -21,10 +21,14 @@ from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
 from tree2code.ir.metadata import Baselines, Totals
 from tree2code.progress import progress
-from tree2code.reports.monitoring.baselines import add_totals, baselines_of
+from tree2code.reports.monitoring.baselines import baselines_of
+from tree2code.reports.monitoring.charts import drift_charts
 from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
-from tree2code.reports.monitoring.drift import Drift, Shift, assess_drift
-from tree2code.reports.monitoring.report import charts, count_batches, html_report, ordered_periods, sections
+from tree2code.reports.monitoring.drift import Drift, assess_drift
+from tree2code.reports.monitoring.periods import count_batches, order_periods
+from tree2code.reports.monitoring.sections import drift_sections, html_report
+from tree2code.reports.monitoring.shifts import Shift
+from tree2code.reports.monitoring.totals import add_totals
 from tree2code.tables import Source, read_texts, scoring_batches
 from tree2code.verification.deployed_view import has_column
 
@@ -47,13 +51,13 @@ class Monitoring(Result):
         return not self.alerts
 
     def __str__(self) -> str:
-        return "\n\n".join(f"{section.title}\n{section.body}" for section in sections(self.drift))
+        return "\n\n".join(f"{section.title}\n{section.body}" for section in drift_sections(self.drift))
 
     def _facts(self) -> Any:
         return {"ok": self.ok, **vars(self.drift)}
 
     def _repr_html_(self) -> str:
-        return render("html/notebook.html.j2", sections=list(sections(self.drift)), charts=self._charts)
+        return render("html/notebook.html.j2", sections=drift_sections(self.drift), charts=self._charts)
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,12 +119,12 @@ def monitor(
         raise Tree2CodeError("There are no rows to monitor. Check the file or the table.")
     if weight := weight_column(model):
         notify([f"The baselines are weighted by {weight!r}. These rows count once each, as the population's own."])
-    trend = ordered_periods(periods, by or "period", source) if any(periods) else {}
+    trend = order_periods(periods, by or "period", source) if any(periods) else {}
     drift = assess_drift(model, baselines, overall, trend)
-    pictures = list(charts(model, baselines, overall, drift))
+    charts = drift_charts(model, baselines, overall, drift)
     if output is not None:
-        write_all({Path(output): html_report(model, drift, pictures).encode()})
-    return Monitoring(drift, pictures)
+        write_all({Path(output): html_report(model, drift, charts).encode()})
+    return Monitoring(drift, charts)
 
 
 def _count_rows(

@@ -20,8 +20,9 @@ from tree2code.backends import Options
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.backends.sql.names import names_for
 from tree2code.ir import Cutoff, Feature, Link, Model
-from tree2code.reports.monitoring.baselines import baselines_of, count_totals
+from tree2code.reports.monitoring.baselines import baselines_of
 from tree2code.reports.monitoring.counting_sql import counting_query, totals_by_period
+from tree2code.reports.monitoring.totals import count_totals
 from tree2code.tables import Source, read_dataset
 from tree2code.training.plan import Plan, train
 from tree2code.verification.comparison import compare, reference_answers

@@ -14,8 +14,9 @@ from random_models import random_model, random_rows
 
 import tree2code
 from tree2code.analysis.sample import Sample
-from tree2code.reports.monitoring.baselines import count_totals, measure_baselines
+from tree2code.reports.monitoring.baselines import measure_baselines
 from tree2code.reports.monitoring.drift import assess_drift
+from tree2code.reports.monitoring.totals import count_totals
 from tree2code.tables import dataset_from_memory
 from tree2code.training.plan import Plan, train
 

@@ -1,7 +1,16 @@
-"""Counting inside a database, in one scan, so that only totals come back. It mirrors `baselines.count_totals`."""
+"""Counts a table inside its database, in one scan, so that only totals come back.
+
+The query gives the same totals as `totals.count_totals`. It scores each row, groups the rows by their outputs and
+their period, and sums one column for each bin of each input:
+
+    by_band  by_rule  by_class  by_period   rows_0  input0_0  input0_1  ...  known  hits  hitsquares
+    0        1        0         2025-01-31  412     0         97        ...  398    21    21
+
+The counts of bands, rules, classes and decisions need no columns of their own, since each is a sum of `rows_0`.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -14,110 +23,160 @@ from tree2code.backends.sql.categories import clean_names
 from tree2code.backends.sql.conditions import ConditionWriter
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
-from tree2code.backends.sql.names import names_for
+from tree2code.backends.sql.names import Names, names_for
 from tree2code.backends.sql.reading import CellReader, flags
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.ir.regions import Members
 from tree2code.ir.values import category_text
-from tree2code.reports.monitoring.baselines import add_totals, decision_words
+from tree2code.reports.monitoring.totals import OUTCOME_TOTALS, ROWS, add_totals, decision_words, input_bins
 
-_GROUPS = ("band", "rule", "class", "decision")
-_BY_SEGMENT = ("known", "hits", "hitsquares")
+_OUTPUT_GROUPS = ("band", "rule", "class", "decision")
+_OUTCOME = "outcome"  # the query's name for the target, once it has been read
 
 
-def counting_query(model: Model, layout: Baselines, options: Options, target: str | None, by: str | None) -> str:
-    dialect, cased = dialect_named(options.dialects[0]), CASES[options.case]
+def counting_query(model: Model, baselines: Baselines, options: Options, target: str | None, by: str | None) -> str:
+    """Return the query that counts a table in the baselines' bins. `target` and `by` name optional columns."""
+    dialect = dialect_named(options.dialects[0])
+    in_case = CASES[options.case]
     names = names_for(model, replace(options, prefix="tree2code_"), dialect)
 
-    def column(name: str) -> str:
-        return f"t.{dialect.name(name)}"
-
-    def position(x: str, values: list[str]) -> str:
-        return f"CASE {' '.join(f'WHEN {x} = {value} THEN {at}' for at, value in enumerate(values))} END"
-
-    score = column(next(iter(names.probabilities), names.prediction))
-    bands = " ".join(f"WHEN {score} <= {dialect.double(edge)} THEN {at}" for at, edge in enumerate(layout.score_edges))
-    groups = {"band": f"CASE {bands} ELSE {len(layout.score_edges)} END" if bands else "0"}
-    groups |= {"rule": column(names.rule)} if model.is_single_tree else {}
-    groups |= (
-        {"class": position(column(names.prediction), list(map(dialect.label, model.classes)))} if model.classes else {}
-    )
-    groups |= (
-        {"decision": position(column(next(iter(names.texts))), list(map(dialect.text, decision_words(model))))}
-        if names.texts
-        else {}
-    )
+    groups = _output_groups(model, baselines, names, dialect)
     if by:
-        text = f"CAST({column(cased(by))} AS {dialect.types[1]})"
-        groups["period"] = f"CASE WHEN {text} LIKE '____-__-__%' THEN substring({text}, 1, 10) ELSE {text} END"
-    reader, may_be_boolean, values = CellReader(dialect), flags(model), {}
-    for at in (watched.input for watched in layout.watched):
-        feature = model.features[at]
-        value = reader.read(at, feature, column(names.inputs[at]), at in may_be_boolean)
-        values[f"v{at}"] = dialect.cells.days.format(x=value) if feature.kind == "date" else value
-    measures = {
-        "rows_0": "1",
-        **dict(each for w in layout.watched for each in _measures(w, model, dialect)),
-    }
+        groups["by_period"] = _period(_column(in_case(by), dialect), dialect)
+
+    reader = CellReader(dialect)
+    may_be_boolean = flags(model)
+    values = {}
+    measures = {ROWS: "1"}
+    for watched in baselines.watched:
+        index = watched.input
+        feature = model.features[index]
+        value = reader.read(index, feature, _column(names.inputs[index], dialect), index in may_be_boolean)
+        if feature.kind == "date":
+            value = dialect.cells.days.format(x=value)
+        alias = f"v{index}"
+        values[alias] = value
+        measures |= _input_measures(model, watched, alias, dialect)
     if target:
         labels = tuple(map(category_text, model.classes))
-        feature = Feature(target, "category" if labels else "number", labels, loose=True)
-        values["outcome"] = reader.read(len(model.features), feature, column(cased(target)))
-        hit = known = "outcome"
-        if labels:
-            known = position("outcome", list(map(dialect.text, clean_names(feature))))
-            hit = f"CASE WHEN {known} = {'by_class' if model.positive is None else model.positive} THEN 1 ELSE 0 END"
-        measures |= {
-            "known": f"CASE WHEN {known} IS NULL THEN 0 ELSE 1 END",
-            "hits": hit,
-            "hitsquares": f"{hit} * {hit}",
-        }
+        target_feature = Feature(target, "category" if labels else "number", labels, loose=True)
+        values[_OUTCOME] = reader.read(len(model.features), target_feature, _column(in_case(target), dialect))
+        measures |= _outcome_measures(model, target_feature, dialect)
+
     return render(
         "reports/monitor.sql.j2",
         dialect=dialect,
         scored=query(model, dialect, names, dialect.name(*names.table)).rstrip(),
         steps=reader.steps,
-        groups={f"by_{name}": text for name, text in groups.items()},
+        groups=groups,
         values=values,
         measures=measures,
     )
 
 
-def _measures(watched: WatchedInput, model: Model, dialect: Dialect) -> Iterator[tuple[str, str]]:
-    x = f"v{watched.input}"
+def _column(name: str, dialect: Dialect) -> str:
+    return f"t.{dialect.name(name)}"
+
+
+def _position_among(value: str, literals: Iterable[str]) -> str:
+    """Return SQL for the position of a value in a list, which is NULL if it is not there."""
+    cases = " ".join(f"WHEN {value} = {literal} THEN {position}" for position, literal in enumerate(literals))
+    return f"CASE {cases} END"
+
+
+def _one_if(condition: str) -> str:
+    return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
+
+
+def _output_groups(model: Model, baselines: Baselines, names: Names, dialect: Dialect) -> dict[str, str]:
+    """Return SQL for a row's score band and, where the model has them, the bins of its rule, class and decision."""
+    groups = {"by_band": "0"}
+    edges = baselines.score_edges
+    if edges:
+        score = _column(next(iter(names.probabilities), names.prediction), dialect)
+        cases = " ".join(f"WHEN {score} <= {dialect.double(edge)} THEN {band}" for band, edge in enumerate(edges))
+        groups["by_band"] = f"CASE {cases} ELSE {len(edges)} END"
+    if model.is_single_tree:
+        groups["by_rule"] = _column(names.rule, dialect)
+    if model.classes:
+        groups["by_class"] = _position_among(_column(names.prediction, dialect), map(dialect.label, model.classes))
+    if names.texts:
+        decision = _column(next(iter(names.texts)), dialect)
+        groups["by_decision"] = _position_among(decision, map(dialect.text, decision_words(model)))
+    return groups
+
+
+def _period(column: str, dialect: Dialect) -> str:
+    """Return SQL for a column as text, with an ISO timestamp cut to its day."""
+    text = f"CAST({column} AS {dialect.types.text})"
+    return f"CASE WHEN {text} LIKE '____-__-__%' THEN substring({text}, 1, 10) ELSE {text} END"
+
+
+def _input_measures(model: Model, watched: WatchedInput, value: str, dialect: Dialect) -> dict[str, str]:
+    """Return SQL for what one row adds to each of an input's totals."""
+    measures = {}
     if watched.edges:
-        edges = list(map(dialect.compared, watched.edges))
-        tests = [f"{x} <= {edges[0]}", *(f"{x} > {a} AND {x} <= {b}" for a, b in pairwise(edges))]
-        tests += [f"{x} > {edges[-1]}", f"{x} IS NULL"]
-        offset = f"({x} - {dialect.double(watched.centre)})"
+        offset = f"({value} - {dialect.double(watched.centre)})"
         for name, amount in (("sum", offset), ("squares", f"{offset} * {offset}")):
-            yield f"{name}{watched.input}_0", f"CASE WHEN abs({x}) < 1e100 THEN {amount} ELSE 0 END"
+            measures[f"{name}{watched.input}_0"] = f"CASE WHEN abs({value}) < 1e100 THEN {amount} ELSE 0 END"
+        conditions = _number_bin_conditions(watched, value, dialect)
     else:
-        rarer = set(range(len(model.features[watched.input].categories))) - set(watched.categories)
-        cells = [Members(frozenset(known), False, False) for known in (*zip(watched.categories), rarer)]
-        cells += [Members(frozenset(), unseen=True, missing=False), Members(frozenset(), unseen=False, missing=True)]
-        writer = ConditionWriter(model, dialect, {watched.input: x})
-        tests = [writer.write(watched.input, members) for members in cells]
-    for cell, test in enumerate(tests):
-        yield f"input{watched.input}_{cell}", f"CASE WHEN {test} THEN 1 ELSE 0 END"
+        conditions = _category_bin_conditions(model, watched, value, dialect)
+    for bin_index, condition in enumerate(conditions):
+        measures[f"{input_bins(watched).name}_{bin_index}"] = _one_if(condition)
+    return measures
 
 
-def totals_by_period(answer: Mapping[str, Any]) -> dict[str, Totals]:
-    """From the query's columns, as a database returned them or as a file holds them."""
+def _number_bin_conditions(watched: WatchedInput, value: str, dialect: Dialect) -> list[str]:
+    edges = [dialect.compared(edge) for edge in watched.edges]
+    between_edges = [f"{value} > {low} AND {value} <= {high}" for low, high in pairwise(edges)]
+    return [f"{value} <= {edges[0]}", *between_edges, f"{value} > {edges[-1]}", f"{value} IS NULL"]
+
+
+def _category_bin_conditions(model: Model, watched: WatchedInput, value: str, dialect: Dialect) -> list[str]:
+    every_code = frozenset(range(len(model.features[watched.input].categories)))
+    common = [Members(frozenset([code]), unseen=False, missing=False) for code in watched.categories]
+    rarer = Members(every_code.difference(watched.categories), unseen=False, missing=False)
+    unseen = Members(frozenset(), unseen=True, missing=False)
+    missing = Members(frozenset(), unseen=False, missing=True)
+    writer = ConditionWriter(model, dialect, {watched.input: value})
+    return [writer.write(watched.input, members) for members in (*common, rarer, unseen, missing)]
+
+
+def _outcome_measures(model: Model, target: Feature, dialect: Dialect) -> dict[str, str]:
+    """Return SQL for what one row adds to each of the outcome totals."""
+    outcome = hit = _OUTCOME
+    if model.classes:
+        outcome = _position_among(_OUTCOME, map(dialect.text, clean_names(target)))
+        counted_class = "by_class" if model.positive is None else model.positive
+        hit = _one_if(f"{outcome} = {counted_class}")
+    return {"known": f"CASE WHEN {outcome} IS NULL THEN 0 ELSE 1 END", "hits": hit, "hitsquares": f"{hit} * {hit}"}
+
+
+def totals_by_period(columns: Mapping[str, Any]) -> dict[str, Totals]:
+    """Return each period's totals from the query's result, as a database returned it or as a file holds it."""
     periods: defaultdict[str, Totals] = defaultdict(dict)
+    names = [name.lower() for name in columns]
     try:
-        for cells in zip(*answer.values(), strict=True):
-            row = {name.lower(): cell for name, cell in zip(answer, cells, strict=True)}
+        for cells in zip(*columns.values(), strict=True):
+            row = dict(zip(names, cells, strict=True))
             period = str(row.pop("by_period", None) or "")
-            group = {name: int(float(row.pop(f"by_{name}"))) for name in _GROUPS if f"by_{name}" in row}
-            totals = {name: float(cell or 0) for name, cell in row.items()}
-            totals |= {
-                f"{name}_{group.get('rule', group['band'])}": totals.pop(name) for name in _BY_SEGMENT if name in row
-            }
-            totals |= {f"{name}_{cell}": totals["rows_0"] for name, cell in group.items()}
-            periods[period] = add_totals(periods[period], totals)
+            periods[period] = add_totals(periods[period], _totals_of_group(row))
     except (KeyError, ValueError, TypeError) as error:
         raise Tree2CodeError(f"These are not the results of the counting query ({error}). Run it again.") from None
     return dict(periods)
+
+
+def _totals_of_group(row: dict[str, Any]) -> Totals:
+    """Return the totals that one row of the result stands for."""
+    bins = {name: int(float(row.pop(f"by_{name}"))) for name in _OUTPUT_GROUPS if f"by_{name}" in row}
+    totals = {name: float(cell or 0) for name, cell in row.items()}
+    for name in OUTCOME_TOTALS:
+        if name in totals:
+            segment = bins.get("rule", bins["band"])
+            totals[f"{name}_{segment}"] = totals.pop(name)
+    for name, bin_index in bins.items():
+        totals[f"{name}_{bin_index}"] = totals[ROWS]
+    return totals

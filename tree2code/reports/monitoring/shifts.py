@@ -1,0 +1,232 @@
+"""Runs every test of a batch against the baseline, and words what each one found.
+
+Nearly all compare a share of the rows, such as the share in which an input is missing, or is at most its third
+decile. The exception is the mean of a numeric target.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tree2code.ir import Floats, Model
+from tree2code.ir.metadata import Baselines, Totals, WatchedInput
+from tree2code.reports.monitoring.significance import Amounts, Proportion, compare_means, compare_proportions
+from tree2code.reports.monitoring.totals import (
+    OUTCOME_TOTALS,
+    Bins,
+    decision_words,
+    input_bins,
+    input_moments,
+    score_bins,
+    segment_bins,
+)
+from tree2code.wording import words
+from tree2code.wording.words import rounded
+
+_MIN_ROWS_FOR_A_MEAN = 30
+_RARE_RULE_ONE_IN = 1000  # a rule is rare if fewer than one in so many rows meet it
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The result of one test: how far something has moved from the baseline. A strong one is an alert."""
+
+    subject: str  # such as "gaps in income". The tests of one subject give at most one alert in a period
+    strength: float  # in standard errors
+    message: str
+    period: str | None = None  # None for the batch as a whole
+
+
+def measure_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterator[Shift]:
+    """Yield the result of every test that the rows allow, however weak."""
+    baseline = baselines.totals
+    for watched in baselines.watched:
+        yield from _input_shifts(model, watched, baseline, batch)
+    yield from _prediction_shifts(model, baseline, batch)
+    if not model.evaluation.decisions_outdated:  # or else the baseline counted other decisions
+        yield from _decision_shifts(model, baseline, batch)
+    yield from _score_shifts(baselines, batch)
+    if model.is_single_tree:
+        yield from _traffic_shifts(model, baselines, batch)
+    yield from _outcome_shifts(model, baselines, batch)
+
+
+def _proportion_shift(
+    subject: str, claim: str, baseline: Proportion, batch: Proportion, remark: str = ""
+) -> Iterator[Shift]:
+    """Yield the test of the share of rows of which a claim is true, unless either sample has no rows."""
+    if baseline.rows and batch.rows:
+        message = (
+            f"{claim} in {batch.share:.1%} of {batch.rows:,.0f} rows, against {baseline.share:.1%} in the baseline."
+        )
+        yield Shift(subject, compare_proportions(baseline, batch), message + remark)
+
+
+@dataclass(frozen=True)
+class _HistogramPair:
+    """The counts of the baseline and of the batch in the same bins."""
+
+    baseline: Floats
+    batch: Floats
+
+    @classmethod
+    def read(cls, bins: Bins, baseline: Totals, batch: Totals) -> "_HistogramPair":
+        return cls(bins.read(baseline), bins.read(batch))
+
+    def without_last_bin(self) -> "_HistogramPair":
+        return _HistogramPair(self.baseline[:-1], self.batch[:-1])
+
+    def test(self, chosen_bins: Sequence[int], subject: str, claim: str, remark: str = "") -> Iterator[Shift]:
+        """Yield the test of the share of rows that are in the chosen bins. `claim` says what is true of those."""
+        chosen = list(chosen_bins)
+        baseline = Proportion(float(self.baseline[chosen].sum()), float(self.baseline.sum()))
+        batch = Proportion(float(self.batch[chosen].sum()), float(self.batch.sum()))
+        return _proportion_shift(subject, claim, baseline, batch, remark)
+
+
+def _input_shifts(model: Model, watched: WatchedInput, baseline: Totals, batch: Totals) -> Iterator[Shift]:
+    """Test how often an input is missing, and then its values among the rows that have one."""
+    name = words.input_name(model, watched.input)
+    counts = _HistogramPair.read(input_bins(watched), baseline, batch)
+    missing_bin = watched.cells - 1
+    yield from counts.test([missing_bin], f"gaps in {name}", f"{name} is missing")
+    present = counts.without_last_bin()
+    if watched.edges:
+        yield from _number_shifts(model, watched, present, _moments_remark(model, watched, baseline, batch))
+    else:
+        yield from _category_shifts(model, watched, present)
+
+
+def _category_shifts(model: Model, watched: WatchedInput, present: _HistogramPair) -> Iterator[Shift]:
+    """Test the share of unseen categories, of each common category, and of the rarer ones together."""
+    name = words.input_name(model, watched.input)
+    categories = model.features[watched.input].categories
+    rarer_bin = len(watched.categories)
+    unseen_bin = rarer_bin + 1
+    yield from present.test([unseen_bin], f"new values of {name}", f"{name} is a category that training never saw")
+    subject = f"values of {name}"
+    for bin_index, code in enumerate(watched.categories):
+        yield from present.test([bin_index], subject, f"{name} is {words.literal(categories[code])}")
+    if present.baseline[rarer_bin]:
+        yield from present.test([rarer_bin], subject, f"{name} is one of its rarer categories")
+
+
+def _number_shifts(model: Model, watched: WatchedInput, present: _HistogramPair, remark: str) -> Iterator[Shift]:
+    """Test the share outside the range seen, up to each decile, between neighbouring deciles, and in both tails.
+
+    The shares up to each decile show a move of the mean, and the tails a change of the spread.
+    """
+    name = words.input_name(model, watched.input)
+    below_range, above_range = 0, len(watched.edges)
+    out_of_range = [below_range, above_range]
+    yield from present.test(out_of_range, f"range of {name}", f"{name} is outside the range that training saw")
+
+    subject = f"values of {name}"
+    deciles = [words.value(model, watched.input, edge) for edge in watched.edges[1:-1]]
+    for bin_index, (lower, upper) in enumerate(pairwise([None, *deciles]), 1):
+        yield from present.test(range(bin_index + 1), subject, f"{name} is at most {upper}", remark)
+        if lower is not None:
+            yield from present.test([bin_index], subject, f"{name} is between {lower} and {upper}", remark)
+    if len(deciles) > 2:
+        tails = [below_range, below_range + 1, above_range - 1, above_range]
+        yield from present.test(tails, subject, f"{name} is outside {deciles[0]} to {deciles[-1]}", remark)
+
+
+def _moments_remark(model: Model, watched: WatchedInput, baseline: Totals, batch: Totals) -> str:
+    """Return a sentence on how a number's mean and spread moved. A date gets none."""
+    before = input_moments(watched, baseline)
+    after = input_moments(watched, batch)
+    if before is None or after is None or model.features[watched.input].kind != "number":
+        return ""
+    return (
+        f" Its mean went from {rounded(before.mean)} to {rounded(after.mean)}, "
+        f"and its spread from {rounded(before.spread)} to {rounded(after.spread)}."
+    )
+
+
+def _prediction_shifts(model: Model, baseline: Totals, batch: Totals) -> Iterator[Shift]:
+    """Test the share of each predicted class. Of two classes, the positive one says it all."""
+    counts = _HistogramPair.read(Bins("class", len(model.classes)), baseline, batch)
+    for index, label in enumerate(model.classes):
+        if model.positive in (None, index):
+            yield from counts.test([index], "predictions", f"The prediction is {words.literal(label)}")
+
+
+def _decision_shifts(model: Model, baseline: Totals, batch: Totals) -> Iterator[Shift]:
+    """Test the share of each decision."""
+    decisions = decision_words(model)
+    counts = _HistogramPair.read(Bins("decision", len(decisions)), baseline, batch)
+    for index, decision in enumerate(decisions):
+        yield from counts.test([index], "decisions", f"The decision is {words.quoted(decision)}")
+
+
+def _score_shifts(baselines: Baselines, batch: Totals) -> Iterator[Shift]:
+    """Test the share of scores above each of the baseline's deciles."""
+    bands = score_bins(baselines)
+    counts = _HistogramPair.read(bands, baselines.totals, batch)
+    for band_below, edge in enumerate(baselines.score_edges):
+        yield from counts.test(range(band_below + 1, bands.size), "scores", f"The score is above {rounded(edge)}")
+
+
+def _traffic_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterator[Shift]:
+    """Test the share of the rows that meet each rule."""
+    rules = segment_bins(model, baselines)
+    counts = _HistogramPair.read(rules, baselines.totals, batch)
+    baseline_rows = float(counts.baseline.sum())
+    batch_rows = float(counts.batch.sum())
+    for rule in range(1, rules.size):
+        before = Proportion(float(counts.baseline[rule]), baseline_rows)
+        after = Proportion(float(counts.batch[rule]), batch_rows)
+        remark = _traffic_remark(before, after)
+        yield from _proportion_shift(f"traffic of R{rule}", f"Rule R{rule} applies", before, after, remark)
+
+
+def _traffic_remark(baseline: Proportion, batch: Proportion) -> str:
+    was_rare = baseline.hits < baseline.rows / _RARE_RULE_ONE_IN
+    has_grown = batch.hits * baseline.rows > baseline.hits * batch.rows
+    if was_rare and has_grown:
+        return " It was rare or dead, and has woken up."
+    return "" if batch.hits else " It has gone quiet."
+
+
+def _outcome_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterator[Shift]:
+    """Test the rate or the mean of the outcome, over all the rows and then in each segment."""
+    n_segments = segment_bins(model, baselines).size
+    before, before_by_segment = _outcome_amounts(baselines.outcomes, n_segments)
+    after, after_by_segment = _outcome_amounts(batch, n_segments)
+    claim = _outcome_claim(model)
+    test = _outcome_rate_shift if model.classes else _outcome_mean_shift
+    yield from test("outcomes in all", f"Overall, {claim}", before, after)
+    for index in range(n_segments):
+        segment = f"rule R{index}" if model.is_single_tree else f"score band {index + 1} of {n_segments}"
+        subject = f"outcomes in {segment}"
+        yield from test(subject, f"In {segment}, {claim}", before_by_segment[index], after_by_segment[index])
+
+
+def _outcome_amounts(totals: Totals, n_segments: int) -> tuple[Amounts, list[Amounts]]:
+    """Return the sums of the known outcomes: of all the segments together, and of each."""
+    known, hits, squares = (Bins(name, n_segments).read(totals) for name in OUTCOME_TOTALS)
+    overall = Amounts(float(known.sum()), float(hits.sum()), float(squares.sum()))
+    return overall, list(map(Amounts, known.tolist(), hits.tolist(), squares.tolist()))
+
+
+def _outcome_claim(model: Model) -> str:
+    """Return the words for what the outcome totals measure, which a figure is to follow."""
+    target = words.target(model)
+    if not model.classes:
+        return f"the mean of {target} is"
+    if model.positive is None:
+        return f"{target} is as predicted"
+    return f"{target} is {words.literal(model.classes[model.positive])}"
+
+
+def _outcome_rate_shift(subject: str, claim: str, baseline: Amounts, batch: Amounts) -> Iterator[Shift]:
+    before = Proportion(baseline.total, baseline.rows)
+    after = Proportion(batch.total, batch.rows)
+    return _proportion_shift(subject, claim, before, after)
+
+
+def _outcome_mean_shift(subject: str, claim: str, baseline: Amounts, batch: Amounts) -> Iterator[Shift]:
+    if min(baseline.rows, batch.rows) >= _MIN_ROWS_FOR_A_MEAN:
+        figures = f"{rounded(batch.mean)} in {batch.rows:,.0f} rows, against {rounded(baseline.mean)} in the baseline"
+        yield Shift(subject, compare_means(baseline, batch), f"{claim} {figures}.")
