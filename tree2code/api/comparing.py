@@ -30,7 +30,11 @@ class Diff(Result):
         return "\n".join(describe_changes(self.changes))
 
     def _facts(self) -> Any:
-        return {"differ": self.changes.differ, **vars(self.changes)}
+        facts = {"differ": self.changes.differ, **vars(self.changes)}
+        for part in ("rules", "rows"):
+            if facts[part] is None:  # the JSON has an empty object for a part that was not compared
+                facts[part] = {}
+        return facts
 
 
 @checks_options

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -13,6 +12,8 @@ import tree2code
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.regions import meets
 from tree2code.reports import changes
+from tree2code.reports.changes.regions import find_differences, label_with_answers
+from tree2code.reports.changes.shared_inputs import with_shared_inputs
 
 A, B = Feature("a", whole=True), Feature("b", whole=True)
 NUMBERS = [*np.arange(-0.5, 9.6, 0.5), None]
@@ -36,10 +37,10 @@ def test_inputs_are_compared_by_how_they_read_a_cell():
 def test_the_regions_are_exactly_where_brute_force_finds_a_difference(seed):
     old = random_model(seed, splits=6, features=(A, B, Feature("job", "category", ("x", "y", "z"))))
     new = random_model(seed + 99, splits=seed % 7, features=(Feature("job", "category", ("w", "z", "x")), B, A))
-    shared = replace(new, features=changes._shared_features(old, new))
+    shared = with_shared_inputs(old, new)
     encoded, covered = shared.encode(GRID), np.zeros(len(GRID), int)
     was, now = old.predict(GRID), new.predict(GRID)
-    found = list(changes.differing_regions(shared, *(changes._answers(each, shared, None) for each in (old, new))))
+    found = list(find_differences(shared, label_with_answers(old, shared, None), label_with_answers(new, shared, None)))
     for region, before, after in found:
         inside = np.ones(len(GRID), bool)
         for at, condition in region.items():
@@ -84,6 +85,24 @@ def test_swap_sets_and_the_sheets_changes(run, loans):
     run("compile", "new.json", "--to", "rules", "--previous", "old.json", "--data", loans, "-o", "out")
     assert f"Swap-outs, no longer approved: {len(out)} rows" in Path("out/rules.html").read_text(encoding="utf-8")
     run("verify", "out")
+
+
+def test_results_are_typed_and_their_json_leaves_out_what_was_not_compared():
+    rows = pd.DataFrame({"a": [0, 1.5, 3], "b": [3, 3, 3]})
+    without_data = tree2code.diff(both_above(0), both_above(0, 2.0))
+    assert (without_data.changes.rows, without_data.to_dict()["rows"]) == (None, {})
+    assert {(region.old, region.new) for region in without_data.changes.regions} == {(1, 0)}
+
+    with_data = tree2code.diff(both_above(0), both_above(0, 2.0), rows).changes.rows
+    assert (with_data.changed, with_data.swap_ins.rows, with_data.swap_ins.rate) == (1, 1, None)
+    assert (with_data.old.approval_rate, with_data.new.approval_rate) == (1 / 3, 2 / 3)
+
+    stump = Tree(
+        [0, LEAF, LEAF], [1.0, 0, 0], [1, LEAF, LEAF], [2, LEAF, LEAF], [True] * 3, [False] * 3, np.eye(3, 1, -2)
+    )
+    ensembles = [Model((Feature("a"), Feature("b")), (stump,) * n_trees, (0.0,)) for n_trees in (2, 3)]
+    facts = tree2code.diff(*ensembles, rows).to_dict()
+    assert (facts["rules"], facts["regions"], facts["rows"]) == ({}, None, {"rows": 3, "changed": 2})
 
 
 def test_a_first_policy_is_a_change_even_on_the_same_tree(run, loans):

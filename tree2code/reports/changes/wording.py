@@ -1,0 +1,66 @@
+"""The changes between two models in sentences, as `diff` prints them and the rule sheet lists them."""
+
+from collections.abc import Iterator, Sequence
+
+from tree2code.reports.changes.results import ChangedRegion, Changes, RowChanges, SwapSet
+from tree2code.wording import words
+
+_MAX_LISTED = 50  # of each kind; the JSON has them all
+
+
+def describe_changes(changes: Changes) -> Iterator[str]:
+    """Yield the lines that say where the models differ, which rules changed, and what that does to real rows."""
+    if changes.regions is not None:
+        yield from _describe_regions(changes.regions, changes.same_outputs)
+    if changes.read_otherwise:
+        names = words.listing([words.name(name) for name in changes.read_otherwise], "and")
+        yield (
+            f"That holds for cells which both read alike. Some spellings of {names} (padded, in another "
+            "letter case, or a mark for a gap) are known to only one of them."
+        )
+    if changes.rules is not None:
+        yield from _first_few([f"Added {rule}." for rule in changes.rules.added])
+        yield from _first_few([f"Removed {rule}." for rule in changes.rules.removed])
+        yield from _first_few([f"Altered {rule}." for rule in changes.rules.altered])
+    if changes.rows is not None:
+        yield from _describe_rows(changes.rows)
+
+
+def _first_few(lines: Sequence[str]) -> Iterator[str]:
+    yield from lines[:_MAX_LISTED]
+    if len(lines) > _MAX_LISTED:
+        yield f"... and {len(lines) - _MAX_LISTED:,} more."
+
+
+def _describe_regions(regions: Sequence[ChangedRegion], same_outputs: bool) -> Iterator[str]:
+    if not regions:
+        equivalent = "The two trees are equivalent: they decide alike on every possible row."
+        yield equivalent if same_outputs else f"{equivalent} Their probabilities differ."
+        return
+    yield f"The two trees decide differently in {words.count_of(len(regions), 'region')}, and nowhere else."
+    yield from _first_few([_describe_region(region) for region in regions])
+
+
+def _describe_region(region: ChangedRegion) -> str:
+    where = " and ".join(region.where) if region.where else "anything holds"
+    return f"{words.literal(region.old)} becomes {words.literal(region.new)} where {where}."
+
+
+def _describe_rows(changes: RowChanges) -> Iterator[str]:
+    yield f"{changes.changed:,} of {changes.rows:,} rows are decided differently."
+    if changes.swap_ins and changes.swap_outs:
+        yield f"Swap-ins, now approved: {_describe_swap_set(changes.swap_ins)}."
+        yield f"Swap-outs, no longer approved: {_describe_swap_set(changes.swap_outs)}."
+    old, new = changes.old, changes.new
+    if old and new:
+        yield f"Approval rate: {_figure(old.approval_rate)} before, {_figure(new.approval_rate)} now."
+        yield f"Bad rate of the approved: {_figure(old.bad_rate)} before, {_figure(new.bad_rate)} now."
+        yield f"AUC: {_figure(old.auc, '.4f')} before, {_figure(new.auc, '.4f')} now."
+
+
+def _describe_swap_set(swap_set: SwapSet) -> str:
+    return f"{words.count_of(swap_set.rows, 'row')}, with a bad rate of {_figure(swap_set.rate)}"
+
+
+def _figure(value: float | None, format_spec: str = ".1%") -> str:
+    return "not known" if value is None else format(value, format_spec)
