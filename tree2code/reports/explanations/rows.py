@@ -9,8 +9,7 @@ from tree2code.analysis.sample import Sample
 from tree2code.analysis.shapley import shapley_values
 from tree2code.backends.sheet.rules import describe_rules
 from tree2code.ir import Floats, Label, Model
-from tree2code.policy.overrides import first_override
-from tree2code.policy.reasons import override_region
+from tree2code.policy.overrides import first_override, override_region
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 
