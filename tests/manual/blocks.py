@@ -30,7 +30,7 @@ FENCE_OR_HEADING = re.compile(
 )
 ANY_FENCE = re.compile(r"```|~~~")
 FILE_NAME = re.compile(r"(?:#|/\*) ([\w-]+\.(?:toml|c))\b")
-ENGINE_VERSION = re.compile(r"\b(cc|Python|SQLite|DuckDB|PostgreSQL|LightGBM|lightgbm) \d+(\.\w+)+")
+ENGINE_VERSION = re.compile(r"\b(?:(Python|SQLite|DuckDB|PostgreSQL|lightgbm)|cc|gcc|clang) \d+(\.\w+)+")
 TIMING = re.compile(r"\b\d+ ns\b")
 PRINTING_KINDS = ("sh", "python", "sql")
 

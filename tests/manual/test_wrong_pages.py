@@ -65,6 +65,8 @@ def test_a_block_that_needs_a_server_is_not_passed_over_in_silence(tmp_path):
     [
         ("a.sql  SQLite 3.40.1  agrees on 681 rows", "a.sql  SQLite 3.9.0   agrees on 681 rows", True),
         ("a.sql  SQLite 3.40.1  agrees on 681 rows", "a.sql  SQLite 3.40.1  agrees on 680 rows", False),
+        ("a.sql  SQLite 3.40.1", "a.sql  DuckDB 3.40.1", False),
+        ("a.c  cc 12.2.0  agrees", "a.c  clang 17.0.1  agrees", True),
         ("median 30 ns", "median 412 ns", True),
         ("AUC 0.776", "AUC 0.775", False),
         ("Wrote out: ...", "Wrote out: model.json", True),
