@@ -46,18 +46,19 @@ def server_url(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES[1:])
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_runs_as_written(page, clone, server_url):
     follow(read(page), clone, server_url)
 
 
-def test_the_readme_runs_as_written(clone, loans):
-    page = read("README.md")
-    follow(page, clone)
+def test_the_readme_starts_a_newcomer_off(clone, loans):
+    """The README as far as its rule sheet: the first command, the SQL view and the C engine."""
+    start, _ = read("README.md").split("\n## A rule sheet\n")
+    follow(start, clone)
 
     # The page shows what the C engine printed, so this holds the engine to the model.
     probabilities = tree2code.load(clone / "out" / "model.json").predict_proba(pd.read_csv(loans))
-    assert f"mean probability {np.mean(probabilities[:, 1]):.6f}\n" in page
+    assert f"mean probability {np.mean(probabilities[:, 1]):.6f}\n" in start
 
 
 @pytest.mark.parametrize("page", PAGES)
