@@ -1,3 +1,4 @@
+import itertools
 import json
 import runpy
 import sqlite3
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import random_model, random_rows
+from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
 from tree2code.analysis.sample import Sample
@@ -160,3 +162,21 @@ def test_an_alert_is_listed_for_every_period_that_has_it(run, loans):
     [blank] = [each for each in report["inputs"] if each["input"] == "debt_ratio"]
     assert blank["mean"] == [pytest.approx(pd.read_csv(loans).debt_ratio.mean()), None]
     assert " to none " in run("monitor", "m.json", "batch.csv", "-o", "report.html", status=1).stdout
+
+
+def test_a_frame_of_32_bit_floats_and_its_file_are_in_each_others_range(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"rate": np.float32(rng.choice([0.1, 0.2, 0.6, 0.7], 1000)), "bad": rng.integers(0, 2, 1000)})
+    table.to_csv(tmp_path / "rates.csv", index=False)
+    fitted = DecisionTreeClassifier(max_depth=2).fit(table[["rate"]], table.bad)
+    for baseline, batch in itertools.permutations([table, tmp_path / "rates.csv"]):
+        model = tree2code.convert(fitted, baseline, target="bad")
+        assert tree2code.monitor(model, batch).ok
+    assert not tree2code.monitor(model, table.replace(np.float32(0.7), np.float32(0.70001))).ok
+
+
+def test_a_table_of_other_numbers_is_not_taken_for_totals(run, loan_model):
+    Path("other.csv").write_text("a,b\n1,2\n")
+    assert (
+        "not the results of the counting query" in run("monitor", loan_model, "other.csv", "--totals", status=2).stderr
+    )

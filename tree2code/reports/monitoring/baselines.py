@@ -6,9 +6,10 @@ from tree2code.analysis.metrics import effective_rows
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Floats, Model
+from tree2code.ir import Feature, Floats, Model
 from tree2code.ir.metadata import Baselines, WatchedInput
 from tree2code.reports.monitoring.totals import HUGE, count_totals, watched_scores
+from tree2code.tables.cells.float32 import as_written
 
 _MAX_INPUTS = 60  # so that the counting query stays within every engine's limit on columns
 _MAX_CATEGORIES = 20
@@ -41,7 +42,7 @@ def measure_baselines(model: Model, sample: Sample) -> Baselines:
         if feature.is_categorical:
             watched.append(_watch_categories(index, values, len(feature.categories)))
         else:
-            watched.append(_watch_number(index, values, feature.prepare(subsample[:, index])))
+            watched.append(_watch_number(index, feature, values, feature.prepare(subsample[:, index])))
     score_edges = []
     if len(model.classes) <= 2:
         score_edges = _decile_edges(watched_scores(model, model.raw_scores(subsample)))
@@ -80,17 +81,26 @@ def _watch_categories(feature_index: int, codes: Floats, n_categories: int) -> W
     return WatchedInput(feature_index, edges=[], categories=sorted(commonest.tolist()), centre=0.0)
 
 
-def _watch_number(feature_index: int, values: Floats, subsample: Floats) -> WatchedInput:
+def _watch_number(feature_index: int, feature: Feature, values: Floats, subsample: Floats) -> WatchedInput:
     """Return bins for a numeric input. The range is that of all its values, and the deciles those of a subsample."""
     values = values[np.abs(values) < HUGE]  # this drops NaN too
     subsample = subsample[np.abs(subsample) < HUGE]
     if not len(subsample):
         return WatchedInput(feature_index, edges=[0.0, 0.0], categories=[], centre=0.0)
-    lowest = values.min()
+    ends = np.array([values.min(), values.max()])
+    if not feature.float32_as_written:
+        ends = _with_float32_readings(ends)
+    lowest = ends.min()
     below_lowest = _JUST_BELOW_ZERO if lowest == 0 else float(np.nextafter(lowest, -np.inf))
-    edges = [below_lowest, *_decile_edges(subsample), float(values.max())]
+    edges = [below_lowest, *_decile_edges(subsample), float(ends.max())]
     median = np.median(subsample).clip(-_MAX_CENTRE, _MAX_CENTRE)
     return WatchedInput(feature_index, edges, categories=[], centre=float(np.float32(median)))
+
+
+def _with_float32_readings(values: Floats) -> Floats:
+    """Add each value's two readings as a 32-bit float. The same cell is 0.6 in a file, and 0.60000002 in a frame."""
+    narrow = values[np.abs(values) <= np.finfo(np.float32).max].astype(np.float32)
+    return np.concatenate([values, narrow.astype(np.float64), as_written(narrow)])
 
 
 def _decile_edges(values: Floats) -> list[float]:

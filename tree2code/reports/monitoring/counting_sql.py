@@ -173,10 +173,11 @@ def _totals_of_group(row: dict[str, Any]) -> Totals:
     """Return the totals that one row of the result stands for."""
     bins = {name: int(float(row.pop(f"by_{name}"))) for name in _OUTPUT_GROUPS if f"by_{name}" in row}
     totals = {name: float(cell or 0) for name, cell in row.items()}
+    n_rows = totals[ROWS]
     for name in OUTCOME_TOTALS:
         if name in totals:
             segment = bins.get("rule", bins["band"])
             totals[f"{name}_{segment}"] = totals.pop(name)
     for name, bin_index in bins.items():
-        totals[f"{name}_{bin_index}"] = totals[ROWS]
+        totals[f"{name}_{bin_index}"] = n_rows
     return totals
