@@ -1,4 +1,7 @@
-"""A file as the rows that a model scores. The model's features decide the types."""
+"""Reading a table as the encoded rows that a model scores, in batches, so that a file need not fit in memory.
+
+The model's features say which columns are read, and as what. Nothing is guessed from the cells.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,16 +19,21 @@ from tree2code.tables.source import Source
 from tree2code.tables.table import EmptyRows, Table
 
 _BATCH_CELLS = 100_000
+_FEWEST_BATCH_ROWS = 1000
+
+# Whether the target is read: always, or only if the table has that column, or not at all.
 WithTarget = Literal["required", "optional"] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
+    """Some consecutive rows of a table, encoded for a model."""
+
     encoded: Floats  # as `Model.encode` gives it
     target: Floats | None  # class indices or values; NaN where absent
-    carried: Mapping[str, Sequence[str]]  # the cells as written
-    input_names: Sequence[str] | None  # as the file spells them
-    notices: tuple[str, ...] = ()  # on the file up to here, so the last batch has them all
+    carried: Mapping[str, Sequence[str]]  # the cells of the columns in `carry`, as written
+    input_names: Sequence[str] | None  # as the table spells them, or None if it has no header
+    notices: tuple[str, ...] = ()  # about the table up to here, so the last batch has them all
     file_sha256: str | None = None  # of the file's bytes, if it was asked for
     weights: Floats | None = None  # if they were asked for and the file has the column
 
@@ -40,37 +48,41 @@ def scoring_batches(
     weight: str | None = None,
     with_hash: bool = False,
 ) -> Iterator[Batch]:
-    """The rows in file order. There is always a batch, though it may have no rows.
+    """Yield the table's rows in order. There is always a batch, though it may have no rows.
 
-    Rows whose cells are all empty are skipped, unless `every_row` must line up with the file's.
+    `carry` names columns that are passed on as text, such as keys. Rows whose cells are all empty are skipped, unless
+    `every_row` says that the output must line up with the table.
     """
-    names = [feature.name for feature in model.features]
-    with open_table(source, [*names, *carry]) as table:
-        by_position = not table.named and len(table.names) == len(names)
-        inputs = list(range(len(names))) if by_position else _find_inputs(table, model)
-        targets = _find_target(table, model, target, inputs)
-        carried = find_columns(carry, table.names, source.name)
-        has_weights = weight is not None and loose_name(weight) in map(loose_name, table.names)
-        weighted = find_columns([weight], table.names, source.name) if weight and has_weights else []
-        readers = [InputReader(table, at, feature) for at, feature in zip(inputs, model.features, strict=True)]
-        numbers = {reader.position: reader.marks for reader in readers if reader.is_plain}
-        texts = list(dict.fromkeys([*(at for at in inputs if at not in numbers), *targets, *weighted, *carried]))
-        size = max(1000, _BATCH_CELLS // (len(texts) + len(numbers)))
-        empty = 0
-        for rows in table.stream(texts, numbers, size, _empty_rows(table, inputs) if every_row else "skip"):
+    with open_table(source, [*(feature.name for feature in model.features), *carry]) as table:
+        input_positions = _find_inputs(table, model)
+        target_position = _find_target(table, model, target, input_positions)
+        carried_positions = find_columns(carry, table.names, source.name)
+        weight_position = _find_weight(table, weight)
+        input_names = [table.names[position] for position in input_positions] if table.named else None
+        readers = [
+            InputReader(table, position, feature)
+            for position, feature in zip(input_positions, model.features, strict=True)
+        ]
+
+        as_numbers = {reader.position: reader.marks for reader in readers if reader.is_plain}
+        as_text = [position for position in input_positions if position not in as_numbers]
+        as_text += [position for position in (target_position, weight_position) if position is not None]
+        as_text = list(dict.fromkeys(as_text + carried_positions))
+        batch_size = max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // (len(as_text) + len(as_numbers)))
+        empty_rows = _empty_rows_to_keep(table, input_positions) if every_row else "skip"
+
+        n_empty_rows = 0
+        for rows in table.stream(as_text, as_numbers, batch_size, empty_rows):
             encoded = np.column_stack([reader.read(rows) for reader in readers])
-            empty += int(rows.are_empty.sum())
-            notices = [*table.notices, *(notice for reader in readers for notice in reader.notices())]
-            if empty:
-                notices.append(f"Scored {row_count_text(empty)} of empty cells, with every input missing.")
-            outcomes = read_target(table, model, targets[0], rows) if targets else None
+            n_empty_rows += int(rows.are_empty.sum())
+            outcomes = None if target_position is None else read_target(table, model, target_position, rows)
             yield Batch(
                 encoded=encoded,
                 target=outcomes,
-                weights=read_weights(table, weighted[0], rows, outcomes) if weighted else None,
-                carried={name: rows.texts[at] for name, at in zip(carry, carried, strict=True)},
-                input_names=[table.names[at] for at in inputs] if table.named else None,
-                notices=tuple(notices),
+                weights=None if weight_position is None else read_weights(table, weight_position, rows, outcomes),
+                carried={name: rows.texts[position] for name, position in zip(carry, carried_positions, strict=True)},
+                input_names=input_names,
+                notices=_notices(table, readers, n_empty_rows),
                 file_sha256=table.sha256 if with_hash else None,
             )
 
@@ -84,7 +96,7 @@ def read_scoring(
     every_row: bool = False,
     weight: str | None = None,
 ) -> Batch:
-    """Return the whole table as one batch."""
+    """Return the whole table as one batch, with the hash of its file. The options are those of `scoring_batches`."""
     batches = list(
         scoring_batches(source, model, target=target, carry=carry, every_row=every_row, weight=weight, with_hash=True)
     )
@@ -104,41 +116,70 @@ def read_scoring(
 
 
 def read_texts(source: Source) -> dict[str, list[str]]:
-    """A small table's cells as they are written."""
+    """Return the cells of a small table as they are written, by column name."""
     with open_table(source, []) as table:
         columns = table.read(range(len(table.names)), {})
-        return {name: columns[at].tolist() for at, name in enumerate(table.names)}
+        return {name: columns[position].tolist() for position, name in enumerate(table.names)}
 
 
-def _empty_rows(table: Table, inputs: list[int]) -> EmptyRows:
-    """Spreadsheets leave empty rows at the end. A real row would have a key or an outcome, if the file has one."""
-    return "keep" if len(inputs) == len(table.names) else "keep above data"
+def _notices(table: Table, readers: Sequence[InputReader], n_empty_rows: int) -> tuple[str, ...]:
+    notices = list(table.notices)
+    for reader in readers:
+        notices += reader.notices()
+    if n_empty_rows:
+        notices.append(f"Scored {row_count_text(n_empty_rows)} of empty cells, with every input missing.")
+    return tuple(notices)
+
+
+def _empty_rows_to_keep(table: Table, input_positions: list[int]) -> EmptyRows:
+    """Return which rows of empty cells are real rows.
+
+    Spreadsheets leave such rows at the end. If the table has other columns than the inputs, a real row would have
+    something in them, so those at the end are dropped.
+    """
+    return "keep" if len(input_positions) == len(table.names) else "keep above data"
 
 
 def _find_inputs(table: Table, model: Model) -> list[int]:
-    names, holder = [feature.name for feature in model.features], table.source.name
+    """Return the position of each input. A table without a header must hold just the inputs, in order."""
+    names = [feature.name for feature in model.features]
+    table_name = table.source.name
+    if not table.named and len(table.names) == len(names):
+        return list(range(len(names)))
     try:
-        return find_inputs(names, table.names, model.named, holder)
+        return find_inputs(names, table.names, model.named, table_name)
     except Tree2CodeError as error:
         if not table.named:
             raise Tree2CodeError(
-                f"{holder} has no row of names and {len(table.names)} columns, and the model takes "
+                f"{table_name} has no row of names and {len(table.names)} columns, and the model takes "
                 f"{len(names)} inputs. Name the columns, or give just the inputs, in order."
             ) from None
-        if len(table.names) == 1 < len(names):
-            raise Tree2CodeError(f"{holder} reads as a single column. Pass --separator.") from None
+        if len(table.names) == 1 and len(names) > 1:
+            raise Tree2CodeError(f"{table_name} reads as a single column. Pass --separator.") from None
         if not model.named:
             raise Tree2CodeError(f"{error} If the first row is data, pass --no-header.") from None
         raise
 
 
-def _find_target(table: Table, model: Model, wanted: WithTarget, inputs: list[int]) -> list[int]:
-    others = {loose_name(table.names[at]) for at in set(range(len(table.names))) - set(inputs)}
-    if not wanted or (wanted == "optional" and loose_name(model.target or "\0") not in others):
-        return []
+def _find_target(table: Table, model: Model, with_target: WithTarget, input_positions: list[int]) -> int | None:
+    """Return the position of the model's target, or None if it is not to be read."""
+    if not with_target:
+        return None
+    if with_target == "optional":
+        inputs = set(input_positions)
+        other_names = {loose_name(name) for position, name in enumerate(table.names) if position not in inputs}
+        if not model.target or loose_name(model.target) not in other_names:
+            return None
     if model.target is None:
         raise Tree2CodeError("The model does not say which column is its target. Train it with a named one.")
-    found = find_columns([model.target], table.names, table.source.name)
-    if found[0] in inputs:
+    [position] = find_columns([model.target], table.names, table.source.name)
+    if position in input_positions:
         raise Tree2CodeError(f"{table.source.name} holds only the inputs. Add the target {model.target!r}.")
-    return found
+    return position
+
+
+def _find_weight(table: Table, weight: str | None) -> int | None:
+    """Return the position of the column of weights, or None if the table has none of that name."""
+    if not weight or loose_name(weight) not in map(loose_name, table.names):
+        return None
+    return find_columns([weight], table.names, table.source.name)[0]
