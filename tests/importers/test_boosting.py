@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import tree2code
 from tree2code import Tree2CodeError
-from tree2code.importers.libraries.from_xgboost import _float32
+from tree2code.importers.libraries.from_xgboost import _to_float32
 from tree2code.importers.model_files import read_model_file
 
 
@@ -147,7 +147,7 @@ def test_categories_that_an_encoder_codes_or_a_pipeline_passes_through():
 
 
 def test_decimal_text_is_rounded_to_float32_once():
-    assert _float32([7.038531e-26]).view(np.uint32) == 0x15AE43FD
+    assert _to_float32([7.038531e-26]).view(np.uint32) == 0x15AE43FD
 
 
 @pytest.mark.parametrize(

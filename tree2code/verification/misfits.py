@@ -1,4 +1,4 @@
-"""Ways in which a model does not fit the table that it is verified on."""
+"""Findings about a model that does not fit the table it is verified on, although every row may agree."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,32 +10,39 @@ from tree2code.verification.runners.source_tables import hints_for
 
 
 def misnamed_inputs(model: Model, columns: Sequence[str] | None, backends: Sequence[str]) -> list[str]:
-    """A finding if the table spells an input otherwise. Our readers allow that, and generated code does not."""
-    if columns is None or not model.named or not {"python", "sql"} & set(backends):
+    """Return a finding if the table spells an input otherwise, as "loan amount" for the model's "loan_amount".
+
+    Our readers allow that, and the generated Python and SQL do not.
+    """
+    if columns is None or not model.named or {"python", "sql"}.isdisjoint(backends):
         return []
-    inputs = [feature.name for feature in model.features]
-    found = [columns[at] for at in find_inputs(inputs, columns, model.named)]
-    # A table may be saved with its header in another case. A library's own spelling of a name is another matter.
-    wrong = [at for at in model.used_features if inputs[at].strip().casefold() != found[at].strip().casefold()]
-    if not wrong:
+    model_names = [feature.name for feature in model.features]
+    table_names = [columns[position] for position in find_inputs(model_names, columns, model.named)]
+    # Case and padding do not count, since a table may be saved with its header in another case.
+    misnamed = [
+        index
+        for index in model.used_features
+        if model_names[index].strip().casefold() != table_names[index].strip().casefold()
+    ]
+    if not misnamed:
         return []
-    more = f" (and {len(wrong) - 1} more)" if len(wrong) > 1 else ""
-    is_import = model.provenance.source is not None
-    remedy = "Import the model with --data." if is_import else "Rename the column."
+    first, *others = misnamed
+    more = f" (and {len(others)} more)" if others else ""
+    remedy = "Rename the column." if model.provenance.source is None else "Import the model with --data."
     return [
-        f"The generated code reads the column {inputs[wrong[0]]!r}, which the table calls {found[wrong[0]]!r}{more}. "
-        + remedy
+        f"The generated code reads the column {model_names[first]!r}, which the table calls "
+        f"{table_names[first]!r}{more}. {remedy}"
     ]
 
 
 def mistyped_inputs(model: Model, source: Any, rows: Any) -> list[str]:
-    """A finding if the source's scalers compute on these rows in another type than the model was converted for."""
+    """Return a finding if the source's scalers compute on these rows in other types than the model assumes."""
     if rows is None:
         return []
-    needed = from_object(source, hints_for(model, rows)).model.converted_for.float32
-    if needed == model.converted_for.float32:
+    float32_inputs = from_object(source, hints_for(model, rows)).model.converted_for.float32
+    if float32_inputs == model.converted_for.float32:
         return []
     return [
-        f"The source's scalers compute in {'float32' if needed else 'float64'} on these rows, and the model "
+        f"The source's scalers compute in {'float32' if float32_inputs else 'float64'} on these rows, and the model "
         "was converted for other types. Convert it with data= set to these rows."
     ]

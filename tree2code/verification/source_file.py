@@ -1,4 +1,7 @@
-"""Compares an imported file with its library in a process of its own, as their readers can crash on damage."""
+"""Comparing an imported file with the library that wrote it.
+
+The library runs in a process of its own, since a damaged file can crash its reader.
+"""
 
 import multiprocessing
 import signal
@@ -18,8 +21,13 @@ from tree2code.verification.report import Report
 def compare_with_library(
     file: Path, trust_pickle: bool, real_rows: list[Floats], hints: Hints = NO_HINTS
 ) -> Report | str:
-    """The report, or why the library could not open the file."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (show_progress.get(),)) as process:
+    """Return the report of the comparison, or else a message that says why the library could not open the file."""
+    with ProcessPoolExecutor(
+        max_workers=1,
+        mp_context=multiprocessing.get_context("spawn"),
+        initializer=_set_up_process,
+        initargs=(show_progress.get(),),
+    ) as process:
         try:
             return process.submit(_compare, file, trust_pickle, real_rows, hints).result()
         except BrokenExecutor:
@@ -28,16 +36,16 @@ def compare_with_library(
             ) from None
 
 
-def _start(shows_progress: bool) -> None:
+def _set_up_process(shows_progress: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports Ctrl-C
     is_command.set(True)
     show_progress.set(shows_progress)
 
 
 def _compare(file: Path, trust_pickle: bool, real_rows: list[Floats], hints: Hints) -> Report | str:
-    read = read_model_file(file, trust_pickle, hints=hints)
+    model_file = read_model_file(file, trust_pickle, hints=hints)
     try:
-        fitted = read.open_source() if read.open_source else None
-    except Exception as error:  # absent, or of another version than the file
+        fitted = model_file.open_source() if model_file.open_source else None
+    except Exception as error:  # the library is absent, or of another version than the file
         return str(error).strip().partition("\n")[0]
-    return verify_source(read.model, fitted, real_rows)
+    return verify_source(model_file.model, fitted, real_rows)

@@ -1,1 +1,1 @@
-"""A reader for each library's trees."""
+"""A reader for the trees of each library. Each gives a model on the columns that the estimator itself sees."""

@@ -1,7 +1,14 @@
-"""XGBoost, from its JSON or UBJSON model. The library need not be installed."""
+"""Importing XGBoost models, from their JSON or UBJSON document. The library need not be installed.
 
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+XGBoost sends a row left if `float32(x) < condition`, and right if its category is in the split's set. It computes
+everything in float32. Its thresholds translate exactly, but it also sums the leaves in float32, where we use float64,
+so the verifier allows for that rounding.
+
+"The wrapper" is XGBoost's scikit-learn interface. It holds the class labels and the value that means missing, which
+only the files of XGBoost 1.x record.
+"""
+
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -14,21 +21,22 @@ import numpy as np
 from msgspec import structs
 
 from tree2code.analysis.labels import positive_class
-from tree2code.caller import is_command
-from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where, float32_at_most, float32_below
 from tree2code.importers.hints import Hints
 from tree2code.importers.imported import (
     Imported,
-    codes_up_to,
-    plain_features,
-    plain_labels,
+    integer_categories,
+    left_set,
+    not_fitted_error,
+    numeric_features,
     provenance_of,
+    python_labels,
     refuse,
     with_absent_as_missing,
 )
 from tree2code.importers.libraries import ubjson
-from tree2code.importers.pipelines.derived import Continuous, Derived, category_codes
+from tree2code.importers.libraries.xgboost_categories import columns_from_encodings, columns_from_hints
+from tree2code.importers.pipelines.derived import ContinuousColumn
 from tree2code.importers.pipelines.folding import fold
 from tree2code.ir import Bools, Feature, Floats, Label, Link, Model, Tree
 from tree2code.ir.builder import build_tree
@@ -36,48 +44,203 @@ from tree2code.ir.json_text import parse_json
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import LinkName
 
-_LOSSES = ("squarederror", "linear", "absoluteerror", "pseudohubererror", "squaredlogerror", "quantileerror")
-_LINKS: dict[str, LinkName] = {
-    **dict.fromkeys((f"reg:{loss}" for loss in _LOSSES), "identity"),
+_LINK_OF_OBJECTIVE: dict[str, LinkName] = {
+    **dict.fromkeys(("reg:squarederror", "reg:linear", "reg:absoluteerror", "reg:pseudohubererror"), "identity"),
+    **dict.fromkeys(("reg:squaredlogerror", "reg:quantileerror"), "identity"),
     **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"), "identity"),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"), "exp"),
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "sigmoid"),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
 }
+_CATEGORICAL_SPLIT = 1  # in a tree's `split_type`
 _ONE = np.float32(1)
+
+_JsonObject = dict[str, Any]
 
 
 def from_object(fitted: Any, hints: Hints) -> Imported:
-    """Like their own `predict`, a Booster uses all its trees, and a wrapper stops at the best round."""
+    """Import a Booster or a wrapper. As in their own `predict`, only the wrapper stops at the best round."""
     if hasattr(fitted, "save_raw"):
-        return from_document(_document(fitted), hints, stop_early=False)
+        return from_document(_export_document(fitted), hints, stop_early=False)
     if getattr(fitted, "_Booster", None) is None:
-        raise Tree2CodeError(f"This {type(fitted).__name__} is not fitted. Call fit first.")
+        raise not_fitted_error(type(fitted).__name__)
     wrapper = {"missing": fitted.missing, "classes_": getattr(fitted, "classes_", ())}
-    return from_document(_document(fitted.get_booster()), hints, wrapper=wrapper)
-
-
-def _document(booster: Any) -> dict[str, Any]:
-    with suppress(TypeError):  # before 1.6 there is no UBJSON
-        return dict(ubjson.loads(bytes(booster.save_raw("ubj"))))
-    with TemporaryDirectory(prefix="tree2code-") as scratch:
-        booster.save_model(str(Path(scratch, "model.json")))
-        document = dict(parse_json(Path(scratch, "model.json").read_bytes()))
-    document["learner"].setdefault("feature_names", booster.feature_names)  # before 1.4 only the object has them
-    return document
+    return from_document(_export_document(fitted.get_booster()), hints, wrapper=wrapper)
 
 
 def wrapper_settings(attribute: str | None) -> dict[str, Any]:
-    """What a wrapper of XGBoost 1.x saved in the attribute `scikit_learn`: `missing`, `classes_` and more."""
+    """Return what a wrapper of XGBoost 1.x saved in the attribute `scikit_learn`: `missing`, `classes_` and more."""
     return dict(parse_json(attribute or "{}"))
 
 
 def missing_value(wrapper: Mapping[str, Any]) -> float:
+    """Return the value that means missing under a wrapper's settings. By default that is NaN."""
     return np.nan if wrapper.get("missing") is None else float(wrapper["missing"])
 
 
+def from_document(
+    document: _JsonObject, hints: Hints, stop_early: bool = True, wrapper: Mapping[str, Any] | None = None
+) -> Imported:
+    """Import a parsed model file. With `stop_early`, the trees after the best round are left out.
+
+    `wrapper` has the settings of a wrapper that is at hand. By default they are those that the document holds.
+    """
+    learner = document["learner"]
+    parameters = learner["learner_model_param"]
+    objective = learner["objective"]["name"]
+    booster = learner["gradient_booster"]
+    _refuse_unsupported(booster, objective, parameters)
+    link = Link(_LINK_OF_OBJECTIVE[objective])
+    n_scores = max(1, int(parameters["num_class"]))
+    n_features = int(parameters["num_feature"])
+    check_limit("The model", n_scores, "classes")
+    check_limit("The model", n_features, "inputs")
+    if wrapper is None:
+        wrapper = wrapper_settings(learner.get("attributes", {}).get("scikit_learn"))
+        classes = _classes_in_file(objective, n_scores, wrapper)
+    else:
+        classes = python_labels(wrapper["classes_"])
+    fits_objective = link.name in ("sigmoid", "softmax") if classes else n_scores == 1
+    if not fits_objective:
+        refuse(
+            f"the objective {objective} in this estimator", "Convert its get_booster(), or use its default objective."
+        )
+
+    forest = booster.get("gbtree", booster)["model"]  # a dart booster wraps a gbtree
+    _check_indexes(forest)
+    n_trees = len(forest["trees"])
+    weights = _to_float32(booster.get("weight_drop", forest.get("weight_drop", [1] * n_trees)))  # dart's
+    n_kept = _count_trees_to_best_round(learner, forest, n_scores) if stop_early else n_trees
+    trees = forest["trees"][:n_kept]
+    features = _read_features(learner, n_features, trees, _missing_range(missing_value(wrapper), hints.drops_zeros))
+    version = ".".join(map(str, document["version"]))
+    provenance = provenance_of(f"XGBoost {version}", features, _total_gains(trees, n_features))
+    if n_kept < n_trees:
+        notice = f"Kept the {n_kept:,} trees up to the best round, of {n_trees:,}."
+        provenance = structs.replace(provenance, notices=(notice,))
+    base = _base_margins(parameters["base_score"], link)
+    scores = forest["tree_info"]  # the raw score that each tree adds to
+    model = Model(
+        tuple(features),
+        tuple(_read_tree(tree, features, weights[index], int(scores[index])) for index, tree in enumerate(trees)),
+        base=tuple(np.broadcast_to(base, n_scores).tolist()),
+        link=link,
+        classes=classes,
+        positive=positive_class(classes),
+        cutoff=cutoff_where(_gives_first_class) if classes and n_scores == 1 else None,
+        named=bool(learner.get("feature_names")),
+        provenance=provenance,
+    )
+    imported = Imported(model, sums_in_float32=True, lacks_missing_value="missing" not in wrapper)
+    return with_absent_as_missing(_with_pandas_categories(imported, learner, forest, hints))
+
+
+def _export_document(booster: Any) -> _JsonObject:
+    with suppress(TypeError):  # before 1.6 there is no UBJSON
+        return dict(ubjson.loads(bytes(booster.save_raw("ubj"))))
+    with TemporaryDirectory(prefix="tree2code-") as scratch:
+        path = Path(scratch, "model.json")
+        booster.save_model(str(path))
+        document = dict(parse_json(path.read_bytes()))
+    document["learner"].setdefault("feature_names", booster.feature_names)  # before 1.4 only the object has them
+    return document
+
+
+def _refuse_unsupported(booster: _JsonObject, objective: str, parameters: _JsonObject) -> None:
+    if booster["name"] == "gblinear":
+        refuse("XGBoost's linear booster", "It has no trees. Use booster='gbtree'.")
+    if objective not in _LINK_OF_OBJECTIVE:
+        refuse(f"the XGBoost objective {objective}", f"Use one of {', '.join(_LINK_OF_OBJECTIVE)}.")
+    if int(parameters.get("num_target", 1)) > 1:
+        refuse("a model with several targets or quantiles", "Fit one model for each.")
+
+
+def _classes_in_file(objective: str, n_scores: int, wrapper: Mapping[str, Any]) -> tuple[Label, ...]:
+    """Return the labels that a classifier's file holds, or else 0, 1 and so on. A regressor has none."""
+    if objective != "binary:logistic" and n_scores == 1:
+        return ()
+    return python_labels(wrapper.get("classes_", range(max(n_scores, 2))))
+
+
+def _check_indexes(forest: _JsonObject) -> None:
+    """Raise ValueError for an index that is out of range. XGBoost would follow it, and crash, when it is compared."""
+    categories = forest.get("cats", {})
+    order = list(map(int, categories.get("sorted_idx", ())))
+    _check_segments(forest.get("iteration_indptr", ()), len(forest["trees"]))
+    for encoding in categories.get("enc", ()):
+        _check_segments(encoding.get("offsets", ()), len(encoding.get("values", ())))
+    for start, end in pairwise(_check_segments(categories.get("feature_segments", ()), len(order))):
+        if sorted(order[start:end]) != list(range(end - start)):
+            raise ValueError("the order of its category names is out of range")
+
+
+def _check_segments(boundaries: Any, total: int) -> list[int]:
+    """Return the boundaries of a list's segments as integers. They must rise from 0 to the list's length."""
+    edges = list(map(int, boundaries))
+    if edges and (edges != sorted(edges) or (edges[0], edges[-1]) != (0, total)):
+        raise ValueError("an index of rounds or categories is out of range")
+    return edges
+
+
+def _to_float32(numbers: Any) -> Any:
+    """Return the document's numbers as the float32 values that XGBoost reads.
+
+    JSON's decimal text has been rounded to float64 already. Rounding it again gives the same as rounding once, unless
+    the float64 fell exactly halfway between two float32 values. There the decimal text decides.
+    """
+    wide = np.asarray(numbers, np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = wide.astype(np.float32)
+        other_neighbour = np.nextafter(narrow, np.where(narrow < wide, np.inf, -np.inf).astype(np.float32))
+        is_halfway = (narrow != wide) & (narrow.astype(np.float64) + other_neighbour == 2 * wide)
+    for index in np.flatnonzero(is_halfway):
+        written = Decimal(repr(float(wide[index])))
+        halfway = Decimal(wide[index])
+        if written > halfway:
+            narrow[index] = max(narrow[index], other_neighbour[index])
+        elif written < halfway:
+            narrow[index] = min(narrow[index], other_neighbour[index])
+    return narrow
+
+
+def _base_margins(base_score: str, link: Link) -> Any:
+    """Return the raw scores to start from. The document has them after the link, as "0.5" or "[0.2,0.8]"."""
+    base = _to_float32([float(number) for number in base_score.strip("[]").split(",")])
+    with np.errstate(all="ignore"):
+        if link.name == "sigmoid":
+            odds_against = _ONE / np.clip(base, 1e-6, 1 - 1e-6) - _ONE
+            return (-np.log(odds_against, dtype=np.float64)).astype(np.float32)
+        if link.name == "exp":
+            return np.log(base, dtype=np.float64).astype(np.float32)
+    return base
+
+
+def _gives_first_class(raw: Floats) -> Bools:
+    """Return whether the probability, in float32, is at most a half. That is not quite the same as `raw <= 0`."""
+    odds_against = np.exp(-raw.astype(np.float32), dtype=np.float64).astype(np.float32)
+    return np.asarray(_ONE / (odds_against + _ONE) <= 0.5)
+
+
+def _count_trees_to_best_round(learner: _JsonObject, forest: _JsonObject, n_scores: int) -> int:
+    """Return how many trees there are up to the best round of early stopping. Each version records it otherwise."""
+    best_iteration = learner.get("attributes", {}).get("best_iteration")
+    if best_iteration is None:
+        return len(forest["trees"])
+    n_rounds = int(best_iteration) + 1
+    if "iteration_indptr" in forest:
+        round_starts = forest["iteration_indptr"]
+        return int(round_starts[min(n_rounds, len(round_starts) - 1)])
+    if "num_parallel_tree" in forest["gbtree_model_param"]:
+        return n_rounds * n_scores * int(forest["gbtree_model_param"]["num_parallel_tree"])
+    # Before 1.6 only this limit shows that a round is a forest of several trees.
+    return int(learner["attributes"].get("best_ntree_limit", n_rounds)) * n_scores
+
+
 def _missing_range(missing: float, drops_zeros: bool) -> tuple[float, float] | None:
-    """The float64 values that XGBoost takes for missing, besides NaN."""
+    """Return the range of float64 values that XGBoost takes for missing, besides NaN.
+
+    They are those that round to `missing`, or zero if a pipeline leaves zeros out of a sparse matrix.
+    """
     if np.isnan(missing):
         return (0.0, 0.0) if drops_zeros else None
     if drops_zeros and missing != 0:
@@ -85,221 +248,73 @@ def _missing_range(missing: float, drops_zeros: bool) -> tuple[float, float] | N
     return float(np.nextafter(float32_below(missing), np.inf)), float(float32_at_most(np.float32(missing)))
 
 
-def from_document(
-    document: dict[str, Any], hints: Hints, stop_early: bool = True, wrapper: Mapping[str, Any] | None = None
-) -> Imported:
-    """`wrapper` has the settings of the scikit-learn wrapper. By default they are those that the document holds."""
-    learner = document["learner"]
-    settings, objective, booster = (
-        learner["learner_model_param"],
-        learner["objective"]["name"],
-        learner["gradient_booster"],
-    )
-    if booster["name"] == "gblinear":
-        refuse("XGBoost's linear booster", "It has no trees. Use booster='gbtree'.")
-    if objective not in _LINKS:
-        refuse(f"the XGBoost objective {objective}", f"Use one of {', '.join(_LINKS)}.")
-    if int(settings.get("num_target", 1)) > 1:
-        refuse("a model with several targets or quantiles", "Fit one model for each.")
-    link, scores, count = (
-        Link(_LINKS[objective]),
-        max(1, int(settings["num_class"])),
-        int(settings["num_feature"]),
-    )
-    check_limit("The model", scores, "classes")
-    check_limit("The model", count, "inputs")
-    classes: tuple[Label, ...] = tuple(range(max(scores, 2))) if objective == "binary:logistic" or scores > 1 else ()
-    if wrapper is not None:
-        classes = plain_labels(wrapper["classes_"])
-    else:
-        wrapper = wrapper_settings(learner.get("attributes", {}).get("scikit_learn"))
-        classes = classes and plain_labels(wrapper.get("classes_", classes))
-    if (classes or scores > 1) and (link.name not in ("sigmoid", "softmax") or not classes):
-        refuse(
-            f"the objective {objective} in this estimator",
-            "Convert its get_booster(), or use its default objective.",
-        )
-
-    forest = booster.get("gbtree", booster)["model"]
-    _check_indexes(forest)
-    weights = _float32(booster.get("weight_drop", forest.get("weight_drop", [1] * len(forest["trees"]))))
-    kept = _trees_to_best_round(learner, forest, scores) if stop_early else len(forest["trees"])
-    dumps = forest["trees"][:kept]
-    names = learner.get("feature_names") or None
-    types = learner.get("feature_types", ())
-    missing_between = _missing_range(missing_value(wrapper), hints.drops_zeros)
-    features = _features(plain_features(names, count), types, dumps, missing_between)
-    provenance = provenance_of(f"XGBoost {'.'.join(map(str, document['version']))}", features, _gains(dumps, count))
-    if kept < len(forest["trees"]):
-        notice = f"Kept the {kept:,} trees up to the best round, of {len(forest['trees']):,}."
-        provenance = structs.replace(provenance, notices=(notice,))
-    base = _margins(_float32([float(each) for each in settings["base_score"].strip("[]").split(",")]), link)
-    model = Model(
-        tuple(features),
-        tuple(_tree(dump, features, weights[at], int(forest["tree_info"][at])) for at, dump in enumerate(dumps)),
-        base=tuple(np.broadcast_to(base, scores).tolist()),
-        link=link,
-        classes=classes,
-        positive=positive_class(classes),
-        cutoff=cutoff_where(_first_class) if classes and scores == 1 else None,
-        named=names is not None,
-        provenance=provenance,
-    )
-    imported = Imported(model, sums_in_float32=True, lacks_missing_value="missing" not in wrapper)
-    encodings = forest.get("cats", {}).get("enc", ())
-    # A frame gives its columns names, and types such as "float". The type "q" is given by hand, beside codes.
-    if names and "q" not in types and not encodings:
-        columns = [_given_column(at, model, hints.categories) for at in range(count)]
-    else:
-        columns = list(_columns(encodings, features))
-    if not all(isinstance(each, Continuous) for each in columns):
-        imported = fold(imported, columns, names, count)
-    return with_absent_as_missing(imported)
-
-
-def _check_indexes(forest: dict[str, Any]) -> None:
-    """XGBoost follows these unchecked when it is asked to compare, and would crash."""
-
-    def spans(edges: Any, total: int) -> list[tuple[int, int]]:
-        edges = list(map(int, edges))
-        if edges and (edges != sorted(edges) or (edges[0], edges[-1]) != (0, total)):
-            raise ValueError("an index of rounds or categories is out of range")
-        return list(pairwise(edges))
-
-    names = forest.get("cats", {})
-    order = list(map(int, names.get("sorted_idx", ())))
-    spans(forest.get("iteration_indptr", ()), len(forest["trees"]))
-    for texts in names.get("enc", ()):
-        spans(texts.get("offsets", ()), len(texts.get("values", ())))
-    for start, end in spans(names.get("feature_segments", ()), len(order)):
-        if sorted(order[start:end]) != list(range(end - start)):
-            raise ValueError("the order of its category names is out of range")
-
-
-def _float32(numbers: Any) -> Any:
-    """Decimal text that was read as float64 would round twice, but only where it fell on a tie."""
-    wide = np.asarray(numbers, np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        narrow = wide.astype(np.float32)
-        other = np.nextafter(narrow, np.where(narrow < wide, np.inf, -np.inf).astype(np.float32))
-        ties = (narrow != wide) & (narrow.astype(np.float64) + other == 2 * wide)
-    for at in np.flatnonzero(ties):
-        if written_above := Decimal(repr(float(wide[at]))).compare(Decimal(wide[at])):
-            narrow[at] = (max if written_above > 0 else min)(narrow[at], other[at])
-    return narrow
-
-
-def _margins(base: Any, link: Link) -> Any:
-    with np.errstate(all="ignore"):
-        if link.name == "sigmoid":
-            return (-np.log(_ONE / np.clip(base, 1e-6, 1 - 1e-6) - _ONE, dtype=np.float64)).astype(np.float32)
-        return np.log(base, dtype=np.float64).astype(np.float32) if link.name == "exp" else base
-
-
-def _first_class(raw: Floats) -> Bools:
-    """XGBoost asks whether the probability, in float32, is above a half. That is not `raw > 0`."""
-    return np.asarray(_ONE / (np.exp(-raw.astype(np.float32), dtype=np.float64).astype(np.float32) + _ONE) <= 0.5)
-
-
-def _trees_to_best_round(learner: dict[str, Any], forest: dict[str, Any], scores: int) -> int:
-    if (best := learner.get("attributes", {}).get("best_iteration")) is None:
-        return len(forest["trees"])
-    if "iteration_indptr" in forest:
-        return int(forest["iteration_indptr"][min(int(best) + 1, len(forest["iteration_indptr"]) - 1)])
-    if "num_parallel_tree" in forest["gbtree_model_param"]:
-        return (int(best) + 1) * scores * int(forest["gbtree_model_param"]["num_parallel_tree"])
-    # Before 1.6 only this limit shows that a round is a forest of several trees.
-    return int(learner["attributes"].get("best_ntree_limit", int(best) + 1)) * scores
-
-
-def _sets(dump: dict[str, Any]) -> Iterator[tuple[int, list[int]]]:
-    """Each categorical split, and the codes that go right."""
-    keys = ("categories_nodes", "categories_segments", "categories_sizes")
-    for node, start, size in zip(*(map(int, dump.get(key, ())) for key in keys), strict=True):
-        members = list(map(int, dump["categories"][start : start + size]))
-        if len(members) != size or min(node, start, *members) < 0 or dump["split_type"][node] != 1:
+def _categorical_splits(tree: _JsonObject) -> Iterator[tuple[int, list[int]]]:
+    """Yield the node of each categorical split, and the codes that go right there."""
+    nodes = map(int, tree.get("categories_nodes", ()))
+    starts = map(int, tree.get("categories_segments", ()))
+    sizes = map(int, tree.get("categories_sizes", ()))
+    for node, start, size in zip(nodes, starts, sizes, strict=True):
+        codes = list(map(int, tree["categories"][start : start + size]))
+        if len(codes) != size or min(node, start, *codes) < 0 or tree["split_type"][node] != _CATEGORICAL_SPLIT:
             raise ValueError("a split's categories are out of range")
-        yield node, members
+        yield node, codes
 
 
-def _features(
-    plain: list[Feature],
-    types: list[str],
-    dumps: list[dict[str, Any]],
-    missing_between: tuple[float, float] | None,
+def _read_features(
+    learner: _JsonObject, n_features: int, trees: list[_JsonObject], missing_between: tuple[float, float] | None
 ) -> list[Feature]:
-    codes: dict[int, set[int]] = {at: set() for at, kind in enumerate(types) if kind == "c"}
-    for dump in dumps:
-        for node, members in _sets(dump):
-            codes.setdefault(int(dump["split_indices"][node]), set()).update(members)
-    for at, used in codes.items():
-        plain[at] = replace(plain[at], kind="code", categories=codes_up_to(used), rounding="float32_down")
-    return [replace(feature, missing_between=missing_between) for feature in plain]
+    """Return the features. One that is declared categorical, or has a categorical split, takes integer codes."""
+    features = numeric_features(learner.get("feature_names") or None, n_features)
+    types = learner.get("feature_types", ())
+    used_codes: dict[int, set[int]] = {index: set() for index, kind in enumerate(types) if kind == "c"}
+    for tree in trees:
+        for node, codes in _categorical_splits(tree):
+            used_codes.setdefault(int(tree["split_indices"][node]), set()).update(codes)
+    for index, used in used_codes.items():
+        categories = integer_categories(used)
+        features[index] = replace(features[index], kind="code", categories=categories, rounding="float32_down")
+    return [replace(feature, missing_between=missing_between) for feature in features]
 
 
-def _gains(dumps: list[dict[str, Any]], count: int) -> Floats:
-    gains = np.zeros(count)
-    for dump in dumps:
-        splits = np.asarray(dump["left_children"]) >= 0
-        np.add.at(gains, np.asarray(dump["split_indices"])[splits], np.asarray(dump["loss_changes"])[splits])
+def _total_gains(trees: list[_JsonObject], n_features: int) -> Floats:
+    gains = np.zeros(n_features)
+    for tree in trees:
+        is_split = np.asarray(tree["left_children"]) >= 0
+        np.add.at(gains, np.asarray(tree["split_indices"])[is_split], np.asarray(tree["loss_changes"])[is_split])
     return gains
 
 
-def _tree(dump: dict[str, Any], features: list[Feature], weight: np.float32, score: int) -> Tree:
-    if int(dump["tree_param"].get("size_leaf_vector", 1)) > 1:
+def _read_tree(tree: _JsonObject, features: list[Feature], weight: np.float32, score: int) -> Tree:
+    if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
         refuse("XGBoost's vector leaves", "Use multi_strategy='one_output_per_tree'.")
-    conditions, tested = _float32(dump["split_conditions"]), np.asarray(dump["split_indices"], np.intp)
-    left, right = np.array(dump["left_children"], np.intp), np.array(dump["right_children"], np.intp)
-    missing_left, threshold = np.array(dump["default_left"], bool), float32_below(conditions)
-    sets = {}
-    for node, members in _sets(dump):
-        sets[node] = frozenset(features[tested[node]].codes.searchsorted(members).tolist()), False
-    # Our sets go left, where XGBoost's go right. And nothing is below -inf, so there only presence matters.
-    turned = np.isin(np.arange(len(left)), list(sets)) | (conditions == -np.inf)
-    threshold[conditions == -np.inf] = np.inf
-    left, right = np.where(turned, right, left), np.where(turned, left, right)
+    conditions = _to_float32(tree["split_conditions"])  # a split's threshold, or a leaf's value
+    feature = np.asarray(tree["split_indices"], np.intp)
+    left = np.array(tree["left_children"], np.intp)
+    right = np.array(tree["right_children"], np.intp)
+    missing_left = np.array(tree["default_left"], bool)
+    threshold = float32_below(conditions)
+    sets = {node: left_set(features[feature[node]], codes) for node, codes in _categorical_splits(tree)}
+
+    # Two kinds of split swap their children. Our sets go left, where XGBoost's go right. And `x < -inf` sends every
+    # value right, which we write as `x <= inf`, sending every value left.
+    tests_presence = conditions == -np.inf
+    threshold[tests_presence] = np.inf
+    is_swapped = np.isin(np.arange(len(left)), list(sets)) | tests_presence
+    left, right = np.where(is_swapped, right, left), np.where(is_swapped, left, right)
     value = np.where(left < 0, conditions, np.float32(0)) * weight
-    return build_tree(tested, threshold, left, right, missing_left != turned, value, sets=sets, first_score=score)
+    return build_tree(feature, threshold, left, right, missing_left != is_swapped, value, sets=sets, first_score=score)
 
 
-def _columns(encodings: list[dict[str, Any]], features: list[Feature]) -> Iterator[Derived]:
-    """Since 3.1 the model holds the names of a frame's categories."""
-    for at, feature in enumerate(features):
-        encoding = encodings[at] if at < len(encodings) else {}
-        values = np.asarray(encoding.get("values", ())).tolist()
-        offsets = np.asarray(encoding.get("offsets", ())).tolist()
-        if offsets and not all(0 <= byte < 128 for byte in values):
-            refuse(
-                f"the categories of {feature.name!r}, as XGBoost saves names outside ASCII corrupt,",
-                "Rename them in ASCII, or use integer codes, and fit again.",
-            )
-        names = [bytes(values[start:end]).decode() for start, end in pairwise(offsets)] or values
-        yield category_codes(at, names, True) if names else Continuous(at)
-
-
-def _given_column(at: int, model: Model, categories: Mapping[str, Sequence[Any]]) -> Derived:
-    """Before 3.1 the model holds only the positions of a frame's categories, so the user must give them."""
-    feature = model.features[at]
-    if not feature.is_categorical:
-        return Continuous(at)
-    given = list(categories.get(feature.name, ()))
-    if not given and at not in model.used_features:
-        return category_codes(at, [], True)
-    if not given:
-        raise Tree2CodeError(
-            f"This XGBoost model holds only the positions of the categories of {feature.name!r}. Give the categories "
-            f"as pandas ordered them in fitting: {_how_to_give_categories(feature.name)}."
-        )
-    needed = int(max(feature.categories, default=0)) + 1
-    if len(set(given)) < max(len(given), needed):
-        raise Tree2CodeError(
-            f"The model was fitted on {needed} or more categories of {feature.name!r}, and {len(set(given))} "
-            "different ones were given. Give each of them once, as pandas ordered them in fitting."
-        )
-    return category_codes(at, given, True)
-
-
-def _how_to_give_categories(column: str) -> str:
-    if is_command.get():
-        return f"`import --categories {shlex.quote(f'{column}=A,B,C')}`"
-    return f"`data=` with the training frame, or `categories={{{column!r}: [...]}}`"
+def _with_pandas_categories(imported: Imported, learner: _JsonObject, forest: _JsonObject, hints: Hints) -> Imported:
+    """Return the import with splits on the categories themselves, where a pandas frame gave XGBoost their codes."""
+    model = imported.model
+    encodings = forest.get("cats", {}).get("enc", ())
+    # A frame gives its columns names, and types such as "float". The type "q" is given by hand, beside real codes.
+    was_fitted_on_frame = model.named and "q" not in learner.get("feature_types", ())
+    if was_fitted_on_frame and not encodings:
+        columns = columns_from_hints(model, hints.categories)
+    else:
+        columns = columns_from_encodings(encodings, model.features)
+    if all(isinstance(column, ContinuousColumn) for column in columns):
+        return imported
+    return fold(imported, columns, learner["feature_names"] if model.named else None, len(columns))

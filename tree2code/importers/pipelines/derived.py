@@ -1,4 +1,12 @@
-"""The columns that an estimator sees, each as a function of one raw input."""
+"""The columns that an estimator sees, each described as a function of one raw input.
+
+There are two kinds. A ContinuousColumn is the input after steps that keep its order, such as scalers. A DiscreteColumn
+takes one of a few values, which a table lists. One-hot encoding a job that is Office or Sales gives two of them:
+
+    job           Office   Sales   unseen   missing
+    job_Office    1        0       0        0
+    job_Sales     0        1       0        0
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,19 +15,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tree2code.importers.hints import FLOAT32, FLOAT64, DType
+from tree2code.importers.imported import SourceCategories
 from tree2code.ir import Floats
 
-Step = Callable[[Floats], Floats]
+ColumnFunction = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class Continuous:
-    """The input after steps that never reverse the order of two values."""
+class ContinuousColumn:
+    """A raw input after steps that never reverse the order of two values. Calling it applies those steps."""
 
-    input: int
-    steps: tuple[Step, ...] = ()
+    input_index: int
+    steps: tuple[ColumnFunction, ...] = ()
     missing: Any = np.nan  # what a missing value has become: NaN, a number, or an imputer's text
-    sentinel: Any = None  # a raw value that an imputer takes for missing
+    sentinel: Any = None  # a raw value that an imputer takes for missing, such as -999
     dtype: DType = None  # in which the source holds the column
 
     def __call__(self, values: Floats) -> Floats:
@@ -27,64 +36,60 @@ class Continuous:
             values = step(values)
         return values
 
-    def then(self, step: Step) -> "Continuous":
+    def then(self, step: ColumnFunction) -> "ContinuousColumn":
+        """Return the column after one more step."""
         return replace(self, steps=(*self.steps, step), missing=step(np.array([self.missing], np.float64))[0])
 
 
 @dataclass(frozen=True, eq=False)
-class DerivedCategories:
-    """The input's categories, as the source holds them."""
+class DiscreteColumn:
+    """A column that takes one of a few values, by the raw input's category or by the interval in which it lies."""
 
-    originals: Sequence[Any]
-    missing: Any = np.nan  # how the source saw missing values in fitting
-    as_pandas_category: bool = False
+    input_index: int
+    cases: SourceCategories | Floats  # the input's categories, or the upper bounds of all intervals but the last
+    outputs: Floats  # the value for each category and then for unseen, or for each interval; and last, for missing
+    sentinel: Any = None  # a raw value that an imputer takes for missing
+    dtype: DType = FLOAT64  # in which the source holds the column
 
-
-@dataclass(frozen=True, eq=False)
-class Finite:
-    """One of a few values: by the input's category, or by which thresholds it is above."""
-
-    input: int
-    by: DerivedCategories | Floats
-    outputs: Floats  # for each category and then unseen, or for each interval; and last, for missing
-    sentinel: Any = None
-    dtype: DType = FLOAT64
-
-    def then(self, step: Step) -> "Finite":
+    def then(self, step: ColumnFunction) -> "DiscreteColumn":
+        """Return the column after one more step."""
         return replace(self, outputs=step(self.outputs))
 
 
-Derived = Continuous | Finite
+DerivedColumn = ContinuousColumn | DiscreteColumn
 
 
-def category_codes(input: int, originals: Sequence[Any], as_pandas_category: bool) -> Finite:
-    """A category's position, as boosting libraries code it. An unseen one is missing."""
-    outputs = np.append(np.arange(len(originals), dtype=np.float64), [np.nan, np.nan])
-    return Finite(input, DerivedCategories(originals, as_pandas_category=as_pandas_category), outputs)
+def category_codes(input_index: int, categories: Sequence[Any], *, as_pandas_category: bool) -> DiscreteColumn:
+    """Return the column that holds a category's position, as boosting libraries code it. An unseen one is missing."""
+    outputs = np.append(np.arange(len(categories), dtype=np.float64), [np.nan, np.nan])
+    return DiscreteColumn(input_index, SourceCategories(categories, as_pandas_category=as_pandas_category), outputs)
 
 
 class DerivedTable(NamedTuple):
     """The columns between two steps of a pipeline."""
 
-    columns: Sequence[Derived]
+    columns: Sequence[DerivedColumn]
     sparse: bool = False
     keeps_absent: bool = True  # an entry that a sparse input leaves out is still left out, and no other is
-    narrowed: frozenset[int] = frozenset()  # the inputs that a scaler computes on in float32
-    undecided: frozenset[int] = frozenset()  # those for which it does not say, and float64 is presumed
+    float32_inputs: frozenset[int] = frozenset()  # the raw inputs that a scaler computes on in float32
+    undecided_inputs: frozenset[int] = frozenset()  # those for which nothing shows the type, so float64 is presumed
 
     def array_dtype(self) -> DType:
-        """The type that the columns have once they are one array."""
+        """Return the type of float that the columns have once they are one array, or None if that is not known."""
         known = [column.dtype for column in self.columns if column.dtype is not None]
         if any(dtype.kind not in "biuf" or np.result_type(dtype, FLOAT32) != FLOAT32 for dtype in known):
-            return FLOAT64
+            return FLOAT64  # one column that does not fit float32 widens them all
         if len(known) < len(self.columns):
             return None
         return FLOAT32 if FLOAT32 in known else FLOAT64
 
-    def working_dtype(self, fitted_on: DType) -> DType:
-        """Float32 or float64: the type in which a step computes. Where the rows' is not known, the one of its fit."""
-        dtype = fitted_on if self.array_dtype() is None else self.array_dtype()
+    def working_dtype(self, fitted_dtype: DType) -> DType:
+        """Return the type of float in which a step computes: that of the columns, or else the one it was fitted on."""
+        dtype = self.array_dtype()
+        if dtype is None:
+            dtype = fitted_dtype
         return dtype if dtype is None or dtype == FLOAT32 else FLOAT64
 
     def as_array(self, dtype: DType) -> "DerivedTable":
+        """Return the table with all its columns in one type."""
         return self._replace(columns=[replace(column, dtype=dtype) for column in self.columns])

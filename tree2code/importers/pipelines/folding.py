@@ -1,194 +1,155 @@
-"""Rewrites a model on derived columns as the same model on the raw inputs."""
+"""Rewriting a model on derived columns as the same model on the raw inputs.
+
+A split on a continuous column moves its threshold back through the steps: bisection finds the largest raw value that
+still goes left. A split on a discrete column is tried on each of the column's few values, which shows the categories,
+or the intervals, that go left.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from tree2code.importers.boundaries import last_true
-from tree2code.importers.imported import Feed, Imported, plain_features, refuse
-from tree2code.importers.pipelines.derived import Continuous, Derived, DerivedCategories, Finite
-from tree2code.importers.pipelines.rewriting import Pieces, RawSplit, rewrite
-from tree2code.ir import Bools, Feature, Floats, Ints, Tree
-from tree2code.ir.values import category_text
-from tree2code.tables.datasets.categories import boolean_spellings
+from tree2code.importers.imported import Imported, numeric_features
+from tree2code.importers.pipelines.derived import ContinuousColumn, DerivedColumn, DiscreteColumn
+from tree2code.importers.pipelines.raw_inputs import RawInput, describe_input, raw_range
+from tree2code.importers.pipelines.rewriting import NumericTest, RawTest, replace_splits
+from tree2code.ir import UNSEEN, Bools, Floats, Model, Tree
+from tree2code.ir.metadata import Provenance
+from tree2code.tables.frames import is_missing
 
 
-@dataclass
-class _Input:
-    feature: Feature
-    feed: Feed | None = None
-    # For each of its columns that go by category: where our categories and unseen are in its outputs.
-    lookups: dict[int, Ints] = field(default_factory=dict)
+def fold(inner: Imported, columns: Sequence[DerivedColumn], names: Sequence[Any] | None, n_inputs: int) -> Imported:
+    """Return an imported estimator as a model on the raw inputs, which have these `names`, if any.
 
-
-def fold(inner: Imported, columns: Sequence[Derived], names: Sequence[Any] | None, count: int) -> Imported:
-    """`columns` has an entry for each of the inner model's features. There are `count` raw inputs."""
-    model = inner.model
-    of_input: defaultdict[int, list[int]] = defaultdict(list)
-    for at, column in enumerate(columns):
-        of_input[column.input].append(at)
+    `columns` says how each of the estimator's features derives from a raw input.
+    """
+    columns_of_input: defaultdict[int, dict[int, DerivedColumn]] = defaultdict(dict)
+    for index, column in enumerate(columns):
+        columns_of_input[column.input_index][index] = column
     inputs = [
-        _describe(feature, {at: columns[at] for at in of_input[raw]}, inner)
-        for raw, feature in enumerate(plain_features(names, count))
+        describe_input(feature, columns_of_input[input_index], inner)
+        for input_index, feature in enumerate(numeric_features(names, n_inputs))
     ]
-    folder = _Folder(inner, columns, inputs)
-    shares: defaultdict[str, float] = defaultdict(float)
+    translator = _SplitTranslator(inner.model, columns, inputs)
+    model = replace(
+        inner.model,
+        features=tuple(raw_input.feature for raw_input in inputs),
+        trees=tuple(map(translator.translate_tree, inner.model.trees)),
+        named=names is not None,
+        provenance=_fold_importances(inner.model, columns, inputs),
+    )
+    source_categories = {
+        index: raw_input.source_categories for index, raw_input in enumerate(inputs) if raw_input.source_categories
+    }
+    return replace(inner, model=model, source_categories=source_categories)
+
+
+def _fold_importances(model: Model, columns: Sequence[DerivedColumn], inputs: Sequence[RawInput]) -> Provenance:
+    """Return the model's provenance, with the importances of each input's columns added up."""
     importances = model.provenance.importances or {}
+    totals: defaultdict[str, float] = defaultdict(float)
     for feature, column in zip(model.features, columns, strict=True):
         if share := importances.get(feature.name):
-            shares[inputs[column.input].feature.name] += share
-    folded = replace(
-        model,
-        features=tuple(each.feature for each in inputs),
-        trees=tuple(map(folder.tree, model.trees)),
-        named=names is not None,
-        provenance=structs.replace(model.provenance, importances=dict(shares)) if shares else model.provenance,
-    )
-    return replace(inner, model=folded, feeds={at: each.feed for at, each in enumerate(inputs) if each.feed})
+            totals[inputs[column.input_index].feature.name] += share
+    return structs.replace(model.provenance, importances=dict(totals)) if totals else model.provenance
 
 
-def _describe(plain: Feature, columns: dict[int, Derived], inner: Imported) -> _Input:
-    """What kind of input this is, from what is done with it."""
-    name = plain.name
-    if not columns:  # dropped, so it may hold anything
-        return _Input(replace(plain, kind="category"), Feed(()))
-    if len({column.sentinel for column in columns.values()}) > 1:
-        refuse(f"column {name!r}, whose steps disagree on what is missing,", "Give them one `missing_values`.")
-    sentinel = next(iter(columns.values())).sentinel
-    if isinstance(sentinel, Real):
-        plain = replace(plain, missing_between=(float(sentinel), float(sentinel)))
-    by_category = {
-        at: c.by for at, c in columns.items() if isinstance(c, Finite) and isinstance(c.by, DerivedCategories)
-    }
-    continuous = {at: column for at, column in columns.items() if isinstance(column, Continuous)}
-    native = [at for at in continuous if inner.model.features[at].is_categorical]
-    has_cuts = any(len(c.outputs) > 2 for at, c in columns.items() if isinstance(c, Finite) and at not in by_category)
-    kinds = [bool(by_category), bool(native), has_cuts or len(continuous) > len(native)]
-    if sum(kinds) > 1 or len(native) > 1 or any(continuous[at].steps for at in native):
-        refuse(
-            f"column {name!r}, which is used both as numbers and as categories,",
-            "Give each use a copy of it.",
-        )
-    if by_category:
-        return _categorical(plain, by_category, sentinel)
-    if native:
-        own = inner.model.features[native[0]]
-        gap = plain.missing_between or own.missing_between
-        return _Input(replace(own, name=name, missing_between=gap), inner.feeds.get(native[0]))
-    # If a range of the one column counts as missing, and missing stays so, the raw input can say that itself.
-    if len(columns) == 1 and continuous and sentinel is None:
-        [(at, column)] = continuous.items()
-        if (gap := inner.model.features[at].missing_between) and np.isnan(column.missing):
-            before, last = _raw_gap(column, gap)
-            if before < last:
-                plain = replace(plain, missing_between=(float(np.nextafter(before, np.inf)), last))
-    return _Input(plain)
+class _SplitTranslator:
+    """Translates the splits of an estimator's trees into tests on the raw inputs."""
 
-
-def _categorical(plain: Feature, columns: dict[int, DerivedCategories], sentinel: Any) -> _Input:
-    encodings = list({id(each): each for each in columns.values()}.values())
-    originals = list(dict.fromkeys(value for each in encodings for value in each.originals))
-    if originals and all(isinstance(value, bool | np.bool_) for value in originals):
-        originals = [False, True]
-        feature = replace(
-            plain, kind="category", categories=("False", "True"), spellings=boolean_spellings("False", "True")
-        )
-    elif all(isinstance(value, Real) and abs(float(value)) < 2**53 for value in originals):
-        codes = tuple(int(value) if value == int(value) else float(value) for value in originals)
-        feature = replace(plain, kind="code", categories=codes)
-    elif all(isinstance(value, str) for value in originals):
-        marks = {sentinel: None} if isinstance(sentinel, str) and sentinel not in originals else {}
-        feature = replace(plain, kind="category", categories=tuple(map(category_text, originals)), spellings=marks)
-    else:
-        refuse(
-            f"the categories of {plain.name!r}",
-            "Make them all text, or all numbers below 2**53, and fit again.",
-        )
-    lookups = {}
-    for each in encodings:
-        position = {value: at for at, value in enumerate(each.originals)}
-        lookups[id(each)] = np.array([*(position.get(value, len(position)) for value in originals), len(position), -1])
-    feed = Feed(originals, encodings[0].missing if sentinel is None else sentinel, encodings[0].as_pandas_category)
-    return _Input(feature, feed, {at: lookups[id(each)] for at, each in columns.items()})
-
-
-def _raw_gap(column: Continuous, gap: tuple[float, float]) -> tuple[float, float]:
-    """The last raw value whose column is below the range, and the last that is not above it."""
-    bounds = np.array([np.nextafter(gap[0], -np.inf), gap[1]])
-    before, last = np.nan_to_num(last_true(lambda raw: column(raw) <= bounds, 2), nan=-np.inf, posinf=np.inf).tolist()
-    return before, last
-
-
-class _Folder:
-    def __init__(self, inner: Imported, columns: Sequence[Derived], inputs: list[_Input]) -> None:
-        self._features, self._columns, self._inputs = inner.model.features, columns, inputs
-        self._input_of = np.array([column.input for column in columns])
-        self._folded: dict[tuple[Any, ...], RawSplit] = {}
-        # One search per column serves every tree.
-        tested = np.concatenate([tree.feature for tree in inner.model.trees])
-        thresholds = np.concatenate([tree.threshold for tree in inner.model.trees])
+    def __init__(self, model: Model, columns: Sequence[DerivedColumn], inputs: Sequence[RawInput]) -> None:
+        self._features = model.features
+        self._columns = columns
+        self._inputs = inputs
+        self._input_of_column = np.array([column.input_index for column in columns])
+        self._translated: dict[tuple[Any, ...], RawTest] = {}  # an ensemble repeats its splits
+        # By the index of a continuous column: the raw threshold for each of its own,
         self._raw_thresholds: dict[int, dict[float, float]] = {}
-        self._raw_gaps: dict[int, tuple[float, float]] = {}
-        for at in inner.model.used_features:
-            if isinstance(column := columns[at], Continuous):
-                self._search(at, column, np.unique(thresholds[tested == at]))
+        # and the raw values that the estimator takes for missing, unless the raw feature does so itself.
+        self._raw_missing_ranges: dict[int, tuple[float, float]] = {}
 
-    def _search(self, at: int, column: Continuous, thresholds: Floats) -> None:
-        raw = last_true(lambda x: column(x) <= thresholds, len(thresholds)) if column.steps else thresholds
-        self._raw_thresholds[at] = dict(zip(thresholds.tolist(), raw.tolist(), strict=True))
-        own_gap = self._inputs[column.input].feature.missing_between and column.sentinel is None
-        if (gap := self._features[at].missing_between) and not own_gap:
-            self._raw_gaps[at] = _raw_gap(column, gap)
+        split_features = np.concatenate([tree.feature for tree in model.trees])
+        thresholds = np.concatenate([tree.threshold for tree in model.trees])
+        for index in model.used_features:
+            column = columns[index]
+            if isinstance(column, ContinuousColumn):
+                self._find_raw_thresholds(index, column, np.unique(thresholds[split_features == index]))
 
-    def tree(self, tree: Tree) -> Tree:
-        splits = {}
+    def _find_raw_thresholds(self, index: int, column: ContinuousColumn, thresholds: Floats) -> None:
+        """Move all the thresholds of one column back through its steps, in a single bisection."""
+        raw_thresholds = thresholds
+        if column.steps:
+            raw_thresholds = last_true(lambda raw: column(raw) <= thresholds, len(thresholds))
+        self._raw_thresholds[index] = dict(zip(thresholds.tolist(), raw_thresholds.tolist(), strict=True))
+        missing_between = self._features[index].missing_between
+        raw_feature_has_range = self._inputs[column.input_index].feature.missing_between and column.sentinel is None
+        if missing_between and not raw_feature_has_range:
+            self._raw_missing_ranges[index] = raw_range(column, missing_between)
+
+    def translate_tree(self, tree: Tree) -> Tree:
+        """Return the tree with every split on a raw input."""
         nodes = tree.splits
-        tests = (
-            nodes,
-            tree.feature[nodes],
-            tree.threshold[nodes],
-            tree.missing_left[nodes],
-            tree.unseen_left[nodes],
+        descriptions = zip(
+            tree.feature[nodes].tolist(),
+            tree.threshold[nodes].tolist(),
+            tree.missing_left[nodes].tolist(),
+            tree.unseen_left[nodes].tolist(),
+            strict=True,
         )
-        for node, *test in zip(*(each.tolist() for each in tests), strict=True):
-            key = (*test, tree.left_categories.get(node))
-            if key not in self._folded:
-                self._folded[key] = self._split(tree, node)
-            splits[node] = self._folded[key]
-        return rewrite(tree, self._input_of[tree.feature], splits)
+        tests = {}
+        for node, description in zip(nodes.tolist(), descriptions, strict=True):
+            key = (*description, tree.left_categories.get(node))
+            if key not in self._translated:
+                self._translated[key] = self._translate_split(tree, node)
+            tests[node] = self._translated[key]
+        return replace_splits(tree, self._input_of_column[tree.feature], tests)
 
-    def _split(self, tree: Tree, node: int) -> RawSplit:
-        at = int(tree.feature[node])
-        column, source = self._columns[at], self._inputs[self._columns[at].input]
-        if isinstance(column, Finite):
-            left = self._goes_left(tree, node, column.outputs)
-            if at in source.lookups:
-                return left[source.lookups[at]]
-            if source.feature.is_categorical:  # an indicator of missing values
-                return np.append(np.repeat(left[0], len(source.feature.categories) + 1), left[-1])
-            return Pieces.of(np.asarray(column.by).tolist(), left[:-1].tolist(), bool(left[-1]))
-        missing_left = bool(tree.missing_left[node])
-        if column.missing == column.missing:
-            fill = (
-                source.feature.code_of_text.get(column.missing, -1)
-                if isinstance(column.missing, str)
-                else column.missing
-            )
+    def _translate_split(self, tree: Tree, node: int) -> RawTest:
+        index = int(tree.feature[node])
+        column = self._columns[index]
+        if isinstance(column, DiscreteColumn):
+            return self._translate_discrete(tree, node, index, column)
+        return self._translate_continuous(tree, node, index, column)
+
+    def _translate_discrete(self, tree: Tree, node: int, index: int, column: DiscreteColumn) -> RawTest:
+        raw_input = self._inputs[column.input_index]
+        goes_left = self._goes_left(tree, node, column.outputs)
+        if index in raw_input.output_positions:  # an encoder's column
+            return goes_left[raw_input.output_positions[index]]
+        if raw_input.feature.is_categorical:  # an indicator of missing values
+            present_left, missing_left = goes_left
+            return np.append(np.repeat(present_left, len(raw_input.feature.categories) + 1), missing_left)
+        return NumericTest.from_intervals(
+            np.asarray(column.cases).tolist(), goes_left[:-1].tolist(), bool(goes_left[-1])
+        )
+
+    def _translate_continuous(self, tree: Tree, node: int, index: int, column: ContinuousColumn) -> RawTest:
+        raw_feature = self._inputs[column.input_index].feature
+        default_left = bool(tree.missing_left[node])
+        missing_left = default_left
+        # If an imputer fills the missing values, they go where its value goes.
+        if not is_missing(column.missing):
+            fill = column.missing
+            if isinstance(fill, str):
+                fill = raw_feature.code_of_text.get(fill, UNSEEN)
             missing_left = bool(self._goes_left(tree, node, np.array([fill], np.float64))[0])
-        if source.feature.is_categorical:
+        if raw_feature.is_categorical:
             return np.append(tree.category_sides(node, self._features)[:-1], missing_left)
-        cut = self._raw_thresholds[at][float(tree.threshold[node])]
-        before, last = self._raw_gaps.get(at, (np.inf, np.inf))
-        cuts = sorted({each for each in (cut, before, last) if each < np.inf})
-        sides = [bool(tree.missing_left[node]) if before < end <= last else end <= cut for end in [*cuts, np.inf]]
-        return Pieces.of(cuts, sides, missing_left)
+
+        # The values that the estimator takes for missing go its default way, on whichever side of the threshold.
+        threshold = self._raw_thresholds[index][float(tree.threshold[node])]  # NaN if no value goes left
+        above, at_most = self._raw_missing_ranges.get(index, (np.inf, np.inf))
+        cuts = sorted({cut for cut in (threshold, above, at_most) if cut < np.inf})
+        goes_left = [default_left if above < end <= at_most else end <= threshold for end in [*cuts, np.inf]]
+        return NumericTest.from_intervals(cuts, goes_left, missing_left)
 
     def _goes_left(self, tree: Tree, node: int, values: Floats) -> Bools:
+        """Return whether the estimator's split sends each of these values of its column left."""
         feature = self._features[tree.feature[node]]
         prepared = feature.prepare(values.astype(np.float64))
         if feature.is_categorical:

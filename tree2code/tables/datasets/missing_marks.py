@@ -83,12 +83,12 @@ def blank_marked_values(feature: Feature, values: Floats, user_marks: Collection
         return feature, values
     is_marked = np.isin(values, marked)
     real_values = values[~is_marked]
-    if _any_between(real_values, marked):
+    if any_between(real_values, marked):
         # Marks on both sides of the real values are meant for different columns. Keep those that this one holds.
         marked = np.unique(values[is_marked]).tolist()
         if not marked:
             return feature, values
-        if _any_between(real_values, marked):
+        if any_between(real_values, marked):
             raise Tree2CodeError(
                 f"Column {feature.name!r} holds real values between {min(marked):g} and {max(marked):g}, which "
                 "--missing names. A column can have one range of missing numbers: empty the cells of the others."
@@ -106,5 +106,6 @@ def _marked_values(feature: Feature, user_marks: Collection[str]) -> list[float]
     return []
 
 
-def _any_between(values: Floats, marked: Collection[float]) -> bool:
+def any_between(values: Floats, marked: Collection[float]) -> bool:
+    """Return whether a value lies strictly between the marks, so that one range could not hold them all without it."""
     return bool(((min(marked) < values) & (values < max(marked))).any())

@@ -1,10 +1,13 @@
 """A Parquet file as a Table."""
 
 import base64
+import glob
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tree2code.tables.files.delimited import TableOpener
 from tree2code.tables.files.duckdb_table import DuckDBTable, sql_text
@@ -53,6 +56,18 @@ def open_parquet(opener: TableOpener, path: Path) -> Table:
         connection=connection,
         relation=relation,
     )
+
+
+def parquet_dtypes(path: Path) -> dict[str, np.dtype[Any]] | None:
+    """Return the NumPy type of each column by its name, or None if the file is not Parquet or cannot be read."""
+    import duckdb
+
+    try:
+        with duckdb.connect() as connection:
+            columns = connection.read_parquet(glob.escape(str(path.resolve()))).limit(0).fetchnumpy()
+    except duckdb.Error:
+        return None
+    return {name: column.dtype for name, column in columns.items()}
 
 
 def _time_zones(connection: "DuckDBPyConnection", file: str) -> dict[int, str]:

@@ -1,180 +1,239 @@
-"""Asks the library that fitted the model. An importer's fault would pass any comparison with our own IR."""
+"""Running the library that fitted an imported model, as the reference for the import.
+
+The other runners compare generated code with our own model, so a fault in an importer would pass them all. This one
+compares our model with its source.
+"""
 
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tree2code.errors import Tree2CodeError
-from tree2code.importers.installed import library
+from tree2code.importers.installed import library, package_of
 from tree2code.importers.libraries.from_xgboost import missing_value, wrapper_settings
 from tree2code.importers.objects import from_object
-from tree2code.ir import Bools, Feature, Floats, Ints, Model
+from tree2code.ir import UNSEEN, Bools, Feature, Floats, Ints, Model
 from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_inputs
 from tree2code.verification.runners.runner import Answers, Runner
 from tree2code.verification.runners.source_tables import SourceTables, hints_for
 
 _HUGE = 1e30  # beyond this, a cast to float32 or a scaler may overflow
+_FLOAT32_ROUNDING = 2.0**-24  # half a unit in the last place, as a share of the value
+
+# The kinds of value on which a source may raise an error.
+_SpecialValue = Literal["missing", "unseen", "huge"]
+
+
+class _SourcePredictions(NamedTuple):
+    """What a source predicts, in its own types. Whatever it does not give is None."""
+
+    labels: Any
+    outputs: Any  # probabilities, or regression values
+    raw: Any
 
 
 class SourceRunner(Runner):
+    """A runner for a fitted object of another library. Rows that the library rejects are left out."""
+
     runs_trees = False
     max_tree_walks = 50_000_000
 
     def __init__(self, model: Model, source: Any, real_rows: Any = None) -> None:
         """`real_rows` are the user's, as given. The source takes those without our encoding in between."""
-        self._model, self._source, self._real_rows = model, source, real_rows
-        with _in_our_words():
-            self._own = from_object(source, hints_for(model, real_rows))
-        self._library = type(source).__module__.partition(".")[0]
+        self._model = model
+        self._source = source
+        self._real_rows = real_rows
+        # A fresh import tells how the source takes its inputs. `model` may have renamed or reordered them since.
+        with _as_tree2code_errors():
+            self._imported = from_object(source, hints_for(model, real_rows))
+        self._library = package_of(source)
+        self._is_booster = type(source).__name__ == "Booster"
         self.engine = f"{self._library} {getattr(sys.modules[self._library], '__version__', '')}".strip()
-        names = [feature.name for feature in model.features]
-        wanted = [feature.name for feature in self._own.model.features]
-        self._order = find_inputs(wanted, names, self._own.model.named and model.named, "The model")
-        self._tables = SourceTables(model, self._own, self._order, self._library, self._is_booster)
-        self._rejected = self._find_rejected()
+        model_names = [feature.name for feature in model.features]
+        source_names = [feature.name for feature in self._imported.model.features]
+        self._order = find_inputs(source_names, model_names, self._imported.model.named and model.named, "The model")
+        self._tables = SourceTables(model, self._imported, self._order, self._library, self._is_booster)
+        self._rejected = self._find_rejected_values()
 
     def accepts(self, rows: Floats) -> Bools:
-        kept = np.ones(len(rows), bool)
-        for at, kind in self._rejected:
-            kept &= ~_is_odd(self._model.features[at], rows[:, at], kind)
-        return kept
+        """Return which rows hold none of the values that the source rejects."""
+        is_accepted = np.ones(len(rows), bool)
+        for index, special in self._rejected:
+            is_accepted &= ~_is_special(self._model.features[index], rows[:, index], special)
+        return is_accepted
 
     def run(self, rows: Floats) -> Answers:
-        return self._answers(self._tables.derived(rows), rows)
+        """Score encoded rows, which are first rebuilt in the types that the source takes."""
+        return self._score(self._tables.from_encoded(rows), rows)
 
     def run_real(self, rows: Floats, numbers: Ints) -> Answers:
-        given = self._tables.real(self._real_rows, numbers)
-        if given is not None:
+        """Score the user's rows at these positions, as they were given."""
+        table = self._tables.from_real(self._real_rows, numbers)
+        if table is not None:
             # Rows in types that the source rejects, such as text for a pandas category, are rebuilt in its own.
             with suppress(Tree2CodeError):
-                return self._answers(given, rows)
+                return self._score(table, rows)
         return self.run(rows)
 
-    def _find_rejected(self) -> list[tuple[int, str]]:
-        """Which odd values the source raises on, found by asking: for all inputs at once, then one by one."""
-        features = self._model.features
-        plain = np.array([[feature.codes[0] if feature.categories else 1.0 for feature in features]])
-        self.run(plain)
+    def _find_rejected_values(self) -> list[tuple[int, _SpecialValue]]:
+        """Return each feature and kind of value on which the source raises an error.
 
-        def raises(kind: str, columns: list[int]) -> bool:
-            row = plain.copy()
-            for at in columns:
-                row[0, at] = _odd_value(features[at], kind)
+        They are found by trying: in all the features at once, and only if that fails, in one at a time.
+        """
+        features = self._model.features
+        ordinary_row = np.array([[feature.codes[0] if feature.categories else 1.0 for feature in features]])
+        self.run(ordinary_row)
+
+        def raises(special: _SpecialValue, indices: list[int]) -> bool:
+            row = ordinary_row.copy()
+            for index in indices:
+                row[0, index] = _special_value(features[index], special)
             try:
                 self.run(row)
             except Tree2CodeError:
                 return True
             return False
 
-        # XGBoost means to raise on a new name, but takes some for their neighbours in the alphabet.
-        named = [self._order[place] for place, feed in self._own.feeds.items() if feed.as_pandas_category]
-        rejected = [(at, "unseen") for at in named if self._own.sums_in_float32]
-        for kind, categorical in (("missing", None), ("unseen", True), ("huge", False)):
-            columns = [at for at, feature in enumerate(features) if categorical in (None, feature.is_categorical)]
-            if columns and raises(kind, columns):
-                rejected += [(at, kind) for at in columns if raises(kind, [at])]
+        rejected: list[tuple[int, _SpecialValue]] = []
+        if self._imported.sums_in_float32:
+            # XGBoost means to raise on a new category, but takes some for their neighbours in the alphabet.
+            for position, categories in self._imported.source_categories.items():
+                if categories.as_pandas_category:
+                    rejected.append((self._order[position], "unseen"))
+        features_that_can_be: dict[_SpecialValue, list[int]] = {
+            "missing": list(range(len(features))),
+            "unseen": [index for index, feature in enumerate(features) if feature.is_categorical],
+            "huge": [index for index, feature in enumerate(features) if not feature.is_categorical],
+        }
+        for special, indices in features_that_can_be.items():
+            if indices and raises(special, indices):
+                rejected += [(index, special) for index in indices if raises(special, [index])]
         return rejected
 
-    @property
-    def _is_booster(self) -> bool:
-        return type(self._source).__name__ == "Booster"
-
-    def _answers(self, table: Any, rows: Floats) -> Answers:
-        model = self._model
-        with _in_our_words(), warnings.catch_warnings(action="ignore"), _in_one_thread():
-            labels, outputs, raw = self._ask(table)
-        classes, by_class = None, {}
-        if labels is not None:
-            index_of = {category_text(label): at for at, label in enumerate(self._own.model.classes)}
-            classes = np.array([index_of.get(category_text(label), -1) for label in np.ravel(labels).tolist()])
-        if outputs is not None:
-            outputs = np.asarray(outputs, np.float64).reshape(len(rows), -1)
-            if outputs.shape[1] > model.n_outputs:
-                raise Tree2CodeError(f"It has {outputs.shape[1]} outputs, and the model has {model.n_outputs}.")
-            by_class = dict(enumerate(outputs.T, model.n_outputs - outputs.shape[1]))
-        if raw is not None:
-            raw = np.asarray(raw, np.float64).reshape(len(rows), -1)
+    def _score(self, table: Any, rows: Floats) -> Answers:
+        """Return the source's answers for a table. `rows` has the same rows, encoded."""
+        with _as_tree2code_errors(), warnings.catch_warnings(action="ignore"), _in_one_thread():
+            labels, outputs, raw = self._predict(table)
         return Answers(
-            None,
-            classes,
-            raw,
-            by_class,
-            raw_tolerance=_float32_slack(model, rows) if self._own.sums_in_float32 else None,
+            classes=None if labels is None else self._class_indices(labels),
+            outputs={} if outputs is None else self._outputs_by_class(_as_columns(outputs, len(rows))),
+            raw=None if raw is None else _as_columns(raw, len(rows)),
+            raw_tolerance=_float32_tolerance(self._model, rows) if self._imported.sums_in_float32 else None,
         )
 
-    def _ask(self, table: Any) -> tuple[Any, Any, Any]:
-        """Labels, outputs and raw scores, or None for those that the source does not give."""
-        source, own = self._source, self._own.model
+    def _class_indices(self, labels: Any) -> Ints:
+        index_of = {category_text(label): index for index, label in enumerate(self._imported.model.classes)}
+        return np.array([index_of.get(category_text(label), -1) for label in np.ravel(labels).tolist()])
+
+    def _outputs_by_class(self, outputs: Floats) -> dict[int, Floats]:
+        """Return the columns by class index. A binary booster gives only the second class's."""
+        n_given = outputs.shape[1]
+        if n_given > self._model.n_outputs:
+            raise Tree2CodeError(f"It has {n_given} outputs, and the model has {self._model.n_outputs}.")
+        return dict(enumerate(outputs.T, start=self._model.n_outputs - n_given))
+
+    def _predict(self, table: Any) -> _SourcePredictions:
         if self._library == "catboost":
-            ask = partial(source.predict, table)
-            linked = {"identity": "RawFormulaVal", "exp": "Exponent"}.get(own.link.name, "Probability")
-            return (
-                ask(prediction_type="Class") if own.classes else None,
-                ask(prediction_type=linked),
-                ask(prediction_type="RawFormulaVal"),
-            )
-        if self._is_booster and self._library == "xgboost":
-            types = {"feature_names": source.feature_names, "feature_types": getattr(source, "feature_types", None)}
-            types = {} if self._own.feeds else types
-            missing = missing_value(wrapper_settings(source.attr("scikit_learn")))
-            table = library("xgboost").DMatrix(table, missing=missing, enable_categorical=True, **types)
-        raw = None
+            return self._predict_with_catboost(table)
+        if self._library == "xgboost" and self._is_booster:
+            table = self._as_dmatrix(table)
+        model = self._imported.model
+        raw = self._predict_raw(table)
+        predicted = self._source.predict(table)
+        if not self._is_booster and model.classes:
+            return _SourcePredictions(labels=predicted, outputs=self._source.predict_proba(table), raw=raw)
+        if self._is_booster and model.link.name == "softmax" and predicted.ndim == 1:  # XGBoost's multi:softmax
+            return _SourcePredictions(labels=predicted, outputs=None, raw=raw)
+        return _SourcePredictions(labels=None, outputs=predicted, raw=raw)
+
+    def _predict_raw(self, table: Any) -> Any:
+        """Return the source's raw scores, or None if it has none that are ours."""
+        source = self._source
+        model = self._imported.model
         if self._library == "xgboost":
-            raw = source.predict(table, output_margin=True)
-        elif own.divisor == 1 and self._library == "lightgbm":  # it leaves a forest's sum undivided
-            raw = source.predict(table, raw_score=True)
-        elif hasattr(source, "decision_function") and self._own.decision_function_is_raw:
-            raw = source.decision_function(table)
-            if raw.ndim == 1 < own.n_scores:  # SAMME.R gives only the difference of its two scores
-                raw = None
-        predicted = source.predict(table)
-        if not self._is_booster:
-            return (predicted, source.predict_proba(table), raw) if own.classes else (None, predicted, raw)
-        only_labels = own.link.name == "softmax" and predicted.ndim == 1
-        return (predicted, None, raw) if only_labels else (None, predicted, raw)
+            return source.predict(table, output_margin=True)
+        if self._library == "lightgbm" and model.divisor == 1:  # it leaves a forest's sum undivided
+            return source.predict(table, raw_score=True)
+        if not (hasattr(source, "decision_function") and self._imported.decision_function_is_raw):
+            return None
+        raw = source.decision_function(table)
+        if raw.ndim == 1 and model.n_scores > 1:  # SAMME.R gives only the difference of its two scores
+            return None
+        return raw
+
+    def _predict_with_catboost(self, table: Any) -> _SourcePredictions:
+        model = self._imported.model
+        output_type = {"identity": "RawFormulaVal", "exp": "Exponent"}.get(model.link.name, "Probability")
+        return _SourcePredictions(
+            labels=self._source.predict(table, prediction_type="Class") if model.classes else None,
+            outputs=self._source.predict(table, prediction_type=output_type),
+            raw=self._source.predict(table, prediction_type="RawFormulaVal"),
+        )
+
+    def _as_dmatrix(self, table: Any) -> Any:
+        """Return the table as an XGBoost Booster takes it."""
+        booster = self._source
+        description = {}
+        if not self._imported.source_categories:  # else the table is a frame, which has names and types itself
+            description["feature_names"] = booster.feature_names
+            description["feature_types"] = getattr(booster, "feature_types", None)
+        missing = missing_value(wrapper_settings(booster.attr("scikit_learn")))
+        return library("xgboost").DMatrix(table, missing=missing, enable_categorical=True, **description)
+
+
+def _as_columns(values: Any, n_rows: int) -> Floats:
+    return np.asarray(values, np.float64).reshape(n_rows, -1)
 
 
 def _in_one_thread() -> AbstractContextManager[Any]:
-    """With several, a forest adds its trees in whichever order they finish."""
+    """Return a context in which a forest uses one thread. With several, it adds its trees in a varying order."""
     joblib = sys.modules.get("joblib")  # only scikit-learn's models need it, and they have loaded it
     return joblib.parallel_backend("sequential") if joblib else nullcontext()
 
 
 @contextmanager
-def _in_our_words() -> Iterator[None]:
+def _as_tree2code_errors() -> Iterator[None]:
+    """Turn whatever a library raises into a Tree2CodeError of one line."""
     try:
         yield
     except Tree2CodeError:
         raise
-    except Exception as error:  # each library has its own
-        raise Tree2CodeError(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}") from error
+    except Exception as error:
+        first_line = str(error).strip().partition("\n")[0]
+        raise Tree2CodeError(f"{type(error).__name__}: {first_line}") from error
 
 
-def _odd_value(feature: Feature, kind: str) -> float:
-    unseen = -1.0 if feature.kind == "category" else max(feature.codes, default=0) + 1.0
-    return {"missing": np.nan, "unseen": unseen, "huge": np.inf}[kind]
+def _special_value(feature: Feature, special: _SpecialValue) -> float:
+    """Return an encoded value of this kind."""
+    if special == "missing":
+        return np.nan
+    if special == "huge":
+        return np.inf
+    return UNSEEN if feature.kind == "category" else max(feature.codes, default=0) + 1.0
 
 
-def _is_odd(feature: Feature, encoded: Floats, kind: str) -> Bools:
-    if kind == "unseen":
-        return np.asarray(feature.prepare(encoded) == len(feature.categories))
-    return np.isnan(encoded) if kind == "missing" else np.abs(encoded) > _HUGE
+def _is_special(feature: Feature, encoded: Floats, special: _SpecialValue) -> Bools:
+    if special == "missing":
+        return np.isnan(encoded)
+    if special == "huge":
+        return np.abs(encoded) > _HUGE
+    return np.asarray(feature.prepare(encoded) == len(feature.categories))
 
 
-def _float32_slack(model: Model, rows: Floats) -> Floats:
-    """How far a sum in float32 can stray: half a unit in the last place of each partial sum.
+def _float32_tolerance(model: Model, rows: Floats) -> Floats:
+    """Return how far each raw score can be off if it is summed in float32, which rounds every partial sum.
 
-    XGBoost also rounds the base margin, and under dart it takes each leaf by way of the base.
+    XGBoost also rounds the base score, and under dart it adds and subtracts the base for each leaf.
     """
-    base = np.abs(model.base)
-    sums, magnitudes = np.tile(model.base, (len(rows), 1)), np.tile(2 * base + 1, (len(rows), 1))
-    for part, scores, values in model.walker.contributions(rows):
-        sums[part, scores] += values
-        magnitudes[part, scores] += np.abs(sums[part, scores]) + np.abs(values) + base[scores]
-    return np.asarray(magnitudes * 2.0**-24)
+    base_size = np.abs(model.base)
+    sums = np.tile(model.base, (len(rows), 1))
+    rounded_sizes = np.tile(2 * base_size + 1, (len(rows), 1))  # the total size of all that is rounded
+    for batch, scores, values in model.walker.contributions(rows):
+        sums[batch, scores] += values
+        rounded_sizes[batch, scores] += np.abs(sums[batch, scores]) + np.abs(values) + base_size[scores]
+    return np.asarray(rounded_sizes * _FLOAT32_ROUNDING)
