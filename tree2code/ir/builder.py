@@ -9,7 +9,7 @@ side of a split.
     builder.add_leaf(right, [0.6])
     tree = builder.build()
 
-Nodes are numbered in the order in which they are added.
+Its nodes are numbered in the order in which they are added.
 """
 
 from collections.abc import Mapping, Sequence
