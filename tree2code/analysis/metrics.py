@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.analysis.counting import sample_role
 from tree2code.ir import Model
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import Figures
@@ -104,7 +103,6 @@ class CutoffTable(NamedTuple):
     probabilities: Floats
     rows: Floats  # their weight, if `weighted`
     positives: Floats  # the positive ones among those rows
-    basis: str  # which rows: "holdout", or as `sample_role` names them
     last_rule: Ints  # the line holds the rules from R1 to this one
     counted: Ints  # the number of its rows, whatever their weights
     weighted: bool
@@ -130,7 +128,6 @@ def cutoff_table(model: Model) -> CutoffTable | None:
         probabilities=probabilities,
         rows=running_total(rule_totals.sum(axis=1)),
         positives=running_total(rule_totals[:, positive]),
-        basis="holdout" if tree.holdout else sample_role(model),
         last_rule=np.bincount(line_of_rule).cumsum(),
         counted=running_total(counts.rows[tree.leaves]).astype(np.int64),
         weighted=bool(weighted_totals),

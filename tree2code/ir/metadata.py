@@ -283,6 +283,7 @@ class Grounds(_Frozen, frozen=True):
     factors: dict[int, tuple[Factor, ...]] = field(default_factory=dict)  # by leaf, largest first
     reference_mean: float | None = None  # the output that the factors are measured from
     profiles: dict[str, Profile] = field(default_factory=dict)  # by input
+    flipped: bool = False  # format 1 let the positive class change, so the decisions are about the other class
 
 
 class Conversion(_Frozen, frozen=True):

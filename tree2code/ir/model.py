@@ -29,6 +29,7 @@ from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
 from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
+from tree2code.ir.model_faults import find_fault
 from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Policy
 from tree2code.ir.seal import part_hashes, refuse_if_stale, refuse_if_undecided, without_figures
 from tree2code.ir.tree import LEAF, Tree
@@ -84,9 +85,8 @@ class Model:
         check_limit("The model", sum(map(len, self.trees)), "nodes")
         check_limit("The model", len(self.features), "inputs")
         check_limit("The model", len(self.classes), "classes")
-        for find_fault in (_output_fault, _input_fault, _decision_fault):
-            if fault := find_fault(self):
-                raise Tree2CodeError(f"The model {fault}.")
+        if fault := find_fault(self):
+            raise Tree2CodeError(f"The model {fault}.")
 
     def __repr__(self) -> str:
         task = f"{len(self.classes)} classes" if self.classes else "regression"
@@ -327,58 +327,3 @@ class Model:
         from tree2code.ir.document import to_json
 
         return hashlib.sha256(to_json(self)).hexdigest()
-
-
-# A model may come from a damaged file. Each of these returns what is wrong, as the end of a sentence, or None.
-
-
-def _output_fault(model: Model) -> str | None:
-    has_two_classes = len(model.classes) == 2
-    scores_only_second_class = has_two_classes and model.n_scores == 1 and model.cutoff is not None
-    if model.n_scores != model.n_outputs and not scores_only_second_class:
-        return "has raw scores that do not fit its classes"
-    if not np.isfinite([*model.base, model.divisor]).all() or model.divisor <= 0:
-        return "has a base or a divisor that cannot be used"
-    if not model.trees or not all(0 <= tree.first_score <= model.n_scores - tree.width for tree in model.trees):
-        return "has no trees, or a tree that adds to no raw score"
-    label_types = {type(label) for label in model.classes}
-    if not label_types <= {str, int, float, bool} or len(set(model.classes)) < len(model.classes):
-        return "has class labels that repeat, or that are neither text nor numbers"
-    valid_positives = (0, 1) if has_two_classes else (None,)
-    if model.positive not in valid_positives:
-        return "has a positive class that does not fit its classes"
-    if cutoff := model.cutoff:
-        indices_fit = cutoff.score in range(model.n_scores) and cutoff.above in (0, 1)
-        if not (has_two_classes and indices_fit and np.isfinite(cutoff.threshold)):
-            return "has a cut-off that does not fit its classes"
-    return None
-
-
-def _input_fault(model: Model) -> str | None:
-    features = model.features
-    if not features or len({feature.name for feature in features}) < len(features):
-        return "has no inputs, or two of the same name"
-    is_categorical = np.array([feature.is_categorical for feature in features])
-    for tree in model.trees:
-        if tree.feature.max() >= len(features):
-            return "splits on an input that it does not have"
-        splits = tree.splits
-        categorical_splits = splits[is_categorical[tree.feature[splits]]].tolist()
-        if categorical_splits != list(tree.left_categories):
-            return "has a split that does not fit the kind of its input"
-        feature_indices = tree.feature[categorical_splits].tolist()
-        for feature_index, positions in set(zip(feature_indices, tree.left_categories.values(), strict=True)):
-            n_categories = len(features[feature_index].categories)
-            if positions and not 0 <= min(positions) <= max(positions) < n_categories:
-                return "splits on a category that it does not have"
-    return None
-
-
-def _decision_fault(model: Model) -> str | None:
-    decision_model = model.decider  # making it checks the splits of the decisions' tree
-    if decision_model is None or model.decisions is None:
-        return None
-    leaves_name_outcomes = np.isin(decision_model.only_tree.value, range(len(model.decisions.outcomes))).all()
-    if not (leaves_name_outcomes and model.policy and model.is_single_tree):
-        return "has decisions that do not fit it"
-    return None

@@ -83,14 +83,39 @@ def unclear_adverse_message(classes: Sequence[Label], target: str | None) -> str
 
 
 def _either_label(classes: Sequence[Label]) -> str:
-    return " or ".join(repr(label) if isinstance(label, str) else category_text(label) for label in classes)
+    return " or ".join(map(_label_text, classes))
+
+
+def _label_text(label: Label) -> str:
+    return repr(label) if isinstance(label, str) else category_text(label)
 
 
 def refuse_new_positive_class(model: Model, has_new_policy: bool, has_rows: bool) -> None:
     """Refuse to change a model's positive class while it keeps a policy or figures that are about the old one."""
     assert model.positive is not None
+    if model.grounds.flipped and has_rows:  # this restores the class that its policy declines
+        return
+    refuse_if_flipped(model)
     made_with = f"The model was made with {model.classes[model.positive]!r} as its positive class"
     if model.policy and not has_new_policy:
         raise Tree2CodeError(f"{made_with}, and declines it. Train it again, or pass --data and a new --policy.")
     if model.provenance.data and not has_rows:
         raise Tree2CodeError(f"{made_with}, and its figures are for that. Pass --data to measure it again.")
+
+
+def refuse_if_flipped(model: Model) -> None:
+    """Refuse a model whose positive class is not the class that its policy declines, as a format 1 file's may be.
+
+    Its stored decisions still hold. But they cannot be stated rule by rule, since a rule declines when it predicts
+    the positive class.
+    """
+    if not model.grounds.flipped:
+        return
+    assert model.positive is not None
+    positive = _label_text(model.classes[model.positive])
+    declined = _label_text(model.classes[1 - model.positive])
+    raise Tree2CodeError(
+        f"The model's positive class is {positive}, but its policy declines {declined}: an earlier release changed "
+        f"the class and kept the decisions. Run `tree2code import FILE --data DATA -o NEW` with --positive {declined} "
+        "to change it back."
+    )

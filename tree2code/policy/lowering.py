@@ -27,7 +27,7 @@ from tree2code.ir.policy import Decisions, Outcome, Override, Policy
 from tree2code.ir.regions import Condition, Interval, Members, Region, anything, intersection, is_empty, regions
 from tree2code.ir.tree import LEAF
 from tree2code.policy.overrides import override_region
-from tree2code.policy.reasons import RuleDecision, override_decision, rule_decision
+from tree2code.policy.reasons import RuleDecision, declines_no_row, override_decision, rule_decision
 
 _MAX_NODES = 200_000
 
@@ -68,19 +68,26 @@ def _ask_model(model: Model, policy: Policy, decide_rule: _DecideRule) -> _Graph
     """Return the model's own splits, with each leaf replaced by its rule's decision."""
     tree = model.only_tree
     node_regions = dict(regions(model.features, tree))
-    subgraphs: dict[int, _Graph] = {}
+    subgraphs: dict[int, _Graph | None] = {}  # None for a part of the tree that is left out
     for node in reversed(range(len(tree))):  # children before their parents
         feature_index = int(tree.feature[node])
         if feature_index != LEAF:
             goes_left, _ = anything(model.features[feature_index]).split(tree, node)
             left = subgraphs.pop(int(tree.left[node]))
             right = subgraphs.pop(int(tree.right[node]))
-            subgraphs[node] = _Branch(feature_index, goes_left, left, right)
+            if left is None or right is None:
+                subgraphs[node] = right if left is None else left
+            else:
+                subgraphs[node] = _Branch(feature_index, goes_left, left, right)
         elif is_empty(node_regions[node]):  # a placeholder, which `_expand_to_tree` leaves out
             subgraphs[node] = Outcome(policy.decision.refer)
+        elif declines_no_row(model, node, node_regions[node]):
+            subgraphs[node] = None
         else:
             subgraphs[node] = _ask_special_cases(decide_rule(model, policy, node, node_regions[node]), policy)
-    return subgraphs[0]
+    root = subgraphs[0]
+    assert root is not None  # every row reaches some rule
+    return root
 
 
 def _ask_region(region: Region, inside: _Graph, outside: _Graph) -> _Graph:

@@ -24,6 +24,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tree2code.analysis.probes import Prober
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.features import Feature
 from tree2code.ir.metadata import Factor
@@ -31,6 +32,7 @@ from tree2code.ir.model import Model
 from tree2code.ir.policy import MOST_REASONS, Override, Policy, label_of
 from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, overlap
 from tree2code.ir.values import category_text
+from tree2code.policy.adverse import refuse_if_flipped
 from tree2code.policy.claims import claim_exceptions, profile_of
 from tree2code.policy.overrides import ONLY_MISSING
 from tree2code.policy.overrides import override_region as override_region
@@ -94,6 +96,16 @@ def predicts_positive(model: Model, leaf: int) -> bool:
     return bool(model.class_indices(model.node_scores[leaf, None])[0] == model.positive)
 
 
+def declines_no_row(model: Model, leaf: int, region: Region) -> bool:
+    """Return whether a rule would decline, but no row can reach it. Such a rule has no factors, and needs no reason.
+
+    An imported tree may have one: say, for the values from -1 to 1 of an input on which those all count as missing.
+    """
+    if leaf in model.grounds.factors or not predicts_positive(model, leaf):
+        return False
+    return Prober(model).row_inside(region) is None
+
+
 def decision_order(policy: Policy) -> tuple[str, str, str]:
     """Return the policy's words for approve, decline and refer, in the order in which reports list them."""
     return policy.decision.approve, policy.decision.decline, policy.decision.refer
@@ -112,8 +124,11 @@ def tested_inputs(model: Model, factor: Factor, region: Region) -> list[int]:
 
 def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> RuleDecision:
     """Return a rule's decision and reasons, with a special case for every value of which a reason would be untrue."""
+    refuse_if_flipped(model)
     if not predicts_positive(model, leaf):
         return RuleDecision(policy.decision.approve)
+    if declines_no_row(model, leaf, region):  # it has no reason to decline with
+        return RuleDecision(policy.decision.refer)
     factors = factors_of(model, leaf)[:MOST_REASONS]
     _check_reasons_exist(policy, model.rule_numbers[leaf], factors)
 

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import re
 from pathlib import Path
 
 import msgspec
@@ -33,9 +34,8 @@ def holds(new, old):
 def test_a_format_1_ensemble_predicts_as_it_did(run, name):
     """The last digits of `exp` depend on the processor, within the 4 ulp that the docs allow."""
     predicted = run("predict", FORMAT_1 / f"{name}.json", FORMAT_1 / "rows.csv").stdout
-    new, old = (
-        pd.read_csv(each, float_precision="round_trip") for each in (io.StringIO(predicted), FORMAT_1 / f"{name}.csv")
-    )
+    new = pd.read_csv(io.StringIO(predicted), float_precision="round_trip")
+    old = pd.read_csv(FORMAT_1 / f"{name}.csv", float_precision="round_trip")
     assert list(new) == list(old)
     for column in old:
         if column.startswith("probability"):
@@ -50,9 +50,9 @@ def test_a_format_1_model_predicts_as_it_did(run, name):
     old_lines = (FORMAT_1 / f"{name}.csv").read_text().splitlines()
     with (FORMAT_1 / "rows.csv").open() as file:
         scores = [row["bureau_score"] for row in csv.DictReader(file)]
-    for at, score in enumerate(scores, 1):
-        if score == "-9" and "Bureau score is too low" in old_lines[at]:  # untrue of the code for no record
-            old_lines[at] = old_lines[at].partition("REJECT")[0] + "REFER,bureau_score: no bureau record,,,"
+    for line, score in enumerate(scores, 1):
+        if score == "-9" and "Bureau score is too low" in old_lines[line]:  # untrue of the code for no record
+            old_lines[line] = old_lines[line].partition("REJECT")[0] + "REFER,bureau_score: no bureau record,,,"
     assert predicted.splitlines() == old_lines
 
 
@@ -156,13 +156,39 @@ def test_format_1_counts_of_decisions_are_not_shown_once_a_reason_has_become_a_r
     assert "SHA-256 of the data's values" in sheet
 
 
-def test_a_format_1_model_whose_positive_class_was_changed_keeps_its_decisions(run):
+def write_flipped_model():
     document = json.loads((FORMAT_1 / "decisions.json").read_text())
-    Path("turned.json").write_text(json.dumps(document | {"positive": 0}))  # all that `import --positive 0` changed
-    turned, model = tree2code.load("turned.json"), tree2code.load(FORMAT_1 / "decisions.json")
+    Path("flipped.json").write_text(json.dumps(document | {"positive": 0}))  # all that `import --positive 0` changed
+
+
+def test_a_format_1_model_whose_positive_class_was_changed_keeps_its_decisions(run):
+    write_flipped_model()
+    flipped, model = tree2code.load("flipped.json"), tree2code.load(FORMAT_1 / "decisions.json")
     rows = pd.read_csv(FORMAT_1 / "rows.csv")
-    assert turned.positive == 0
-    assert pd.DataFrame(turned.decision(rows)).equals(pd.DataFrame(model.decision(rows)))
+    assert flipped.positive == 0
+    assert pd.DataFrame(flipped.decision(rows)).equals(pd.DataFrame(model.decision(rows)))
+
+
+@pytest.mark.parametrize("path", ["flipped.json", "saved_again.json"])
+def test_the_sheet_of_a_flipped_model_is_refused_with_a_remedy_that_works(run, path):
+    write_flipped_model()
+    tree2code.load("flipped.json").save("saved_again.json")
+    error = run("compile", path, "--to", "rules", "-o", "out", status=2).stderr
+    assert "positive class is 0, but its policy declines 1" in error
+
+    remedy = re.search("Run `tree2code (.*)` with (.*) to change it back", error)
+    files = {"FILE": path, "DATA": FORMAT_1 / "rows.csv", "NEW": "mended.json"}
+    run(*(files.get(word, word) for word in f"{remedy[1]} {remedy[2]}".split()))
+    run("import", FORMAT_1 / "decisions.json", "--positive", 1, "--data", files["DATA"], "-o", "never_flipped.json")
+    mended, never_flipped = tree2code.load("mended.json"), tree2code.load("never_flipped.json")
+    assert tree2code.emit(mended, "rules") == tree2code.emit(never_flipped, "rules")
+    assert tree2code.verify(mended, to=["rules"]).ok
+
+
+def test_a_flipped_model_is_not_flipped_back_without_rows(run):
+    write_flipped_model()
+    with pytest.raises(tree2code.Tree2CodeError, match=r"policy declines 1.*data=DATA"):
+        tree2code.load("flipped.json", positive=1)
 
 
 def test_a_format_1_override_that_earlier_ones_cover_opens():

@@ -32,6 +32,7 @@ def correct_reasons(model: Model) -> Model:
     """Return an unedited format 1 model with its policy lowered again, so that every reason is true.
 
     Where that moves a row to another decision, the evaluation says that its counts of decisions are out of date.
+    If the model's positive class was flipped, it goes on declining the class that it did, and its grounds say so.
     """
     policy = model.policy
     stored = model.decisions
@@ -43,7 +44,8 @@ def correct_reasons(model: Model) -> Model:
     changes = differing_outcomes(model, stored, decisions)
     if any(old.decision != new.decision for old, new in changes):
         model = replace(model, evaluation=structs.replace(model.evaluation, decisions_outdated=True))
-    return replace(model, decisions=decisions)
+    grounds = structs.replace(model.grounds, flipped=as_decided.positive != model.positive)
+    return replace(model, grounds=grounds, decisions=decisions)
 
 
 def _estimate_profiles(model: Model, policy: Policy) -> dict[str, Profile]:
