@@ -151,6 +151,7 @@ def test_compile_writes_the_commands_folder_and_verify_runs_it(run, loans, model
     verification = tree2code.verify("function", data=pd.read_csv(loans))
     assert verification.to_dict() == json.loads(run("verify", "command", "--data", loans, "--json").stdout)
     assert verification.ok and verification.coverage.real_rows == 4000
+    assert verification.outcomes[0].rows == verification.coverage.derived_rows + 4000
 
     code = tmp_path / "function" / "model.py"
     code.write_text(code.read_text().replace("42.95", "43.95"))

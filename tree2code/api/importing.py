@@ -129,7 +129,8 @@ def import_file(
 
 def _hints(data: Data, options: ImportOptions) -> Hints:
     categories = options.get("categories")
-    return Hints.of_file(str(data), categories) if is_path(data) else Hints.of(data, categories)
+    hints = Hints.of_file(str(data), categories) if is_path(data) else Hints.of(data, categories)
+    return hints.without([name for name in (options.get("target"), options.get("weight")) if name])
 
 
 def _table(data: Data, policy: PolicyOrPath | None, options: ImportOptions) -> Source | None:

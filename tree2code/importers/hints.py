@@ -5,7 +5,7 @@ Each can change an exact translation. For one, a scaler computes in float32 on a
 values across thresholds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import structs
 
 from tree2code.ir import Model
-from tree2code.tables.column_names import find_inputs
+from tree2code.tables.column_names import find_inputs, loose_name
 from tree2code.tables.files.parquet import parquet_dtypes
 from tree2code.tables.frames import as_matrix, frame_names, is_sparse
 
@@ -77,6 +77,15 @@ class Hints:
             categories={feature.name: feature.categories for feature in model.features if feature.is_categorical},
             sparse=model.converted_for.sparse,
         )
+
+    def without(self, columns: Collection[str]) -> "Hints":
+        """Return the hints without some of the table's columns, such as its target."""
+        if self.names is None or self.dtypes is None:
+            return self
+        left_out = set(map(loose_name, columns))
+        kept = [position for position, name in enumerate(self.names) if loose_name(name) not in left_out]
+        names = [self.names[position] for position in kept]
+        return replace(self, names=names, dtypes=[self.dtypes[position] for position in kept])
 
     def dtypes_of(self, inputs: Sequence[str], named: bool) -> Sequence[DType]:
         """Return the type of each of a model's inputs. `named` is False if their names are made up."""

@@ -15,7 +15,7 @@ from msgspec import structs
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.boundaries import cutoff_where
 from tree2code.importers.hints import NO_HINTS, Hints
-from tree2code.importers.imported import Imported, not_fitted_error, refuse
+from tree2code.importers.imported import Imported, SourceCategories, not_fitted_error, refuse
 from tree2code.importers.installed import class_name, is_library_class, package_of
 from tree2code.importers.libraries import from_catboost, from_lightgbm, from_xgboost, sklearn_trees
 from tree2code.importers.pipelines.converting import from_pipeline
@@ -43,7 +43,7 @@ def from_object(fitted: Any, hints: Hints = NO_HINTS) -> Imported:
 def _dispatch(fitted: Any, hints: Hints) -> Imported:
     model = getattr(fitted, "model_", fitted)
     if isinstance(model, Model):
-        return Imported(model)
+        return _from_our_estimator(model)
     if package_of(fitted) in _BOOSTING_LIBRARIES:
         return _BOOSTING_LIBRARIES[package_of(fitted)](fitted, hints)
     name = class_name(fitted)
@@ -60,6 +60,16 @@ def _dispatch(fitted: Any, hints: Hints) -> Imported:
     if name in _WRAPPERS:
         return _WRAPPERS[name](fitted, hints)
     return sklearn_trees.CONVERTERS[name](fitted)
+
+
+def _from_our_estimator(model: Model) -> Imported:
+    """Return the model of a TreeClassifier or a TreeRegressor, which takes categories by their names."""
+    categories = {
+        index: SourceCategories(feature.categories)
+        for index, feature in enumerate(model.features)
+        if feature.kind == "category"
+    }
+    return Imported(model, categories)
 
 
 def _from_search(fitted: Any, hints: Hints) -> Imported:

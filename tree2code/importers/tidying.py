@@ -9,6 +9,8 @@ from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Floats, Model
 from tree2code.ir.seal import OUR_TRAINER
 
+TIDIED = ", with tidied thresholds"  # ends the name of the source
+
 
 def tidy_thresholds(model: Model, encoded: Floats) -> Model:
     """Return the model with each threshold moved to a short number between the rows' values on either side of it.
@@ -31,5 +33,5 @@ def tidy_thresholds(model: Model, encoded: Floats) -> Model:
     if all(np.array_equal(tree.threshold, thresholds) for tree, thresholds in pairs):
         return model
     trees = tuple(replace(tree, threshold=thresholds) for tree, thresholds in pairs)
-    source = f"{model.provenance.source or OUR_TRAINER}, with tidied thresholds"
+    source = f"{model.provenance.source or OUR_TRAINER}{TIDIED}"
     return replace(model, trees=trees, provenance=structs.replace(model.provenance, source=source))

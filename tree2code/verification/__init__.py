@@ -7,7 +7,7 @@ from typing import Any
 
 from tree2code.backends import Options, generate
 from tree2code.ir import Floats, Model
-from tree2code.verification.misfits import mistyped_inputs
+from tree2code.verification.misfits import changes_since_import, mistyped_inputs
 from tree2code.verification.report import Report
 from tree2code.verification.runners import c as run_c
 from tree2code.verification.runners import c_fast as run_c_fast
@@ -52,6 +52,7 @@ def verify_model(
         report = run_trial(model, loaders, real_rows)
     if any(outcome.label == "source" and outcome.mismatches for outcome in report.outcomes):
         report.findings += mistyped_inputs(model, source, rows_as_given)
+        report.findings += changes_since_import(model, source, rows_as_given)
     return report
 
 

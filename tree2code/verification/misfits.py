@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tree2code.importers.objects import from_object
+from tree2code.importers.tidying import TIDIED
 from tree2code.ir import Model
 from tree2code.tables.column_names import find_inputs
 from tree2code.verification.runners.source_tables import hints_for
@@ -44,5 +45,21 @@ def mistyped_inputs(model: Model, source: Any, rows: Any) -> list[str]:
         return []
     return [
         f"The source's scalers compute in {'float32' if float32_inputs else 'float64'} on these rows, and the model "
-        "was converted for other types. Convert it with data= set to these rows."
+        "was converted for other types. Convert it with --data set to these rows."
+    ]
+
+
+def changes_since_import(model: Model, source: Any, rows: Any) -> list[str]:
+    """Return a finding if the model differs from its source on purpose."""
+    as_read = from_object(source, hints_for(model, rows)).model
+    is_changed = (
+        model.cutoff != as_read.cutoff
+        or model.provenance.calibration != as_read.provenance.calibration
+        or (model.provenance.source or "").endswith(TIDIED)
+    )
+    if not is_changed:
+        return []
+    return [
+        "The model has a cut-off, a calibration or tidied thresholds that its source lacks. "
+        "To compare the two, convert the source without those."
     ]

@@ -155,6 +155,7 @@ class _Trial:
             self._text_prober.add(probes.rows, probes.nodes, decider.only_tree.feature)
         # Both sides of a split often decide alike for the one row above. Each leaf's edges show a moved threshold.
         for probes in prober.at_rule_edges(0):
+            self.coverage.derived_rows += len(probes.rows)
             self._run_model(probes.rows, describe_origin, self._runners)
 
     def _run_text_rows(self, text_rows: TextRows) -> None:

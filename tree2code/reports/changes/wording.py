@@ -59,7 +59,8 @@ def _describe_rows(changes: RowChanges) -> Iterator[str]:
 
 
 def _describe_swap_set(swap_set: SwapSet) -> str:
-    return f"{words.count_of(swap_set.rows, 'row')}, with a bad rate of {_figure(swap_set.rate)}"
+    rows = words.count_of(swap_set.rows, "row")
+    return rows if swap_set.rate is None else f"{rows}, with a bad rate of {swap_set.rate:.1%}"
 
 
 def _figure(value: float | None, format_spec: str = ".1%") -> str:

@@ -54,7 +54,7 @@ def scoring_batches(
     `every_row` says that the output must line up with the table.
     """
     with open_table(source, [*(feature.name for feature in model.features), *carry]) as table:
-        input_positions = _find_inputs(table, model)
+        input_positions = _find_inputs(table, model, [model.target, weight] if target else [])
         target_position = _find_target(table, model, target, input_positions)
         carried_positions = find_columns(carry, table.names, source.name)
         weight_position = _find_weight(table, weight)
@@ -140,20 +140,35 @@ def _empty_rows_to_keep(table: Table, input_positions: list[int]) -> EmptyRows:
     return "keep" if len(input_positions) == len(table.names) else "keep above data"
 
 
-def _find_inputs(table: Table, model: Model) -> list[int]:
-    """Return the position of each input. A table without a header must hold just the inputs, in order."""
+def _find_inputs(table: Table, model: Model, not_inputs: Sequence[str | None]) -> list[int]:
+    """Return the position of each input.
+
+    Where the table or the model has no names, the table must hold just the inputs, in order, apart from `not_inputs`.
+    """
     names = [feature.name for feature in model.features]
     table_name = table.source.name
     if not table.named and len(table.names) == len(names):
         return list(range(len(names)))
+    candidates = list(range(len(table.names)))
+    if not model.named and len(candidates) > len(names):
+        set_aside = {loose_name(name) for name in not_inputs if name}
+        candidates = [position for position in candidates if loose_name(table.names[position]) not in set_aside]
     try:
-        return find_inputs(names, table.names, model.named, table_name)
+        found = find_inputs(names, [table.names[position] for position in candidates], model.named, table_name)
+        return [candidates[index] for index in found]
     except Tree2CodeError as error:
         if not table.named:
             raise Tree2CodeError(
                 f"{table_name} has no row of names and {len(table.names)} columns, and the model takes "
                 f"{len(names)} inputs. Name the columns, or give just the inputs, in order."
             ) from None
+        if table.source.frame is not None and not model.named:
+            raise Tree2CodeError(
+                f"The model was fitted on {len(names)} columns without names, and the frame has {len(table.names)}. "
+                "Give just those, in order, and the target if it is needed."
+            ) from None
+        if table.source.frame is not None:
+            raise
         if len(table.names) == 1 and len(names) > 1:
             raise Tree2CodeError(f"{table_name} reads as a single column. Pass --separator.") from None
         if not model.named:

@@ -108,7 +108,7 @@ class SourceRunner(Runner):
         features_that_can_be: dict[_SpecialValue, list[int]] = {
             "missing": list(range(len(features))),
             "unseen": [index for index, feature in enumerate(features) if feature.is_categorical],
-            "huge": [index for index, feature in enumerate(features) if not feature.is_categorical],
+            "huge": [index for index, feature in enumerate(features) if feature.kind == "number"],
         }
         for special, indices in features_that_can_be.items():
             if indices and raises(special, indices):

@@ -107,6 +107,8 @@ class SourceTables:
         if position in self._float32_positions:
             with np.errstate(over="ignore"):
                 return encoded.astype(np.float32)
+        if feature.kind == "date":  # only our own estimators take dates
+            return user_values(feature, encoded)
         categories = self._imported.source_categories.get(position)
         if categories is None:
             return encoded
