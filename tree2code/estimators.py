@@ -54,7 +54,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         settings = self._growth_settings(len(y), names)
         groups = repeat_groups(data.features, data.encoded, data.target) if self.ccp_alpha == "cv" else None
         model, self._grown = fit(data, settings, self.ccp_alpha, seed=_seed(self.random_state), groups=groups)
-        self.model_ = model.sealed()
+        self.model_ = model.with_seal()
         assert model.provenance.settings
         self.ccp_alpha_ = model.provenance.settings.ccp_alpha
         return self

@@ -151,7 +151,7 @@ def test_import_derives_an_edited_model_again(run, saved, loans, edit, threshold
 
 def test_two_cut_offs_that_disagree_are_not_chosen_between():
     with pytest.raises(Tree2CodeError, match=r"cut-off is 0\.5, and its policy's is 0\.3"):
-        from_document(edited(FORMAT_1 / "decisions.json", cutoff), "m.json", afresh=True)
+        from_document(edited(FORMAT_1 / "decisions.json", cutoff), "m.json", for_deriving=True)
 
 
 def as_integer(text):
@@ -196,7 +196,7 @@ def test_a_model_changed_in_python_is_refused_until_its_figures_are_dropped(save
             with pytest.raises(Tree2CodeError, match="without_figures"):
                 use(changed)
         changed.without_figures().save(tmp_path / "m.json")
-        bare = from_document(json.loads((tmp_path / "m.json").read_text()), "m.json", afresh=True)
+        bare = from_document(json.loads((tmp_path / "m.json").read_text()), "m.json", for_deriving=True)
         assert np.array_equal(bare.only_tree.threshold, changed.only_tree.threshold)
         assert bare.policy.decision.cutoff == changed.probability_cutoff
         assert (bare.only_tree.counts, bare.decisions, bare.evaluation) == (None, None, Evaluation())

@@ -84,7 +84,7 @@ def test_platt_calibration_is_a_logistic_regression_on_out_of_fold_log_odds(grow
 )
 def test_the_holdout_only_measures(grown, decision):
     model, sample, X, *_ = grown
-    turned = replace(sample, target=np.where(sample.fresh, 1 - sample.target, sample.target))
+    turned = replace(sample, target=np.where(sample.out_of_sample, 1 - sample.target, sample.target))
     uncounted = replace(model, trees=(replace(model.only_tree, holdout=None),))
     first, second = apply_policy(model, sample, None, decision), apply_policy(uncounted, turned, None, decision)
     assert first.cutoff == second.cutoff
@@ -158,7 +158,7 @@ def test_targets_checks_and_baselines_are_the_populations(run, sampled, options)
 def test_weighted_figures_equal_scikit_learns():
     X, y = applicants(4, 800)
     model, sample = trained(X, y, np.random.default_rng(0).integers(0, 4, len(y)) * 1.0, **SHAPE)
-    held = sample.subset(sample.fresh)
+    held = sample.subset(sample.out_of_sample)
     auc = roc_auc_score(held.target, model.predict_proba(held.encoded)[:, 1], sample_weight=held.weights)
     assert evaluate(model, sample).holdout.auc == pytest.approx(auc)
 

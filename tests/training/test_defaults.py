@@ -18,7 +18,7 @@ from tree2code.training.plan import DEFAULT_HOLDOUT, Plan, train
 
 @pytest.mark.slow
 def holdout_auc(model, data):
-    return evaluate(model, Sample.of(model, data.encoded, data.target.astype(float))).holdout.auc
+    return evaluate(model, Sample.for_model(model, data.encoded, data.target.astype(float))).holdout.auc
 
 
 def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):

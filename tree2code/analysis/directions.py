@@ -14,7 +14,7 @@ from tree2code.analysis.probes import Prober
 from tree2code.ir import LEAF, Bools, Feature, Floats, Ints, Model
 from tree2code.ir.regions import Interval, regions
 
-ELDERLY = 62  # Regulation B: from this age on, age may not count against an applicant
+ELDERLY_AGE = 62  # Regulation B: from this age on, age may not count against an applicant
 
 _MIN_ROWS = 100
 _BANDS = 5

@@ -52,11 +52,11 @@ class Sample:
 
     encoded: Floats
     target: Floats | None
-    fresh: Bools  # for each row, whether the model was grown without it
+    out_of_sample: Bools  # for each row, whether the model was grown without it
     weights: Floats | None = None  # how many of the population each row stands for; class weights are not in them
 
     @classmethod
-    def of(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
+    def for_model(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
         """Return the sample for any rows. Those with no outcome or no weight are left out, unless none has an outcome.
 
         If they are the model's own table, its holdout is found again. If they are that table in another order, the
@@ -91,18 +91,18 @@ class Sample:
     @property
     def development(self) -> "Sample":
         """The rows that the model was grown on, or all the rows if there are none of those."""
-        return self if self.fresh.all() else self.subset(~self.fresh)
+        return self if self.out_of_sample.all() else self.subset(~self.out_of_sample)
 
     @property
     def evaluation_rows(self) -> "Sample":
         """The rows that the model was not grown on, or all the rows if there are none of those."""
-        return self.subset(self.fresh) if self.fresh.any() else self
+        return self.subset(self.out_of_sample) if self.out_of_sample.any() else self
 
     def subset(self, kept: Bools) -> "Sample":
         """Return the rows for which `kept` is true."""
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
-        return Sample(self.encoded[kept], target, self.fresh[kept], weights)
+        return Sample(self.encoded[kept], target, self.out_of_sample[kept], weights)
 
     def at_most(self, n_rows: int) -> "Sample":
         """Return a random subset of this many rows, or all if there are no more. It is the same on every run."""

@@ -144,7 +144,7 @@ def _factor_of_input(model: Model) -> list[int]:
     first_of_group: dict[str, int] = {}
     factors = []
     for feature_index, feature in enumerate(model.features):
-        group = model.policy.of(feature.name).group if model.policy else None
+        group = model.policy.for_input(feature.name).group if model.policy else None
         factors.append(feature_index if group is None else first_of_group.setdefault(group, feature_index))
     return factors
 

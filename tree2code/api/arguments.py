@@ -17,7 +17,7 @@ from tree2code.importers import read_model
 from tree2code.ir import Model
 from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.values import category_text
-from tree2code.policy.files import checked_policy, read_policy
+from tree2code.policy.files import read_policy, validate_policy
 from tree2code.tables import Source
 from tree2code.tables.frames import frame_names
 
@@ -104,7 +104,7 @@ def as_policy(policy: PolicyOrPath | None) -> Policy | None:
         return None
     if isinstance(policy, str | os.PathLike):
         return read_policy(Path(policy))
-    return checked_policy(policy.policy if isinstance(policy, PolicyDraft) else policy)
+    return validate_policy(policy.policy if isinstance(policy, PolicyDraft) else policy)
 
 
 def policy_and_decision(given: PolicyOrPath | None, options: DecisionOptions) -> tuple[Policy | None, DecisionPolicy]:

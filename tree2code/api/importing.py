@@ -16,16 +16,16 @@ from tree2code.derivation import derive
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.importers import finish_import
-from tree2code.importers.gap_marks import codes_that_may_mean_missing, with_gap_marks
 from tree2code.importers.hints import Hints
+from tree2code.importers.missing_marks import codes_that_may_mean_missing, with_missing_marks
 from tree2code.importers.model_files import ModelFile, read_model_file
 from tree2code.importers.objects import from_object
 from tree2code.importers.tidying import tidy_thresholds
 from tree2code.ir import Floats, Model
 from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.seal import discard_derived
-from tree2code.policy.adverse import refuse_new_positive_class, with_positive
-from tree2code.policy.applying import own_policy_with_options
+from tree2code.policy.adverse import refuse_new_positive_class, settle_positive_class
+from tree2code.policy.applying import stored_policy_with_options
 from tree2code.tables import Source
 from tree2code.tables.frames import frame_names
 from tree2code.verification.source_file import compare_with_library
@@ -89,7 +89,7 @@ def load(
     """
     data = collected(data)
     source, hints = _table(data, policy, options), _hints(data, options)
-    read = read_model_file(path, trust_pickle, hints=hints, afresh=source is not None)
+    read = read_model_file(path, trust_pickle, hints=hints, for_deriving=source is not None)
     return _finish(read, hints, source, policy, options)[0]
 
 
@@ -110,7 +110,7 @@ def import_file(
     """
     refuse_to_overwrite(Path(output), paths_among(file, data, policy))
     source, hints = _table(data, policy, options), _hints(data, options)
-    read = read_model_file(file, trust_pickle, hints=hints, afresh=source is not None)
+    read = read_model_file(file, trust_pickle, hints=hints, for_deriving=source is not None)
     model, real_rows = _finish(read, hints, source, policy, options)
     verification = None
     if read.open_source and not no_verify:
@@ -129,7 +129,7 @@ def import_file(
 
 def _hints(data: Data, options: ImportOptions) -> Hints:
     categories = options.get("categories")
-    hints = Hints.of_file(str(data), categories) if is_path(data) else Hints.of(data, categories)
+    hints = Hints.from_file(str(data), categories) if is_path(data) else Hints.from_rows(data, categories)
     return hints.without([name for name in (options.get("target"), options.get("weight")) if name])
 
 
@@ -158,9 +158,9 @@ def _finish(
         model = replace(model, target=target)
     policy = new_policy
     if source is not None and new_policy is None:
-        policy, decision = own_policy_with_options(model, decision)
+        policy, decision = stored_policy_with_options(model, decision)
     if source is not None or "positive" in options:
-        model = with_positive(model, options.get("positive"), policy, decision)
+        model = settle_positive_class(model, options.get("positive"), policy, decision)
     if model.positive != read.model.positive:
         refuse_new_positive_class(read.model, has_new_policy=new_policy is not None, has_rows=source is not None)
     if read.open_source:
@@ -170,7 +170,7 @@ def _finish(
 
     rows = read_measured(model, source, target, options.get("weight"))
     if read.open_source and source.missing:
-        model = with_gap_marks(model, rows.encoded, source.missing)
+        model = with_missing_marks(model, rows.encoded, source.missing)
     if read.lacks_missing_value:
         notify(codes_that_may_mean_missing(model, rows.encoded))
     if options.get("tidy"):

@@ -37,4 +37,4 @@ def read_measured(model: Model, source: Source, target: str | None, weight: str 
 def read_sample(model: Model, source: Source, target: str | None, weight: str | None = None) -> Sample:
     """Read a table for a model, and find which of its rows the model was grown on."""
     rows = read_measured(model, source, target, weight)
-    return Sample.of(model, rows.encoded, rows.target, rows.weights)
+    return Sample.for_model(model, rows.encoded, rows.target, rows.weights)

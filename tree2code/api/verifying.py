@@ -115,7 +115,7 @@ def _real_rows(model: Model, data: Data, options: VerifyOptions) -> tuple[Iterab
 
 
 def _open_with_its_library(path: Any, trust_pickle: bool, model: Model) -> Any:
-    open_source = read_model_file(path, trust_pickle, hints=Hints.of_model(model)).open_source
+    open_source = read_model_file(path, trust_pickle, hints=Hints.from_model(model)).open_source
     if open_source is None:
         raise Tree2CodeError(f"{path} is a model of tree2code's own. As `source=`, give the file that it came from.")
     return open_source()

@@ -43,4 +43,4 @@ def derive(
     model = replace(model, evaluation=evaluate(model, sample))
     findings = tuple(run_checks(model, sample, model.policy))
     evaluation = structs.replace(model.evaluation, baselines=measure_baselines(model, sample), findings=findings)
-    return replace(model, evaluation=evaluation).sealed()
+    return replace(model, evaluation=evaluation).with_seal()

@@ -20,7 +20,7 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
     """Return the model's evaluation on its own rows, apart from the baselines and the findings."""
     development = sample.development
     evaluation_rows = sample.evaluation_rows
-    has_holdout = sample_role(model) == "training" and sample.fresh.any()
+    has_holdout = sample_role(model) == "training" and sample.out_of_sample.any()
     return Evaluation(
         training=_figures(model, development),
         holdout=_figures(model, evaluation_rows) if has_holdout else None,

@@ -27,4 +27,4 @@ def finish_import(model: Model, hints: Hints) -> Model:
         return model
     if hints.names:
         model = with_table_names(model, hints.names)
-    return model.sealed()
+    return model.with_seal()

@@ -35,7 +35,7 @@ class Hints:
     drops_zeros: bool = False  # a pipeline made that matrix, and left every zero out of it
 
     @classmethod
-    def of(cls, rows: Any, categories: CategoriesByName | None = None) -> "Hints":
+    def from_rows(cls, rows: Any, categories: CategoriesByName | None = None) -> "Hints":
         """Return the hints in a frame, an array, a sparse matrix or None. `categories` overrule those of a frame."""
         categories = dict(categories or {})
         if rows is None:
@@ -60,15 +60,15 @@ class Hints:
         return cls(names, dtypes, pandas_categories | categories)
 
     @classmethod
-    def of_file(cls, path: str | None, categories: CategoriesByName | None = None) -> "Hints":
+    def from_file(cls, path: str | None, categories: CategoriesByName | None = None) -> "Hints":
         """Return the hints in a table's file. Of the formats that we read, only Parquet has types of numbers."""
         dtypes = parquet_dtypes(Path(path)) if path is not None and Path(path).is_file() else None
         if dtypes is None:  # another format, or damage that the table's reader will report
-            return cls.of(None, categories)
+            return cls.from_rows(None, categories)
         return cls(list(dtypes), list(dtypes.values()), dict(categories or {}))
 
     @classmethod
-    def of_model(cls, model: Model) -> "Hints":
+    def from_model(cls, model: Model) -> "Hints":
         """Return the hints that a model was converted with, as far as it shows them."""
         float32_features = model.converted_for.float32
         return cls(

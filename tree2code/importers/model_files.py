@@ -22,7 +22,7 @@ from tree2code.importers.hints import NO_HINTS, Hints
 from tree2code.importers.imported import Imported
 from tree2code.importers.installed import library
 from tree2code.importers.libraries import from_catboost, from_lightgbm, from_xgboost, ubjson
-from tree2code.importers.model_json.opening import SIGNS_OF_DAMAGE, damaged, from_document
+from tree2code.importers.model_json.opening import SIGNS_OF_DAMAGE, damaged_file_error, from_document
 from tree2code.importers.objects import from_object
 from tree2code.ir import Model
 from tree2code.ir.json_text import parse_json
@@ -42,11 +42,11 @@ class ModelFile:
 
 
 def read_model_file(
-    path: StrPath, trust_pickle: bool = False, hints: Hints = NO_HINTS, afresh: bool = False
+    path: StrPath, trust_pickle: bool = False, hints: Hints = NO_HINTS, for_deriving: bool = False
 ) -> ModelFile:
     """Read a model.json, or a file that another library saved.
 
-    With `afresh`, a model.json that was edited opens without its figures, for the caller to derive again.
+    With `for_deriving`, a model.json that was edited opens without its figures, for the caller to derive again.
     """
     check_limit(str(path), Path(path).stat().st_size, "bytes")
     content = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -73,7 +73,7 @@ def read_model_file(
             return _foreign_file(imported, lambda: _open_in_xgboost(content, document["version"]))
         if "features_info" in document:
             return _foreign_file(from_catboost.from_document(document), lambda: _open_in_catboost(path, document))
-    return ModelFile(from_document(document, str(path), afresh))
+    return ModelFile(from_document(document, str(path), for_deriving))
 
 
 def _foreign_file(imported: Imported, open_source: Callable[[], Any]) -> ModelFile:
@@ -88,7 +88,7 @@ def _errors_naming(path: StrPath) -> Iterator[None]:
     except Tree2CodeError as error:
         raise Tree2CodeError(f"{path}: {error}") from None
     except (*SIGNS_OF_DAMAGE, RecursionError, ArithmeticError) as error:
-        raise damaged(str(path), error) from error
+        raise damaged_file_error(str(path), error) from error
 
 
 def _open_in_lightgbm(content: bytes) -> Any:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
 from tree2code.importers.installed import installed_version, library, release
-from tree2code.importers.model_json.opening import damaged
+from tree2code.importers.model_json.opening import damaged_file_error
 
 # How to decompress a pickle, by its first bytes: plain, and in each way that joblib compresses it.
 _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
@@ -139,7 +139,7 @@ def _explain_failure(path: StrPath, content: bytes, error: Exception) -> Tree2Co
             f"{path} needs code that this Python lacks ({cause}). Install the packages that saved it, "
             "in the same versions, or load it where it was saved and call tree2code.convert."
         )
-    return damaged(str(path), error)
+    return damaged_file_error(str(path), error)
 
 
 def _xgboost_version(content: bytes) -> str | None:

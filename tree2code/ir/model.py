@@ -253,7 +253,7 @@ class Model:
         return self.labels[self.class_indices(raw)] if self.classes else self.outputs(raw)[:, 0]
 
     @cached_property
-    def decider(self) -> "Model | None":
+    def decision_model(self) -> "Model | None":
         """The tree of the decisions as a model of its own, which predicts a position among their outcomes."""
         if self.decisions is None:
             return None
@@ -261,9 +261,9 @@ class Model:
 
     def outcome_indices(self, encoded: Floats) -> Ints:
         """Return each encoded row's position in `decisions.outcomes`. The model must have decisions."""
-        assert self.decider
+        assert self.decision_model
         refuse_if_stale(self)
-        return self.decider.raw_scores(encoded)[:, 0].astype(np.intp)
+        return self.decision_model.raw_scores(encoded)[:, 0].astype(np.intp)
 
     def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
         """Return the columns of `decision`, for rows that are already encoded."""
@@ -308,7 +308,7 @@ class Model:
 
     # Hashes. seal.py says what they are for.
 
-    def sealed(self) -> "Model":
+    def with_seal(self) -> "Model":
         """Return the model with a seal, which vouches that its counts, figures and decisions belong to it as it is."""
         hashes = self.part_hashes
         with_new_seal = copy(self)  # unlike `replace`, this does not check and hash every tree again

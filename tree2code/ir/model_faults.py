@@ -59,7 +59,7 @@ def _input_fault(model: "Model") -> str | None:
 
 
 def _decision_fault(model: "Model") -> str | None:
-    decision_model = model.decider  # making it checks the splits of the decisions' tree
+    decision_model = model.decision_model  # making it checks the splits of the decisions' tree
     if decision_model is None or model.decisions is None:
         return None
     leaves_name_outcomes = np.isin(decision_model.only_tree.value, range(len(model.decisions.outcomes))).all()

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from tree2code.ir.features import Feature
 from tree2code.ir.tree import Tree
 
-MOST_REASONS = 4
-DECISION_COLUMNS = ("decision", *(f"reason_{number}" for number in range(1, MOST_REASONS + 1)))
+MAX_REASONS = 4
+DECISION_COLUMNS = ("decision", *(f"reason_{number}" for number in range(1, MAX_REASONS + 1)))
 
 CUTOFF_KEYS = ("cutoff", "tune", "recall", "approval_rate", "cost_ratio")  # a policy gives at most one of them
 
@@ -153,7 +153,7 @@ class Policy(_PolicyTable, frozen=True):
     inputs: dict[str, InputPolicy] = field(default_factory=dict)
     overrides: tuple[Override, ...] = ()
 
-    def of(self, column: str) -> InputPolicy:
+    def for_input(self, column: str) -> InputPolicy:
         """Return what the policy says about an input, which is all defaults if it does not list it."""
         return self.inputs.get(column) or InputPolicy()
 
@@ -167,19 +167,19 @@ def label_of(policy: Policy | None, feature: Feature) -> str:
     """Return the policy's label for an input, or the input's name if it has none."""
     if policy is None:
         return feature.name
-    return policy.of(feature.name).label or feature.name
+    return policy.for_input(feature.name).label or feature.name
 
 
 class Outcome(NamedTuple):
     """What a row is told: a decision, and its reasons with the largest first."""
 
     decision: str
-    reasons: Annotated[tuple[str, ...], Meta(max_length=MOST_REASONS)] = ()
+    reasons: Annotated[tuple[str, ...], Meta(max_length=MAX_REASONS)] = ()
 
     @property
     def columns(self) -> tuple[str | None, ...]:
         """The value for each of `DECISION_COLUMNS`. A reason that is not given is None."""
-        padding = [None] * (MOST_REASONS - len(self.reasons))
+        padding = [None] * (MAX_REASONS - len(self.reasons))
         return (self.decision, *self.reasons, *padding)
 
 

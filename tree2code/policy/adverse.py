@@ -22,7 +22,7 @@ _NAME_IT = "Name it with --positive."
 _NAME_IT_EITHER_WAY = "Name it with --positive, or with `positive` in the policy."
 
 
-def with_positive(model: Model, option: Label | None, policy: Policy | None, request: DecisionPolicy) -> Model:
+def settle_positive_class(model: Model, option: Label | None, policy: Policy | None, request: DecisionPolicy) -> Model:
     """Return an imported model with its positive class settled. `option` is the value of --positive.
 
     A class that was stated for the model earlier stands, unless another is stated now.

@@ -55,7 +55,7 @@ def _check_special_reasons(policy: Policy) -> None:
             raise Tree2CodeError(f"{column!r} has a special reason for {min(unlisted):g}. List that code in `special`.")
 
 
-def own_policy_with_options(model: Model, options: DecisionPolicy) -> tuple[Policy | None, DecisionPolicy]:
+def stored_policy_with_options(model: Model, options: DecisionPolicy) -> tuple[Policy | None, DecisionPolicy]:
     """Return the policy and the request for measuring a model again, when no new policy is given.
 
     The policy is the model's own, overruled by the options. The request is normally just the options, so that the

@@ -34,7 +34,7 @@ def parse_policy(toml: bytes, origin: str) -> Policy:
     return policy
 
 
-def checked_policy(given: Policy | Mapping[str, Any]) -> Policy:
+def validate_policy(given: Policy | Mapping[str, Any]) -> Policy:
     """Check a policy that was built in Python, as its file would be, and return it with structs for any plain dicts."""
     with _errors_naming("The policy"):
         plain_data = msgspec.to_builtins(given, str_keys=True, enc_hook=_from_numpy_scalar)

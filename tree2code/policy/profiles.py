@@ -38,7 +38,7 @@ def measure_profiles(model: Model, policy: Policy, sample: Sample) -> dict[str, 
             is_ordinary = values < len(feature.categories)  # neither missing nor unseen
             measure = _profile_categories
         else:
-            is_ordinary = np.isfinite(values) & ~np.isin(values, list(policy.of(feature.name).special))
+            is_ordinary = np.isfinite(values) & ~np.isin(values, list(policy.for_input(feature.name).special))
             measure = _profile_amounts
         kept = is_ordinary & (weights > 0)
         if kept.any():

@@ -29,13 +29,12 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.features import Feature
 from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MOST_REASONS, Override, Policy, label_of
+from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of
 from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, overlap
 from tree2code.ir.values import category_text
 from tree2code.policy.adverse import refuse_if_flipped
 from tree2code.policy.claims import claim_exceptions, profile_of
-from tree2code.policy.overrides import ONLY_MISSING
-from tree2code.policy.overrides import override_region as override_region
+from tree2code.policy.overrides import ONLY_MISSING, override_region
 
 NEW_CATEGORY = Members(frozenset(), unseen=True, missing=False)
 
@@ -56,12 +55,12 @@ class SpecialCase:
     input: int  # its position among the model's features
     condition: Condition
     wording: str
-    replaces: int | None = None  # the position of the reason that is reworded, or None for a referral
+    reason_index: int | None = None  # the position of the reason that is reworded, or None for a referral
 
     @property
     def is_referral(self) -> bool:
         """Whether the rows are referred, with this wording as their only reason."""
-        return self.replaces is None
+        return self.reason_index is None
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class RuleDecision:
 
     def rewordings(self, reason_index: int) -> list[SpecialCase]:
         """Return the special cases that reword one reason, in order."""
-        return [case for case in self.special_cases if case.replaces == reason_index]
+        return [case for case in self.special_cases if case.reason_index == reason_index]
 
 
 def factors_of(model: Model, leaf: int) -> tuple[Factor, ...]:
@@ -129,7 +128,7 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
         return RuleDecision(policy.decision.approve)
     if declines_no_row(model, leaf, region):  # it has no reason to decline with
         return RuleDecision(policy.decision.refer)
-    factors = factors_of(model, leaf)[:MOST_REASONS]
+    factors = factors_of(model, leaf)[:MAX_REASONS]
     _check_reasons_exist(policy, model.rule_numbers[leaf], factors)
 
     reasons = []
@@ -160,7 +159,7 @@ def _check_reasons_exist(policy: Policy, rule_number: int, factors: Sequence[Fac
 
 def _has_wording(policy: Policy, column: str) -> bool:
     """Return whether the input, or any other of its group, has a reason."""
-    input_policy = policy.of(column)
+    input_policy = policy.for_input(column)
     if input_policy.group is None:
         return bool(input_policy.reason)
     return any(member.reason for member in policy.inputs.values() if member.group == input_policy.group)
@@ -171,7 +170,7 @@ def _non_amount_cases(
 ) -> Iterator[SpecialCase]:
     """Yield the special cases for the missing values, special codes and new categories that meet a rule's condition."""
     feature = model.features[feature_index]
-    input_policy = policy.of(feature.name)
+    input_policy = policy.for_input(feature.name)
     label = label_of(policy, feature)
     if condition.missing:
         if input_policy.when_missing == "reason" and input_policy.missing_reason:
@@ -188,7 +187,7 @@ def _special_code_cases(
 ) -> Iterator[SpecialCase]:
     """Yield a special case for each special code that meets the condition. One with no reason of its own refers."""
     feature = model.features[feature_index]
-    input_policy = policy.of(feature.name)
+    input_policy = policy.for_input(feature.name)
     for code, meaning in sorted(input_policy.special.items()):
         is_the_code = _code_condition(feature, code)
         if not admits_a_value(feature, overlap(condition, is_the_code)):
@@ -218,7 +217,7 @@ def _word_reason(
     """
     for feature_index in feature_indices:
         feature = model.features[feature_index]
-        input_policy = policy.of(feature.name)
+        input_policy = policy.for_input(feature.name)
         condition = region[feature_index]
         exceptions = claim_exceptions(input_policy, feature, profile_of(model, feature_index), condition)
         if input_policy.reason and exceptions is not None:
@@ -231,7 +230,7 @@ def _word_reason(
             return Reason(input_policy.reason, input_policy.code), rewordings
     first_feature = model.features[feature_indices[0]]
     neutral = _neutral_wording(policy, first_feature, region[feature_indices[0]])
-    return Reason(neutral, policy.of(first_feature.name).code), []
+    return Reason(neutral, policy.for_input(first_feature.name).code), []
 
 
 def _neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
@@ -303,6 +302,6 @@ def override_decision(model: Model, policy: Policy, override: Override) -> RuleD
         if isinstance(condition, Interval) and overlap(condition, amounts).has_values:
             special_cases += _special_code_cases(model, policy, feature_index, condition, reason_index=0)
     if override.decision == "approve":  # a code's own reason is a reason to decline, so its rows are referred
-        special_cases = [replace(case, replaces=None) for case in special_cases]
+        special_cases = [replace(case, reason_index=None) for case in special_cases]
     special_cases.sort(key=lambda case: not case.is_referral)  # referrals first
     return RuleDecision(decision, (Reason(override.reason),), tuple(special_cases))

@@ -207,7 +207,7 @@ def _column_with_harmful_direction(model: Model, training: Sample, policy: Polic
         while node != 0:
             parent = int(parents[node])
             column = model.features[int(tree.feature[parent])].name
-            direction = policy.of(column).direction
+            direction = policy.for_input(column).direction
             lower_child = tree.left[parent] if direction == "up" else tree.right[parent]
             is_capped = node == lower_child
             if direction and is_capped == is_too_low:

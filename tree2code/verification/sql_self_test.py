@@ -104,7 +104,7 @@ def _sample_probes(model: Model, dialect: Dialect, most_rows: int) -> _ProbeSamp
     text_prober = TextProber(model)
     samples = []
     n_derived = 0
-    probed_models = [model, model.decider] if model.decider else [model]
+    probed_models = [model, model.decision_model] if model.decision_model else [model]
     for probed_model in probed_models:
         prober = Prober(probed_model)
         most_per_tree = ceil(most_rows / len(probed_model.trees))

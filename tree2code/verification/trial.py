@@ -95,8 +95,8 @@ class _Trial:
     def run_derived_rows(self) -> None:
         for tree_index, _ in enumerate(progress(self._model.trees, "Verifying trees")):
             self._probe_tree(tree_index)
-        if self._model.decider:
-            self._probe_policy(self._model.decider)
+        if self._model.decision_model:
+            self._probe_policy(self._model.decision_model)
         if text_rows := self._text_prober.text_rows():
             self._run_text_rows(text_rows)
         if self._sample:
@@ -142,17 +142,17 @@ class _Trial:
             else:
                 coverage.unreachable.append(f"node {leaf} of tree {tree_index + 1}")
 
-    def _probe_policy(self, decider: Model) -> None:
+    def _probe_policy(self, decision_model: Model) -> None:
         """Run the probes of the tree that the policy was lowered to."""
 
         def describe_origin(_position: int) -> tuple[str, None]:
             return "A row derived for the policy", None
 
-        prober = Prober(decider)
+        prober = Prober(decision_model)
         for probes in prober.at_splits(0):
             self.coverage.derived_rows += len(probes.rows)
             self._run_model(probes.rows, describe_origin, self._runners)
-            self._text_prober.add(probes.rows, probes.nodes, decider.only_tree.feature)
+            self._text_prober.add(probes.rows, probes.nodes, decision_model.only_tree.feature)
         # Both sides of a split often decide alike for the one row above. Each leaf's edges show a moved threshold.
         for probes in prober.at_rule_edges(0):
             self.coverage.derived_rows += len(probes.rows)

@@ -47,7 +47,7 @@ def condition_phrase(
 
     `is_assumed` says that no training row showed where a missing value goes.
     """
-    special_codes = policy.of(feature.name).special if policy and feature.kind == "number" else {}
+    special_codes = policy.for_input(feature.name).special if policy and feature.kind == "number" else {}
     for code, meaning in special_codes.items():
         if condition == exactly(code):
             return f"is exactly {number(code)}, which means {quoted(meaning)}"

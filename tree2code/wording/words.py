@@ -132,7 +132,7 @@ def input_name(model: Model, feature_index: int) -> str:
     """Return what an input is called: its label and its unit if a policy gives them, or else its column's name."""
     feature = model.features[feature_index]
     label = label_of(model.policy, feature)
-    unit = model.policy.of(feature.name).unit if model.policy else None
+    unit = model.policy.for_input(feature.name).unit if model.policy else None
     return name(f"{label} ({unit})" if unit else label)
 
 
@@ -146,7 +146,7 @@ def value(model: Model, feature_index: int, encoded: float) -> str:
     if feature.kind == "category":
         is_known = encoded in range(len(feature.categories))
         return literal(feature.categories[int(encoded)]) if is_known else "a new value"
-    meaning = model.policy.of(feature.name).special.get(encoded) if model.policy else None
+    meaning = model.policy.for_input(feature.name).special.get(encoded) if model.policy else None
     if meaning:
         return quoted(meaning)
     return str(days_to_date(encoded)) if feature.kind == "date" else number(encoded)

@@ -25,7 +25,7 @@ def example(loans, tmp_path_factory):
     options = ["--target", "defaulted", "--policy", str(loans.with_name("policy.toml")), "-o", str(path)]
     CliRunner().invoke(main, ["train", str(loans), *options], catch_exceptions=False)
     model, table = tree2code.load(path), pd.read_csv(loans)
-    held = Sample.of(model, model.encode(table), table.defaulted.to_numpy(float)).fresh
+    held = Sample.for_model(model, model.encode(table), table.defaulted.to_numpy(float)).out_of_sample
     table = table.assign(rule=model.rule_id(table), decision=model.decision(table)["decision"])
     return model, table[~held], table[held], generate(model, ["rules"], Options())
 

@@ -39,7 +39,7 @@ def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
         rows = rng.integers(len(population), size=4000)
         own = type(data)(data.features, data.encoded[rows], data.target[rows], data.classes)
         model = train(own, Plan(seed=seed, ccp_alpha=0, max_depth=4, min_samples_leaf=20))
-        baselines = measure_baselines(model, Sample.of(model, own.encoded, own.target * 1.0))
+        baselines = measure_baselines(model, Sample.for_model(model, own.encoded, own.target * 1.0))
         for size in [*alerted] * 3:
             rows = rng.integers(len(population), size=size)
             [totals] = count_totals(model, baselines, data.encoded[rows], data.target[rows] * 1.0)

@@ -13,15 +13,15 @@ from dataclasses import dataclass
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.sheet.node_outputs import shown_outputs
 from tree2code.ir import Model
-from tree2code.ir.policy import MOST_REASONS, Policy
+from tree2code.ir.policy import MAX_REASONS, Policy
 from tree2code.ir.regions import Region
 from tree2code.policy.lowering import outcomes_within
+from tree2code.policy.overrides import override_region
 from tree2code.policy.reasons import (
     RuleDecision,
     decision_order,
     factors_of,
     override_decision,
-    override_region,
     predicts_positive,
     rule_decision,
 )
@@ -128,13 +128,13 @@ def _exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> It
     """Yield the lines that start with "Instead", and notes on how to read them where their order matters."""
     cases = decision.special_cases
     for case in cases:
-        if case.replaces is None:
+        if case.reason_index is None:
             change = f"decide {words.quoted(policy.decision.refer)} with the one reason"
         else:
-            change = f"reason {case.replaces + 1} is"
+            change = f"reason {case.reason_index + 1} is"
         condition = condition_in_words(model, case.input, case.condition)
         yield f"Instead, {change} {words.quoted(case.wording)} if {condition}"
-    reworded_reasons = [case.replaces for case in cases if case.replaces is not None]
+    reworded_reasons = [case.reason_index for case in cases if case.reason_index is not None]
     has_referral = len(reworded_reasons) < len(cases)
     if has_referral and len(cases) > 1:
         yield 'Note: read the "Instead" lines in order, and stop at the first that decides the row'
@@ -147,7 +147,7 @@ def _top_factors_note(model: Model, leaf: int) -> str | None:
 
     Only a rule whose output is above the average gets one, and with classes only if it predicts the positive class.
     """
-    factors = factors_of(model, leaf)[:MOST_REASONS]
+    factors = factors_of(model, leaf)[:MAX_REASONS]
     if not factors or (model.classes and not predicts_positive(model, leaf)) or not _is_above_average(model, leaf):
         return None
     phrases = []

@@ -137,7 +137,7 @@ def _rounding_facts(feature: Feature) -> Iterator[Fact]:
 
 def _special_code_facts(model: Model, feature: Feature) -> Iterator[Fact]:
     if model.policy and feature.kind == "number":
-        for code, meaning in model.policy.of(feature.name).special.items():
+        for code, meaning in model.policy.for_input(feature.name).special.items():
             yield "Special", f"{words.number(code)} means {words.quoted(meaning)}, and is no part of any rule's range"
 
 

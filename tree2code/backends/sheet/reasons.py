@@ -31,7 +31,7 @@ def reasons_section(model: Model) -> Section | None:
     table = [("Input", "Code", "Wording", "For", "If missing")]
     contradicted_inputs = []
     for feature_index in model.used_features:
-        input_policy = policy.of(model.features[feature_index].name)
+        input_policy = policy.for_input(model.features[feature_index].name)
         if not input_policy.reason:
             continue
         name = words.input_name(model, feature_index)
@@ -74,7 +74,7 @@ def _side_of_wording(model: Model, policy: Policy, feature_index: int) -> str:
     feature = model.features[feature_index]
     if feature.is_categorical:
         return "its categories"
-    claim = claim_of(policy.of(feature.name), feature, profile_of(model, feature_index))
+    claim = claim_of(policy.for_input(feature.name), feature, profile_of(model, feature_index))
     return _SIDES_OF_DATES[claim.side] if feature.kind == "date" else _SIDES[claim.side]
 
 

@@ -13,7 +13,7 @@ from msgspec import structs
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.metadata import Profile
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MOST_REASONS, Override, Policy, label_of
+from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of
 from tree2code.ir.regions import Condition, Members, Region
 from tree2code.policy.lowering import differing_outcomes, lower_policy
 from tree2code.policy.reasons import (
@@ -54,7 +54,7 @@ def _estimate_profiles(model: Model, policy: Policy) -> dict[str, Profile]:
     profiles = {}
     for feature, median in zip(model.features, typical, strict=True):
         lowest, highest = feature.seen_range or (None, None)
-        if lowest is not None and lowest in policy.of(feature.name).special:
+        if lowest is not None and lowest in policy.for_input(feature.name).special:
             lowest = max(lowest, 0.0)  # under a code such as -9, the amounts are taken to start at 0
         profiles[feature.name] = Profile(lowest, highest, median)
     return profiles
@@ -93,8 +93,8 @@ def _rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> R
         return RuleDecision(policy.decision.approve)
     reasons = []
     special_cases: list[SpecialCase] = []
-    for reason_index, factor in enumerate(factors_of(model, leaf)[:MOST_REASONS]):
-        wordings = [policy.of(column).reason for column in factor.inputs]
+    for reason_index, factor in enumerate(factors_of(model, leaf)[:MAX_REASONS]):
+        wordings = [policy.for_input(column).reason for column in factor.inputs]
         reasons.append(Reason(next((wording for wording in wordings if wording), "")))
         for feature_index in tested_inputs(model, factor, region):
             special_cases += _special_cases(model, policy, feature_index, region[feature_index], reason_index)
@@ -108,7 +108,7 @@ def _special_cases(
     feature = model.features[feature_index]
     label = label_of(policy, feature)
     if condition.missing:
-        if missing_reason := policy.of(feature.name).missing_reason:
+        if missing_reason := policy.for_input(feature.name).missing_reason:
             yield SpecialCase(feature_index, missing_condition(feature), missing_reason, reason_index)
         else:
             yield SpecialCase(feature_index, missing_condition(feature), f"{label} is missing")

@@ -36,26 +36,26 @@ _MAX_CAUSE_LENGTH = 200
 _LARGEST_EXACT_INTEGER = 2**53  # of a float64
 
 
-def from_document(data: Any, origin: str, afresh: bool = False) -> Model:
+def from_document(data: Any, origin: str, for_deriving: bool = False) -> Model:
     """Return the model in a parsed file. `origin` is what messages call the file.
 
-    A file that was edited after its figures were derived is refused. With `afresh`, the caller will derive them
+    A file that was edited after its figures were derived is refused. With `for_deriving`, the caller will derive them
     again, so the model comes back unsealed, and an edited one without what is stale.
     """
     _check_format(data, origin)
     try:
         model, edit = _read_model(data)
     except SIGNS_OF_DAMAGE as error:
-        raise damaged(origin, error) from error
-    if afresh:
+        raise damaged_file_error(origin, error) from error
+    if for_deriving:
         return _prepare_for_deriving(model, edit)
     if edit:
         raise Tree2CodeError(f"{origin} was edited after it was saved: {edit}. {HOW_TO_DERIVE}.")
     refuse_if_undecided(model, origin)
-    return model.sealed()
+    return model.with_seal()
 
 
-def damaged(origin: str, error: Exception) -> Tree2CodeError:
+def damaged_file_error(origin: str, error: Exception) -> Tree2CodeError:
     """Return the error for a model file that could not be read."""
     cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")[:_MAX_CAUSE_LENGTH]
     return Tree2CodeError(f"{origin} is damaged ({cause}). Save the model again.")

@@ -40,7 +40,7 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
             *decisions.check_idle_splits(model),
             *fit.check_stability(model, sample),
         ]
-    if model.evaluation.holdout and not sample.fresh.any():
+    if model.evaluation.holdout and not sample.out_of_sample.any():
         # These are the training rows in another order, so the holdout cannot be found among them.
         # The model has recorded what the checks found on it.
         recorded = model.evaluation.findings or ()

@@ -139,7 +139,7 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
     It fails if a rule's whole 95% interval is on the wrong side, and warns if its rate is. A rule that is on the
     right side, but whose interval holds the cut-off, gets a note.
     """
-    unseen = sample.subset(sample.fresh)
+    unseen = sample.subset(sample.out_of_sample)
     if model.positive is None or unseen.target is None or not len(unseen.target):
         return
     cutoff = _cutoff_as_a_rate(model)

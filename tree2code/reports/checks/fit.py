@@ -35,7 +35,7 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     It fails if the figure drops by over 0.10. It warns if it drops by over 0.05, or if there is nothing to compare.
     """
     training = model.evaluation.training if sample_role(model) == "training" else None
-    rows = sample.subset(sample.fresh)
+    rows = sample.subset(sample.out_of_sample)
     if rows.target is None or not len(rows.target) or not training:
         yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.directions import ELDERLY, apparent_directions, worst_reversal
+from tree2code.analysis.directions import ELDERLY_AGE, apparent_directions, worst_reversal
 from tree2code.analysis.sample import Sample
 from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.metadata import Finding
@@ -61,7 +61,7 @@ def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Ite
         return
     if policy is None:
         policy = Policy()
-    input_policies = [policy.of(feature.name) for feature in model.features]
+    input_policies = [policy.for_input(feature.name) for feature in model.features]
     for expected in _expected_directions(model, sample, input_policies):
         yield from _check_direction(model, expected)
     for feature_index, input_policy in enumerate(input_policies):
@@ -108,10 +108,10 @@ def _check_direction(model: Model, expected: _ExpectedDirection) -> Iterator[Fin
 
 
 def _check_age(model: Model, feature_index: int) -> Iterator[Finding]:
-    pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY, 0))
+    pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY_AGE, 0))
     if pair is not None:
         example = _describe_pair(model, feature_index, pair)
-        yield Finding("failure", "age", f"An age of {ELDERLY} or more counts against an applicant: {example}")
+        yield Finding("failure", "age", f"An age of {ELDERLY_AGE} or more counts against an applicant: {example}")
 
 
 def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:

@@ -25,10 +25,10 @@ _NOT_A_BOOLEAN = 2  # stands for an unseen category among False and True
 
 def hints_for(model: Model, real_rows: Any) -> Hints:
     """Return the hints for importing a model's source again: the model's own, with the types of the user's rows."""
-    model_hints = Hints.of_model(model)
+    model_hints = Hints.from_model(model)
     if real_rows is None:
         return model_hints
-    row_hints = Hints.of(real_rows)
+    row_hints = Hints.from_rows(real_rows)
     dtypes = row_hints.dtypes_of([feature.name for feature in model.features], model.named)
     return replace(model_hints, dtypes=dtypes, categories={**model_hints.categories, **row_hints.categories})
 

@@ -12,7 +12,7 @@ from tree2code.tables.cells.number_notation import numeric_marks
 from tree2code.tables.datasets.missing_marks import MissingMarks, any_between
 
 
-def with_gap_marks(model: Model, encoded: Floats, user_marks: Sequence[str]) -> Model:
+def with_missing_marks(model: Model, encoded: Floats, user_marks: Sequence[str]) -> Model:
     """Return the model with the marks stored on its features, so that it reads later tables as it read `encoded`."""
     marks = MissingMarks(user_marks)
     columns = zip(model.features, encoded.T, strict=True)
