@@ -115,7 +115,7 @@ def test_a_balanced_credit_table_declines_its_bad_rows_and_prints_the_rates(run,
     table.to_csv("t.csv", index=False, na_rep="NA")
     run("init", "t.csv", "--target", "Status", "-o", "p.toml")
     draft = read_policy(Path("p.toml"))
-    assert (draft.positive, draft.of("Seniority").direction) == ("bad", "down")
+    assert (draft.positive, draft.for_input("Seniority").direction) == ("bad", "down")
     printed = run("train", "t.csv", "--target", "Status", "--policy", "p.toml", "--holdout", 0, "-o", "m.json").stdout
     assert declines_the_bad("m.json", table, table.Status == "bad")
     decision = tree2code.load("m.json").decision(table)["decision"]
@@ -148,7 +148,7 @@ def test_init_does_not_guess_and_its_directions_follow_the_positive_class(run):
     assert not Path("p.toml").exists()
     run("init", "t.csv", "--target", "loan_status", "--positive", 0, "-o", "p.toml")
     draft = read_policy(Path("p.toml"))
-    assert (draft.positive, draft.of("debt").direction) == (0, "up")
+    assert (draft.positive, draft.for_input("debt").direction) == (0, "up")
 
 
 def test_a_cut_off_is_not_put_on_the_rarer_class_by_guess(run):

@@ -136,7 +136,7 @@ def test_an_edited_reason_is_caught(file, tmp_path):
 
 def test_the_walk_through(run, loans):
     run("init", loans, "--target", "defaulted", "-o", "draft.toml")
-    assert read_policy(Path("draft.toml")).of("debt_ratio").direction == "up"
+    assert read_policy(Path("draft.toml")).for_input("debt_ratio").direction == "up"
     assert "may hold your edits" in run("init", loans, "--target", "defaulted", "-o", "draft.toml", status=2).stderr
     run("train", loans, "--target", "defaulted", "--policy", "draft.toml", "-o", "draft.json")
     run("build", loans, "--target", "defaulted", "--policy", POLICY, "-o", "out")
