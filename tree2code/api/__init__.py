@@ -1,23 +1,28 @@
 """A function for each command. The commands parse their arguments, call these, and print the results."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tree2code.api.arguments import PolicyDraft
-from tree2code.api.checking import Checks, check
-from tree2code.api.comparing import Diff, diff
-from tree2code.api.compiling import compile
-from tree2code.api.drafting import init
-from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
-from tree2code.api.importing import Import, convert, import_file, load
-from tree2code.api.monitoring import CountingQuery, Monitoring, monitor
 from tree2code.api.notices import log_findings, logger
 from tree2code.api.options import BACKEND_NAMES, CUTOFF_FORMS, DIALECT_NAMES, Calibration, Case, Criterion, Form, Task
-from tree2code.api.predicting import predict
 from tree2code.api.results import Result, Written
-from tree2code.api.summaries import Overview, Summary, show
-from tree2code.api.training import Build, build, train
-from tree2code.api.verifying import Verification, verify
 from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError, file_error
 from tree2code.progress import show_progress
+
+if TYPE_CHECKING:
+    from tree2code.api.checking import Checks, check
+    from tree2code.api.comparing import Diff, diff
+    from tree2code.api.compiling import compile
+    from tree2code.api.drafting import init
+    from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
+    from tree2code.api.importing import Import, convert, import_file, load
+    from tree2code.api.monitoring import CountingQuery, Monitoring, monitor
+    from tree2code.api.predicting import predict
+    from tree2code.api.summaries import Overview, Summary, show
+    from tree2code.api.training import Build, build, train
+    from tree2code.api.verifying import Verification, verify
 
 __all__ = [
     "BACKEND_NAMES",
@@ -63,3 +68,25 @@ __all__ = [
     "train",
     "verify",
 ]
+
+# Each module is loaded on first use, so that a command starts no slower for the others.
+_NAMES_IN = {
+    "checking": ("Checks", "check"),
+    "comparing": ("Diff", "diff"),
+    "compiling": ("compile",),
+    "drafting": ("init",),
+    "explaining": ("RowExplanation", "SplitExplanation", "explain"),
+    "importing": ("Import", "convert", "import_file", "load"),
+    "monitoring": ("CountingQuery", "Monitoring", "monitor"),
+    "predicting": ("predict",),
+    "summaries": ("Overview", "Summary", "show"),
+    "training": ("Build", "build", "train"),
+    "verifying": ("Verification", "verify"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,8 @@
 Exit status: 0 fine; 1 a finding; 2 bad input, or something that was asked for could not run.
 """
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -113,3 +115,6 @@ def main() -> None:
 
 for command in IN_ORDER_OF_USE:
     main.add_command(command)
+
+# Collecting the garbage of a process that is ending would take a tenth of a short command's time.
+atexit.register(gc.freeze)

@@ -43,7 +43,7 @@ def print_and_exit(result: api.Result, as_json: bool) -> None:
         sys.exit(FINDING)
 
 
-def exit_unless_verified(verification: api.Verification) -> None:
+def exit_unless_verified(verification: "api.Verification") -> None:
     """Exit with 1 if a file was shown to be wrong, and with 2 if one could not be run."""
     if verification.has_finding:
         sys.exit(FINDING)
