@@ -25,7 +25,7 @@ PLACES = {
     "data": ROOT.parent / "shared/data",
 }
 EVERY_DIALECT = "sqlite,duckdb,postgresql,mysql,spark,clickhouse,sqlserver,bigquery,snowflake"
-HASH = re.compile(r"\b(?=\d*[a-f])[0-9a-f]{16,64}\b")  # a model's changes with its file format
+HASH = re.compile(r"(?<![\w.])(?=\d*[a-f])[0-9a-f]{16,64}\b")  # a model's changes with its file format
 
 
 def with_reports(table, *commands):

@@ -176,7 +176,7 @@ class CategorySearch:
                 best_gains = np.maximum(best_gains, gains)
 
         # Runs that are short enough try every set instead. A matrix product sums all the sets of many runs.
-        float_sums = runs.sums.map(np.float64)
+        float_sums = runs.sums.map(lambda sums: sums.astype(np.float64))
         for size in range(2, _MAX_CATEGORIES_TO_ENUMERATE + 1):
             subsets = _subsets(size)
             runs_of_size = np.flatnonzero(sizes == size)
