@@ -20,6 +20,9 @@ _STAND_INS = {b"NaN": _NAN_AS_A_NUMBER.encode(), b"Infinity": b"1e999"}
 
 
 def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.size:
+        # A forest has a million rows. As tuples they cost the garbage collector far less than as lists.
+        return list(zip(*value.T.tolist(), strict=True))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} is not plain data")

@@ -206,7 +206,7 @@ def tree_fields(tree: Tree) -> dict[str, Any]:
         "right": tree.right.tolist(),
         "missing_left": tree.missing_left.view(np.int8).tolist(),
         "unseen_left": tree.unseen_left.view(np.int8).tolist(),
-        "value": tree.value.tolist(),
+        "value": tree.value,
         "left_categories": [[node, sorted(members)] for node, members in tree.left_categories.items()],
         "first_score": tree.first_score,
         "counts": tree.counts,

@@ -10,7 +10,9 @@ from dataclasses import replace
 from itertools import islice, starmap
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.backends.c_fast.masks import MaskTables, mask_tables
 from tree2code.backends.c_fast.walk import walk_tables
@@ -106,13 +108,16 @@ def _walk_context(program: Program, writer: SourceWriter, values: list[Floats]) 
     fields = [tables.sign, tables.column, tables.first_child]
     if categorical:
         fields.append(tables.first_bit)
-    bounds = ("NO" if math.isnan(bound) else writer.number(bound) for bound in tables.bound.tolist())
+    bounds = np.array(_literals(tables.bound), object)
+    bounds[np.isnan(tables.bound)] = "NO"
+    for infinity in (math.inf, -math.inf):
+        bounds[tables.bound == infinity] = writer.number(infinity)
     node_format = "{{" + ", ".join(["{}"] * (len(fields) + 1)) + "}}"
     is_leaf = np.concatenate([tree.nodes.feature == LEAF for tree in program.score_trees])
     slot_nodes = np.argsort(tables.slots)
     return {
         "tables": tables,
-        "nodes": map(node_format.format, bounds, *(field.tolist() for field in fields)),
+        "nodes": map(node_format.format, bounds.tolist(), *(field.tolist() for field in fields)),
         "values": np.where(is_leaf[:, None], np.concatenate(values), 0.0)[slot_nodes],
         "rule_numbers": program.rules.tree.nodes.value[slot_nodes].astype(np.intp) if program.rules else None,
         "prepares": prepares,
@@ -140,9 +145,14 @@ def _codes_of(input: Input) -> list[float]:
     return [float(category if input.kind == "code" else position) for position, category in enumerate(input.categories)]
 
 
+def _literals(numbers: NDArray[Any]) -> list[str]:
+    """Return the shortest text that reads back as each finite number. JSON has it sooner than `repr` does."""
+    return msgspec.json.encode(numbers.ravel().tolist()).decode().strip("[]").split(",")
+
+
 def _lines_of(items: Iterable[object], per_line: int) -> str:
     """Return the body of an array's initializer."""
-    texts = map(str, items.ravel().tolist() if isinstance(items, np.ndarray) else items)
+    texts = iter(_literals(items)) if isinstance(items, np.ndarray) else map(str, items)
     lines = []
     while line := ", ".join(islice(texts, per_line)):
         lines.append(line)
