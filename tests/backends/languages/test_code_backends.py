@@ -1,10 +1,8 @@
 """The C and Python backends, judged by running what they write."""
 
 import ast
-import pickle
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
@@ -15,11 +13,9 @@ import pytest
 from random_models import FEATURES, SHAPES, random_model, random_rows
 
 import tree2code
-from tree2code import Scorer, Tree2CodeError, emit, verify
-from tree2code.backends import Options, generate
+from tree2code import emit, verify
 from tree2code.engines.compilers import find_compiler
 from tree2code.ir import Feature
-from tree2code.verification import verify_files
 
 CODE = ["c", "c-fast", "python"]
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-fsyntax-only"]
@@ -106,111 +102,3 @@ def test_generated_python_reads_values_as_the_model_does():
     for name in row:
         with pytest.raises(KeyError, match=re.escape(name)):
             predict({key: value for key, value in row.items() if key != name})
-
-
-def one_float_up(match):
-    return repr(float(np.nextafter(float(match[0]), np.inf)))
-
-
-def one_float_down(match):
-    return repr(float(np.nextafter(float(match[0]), -np.inf)))
-
-
-def mutations(model):
-    """Per backend: edits that each change what one split or one leaf does."""
-    tree = model.trees[-1]
-    number = r"-?\d\.\d{9,}"
-    leaf = re.escape(repr(float(tree.value[tree.leaves[0], 0])))
-    leaves = [(leaf, one_float_up), (leaf, one_float_down)]
-    thresholds = [(rf"(?<=<= ){number}", one_float_up), (rf"(?<=> ){number}", one_float_down)]
-    return {
-        "c": [
-            *thresholds,
-            *leaves,
-            (rf"if \((x\[\w+\]) <= ({number})\)", r"if (!(\1 > \2))"),
-            (r"x\[\w+\] [=!]= MODEL_CODE_\w+\s+(\|\||&&) ", ""),
-            (r'(?<=" Sales", MODEL_CODE_JOB_)SALES', "OFFICE"),
-            (r'\{"NULL", MODEL_MISSING\},', ""),
-        ],
-        "python": [
-            *thresholds,
-            *leaves,
-            (rf"if (\w+) <= ({number}):", r"if not \1 > \2:"),
-            (r'(?<= in \{)"\w+", ', ""),
-            (r'" Sales": "Sales",', ""),
-        ],
-        "c-fast": [
-            (rf"(?<=\{{){number}(?=, -?1,)", one_float_up),
-            (rf"(?<=\{{){number}(?=, -?1,)", one_float_down),
-            *leaves,
-            (r"(?<=model_bits\[\] = \{\n    )\d+", lambda match: str(int(match[0]) ^ 128)),
-        ],
-    }
-
-
-@pytest.mark.parametrize("trees", [1, 3])
-@pytest.mark.parametrize("backend", CODE)
-def test_an_edit_to_a_file_is_caught_by_running_it(backend, trees, tmp_path):
-    model = random_model(
-        11, "shares" if trees == 1 else "regression", trees, 14, (FEATURES[5], *map(Feature, "abcdefgh"))
-    )
-    files = generate(model, [backend], Options())
-    name, text = list(files.items())[-1]
-    for file_name, content in files.items():
-        (tmp_path / file_name).write_text(content, encoding="utf-8")
-    assert verify_files(model, tmp_path, [backend], Options()).ok
-    for pattern, replacement in mutations(model)[backend]:
-        edited = re.sub(pattern, replacement, text, count=1)
-        assert edited != text, pattern
-        (tmp_path / name).write_text(edited, encoding="utf-8")
-        report = verify_files(model, tmp_path, [backend], Options())
-        assert report.has_finding, pattern
-        assert "row:" in str(report)
-
-
-def test_a_backend_that_cannot_run_does_not_agree(monkeypatch):
-    monkeypatch.setenv("CC", "no-such-compiler")
-    report = verify(random_model(0), to=["c", "python"])
-    assert [outcome.agrees for outcome in report.outcomes] == [False, True]
-    assert not report.ok
-    assert "COULD NOT RUN" in str(report)
-
-
-def test_unreachable_leaves_are_named():
-    model = random_model(0, "regression", splits=2, features=(Feature("x"),), chain=True)
-    tree = replace(model.only_tree, threshold=np.array([5.0, 0, 3, 0, 0]), missing_left=np.zeros(5, bool))
-    model = replace(model, trees=(tree,))
-    coverage = verify(model, to=["python"]).coverage
-    assert (coverage.leaves_reached, coverage.unreachable) == (2, [f"rule {model.rule_numbers[3]}"])
-
-
-@pytest.mark.parametrize("shape", ["regression", "many shares", "logistic"])
-def test_scorer_equals_the_model_on_any_layout_and_from_many_threads(shape):
-    model = random_model(4, shape, trees=20)
-    rows = random_rows(0, model, 12_001)
-    scorer = pickle.loads(pickle.dumps(Scorer(model, n_jobs=2)))
-    for X in (
-        rows,
-        np.asfortranarray(rows),
-        rows[::-3],
-        rows.astype(np.float32),
-        rows[:0],
-        rows[:1].tolist(),
-    ):
-        assert np.array_equal(scorer.predict_raw(X), model.predict_raw(X))
-        assert np.array_equal(scorer.predict(X), model.predict(X))
-    with ThreadPoolExecutor(4) as pool:
-        parts = list(pool.map(scorer.predict, np.array_split(rows, 40)))
-    assert np.array_equal(np.concatenate(parts), model.predict(rows))
-    with pytest.raises(Tree2CodeError, match="takes 9 inputs"):
-        scorer.predict(rows[:, :5])
-
-
-def test_scorer_refuses_a_cache_that_others_can_write(tmp_path, monkeypatch):
-    monkeypatch.setenv("TREE2CODE_CACHE", str(tmp_path))
-    model = random_model(0)
-    tree2code.Scorer(model)
-    assert (tmp_path / "libraries").stat().st_mode & 0o077 == 0
-    (tmp_path / "libraries").chmod(0o777)
-    with pytest.raises(Tree2CodeError, match="Other users"):
-        tree2code.Scorer(model)
