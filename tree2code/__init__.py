@@ -21,19 +21,19 @@ if TYPE_CHECKING:
         compile,
         convert,
         diff,
+        emit,
         explain,
         init,
         load,
         monitor,
         predict,
+        self_test,
         show,
         train,
         verify,
     )
-    from tree2code.backends import emit
     from tree2code.engines.scorer import Scorer
     from tree2code.estimators import TreeClassifier, TreeRegressor
-    from tree2code.verification.sql_self_test import self_test
 
 __all__ = [
     "Model",
@@ -64,8 +64,6 @@ _MODULE_OF = {
     "Scorer": "tree2code.engines.scorer",
     "TreeClassifier": "tree2code.estimators",
     "TreeRegressor": "tree2code.estimators",
-    "emit": "tree2code.backends",
-    "self_test": "tree2code.verification.sql_self_test",
 }
 
 

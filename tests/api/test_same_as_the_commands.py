@@ -148,6 +148,8 @@ def test_compile_writes_the_commands_folder_and_verify_runs_it(run, loans, model
     written = tree2code.compile(model, "function", to=["sql", "python"], dialect="sqlite", key="loan_id")
     for name in written.files:
         assert (tmp_path / "function" / name).read_bytes() == (tmp_path / "command" / name).read_bytes()
+    assert tree2code.emit(model_file, "python") == (tmp_path / "command" / "model.py").read_text(encoding="utf-8")
+    assert tree2code.self_test(model_file) == tree2code.self_test(model)
     verification = tree2code.verify("function", data=pd.read_csv(loans))
     assert verification.to_dict() == json.loads(run("verify", "command", "--data", loans, "--json").stdout)
     assert verification.ok and verification.coverage.real_rows == 4000

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tree2code.api.comparing import Diff, diff
     from tree2code.api.compiling import compile
     from tree2code.api.drafting import init
+    from tree2code.api.emitting import emit, self_test
     from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
     from tree2code.api.importing import Import, convert, import_file, load
     from tree2code.api.monitoring import CountingQuery, Monitoring, monitor
@@ -53,6 +54,7 @@ __all__ = [
     "compile",
     "convert",
     "diff",
+    "emit",
     "explain",
     "file_error",
     "import_file",
@@ -63,6 +65,7 @@ __all__ = [
     "logger",
     "monitor",
     "predict",
+    "self_test",
     "show",
     "show_progress",
     "train",
@@ -75,6 +78,7 @@ _NAMES_IN = {
     "comparing": ("Diff", "diff"),
     "compiling": ("compile",),
     "drafting": ("init",),
+    "emitting": ("emit", "self_test"),
     "explaining": ("RowExplanation", "SplitExplanation", "explain"),
     "importing": ("Import", "convert", "import_file", "load"),
     "monitoring": ("CountingQuery", "Monitoring", "monitor"),

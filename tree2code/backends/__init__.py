@@ -10,7 +10,7 @@ from tree2code.backends.options import Options
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
 
-__all__ = ["BACKENDS", "Options", "emit", "generate", "options_from"]
+__all__ = ["BACKENDS", "Options", "backend_named", "generate", "options_from"]
 
 
 class Backend(Protocol):
@@ -28,16 +28,11 @@ BACKENDS: dict[str, Backend] = {"c": LANGUAGES["c"], "c-fast": c_fast, **LANGUAG
 _FIELD_OF_KEYWORD = {"dialect": "dialects", "expression_of": "output"}
 
 
-def emit(model: Model, to: str, **options: Any) -> str:
-    """Return the model as "c", "c-fast", "python", "sql" or "rules". The options are those of `compile`."""
-    return _backend(to).emit(model, options_from(**options))
-
-
 def generate(model: Model, backends: Iterable[str], options: Options) -> dict[str, str]:
     """Return the files of several backends, by name."""
     files: dict[str, str] = {}
     for name in backends:
-        files |= _backend(name).files(model, options)
+        files |= backend_named(name).files(model, options)
     return files
 
 
@@ -59,7 +54,8 @@ def options_from(**keywords: Any) -> Options:
     return Options(**chosen)
 
 
-def _backend(name: str) -> Backend:
+def backend_named(name: str) -> Backend:
+    """Return the backend that `--to` calls by this name."""
     if name not in BACKENDS:
         raise Tree2CodeError(f"There is no backend {name!r}. {nearest_hint(name, BACKENDS)}")
     return BACKENDS[name]

@@ -40,6 +40,11 @@ class Scorer:
     """
 
     def __init__(self, model: Model, n_jobs: int | None = 1) -> None:
+        if not isinstance(model, Model):
+            raise Tree2CodeError(
+                f"Scorer takes a Model, not a {type(model).__name__}. "
+                "`tree2code.load` and `tree2code.convert` give one."
+            )
         self.model = model
         self.n_jobs = _count_threads(n_jobs)
         ffi = _c_interface()

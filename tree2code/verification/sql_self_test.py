@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from tree2code.analysis.probes import Prober
 from tree2code.analysis.text_probes import TextProber, TextRows
-from tree2code.backends import Options, options_from
+from tree2code.backends import Options
 from tree2code.backends.rendering import render, summary
 from tree2code.backends.sql import LONG_SCRIPT, file_name, query
 from tree2code.backends.sql.dialects import dialect_named
@@ -48,11 +48,6 @@ class _ProbeSample(NamedTuple):
     rows: Floats  # encoded, and on both sides of the splits
     n_derived: int  # the number of such rows, of which `rows` may be a sample
     text_rows: TextRows | None  # rows that are written as people write them
-
-
-def self_test(model: Model, **options: Any) -> str:
-    """Return a query that checks the model's SQL on the engine that runs it. It returns no rows if all is well."""
-    return next(iter(self_test_files(model, options_from(**options)).values()))
 
 
 def self_test_files(model: Model, options: Options) -> dict[str, str]:
