@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from tree2code.api.arguments import PolicyDraft
 from tree2code.api.notices import log_findings, logger
-from tree2code.api.options import BACKEND_NAMES, CUTOFF_FORMS, DIALECT_NAMES, Calibration, Case, Criterion, Form, Task
+from tree2code.api.options import BACKEND_NAMES, CUTOFF_FORMS, DIALECT_NAMES
 from tree2code.api.results import Result, Written
+from tree2code.backends.options import Case, Form
 from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError, file_error
+from tree2code.ir.metadata import Criterion
+from tree2code.ir.policy import CalibrationMethod
+from tree2code.ir.reading_rules import PLAIN_NUMBER
 from tree2code.progress import show_progress
+from tree2code.tables.datasets.target import Task
 
 if TYPE_CHECKING:
     from tree2code.api.checking import Checks, check
@@ -29,8 +34,9 @@ __all__ = [
     "BACKEND_NAMES",
     "CUTOFF_FORMS",
     "DIALECT_NAMES",
+    "PLAIN_NUMBER",
     "Build",
-    "Calibration",
+    "CalibrationMethod",
     "Case",
     "Checks",
     "CountingQuery",

@@ -10,18 +10,17 @@ from typing import Annotated, Any, Literal, TypedDict
 from msgspec import Meta
 
 from tree2code.backends import BACKENDS
+from tree2code.backends.options import Case, Form
 from tree2code.backends.sql.dialects import DIALECTS
+from tree2code.ir.metadata import Criterion
+from tree2code.ir.policy import CalibrationMethod
+from tree2code.tables.datasets.target import Task
 
 BACKEND_NAMES = tuple(BACKENDS)
 DIALECT_NAMES = tuple(DIALECTS)
 CUTOFF_FORMS = "a probability, f1, recall=0.8, approval_rate=0.7 or cost_ratio=5"
 NAMES_COLUMNS = {"names": "columns"}  # marks an option that may be given a column's number as its name
 
-Task = Literal["classification", "regression"]
-Criterion = Literal["gini", "entropy", "squared_error"]
-Calibration = Literal["platt", "isotonic"]
-Case = Literal["exact", "lower", "upper"]
-Form = Literal["view", "select", "expression", "dbt"]
 _Amount = Annotated[float, Meta(ge=0, le=1e308)]
 
 Switch = Annotated[bool, Meta(description="True or False")]
@@ -50,7 +49,7 @@ class ReadOptions(TypedDict, total=False):
 class DecisionOptions(TypedDict, total=False):
     """What overrules a policy's `[decision]`, or stands in for it. docs/policy.md has the details."""
 
-    calibrate: Annotated[Calibration | None, Meta(description="platt or isotonic")]
+    calibrate: Annotated[CalibrationMethod | None, Meta(description="platt or isotonic")]
     cutoff: Annotated[float | str | None, Meta(description=CUTOFF_FORMS)]
 
 

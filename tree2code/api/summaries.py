@@ -14,6 +14,7 @@ from tree2code.backends.sheet.rules import describe_rules
 from tree2code.backends.sheet.tree_diagram import diagram
 from tree2code.ir import LEAF, Model
 from tree2code.ir.regions import regions
+from tree2code.ir.tree import parent_nodes
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.figures import figures_text
@@ -41,7 +42,7 @@ class Overview(Result):
             "positive": None if model.positive is None else model.classes[model.positive],
             "inputs": [feature.name for feature in model.features],
             "trees": len(model.trees),
-            "leaves": _leaves(model),
+            "leaves": model.n_leaves,
             "depth": _depth(model),
             **metadata_summary(model),
         }
@@ -93,10 +94,6 @@ def show(model: ModelOrPath, *, trees: Index = None, trust_pickle: Switch = Fals
     return Summary(model, min(1 if trees is None else trees, len(model.trees)))
 
 
-def _leaves(model: Model) -> int:
-    return sum(len(tree.leaves) for tree in model.trees)
-
-
 def _depth(model: Model) -> int:
     return max(int(tree.depths.max()) for tree in model.trees)
 
@@ -109,9 +106,9 @@ def _importances(model: Model) -> list[tuple[str, float]]:
 
 def _overview_lines(model: Model) -> Iterator[str]:
     if model.is_single_tree:
-        shape = words.count_of(_leaves(model), "rule")
+        shape = words.count_of(model.n_leaves, "rule")
     else:
-        shape = f"{len(model.trees):,} trees, {_leaves(model):,} leaves"
+        shape = f"{len(model.trees):,} trees, {model.n_leaves:,} leaves"
     task = {0: "regression", 1: "1 class"}.get(len(model.classes), f"{len(model.classes)} classes")
     inputs = f"{len(model.used_features)} of {len(model.features)} inputs"
     yield f"{model.target or 'Target'} ({task}): {shape}, depth {_depth(model)}, on {inputs}."
@@ -135,13 +132,12 @@ def _outline(model: Model, tree_index: int) -> Iterator[str]:
     """Yield a line for each node, indented by its depth: the condition that leads to it, and its rule or number."""
     tree = model.trees[tree_index]
     rules = {rule.node: rule for rule in describe_rules(model, tree_index)}
-    feature_above = {}  # by node: the input that its parent tests
-    for split in tree.splits.tolist():
-        feature_above[int(tree.left[split])] = feature_above[int(tree.right[split])] = int(tree.feature[split])
+    parents = parent_nodes(tree)
     for node, region in regions(model.features, tree):
         line = "All rows"
-        if node in feature_above:
-            condition = condition_in_words(model, feature_above[node], region[feature_above[node]])
+        if node != 0:
+            feature_index = int(tree.feature[parents[node]])
+            condition = condition_in_words(model, feature_index, region[feature_index])
             line = f"{'|  ' * (tree.depths[node] - 1)}+- {condition}"
         if tree.feature[node] == LEAF:
             rule = rules[node]

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from tree2code.errors import Tree2CodeError
 
+Case = Literal["exact", "lower", "upper"]
+Form = Literal["view", "select", "expression", "dbt"]
+
 CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
-FORMS = ("view", "select", "expression", "dbt")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Options:
     changes: tuple[str, ...] = ()  # from the last version, for the rule sheet
 
     def __post_init__(self) -> None:
-        for value, choices in ((self.case, CASES), (self.form, FORMS)):
+        for value, choices in ((self.case, CASES), (self.form, get_args(Form))):
             if value not in choices:
                 raise Tree2CodeError(f"{value!r} is not one of {', '.join(choices)}.")
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", self.name):

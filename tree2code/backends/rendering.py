@@ -77,7 +77,7 @@ def _in_lines(items: Iterable[str], indent: int) -> str:
 
 def summary(model: Model) -> list[str]:
     """Return the lines that open a generated file: what it is, and which model it came from."""
-    leaves = sum(len(tree.leaves) for tree in model.trees)
+    leaves = model.n_leaves
     if model.is_single_tree:
         shape = f"A decision tree of {leaves:,} {'rule' if leaves == 1 else 'rules'}"
     else:

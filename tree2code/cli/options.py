@@ -1,7 +1,6 @@
 """The commands' options. Each reaches the API as the keyword of the same name, which checks its value."""
 
 import csv
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -14,7 +13,6 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 PATH = click.Path(path_type=Path)
 _DIRECTIONS = {"+": "up", "+1": "up", "1": "up", "-": "down", "-1": "down"}
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def together(*options: Decorator) -> Decorator:
@@ -44,7 +42,7 @@ def output_option(metavar: str, help: str, required: bool = True) -> Decorator:
 
 
 def _number_if_one(text: str) -> float | str:
-    return float(text) if _NUMBER.fullmatch(text) else text
+    return float(text) if api.PLAIN_NUMBER.fullmatch(text) else text
 
 
 def _class_weights(items: list[str]) -> Any:
@@ -66,7 +64,7 @@ def _categories(_context: click.Context, _option: click.Parameter, values: Seque
         if not column or not listed:
             raise click.BadParameter(f"Expected a column and its categories, such as grade=1,2,3, not {value!r}.")
         texts = next(csv.reader([listed], skipinitialspace=True))
-        numbers = [float(text) for text in texts if _NUMBER.fullmatch(text)]
+        numbers = [float(text) for text in texts if api.PLAIN_NUMBER.fullmatch(text)]
         # Numbers may also stand for texts, such as 01 and 1, that only their spelling tells apart.
         are_numbers = len(numbers) == len(texts) and len(set(numbers)) == len(set(texts))
         categories[column] = numbers if are_numbers else texts
@@ -126,7 +124,7 @@ decision = together(
     policy,
     click.option(
         "--calibrate",
-        type=click.Choice(get_args(api.Calibration)),
+        type=click.Choice(get_args(api.CalibrationMethod)),
         help="Refit the probabilities: out of fold, or in `import` on --data.",
     ),
     click.option("--cutoff", help=f"Above which the positive class is predicted: {api.CUTOFF_FORMS}."),

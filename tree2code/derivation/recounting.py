@@ -11,10 +11,9 @@ from tree2code.analysis.sample import EncodedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.importers.hints import with_table_names
 from tree2code.ir import Model
+from tree2code.ir.limits import MAX_TARGET
 from tree2code.ir.metadata import DataOrigin, Provenance, Role
 from tree2code.tables.datasets.training_ranges import with_training_ranges
-
-_LARGEST_TARGET = 1e100  # as in training: sums of squares must not overflow
 
 
 def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
@@ -23,7 +22,7 @@ def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
     A tree that our trainer grew on these very rows keeps the trainer's counts, and its holdout.
     """
     counted_rows = rows.with_known_outcomes()
-    if counted_rows.target is not None and np.abs(counted_rows.target).max() >= _LARGEST_TARGET:
+    if counted_rows.target is not None and np.abs(counted_rows.target).max() >= MAX_TARGET:
         raise Tree2CodeError("The target has a value of 1e100 or more in size. Mend or rescale it.")
     origin = describe_data(rows.name, counted_rows.encoded, counted_rows.target, rows.file_sha256)
     provenance = model.provenance

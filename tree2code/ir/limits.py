@@ -10,6 +10,7 @@ LIMITS = {
     "categories": 100_000,
     "bytes": 2**30,
 }
+MAX_TARGET = 1e100  # keeps sums of squared targets finite
 
 
 def check_limit(subject: str, count: int, unit: str) -> None:

@@ -15,7 +15,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from tree2code.ir.policy import Verdict
+from tree2code.ir.policy import CalibrationMethod, Verdict
 
 Criterion = Literal["gini", "entropy", "squared_error"]
 # What a table's rows are to a model: it was fitted on them, calibrated on them, or only measured on them.
@@ -79,7 +79,7 @@ class Selection(_Frozen, frozen=True):
 class Calibration(_Frozen, frozen=True):
     """How the leaves' probabilities were calibrated. A format 1 file gives only the method."""
 
-    method: Literal["platt", "isotonic"]
+    method: CalibrationMethod
     out_of_fold: bool = False
     table: str | None = None
     before: tuple[float, ...] | None = None  # the second class's probability at each node

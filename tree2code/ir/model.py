@@ -90,8 +90,7 @@ class Model:
 
     def __repr__(self) -> str:
         task = f"{len(self.classes)} classes" if self.classes else "regression"
-        leaves = sum(len(tree.leaves) for tree in self.trees)
-        return f"<Model: {task}, inputs={len(self.features)}, trees={len(self.trees)}, leaves={leaves}>"
+        return f"<Model: {task}, inputs={len(self.features)}, trees={len(self.trees)}, leaves={self.n_leaves}>"
 
     def _repr_html_(self) -> str:
         from tree2code.api.summaries import Overview
@@ -139,6 +138,11 @@ class Model:
         return without_figures(self)
 
     # Its shape
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves in all the trees."""
+        return sum(len(tree.leaves) for tree in self.trees)
 
     @property
     def n_scores(self) -> int:

@@ -20,6 +20,7 @@ CUTOFF_KEYS = ("cutoff", "tune", "recall", "approval_rate", "cost_ratio")  # a p
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+CalibrationMethod = Literal["platt", "isotonic"]
 Verdict = Literal["approve", "decline", "refer"]  # a decision, whatever word a policy has for it
 
 
@@ -47,7 +48,7 @@ class InputPolicy(_PolicyTable, frozen=True):
 class DecisionPolicy(_PolicyTable, frozen=True):
     """How probabilities become decisions: the table `[decision]`."""
 
-    calibration: Literal["platt", "isotonic"] | None = None
+    calibration: CalibrationMethod | None = None
     # The cut-off itself, or else one goal to tune it to
     cutoff: Share | None = None
     tune: Literal["f1"] | None = None

@@ -173,3 +173,12 @@ class Tree:
             before[self.left[splits]] = before[splits]
             before[self.right[splits]] = before[splits] + below[self.left[splits]]
         return self.leaves[np.argsort(before[self.leaves])]
+
+
+def parent_nodes(tree: Tree) -> Ints:
+    """Return the parent of each node. The root is its own parent."""
+    parent = np.zeros(len(tree), np.intp)
+    splits = tree.splits
+    parent[tree.left[splits]] = splits
+    parent[tree.right[splits]] = splits
+    return parent

@@ -19,6 +19,7 @@ from tree2code.backends.rendering import render
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Label, Model
 from tree2code.ir.policy import Policy
+from tree2code.ir.tree import parent_nodes
 from tree2code.policy.adverse import unclear_adverse_message
 from tree2code.policy.applying import apply_policy
 from tree2code.policy.training import train_with_policy
@@ -27,7 +28,6 @@ from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.tables import Dataset
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.plan import Plan, split_holdout
-from tree2code.training.pruning import parent_nodes
 
 # A column whose name holds one of these may be a characteristic that the law protects.
 _PROTECTED_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")

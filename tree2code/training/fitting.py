@@ -9,6 +9,7 @@ import numpy as np
 from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Ints, Label, Model
+from tree2code.ir.limits import MAX_TARGET
 from tree2code.ir.metadata import Provenance, Settings
 from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_columns
@@ -21,8 +22,6 @@ from tree2code.training.selection import cross_validate
 
 Alpha = float | Literal["cv"]  # "cv" chooses the pruning alpha by cross-validation
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
-
-_MAX_TARGET = 1e100  # keeps sums of squared targets finite
 
 
 def fit(
@@ -125,7 +124,7 @@ def _check_data(data: Dataset) -> None:
     # Both tests are written so that NaN fails them.
     if data.weights is not None and not (np.isfinite(data.weights.sum()) and data.weights.min() >= 0):
         raise Tree2CodeError("A weight is negative, missing or infinite. Give each row a weight of 0 or more.")
-    if not data.classes and not np.abs(data.target).max() < _MAX_TARGET:
+    if not data.classes and not np.abs(data.target).max() < MAX_TARGET:
         raise Tree2CodeError("The target has a value that is missing, or 1e100 or more in size. Mend or rescale it.")
 
 

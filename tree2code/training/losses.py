@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tree2code.ir import Floats, Ints
+from tree2code.ir.tree import parent_nodes
 from tree2code.ir.walker import Walker
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.settings import GrownTree
-from tree2code.training.pruning import collapse_alphas, parent_nodes, risks
+from tree2code.training.pruning import collapse_alphas, risks
 
 
 class NodeLosses(NamedTuple):

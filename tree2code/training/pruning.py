@@ -16,6 +16,7 @@ from heapq import heappop, heappush
 import numpy as np
 
 from tree2code.ir import LEAF, Bools, Counts, Floats, Ints, Tree
+from tree2code.ir.tree import parent_nodes
 from tree2code.training.cart.settings import GrownTree
 
 # Collapses that are to come inside a branch, as (-alpha, gain lost, splits removed). The highest alpha is on top.
@@ -82,15 +83,6 @@ def _branch_alphas(tree: Tree, bottom_up: Ints, gains: Floats) -> list[float]:
         heaps[node] = heap
         alphas.append(alpha)
     return alphas
-
-
-def parent_nodes(tree: Tree) -> Ints:
-    """Return the parent of each node. The root is its own parent."""
-    parent = np.zeros(len(tree), np.intp)
-    splits = tree.splits
-    parent[tree.left[splits]] = splits
-    parent[tree.right[splits]] = splits
-    return parent
 
 
 def pruning_path(grown: GrownTree) -> tuple[Floats, Floats]:

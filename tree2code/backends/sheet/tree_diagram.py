@@ -18,7 +18,7 @@ from tree2code.backends.charts import shorten
 from tree2code.backends.sheet.node_outputs import node_colours, shown_outputs
 from tree2code.ir import LEAF, Model, Tree
 from tree2code.ir.regions import regions
-from tree2code.training.pruning import parent_nodes
+from tree2code.ir.tree import parent_nodes
 from tree2code.wording.conditions import condition_in_words
 
 _MAX_NODES = 128
