@@ -4,7 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from tree2code.api.arguments import Data, PolicyOrPath, as_source, collected, is_path, paths_among, policy_and_decision
+from tree2code.api.arguments import (
+    Data,
+    PolicyOrPath,
+    as_policy,
+    as_source,
+    collected,
+    is_path,
+    paths_among,
+    policy_and_decision,
+)
 from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import ImportOptions, Switch
@@ -109,6 +118,7 @@ def import_file(
     The library runs in a process of its own, which only a command can start safely. Programs call `verify`.
     """
     refuse_to_overwrite(Path(output), paths_among(file, data, policy))
+    policy = as_policy(policy)
     source, hints = _table(data, policy, options), _hints(data, options)
     read = read_model_file(file, trust_pickle, hints=hints, for_deriving=source is not None)
     model, real_rows = _finish(read, hints, source, policy, options)

@@ -21,6 +21,7 @@ def read_measured(model: Model, source: Source, target: str | None, weight: str 
         replace(model, target=target) if target else model,
         target="required" if target else "optional",
         weight=weights_from,
+        with_hash=True,
     )
     if weight and batch.weights is None:
         raise Tree2CodeError(f"{source.name} has no column {weight!r}. Correct --weight.")

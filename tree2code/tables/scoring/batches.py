@@ -95,10 +95,13 @@ def read_scoring(
     carry: Sequence[str] = (),
     every_row: bool = False,
     weight: str | None = None,
+    with_hash: bool = False,
 ) -> Batch:
-    """Return the whole table as one batch, with the hash of its file. The options are those of `scoring_batches`."""
+    """Return the whole table as one batch. The options are those of `scoring_batches`."""
     batches = list(
-        scoring_batches(source, model, target=target, carry=carry, every_row=every_row, weight=weight, with_hash=True)
+        scoring_batches(
+            source, model, target=target, carry=carry, every_row=every_row, weight=weight, with_hash=with_hash
+        )
     )
     if len(batches) == 1:
         return batches[0]
