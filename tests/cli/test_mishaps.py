@@ -184,6 +184,7 @@ def test_fuzzed_library_files(run, loans, library):
         ("xgboost", '"categories_segments":[0', '"categories_segments":[70', 2),
     ],
 )
+@pytest.mark.slow
 def test_damage_that_would_crash_the_library_does_not_reach_it(run, loans, library, old, new, status):
     text = saved_by(library, loans)
     assert old in text

@@ -91,6 +91,7 @@ def test_files_need_no_library_and_equal_the_object(make, name, tmp_path, monkey
     assert np.array_equal(tree2code.load("ours.json").predict_raw(X), tree2code.convert(fitted).predict_raw(X))
 
 
+@pytest.mark.slow
 def test_integer_codes_keep_each_librarys_rounding():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.integers(0, 40, 600), rng.integers(0, 5, 600) * 300]).astype(float)

@@ -125,6 +125,7 @@ def test_every_backend_gives_the_decision_and_the_reasons(seed, tmp_path):
         "rules.csv",
     ],
 )
+@pytest.mark.slow
 def test_an_edited_reason_is_caught(file, tmp_path):
     model, _ = with_policy(1)
     backend = next(name for name in BACKENDS if file in generate(model, [name], Options()))

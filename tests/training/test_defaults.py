@@ -21,6 +21,7 @@ def holdout_auc(model, data):
     return evaluate(model, Sample.for_model(model, data.encoded, data.target.astype(float))).holdout.auc
 
 
+@pytest.mark.slow
 def test_hmeq_is_as_good_as_a_grid_search_with_no_more_rules(shared_data):
     file = shared_data / "credit" / "hmeq.csv"
     data, X = read_dataset(Source(str(file)), "BAD"), pd.get_dummies(pd.read_csv(file)).astype(float)

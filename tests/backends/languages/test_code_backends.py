@@ -38,6 +38,7 @@ def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
 
 
 @pytest.mark.parametrize(("trees", "splits", "bits"), [(300, 7, 8), (40, 15, 16), (40, 63, 64)])
+@pytest.mark.slow
 def test_leaf_masks_of_every_width_on_every_path(trees, splits, bits):
     model = random_model(0, "logistic", trees, splits)
     assert f"typedef uint{bits}_t model_mask" in emit(model, "c-fast")

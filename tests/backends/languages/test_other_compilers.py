@@ -102,6 +102,7 @@ def test_every_build_gives_the_models_bits(build, sources):
 
 
 @pytest.mark.parametrize("processor", ["cortex-m0", "cortex-m4"])
+@pytest.mark.slow
 def test_a_microcontroller_build_needs_no_heap_and_no_writable_data(processor, sources):
     needs("arm-none-eabi-gcc")
     flags = [f"-mcpu={processor}", "-mthumb", "-std=c99", "-Os", "-ffreestanding", *WARNINGS]

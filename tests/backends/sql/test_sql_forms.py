@@ -84,6 +84,7 @@ def test_the_self_test_holds_its_rows_once(dialect):
 @pytest.mark.parametrize("dialect", FROM_DOCS)
 @pytest.mark.parametrize("trees", [1, 3])
 @pytest.mark.parametrize("shape", list(SHAPES)[1::2])
+@pytest.mark.slow
 def test_dialects_from_the_docs_parse(dialect, shape, trees):
     model = random_model(0, shape, trees, splits=6)
     [view] = filter(None, sqlglot.parse(tree2code.emit(model, "sql", dialect=dialect), FROM_DOCS[dialect]))

@@ -47,6 +47,7 @@ def test_clean_tables_pass(run, shared_data, file, target):
     assert any("refits" in each for each in found)
 
 
+@pytest.mark.slow
 def test_hmeq_leans_on_a_blank_and_constraints_mend_its_directions(run, shared_data):
     file = shared_data / "credit" / "hmeq.csv"
     Path("p.toml").write_text("".join(f"[inputs.{name}]\ndirection = 'up'\n" for name in ("DEBTINC", "DELINQ")))

@@ -26,6 +26,7 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @pytest.mark.parametrize("target", ["defaulted", "amount"])
+@pytest.mark.slow
 def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
     """Each model's baseline is a sample of its own, from the same population as the batches."""
     loan_book = runpy.run_path(str(EXAMPLES / "make_loans.py"))["loan_book"]
