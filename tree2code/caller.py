@@ -19,6 +19,7 @@ OPTIONS = SWITCHES | {
     *("jobs", "keep", "key", "max-depth", "min-impurity-decrease", "min-samples-leaf", "min-samples-split", "missing"),
     *("monotone", "name", "node", "output", "outputs", "policy", "positive", "prefix", "previous", "row", "seed"),
     *("separator", "sheet", "table", "target", "task", "to", "trees", "types", "view", "weight"),
+    *("max-rules", "search", "special"),
 }
 
 # `import` is a keyword in Python, so these have no literal counterpart.
@@ -28,7 +29,7 @@ _PHRASES = {
     "`import`": "`tree2code.load`",
 }
 _QUOTED = r"""'[^']*'|"[^"]*\""""
-_WORDS = "classification|regression|last|lower|view|NA|inf|postgresql|mysql|spark|clickhouse"
+_WORDS = "cart|guided|classification|regression|last|lower|view|NA|inf|postgresql|mysql|spark|clickhouse"
 _VALUE = rf"{_QUOTED}|%\S*[A-Za-z]|-?[0-9]+|[.,](?!\S)|(?:{_WORDS})\b"
 _MENTION = re.compile(
     rf"(?<!\w)(?:{_QUOTED})"  # users' text, which stays as it is

@@ -10,7 +10,7 @@ from tree2code.api.results import Result, Written
 from tree2code.backends.options import Case, Form
 from tree2code.caller import is_command
 from tree2code.errors import Tree2CodeError, file_error
-from tree2code.ir.metadata import Criterion
+from tree2code.ir.metadata import Criterion, Search
 from tree2code.ir.policy import CalibrationMethod
 from tree2code.ir.reading_rules import PLAIN_NUMBER
 from tree2code.progress import show_progress
@@ -49,6 +49,7 @@ __all__ = [
     "PolicyDraft",
     "Result",
     "RowExplanation",
+    "Search",
     "SplitExplanation",
     "Summary",
     "Task",

@@ -13,7 +13,7 @@ from tree2code.backends import BACKENDS
 from tree2code.backends.options import Case, Form
 from tree2code.backends.sql.dialects import DIALECTS
 from tree2code.files import StrPath
-from tree2code.ir.metadata import Criterion
+from tree2code.ir.metadata import Criterion, Search
 from tree2code.ir.policy import CalibrationMethod
 from tree2code.tables.datasets.target import Task
 
@@ -23,6 +23,7 @@ CUTOFF_FORMS = "a probability, f1, recall=0.8, approval_rate=0.7 or cost_ratio=5
 NAMES_COLUMNS = {"names": "columns"}  # marks an option that may be given a column's number as its name
 
 _Amount = Annotated[float, Meta(ge=0, le=1e308)]
+_Code = Annotated[float, Meta(ge=-1e308, le=1e308)]
 
 Switch = Annotated[bool, Meta(description="True or False")]
 Text = Annotated[str | None, Meta(description="text")]
@@ -30,6 +31,7 @@ Column = Annotated[str | None, Meta(description="a column's name", extra=NAMES_C
 RequiredColumn = Annotated[str, Meta(description="a column's name", extra=NAMES_COLUMNS)]
 Names = Annotated[str | Sequence[str] | None, Meta(description="a name, or a list of names", extra=NAMES_COLUMNS)]
 Count = Annotated[Annotated[int, Meta(ge=1)] | None, Meta(description="a whole number from 1 up")]
+RuleBudget = Annotated[Annotated[int, Meta(ge=2)] | None, Meta(description="a whole number from 2 up")]
 Index = Annotated[Annotated[int, Meta(ge=0, le=2**63 - 1)] | None, Meta(description="a whole number from 0 up")]
 ClassLabel = Annotated[str | bool | int | float | None, Meta(description="the label of a class")]
 ViewName = Annotated[str | bool | None, Meta(description="a view's name, or True")]
@@ -70,10 +72,13 @@ class TrainOptions(ReadOptions, DecisionOptions, total=False):
     drop: Names
     keep: Names
     categorical: Names
+    special: Annotated[_Code | Sequence[_Code] | None, Meta(description="a number, or a list of numbers")]
     weight: Column
     task: Annotated[Task | None, Meta(description="classification or regression")]
     positive: ClassLabel
     criterion: Annotated[Criterion | None, Meta(description="gini, entropy or squared_error")]
+    max_rules: RuleBudget
+    search: Annotated[Search | None, Meta(description="guided or cart")]
     max_depth: Count
     min_samples_leaf: Count
     min_samples_split: Annotated[Annotated[int, Meta(ge=2)] | None, Meta(description="a whole number from 2 up")]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from tree2code.analysis.sample import EncodedTable
 from tree2code.api.arguments import (
     Data,
@@ -30,6 +32,7 @@ from tree2code.ir import Model
 from tree2code.policy.training import train_with_policy
 from tree2code.tables import read_dataset
 from tree2code.training.plan import Plan
+from tree2code.training.special_codes import with_special_codes
 from tree2code.verification.absent_engines import absent_dialects
 from tree2code.verification.folder import verify_folder
 
@@ -145,6 +148,8 @@ def _train(
         weight=weight,
         task=options.get("task"),
     )
+    codes = options.get("special")
+    dataset = with_special_codes(dataset, [] if codes is None else np.ravel(codes).tolist(), policy)
     model, rows = train_with_policy(dataset, _plan(options), policy, decision, source.stem, weight)
     notify(model.provenance.notices)
     model = derive(model, rows, policy, decision)

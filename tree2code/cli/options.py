@@ -45,6 +45,10 @@ def _number_if_one(text: str) -> float | str:
     return float(text) if api.PLAIN_NUMBER.fullmatch(text) else text
 
 
+def _numbers(items: list[str]) -> list[float | str]:
+    return [_number_if_one(item) for item in items]
+
+
 def _class_weights(items: list[str]) -> Any:
     if items == ["balanced"]:
         return "balanced"
@@ -135,11 +139,18 @@ training = together(
     required_target,
     drop,
     list_option("--categorical", "Columns of numbers that are categories."),
+    list_option(
+        "--special", "Numbers that are codes and not amounts, in any input that holds them.", "CODES", _numbers
+    ),
     weight,
     click.option("--task", type=click.Choice(get_args(api.Task)), help="Default: from the target."),
     list_option("--keep", "Columns to use although they look like identifiers."),
     positive,
     click.option("--criterion", type=click.Choice(get_args(api.Criterion)), help="Default: entropy, for classes."),
+    click.option("--max-rules", type=int, metavar="N", help="Find the best tree that has at most this many rules."),
+    click.option(
+        "--search", type=click.Choice(get_args(api.Search)), help="Default: guided with --max-rules, or cart."
+    ),
     click.option("--max-depth", type=int, help="Default: by cross-validation."),
     click.option("--min-samples-leaf", type=int, help="Default: by cross-validation, from 5 up."),
     click.option("--min-samples-split", type=int, help="The fewest rows to split."),

@@ -64,7 +64,8 @@ def _forget_earlier_table(model: Model) -> Model:
     model = model.without_figures()
     if not model.provenance.settings:
         return model
-    return replace(model, provenance=structs.replace(model.provenance, selection=None, importances=None))
+    provenance = structs.replace(model.provenance, selection=None, size_curve=None, importances=None)
+    return replace(model, provenance=provenance)
 
 
 def _with_origin(model: Model, origin: DataOrigin) -> Model:

@@ -47,6 +47,7 @@ class TreeBuilder:
         self._unseen_left: list[bool] = []
         self._value: list[Sequence[float]] = []
         self._left_categories: dict[int, frozenset[int]] = {}
+        self._exceptions: dict[int, frozenset[float]] = {}
 
     def __len__(self) -> int:
         return len(self._feature)
@@ -82,6 +83,7 @@ class TreeBuilder:
         else:
             assert goes_left.above is None
             self._threshold[node] = goes_left.at_most
+            self._exceptions[node] = goes_left.exceptions
         return Place(node, True), Place(node, False)
 
     def build(self, first_score: int = 0) -> Tree:
@@ -96,6 +98,7 @@ class TreeBuilder:
             value=np.array(self._value),
             left_categories=self._left_categories,
             first_score=first_score,
+            exceptions=self._exceptions,
         )
 
 
@@ -110,6 +113,7 @@ def build_tree(
     sets: Mapping[int, tuple[frozenset[int], bool]] | None = None,
     first_score: int = 0,
     counts: Counts | None = None,
+    exceptions: Mapping[int, frozenset[float]] | None = None,
 ) -> Tree:
     """Return a tree, given arrays with an entry for each node. A negative left child marks a leaf.
 
@@ -129,6 +133,11 @@ def build_tree(
             if old_node in sets and is_split[node]:
                 left_categories[node], unseen_left[node] = sets[old_node]
                 thresholds[node] = 0.0
+    new_exceptions = {}
+    if exceptions:
+        for node, old_node in enumerate(old_nodes.tolist()):
+            if old_node in exceptions and is_split[node]:
+                new_exceptions[node] = exceptions[old_node]
     if counts:
         counts = Counts(counts.rows[old_nodes], None if counts.totals is None else counts.totals[old_nodes])
     return Tree(
@@ -142,6 +151,7 @@ def build_tree(
         left_categories=left_categories,
         first_score=first_score,
         counts=counts,
+        exceptions=new_exceptions,
     )
 
 

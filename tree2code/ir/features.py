@@ -57,6 +57,8 @@ class Feature:
     float32_as_written: bool = False
     # If true, an entry that a sparse matrix leaves out is missing, as it is to XGBoost. Else it is 0.
     absent_is_missing: bool = False
+    # Numbers that training took for codes and not for amounts, ascending. `Tree.exceptions` says where they go.
+    special_codes: tuple[float, ...] = ()
 
     # The rest is what training saw. It shapes wording and the reading of notation, never a split's answer.
     whole: bool = False  # every value was a whole number
@@ -83,6 +85,8 @@ class Feature:
             return "has an unknown rounding"
         if {type(self.loose), type(self.float32_as_written), type(self.absent_is_missing)} != {bool}:
             return "has a setting that should be true or false"
+        if self.special_codes and not (self.kind == "number" and np.isfinite(self.special_codes).all()):
+            return "has special codes, which only an input of numbers can have, and which must be finite"
         for bounds in (self.missing_between, self.seen_range):
             if bounds is not None and not (len(bounds) == 2 and float(bounds[0]) <= float(bounds[1])):
                 return "has an empty range"

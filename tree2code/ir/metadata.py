@@ -18,6 +18,7 @@ from msgspec import Struct, field
 from tree2code.ir.policy import CalibrationMethod, Verdict
 
 Criterion = Literal["gini", "entropy", "squared_error"]
+Search = Literal["cart", "guided"]  # how the splits are found
 # What a table's rows are to a model: it was fitted on them, calibrated on them, or only measured on them.
 Role = Literal["training", "calibration", "sample"]
 Severity = Literal["failure", "warning", "note"]
@@ -44,6 +45,8 @@ class Settings(_Frozen, frozen=True):
     monotonic: tuple[int, ...] | None
     ccp_alpha: float
     seed: int
+    max_leaf_nodes: int | None = None  # the rule budget
+    search: Search = "cart"
 
 
 class Weighting(_Frozen, frozen=True):
@@ -74,6 +77,20 @@ class Selection(_Frozen, frozen=True):
     best: Candidate
     by_depth: list[Candidate]  # unpruned, at the chosen leaf size
     by_alpha: list[Candidate]  # at the chosen leaf size and depth
+
+
+class SizeTried(_Frozen, frozen=True):
+    """How well trees of one size did on rows that they were not grown on. The figures are means over the folds."""
+
+    rules: int
+    figures: "Figures"
+
+
+class SizeCurve(_Frozen, frozen=True):
+    """How quality moves with the number of rules, by cross-validation on the training rows."""
+
+    folds: int
+    sizes: tuple[SizeTried, ...]
 
 
 class Calibration(_Frozen, frozen=True):
@@ -116,6 +133,7 @@ class Provenance(_Frozen, frozen=True):
     settings: Settings | None = None
     weighting: Weighting | None = None  # the estimators do not record it
     selection: Selection | None = None
+    size_curve: SizeCurve | None = None  # under a rule budget
     importances: dict[str, float] | None = None  # each input's share of the gain
     calibration: Calibration | None = None
     lists_no_calibration: bool = False  # format 1 could show "calibration: none" among the settings

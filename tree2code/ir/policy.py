@@ -171,6 +171,14 @@ def label_of(policy: Policy | None, feature: Feature) -> str:
     return policy.for_input(feature.name).label or feature.name
 
 
+def special_codes_of(policy: Policy | None, feature: Feature) -> dict[float, str | None]:
+    """Return an input's special codes, from the policy and from training, each with its meaning if it has one."""
+    if feature.kind != "number":
+        return {}
+    meanings = policy.for_input(feature.name).special if policy else {}
+    return {code: meanings.get(code) for code in [*meanings, *feature.special_codes]}
+
+
 class Outcome(NamedTuple):
     """What a row is told: a decision, and its reasons with the largest first."""
 

@@ -20,27 +20,59 @@ from tree2code.ir.tree import LEAF, Tree
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """A condition on a number: `above < x <= at_most`, and perhaps missing. `above` is None without a lower bound."""
+    """A condition on a number: `above < x <= at_most`, and perhaps missing. `above` is None without a lower bound.
+
+    `exceptions` are special codes for which the bounds do not hold: one inside them is left out, and one outside is
+    taken in. So `Interval(at_most=600, exceptions={-9, 999})` admits 999, and all up to 600 but -9.
+    """
 
     above: float | None = None
     at_most: float = np.inf
     missing: bool = True
+    exceptions: frozenset[float] = frozenset()
+
+    @property
+    def has_range(self) -> bool:
+        """Whether any number within the bounds meets the condition."""
+        if self.above is None:
+            return True
+        if self.at_most in self.exceptions:  # the bounds may hold nothing else, as those of `exactly` do
+            return math.nextafter(self.above, math.inf) < self.at_most
+        return self.above < self.at_most
 
     @property
     def has_values(self) -> bool:
         """Whether any number meets the condition."""
-        return self.above is None or self.above < self.at_most
+        return self.has_range or any(map(self.admits, self.exceptions))
+
+    def admits(self, number: float) -> bool:
+        """Return whether a number meets the condition."""
+        is_within_bounds = (self.above is None or number > self.above) and number <= self.at_most
+        return is_within_bounds != (number in self.exceptions)
+
+    def with_codes(self, is_admitted: Mapping[float, bool]) -> "Interval":
+        """Return the condition with the same bounds, and with the exceptions that admit these codes or do not."""
+        changed = {code for code, admitted in is_admitted.items() if admitted != self.admits(code)}
+        return Interval(self.above, self.at_most, self.missing, self.exceptions ^ changed)
 
     def split(self, tree: Tree, node: int) -> tuple["Interval", "Interval"]:
         """Return the parts that go left and right at a split."""
-        return self.cut(float(tree.threshold[node]), bool(tree.missing_left[node]))
+        exceptions = tree.exceptions.get(node, frozenset())
+        return self.cut(float(tree.threshold[node]), bool(tree.missing_left[node]), exceptions)
 
-    def cut(self, threshold: float, missing_left: bool) -> tuple["Interval", "Interval"]:
-        """Return the part up to a threshold, and the part above it."""
+    def cut(
+        self, threshold: float, missing_left: bool, exceptions: frozenset[float] = frozenset()
+    ) -> tuple["Interval", "Interval"]:
+        """Return the part up to a threshold, and the part above it. The `exceptions` go to the other part."""
         above = threshold if self.above is None else max(self.above, threshold)
+        left = Interval(self.above, min(self.at_most, threshold), self.missing and missing_left)
+        right = Interval(above, self.at_most, self.missing and not missing_left)
+        if not exceptions and not self.exceptions:
+            return left, right
+        goes_left = {code: (code <= threshold) != (code in exceptions) for code in exceptions | self.exceptions}
         return (
-            Interval(self.above, min(self.at_most, threshold), self.missing and missing_left),
-            Interval(above, self.at_most, self.missing and not missing_left),
+            left.with_codes({code: self.admits(code) and is_left for code, is_left in goes_left.items()}),
+            right.with_codes({code: self.admits(code) and not is_left for code, is_left in goes_left.items()}),
         )
 
 
@@ -85,7 +117,7 @@ def admits_a_value(feature: Feature, condition: Condition) -> bool:
     """Return whether some value that the input does not count as missing meets the condition."""
     if isinstance(condition, Members) or not condition.has_values:
         return condition.has_values
-    if feature.missing_between is None:
+    if feature.missing_between is None or any(map(condition.admits, condition.exceptions)):
         return True
     lowest_missing, highest_missing = feature.missing_between
     least = -math.inf if condition.above is None else math.nextafter(condition.above, math.inf)
@@ -99,7 +131,11 @@ def overlap(one: Condition, other: Condition) -> Condition:
         return Members(one.positions & other.positions, one.unseen and other.unseen, missing)
     assert isinstance(one, Interval) and isinstance(other, Interval)
     above = max((bound for bound in (one.above, other.above) if bound is not None), default=None)
-    return Interval(above, min(one.at_most, other.at_most), missing)
+    both = Interval(above, min(one.at_most, other.at_most), missing)
+    if not one.exceptions and not other.exceptions:
+        return both
+    codes = one.exceptions | other.exceptions
+    return both.with_codes({code: one.admits(code) and other.admits(code) for code in codes})
 
 
 def intersection(region: Region, other: Region) -> Region:
@@ -121,6 +157,8 @@ def meets(condition: Condition, feature: Feature, prepared: Floats) -> Bools:
         inside = prepared <= condition.at_most
         if condition.above is not None:
             inside &= prepared > condition.above
+        if condition.exceptions:
+            inside ^= np.isin(prepared, list(condition.exceptions))
     return np.asarray(inside | (np.isnan(prepared) & condition.missing))
 
 

@@ -39,6 +39,7 @@ class FeatureEntry(Struct, forbid_unknown_fields=True):
     loose: bool = False
     float32_as_written: bool = False
     absent_is_missing: bool = False
+    special_codes: tuple[float, ...] = ()
     whole: bool = False
     seen_range: tuple[float, float] | None = None
     notation: str | None = None
@@ -66,6 +67,7 @@ class TreeEntry(Struct):
     first_score: int
     counts: CountsEntry | None
     holdout: CountsEntry | None
+    exceptions: list[tuple[int, frozenset[float]]] = field(default_factory=list)
 
 
 class DecisionsEntry(Struct):
@@ -164,6 +166,7 @@ def _read_tree(entry: TreeEntry) -> Tree:
         first_score=entry.first_score,
         counts=_read_counts(entry.counts),
         holdout=_read_counts(entry.holdout),
+        exceptions=dict(entry.exceptions),
     )
 
 
@@ -199,7 +202,7 @@ def feature_fields(feature: Feature) -> dict[str, Any]:
 
 def tree_fields(tree: Tree) -> dict[str, Any]:
     """Return what the file holds of a tree."""
-    return {
+    fields = {
         "feature": tree.feature.tolist(),
         "threshold": _spell_infinities(tree.threshold.tolist()),
         "left": tree.left.tolist(),
@@ -212,6 +215,9 @@ def tree_fields(tree: Tree) -> dict[str, Any]:
         "counts": tree.counts,
         "holdout": tree.holdout,
     }
+    if tree.exceptions:
+        fields["exceptions"] = [[node, sorted(codes)] for node, codes in tree.exceptions.items()]
+    return fields
 
 
 def _spell_infinities(numbers: list[float]) -> list[float] | list[float | str]:

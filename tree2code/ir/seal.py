@@ -63,11 +63,11 @@ def _fields_in_use(feature: Feature) -> dict[str, Any]:
 
 
 def _splits_and_values(tree: Tree) -> Floats:
-    category_sets = []
-    for node, positions in tree.left_categories.items():
-        category_sets += [node, len(positions), *sorted(positions)]
+    sets: list[float] = []
+    for node, members in [*tree.left_categories.items(), *tree.exceptions.items()]:
+        sets += [node, len(members), *sorted(members)]
     node_arrays = [getattr(tree, name) for name in NODE_ARRAYS]
-    return _flatten([*node_arrays, [tree.first_score, *category_sets]])
+    return _flatten([*node_arrays, [tree.first_score, *sets]])
 
 
 def _counts(tree: Tree) -> Floats:

@@ -41,7 +41,8 @@ class Tree:
 
     A row goes left when `x <= threshold`, or when its category is in `left_categories`.
     A missing value follows `missing_left`, and an unseen category `unseen_left`.
-    A threshold of +inf asks only whether the value is present.
+    A special code among a split's `exceptions` goes the other way than the threshold would send it.
+    A threshold of +inf sends every amount left, and so sets only missing values and exceptions apart.
     """
 
     feature: Ints
@@ -55,12 +56,15 @@ class Tree:
     first_score: int = 0
     counts: Counts | None = None  # of the rows that it was grown or measured on
     holdout: Counts | None = None
+    exceptions: Mapping[int, frozenset[float]] = field(default_factory=dict)  # node: special codes
 
     def __post_init__(self) -> None:
         for name, dtype in NODE_ARRAYS.items():
             object.__setattr__(self, name, read_only(getattr(self, name), dtype))
         # Generated code must not depend on the order in which the splits were listed.
         object.__setattr__(self, "left_categories", dict(sorted(self.left_categories.items())))
+        exceptions = {node: frozenset(map(float, codes)) for node, codes in sorted(self.exceptions.items()) if codes}
+        object.__setattr__(self, "exceptions", exceptions)
         if fault := self._fault():
             raise Tree2CodeError(f"A tree {fault}.")
         check_limit("A tree", int(self.depths.max()), "levels of depth")
@@ -75,7 +79,14 @@ class Tree:
             return "has nodes that form a cycle, or that do not hang from the root"
         if np.isnan(self.threshold).any() or not np.isfinite(self.value).all():
             return "has a threshold or a value that is not a number"
+        if self.exceptions and not self._has_valid_exceptions():
+            return "has exceptions that are not finite numbers, or that belong to no threshold"
         return None
+
+    def _has_valid_exceptions(self) -> bool:
+        numeric_splits = set(self.splits.tolist()) - self.left_categories.keys()
+        codes = [code for node_codes in self.exceptions.values() for code in node_codes]
+        return self.exceptions.keys() <= numeric_splits and bool(np.isfinite(codes).all())
 
     def _has_equal_lengths(self) -> bool:
         vectors = [getattr(self, name) for name in NODE_ARRAYS if name != "value"]

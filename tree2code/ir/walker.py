@@ -5,6 +5,7 @@ pair of a tree and a row is a *lane*, which holds the node that the row has reac
 lane that finishes early stays where it is while the others go on.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,13 @@ class Walker:
         children[self._is_leaf] = np.flatnonzero(self._is_leaf)[:, None]
         self._children = children.ravel()  # a node's left child is at 2 * node, and its right child follows
         self._table_starts, self._category_goes_right = self._tabulate_categories(features)
+
+        # For each special code, whether it is an exception at each node
+        self._is_exception: dict[float, Bools] = defaultdict(lambda: np.zeros(len(node_features), bool))
+        for tree, root in zip(trees, self._roots, strict=True):
+            for node, codes in tree.exceptions.items():
+                for code in codes:
+                    self._is_exception[code][root + node] = True
 
     def _tabulate_categories(self, features: Sequence[Feature]) -> tuple[Ints, Bools]:
         """Return where each categorical split's table starts, and all the tables laid end to end.
@@ -134,6 +142,8 @@ class Walker:
     def _goes_right(self, nodes: Ints, values: Floats, has_missing: bool) -> Bools:
         """Return whether each value goes right at its node."""
         goes_right: Bools = values > self._threshold.take(nodes)
+        for code, is_exception in self._is_exception.items():
+            goes_right ^= (values == code) & is_exception.take(nodes)
         if len(self._category_goes_right):
             table_starts = self._table_starts.take(nodes)
             is_category = table_starts != _NOT_CATEGORICAL

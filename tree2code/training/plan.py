@@ -18,7 +18,7 @@ from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Ints, Label, Model
-from tree2code.ir.metadata import Criterion, DataOrigin, Weighting
+from tree2code.ir.metadata import Criterion, DataOrigin, Search, Weighting
 from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
@@ -37,6 +37,8 @@ class Plan:
     """The options of `tree2code train`. An option that is None is chosen from the data."""
 
     criterion: Criterion | None = None
+    max_rules: int | None = None
+    search: Search | None = None
     max_depth: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int | None = None

@@ -97,11 +97,11 @@ def pruning_path(grown: GrownTree) -> tuple[Floats, Floats]:
 def prune(grown: GrownTree, alpha: float) -> GrownTree:
     """Return the tree pruned at this alpha. An alpha of 0 prunes nothing."""
     if alpha > 0:
-        return _keep_splits(grown, collapse_alphas(grown) > alpha)
+        return keep_splits(grown, collapse_alphas(grown) > alpha)
     return grown
 
 
-def _keep_splits(grown: GrownTree, keeps_split: Bools) -> GrownTree:
+def keep_splits(grown: GrownTree, keeps_split: Bools) -> GrownTree:
     """Return the tree in which only the flagged nodes are splits. The parent of a flagged node must be flagged."""
     tree = grown.tree
     assert tree.counts and tree.counts.totals is not None and tree.counts.missing is not None
@@ -122,6 +122,7 @@ def _keep_splits(grown: GrownTree, keeps_split: Bools) -> GrownTree:
         left_categories={
             int(new_number[node]): categories for node, categories in tree.left_categories.items() if keeps_split[node]
         },
+        exceptions={int(new_number[node]): codes for node, codes in tree.exceptions.items() if keeps_split[node]},
         counts=Counts(
             tree.counts.rows[kept], tree.counts.totals[kept], np.where(is_split, tree.counts.missing[kept], 0)
         ),

@@ -3,13 +3,18 @@
 Calibration, the checks and the explanation of a split grow such trees, on other rows or on some of the features.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Ints, Model
 from tree2code.tables import Dataset
-from tree2code.training.cart.settings import GrowthSettings
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.fitting import with_class_weights
+from tree2code.training.pruning import prune
+from tree2code.training.searching import grow_tree
 
 
 def as_dataset(model: Model, sample: Sample, class_weights: bool = True) -> Dataset:
@@ -36,4 +41,26 @@ def growth_settings_of(model: Model) -> GrowthSettings:
         min_weight_fraction_leaf=settings.min_weight_fraction_leaf,
         min_impurity_decrease=settings.min_impurity_decrease,
         monotonic=settings.monotonic,
+        max_leaf_nodes=settings.max_leaf_nodes,
+        search=settings.search,
+        seed=settings.seed,
     )
+
+
+def grow_like(model: Model, data: Dataset, rows: Ints, max_leaves: int | None = None, depth: int = 0) -> GrownTree:
+    """Grow and prune a subtree on some of the table's rows, in the way that the model's own tree was.
+
+    `max_leaves` takes the place of the model's rule budget. `depth` is that of the node where the subtree will hang.
+    """
+    settings = growth_settings_of(model)
+    weights = np.ones(len(data.target)) if data.weights is None else data.weights
+    share = weights[rows].sum() / weights.sum()  # the limits that are shares of the whole table must be scaled
+    settings = replace(
+        settings,
+        max_depth=None if settings.max_depth is None else max(0, settings.max_depth - depth),
+        min_weight_fraction_leaf=settings.min_weight_fraction_leaf / share,
+        min_impurity_decrease=settings.min_impurity_decrease / share,
+        max_leaf_nodes=max_leaves or settings.max_leaf_nodes,
+    )
+    alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
+    return prune(grow_tree(data, RankedTable(data), settings, rows), alpha / share)

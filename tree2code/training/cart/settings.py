@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tree2code.ir import Floats, Tree
-from tree2code.ir.metadata import Criterion
+from tree2code.ir.metadata import Criterion, Search
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class GrowthSettings:
     # With two classes, the prediction is the second class's probability.
     monotonic: tuple[int, ...] | None = None
     n_jobs: int = 1
+    max_leaf_nodes: int | None = None  # the rule budget, which `training.searching` applies
+    search: Search = "cart"
+    seed: int = 0  # of the guided search's teacher
 
 
 @dataclass(frozen=True, eq=False)
