@@ -19,8 +19,10 @@ from tree2code.ir.policy import CalibrationMethod, Verdict
 
 Criterion = Literal["gini", "entropy", "squared_error"]
 Search = Literal["cart", "guided"]  # how the splits are found
-# What a table's rows are to a model: it was fitted on them, calibrated on them, or only measured on them.
-Role = Literal["training", "calibration", "sample"]
+# What a table's rows are to a model: it was fitted on them, calibrated on them, given its rates by them, or only
+# measured on them.
+Role = Literal["training", "calibration", "refresh", "sample"]
+Action = Literal["threshold", "prune", "split", "regrow"]
 Severity = Literal["failure", "warning", "note"]
 Side = Literal["high", "low"]
 Totals = dict[str, float]  # what monitoring has counted, by the name of the cell
@@ -96,7 +98,7 @@ class SizeCurve(_Frozen, frozen=True):
 class Calibration(_Frozen, frozen=True):
     """How the leaves' probabilities were calibrated. A format 1 file gives only the method."""
 
-    method: CalibrationMethod
+    method: CalibrationMethod | Literal["refresh"]  # a refresh puts the real rates in the place of a fitted curve
     out_of_fold: bool = False
     table: str | None = None
     before: tuple[float, ...] | None = None  # the second class's probability at each node
@@ -126,6 +128,41 @@ class DataOrigin(_Frozen, frozen=True):
     holdout: float | None = None  # the share that our trainer held out, if it grew the tree on this table
 
 
+class Change(_Frozen, frozen=True):
+    """One edit of one node. It is in words, which stay true when nodes and rules are numbered afresh."""
+
+    action: Action
+    where: tuple[str, ...]  # the conditions that lead to the node, in the edited tree
+    old_question: str | None  # None at a leaf
+    new_question: str | None
+    old_rules: int  # how many lie under the node
+    new_rules: int
+
+
+class Revision(_Frozen, frozen=True):
+    """One run of `edit` or `refresh`."""
+
+    kind: Literal["edit", "refresh"]
+    previous: str  # the `model_id` of the model that it started from
+    table: str | None
+    rows: int  # those that the rates were counted on
+    changes: tuple[Change, ...] = ()
+    why: tuple[str, ...] = ()
+    max_rules: int | None = None  # the rule budget, if the edit set a new one
+    recounted_all: bool = False  # even the rules that it left alone took their rates from the table
+    thin_rules: int = 0  # how many had too few rows, and so kept some of their old rates
+    pooled_rules: int = 0  # how many were moved off their rates, to keep a direction
+
+
+class Recount(_Frozen, frozen=True):
+    """Where the leaves' values come from, once an edit or a refresh has counted them."""
+
+    sha256: str  # of the table's values, as in `DataOrigin`
+    min_rows: int  # a leaf with fewer rows is thin
+    thin: tuple[int, ...] = ()  # leaves whose value is a blend of their rate and their old value
+    pooled: tuple[int, ...] = ()  # leaves that were moved off their rates, to keep a direction
+
+
 class Provenance(_Frozen, frozen=True):
     """How a model was made."""
 
@@ -141,11 +178,18 @@ class Provenance(_Frozen, frozen=True):
     data: DataOrigin | None = None
     measured_before: bool = False  # it has had another table, so the next rows are not its training rows
     notices: tuple[str, ...] = ()  # what the user should know about how the table or the source was read
+    history: tuple[Revision, ...] = ()  # oldest first; it outlasts every later change
+    recount: Recount | None = None
 
     @property
     def records_holdout(self) -> bool:
         """Whether our trainer divided `data` into training rows and a holdout, which may be empty."""
         return self.data is not None and self.data.holdout is not None
+
+    @property
+    def is_recounted_on_data(self) -> bool:
+        """Whether an edit or a refresh counted the leaves' values on `data`."""
+        return self.data is not None and self.recount is not None and self.recount.sha256 == self.data.sha256
 
 
 # Evaluation

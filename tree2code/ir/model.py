@@ -72,6 +72,7 @@ class Model:
     named: bool = True  # False when the input names are made up, so that frames may match by position
     positive_stated: bool = False  # the user named the positive class, so no guess replaces it
     table_name: str | None = None  # the table that generated SQL reads, unless an option names another
+    rule_leaves: tuple[int, ...] = ()  # the leaf of R1, of R2 and so on, if a refresh has fixed the rules' numbers
     converted_for: Conversion = field(default_factory=Conversion)
     policy: Policy | None = None
     grounds: Grounds = field(default_factory=Grounds)
@@ -293,12 +294,20 @@ class Model:
         """The rule number of each leaf of a single tree, and 0 at its splits.
 
         Rules run from the lowest probability or value to the highest. With more than two classes, they run by class.
+        A refreshed model keeps the numbers that it had, whatever its new rates are.
         """
-        leaves = self.only_tree.leaves_in_order()
-        order = np.argsort(self._rule_sort_keys(self.node_scores[leaves]), kind="stable")
+        leaves = self.leaves_by_output
+        if self.rule_leaves and sorted(self.rule_leaves) == self.only_tree.leaves.tolist():
+            leaves = np.array(self.rule_leaves)
         numbers = np.zeros(len(self.only_tree), np.int64)
-        numbers[leaves[order]] = np.arange(1, len(leaves) + 1)
+        numbers[leaves] = np.arange(1, len(leaves) + 1)
         return numbers
+
+    @cached_property
+    def leaves_by_output(self) -> Ints:
+        """The leaves of a single tree, from the lowest probability or value to the highest, or else by class."""
+        leaves = self.only_tree.leaves_in_order()
+        return leaves[np.argsort(self._rule_sort_keys(self.node_scores[leaves]), kind="stable")]
 
     def _rule_sort_keys(self, raw: Floats) -> Floats | Ints:
         # Raw scores are compared, and not outputs, so that a platform's `exp` cannot renumber the rules.

@@ -136,7 +136,8 @@ def refuse_if_undecided(model: "Model", name: str = "The model") -> None:
 def without_figures(model: "Model") -> "Model":
     """Return the model, unsealed, with nothing that was counted or measured on rows.
 
-    If its inputs or trees were edited, it also forgets how it was made, and its source says that it was edited by hand.
+    If its inputs or trees were edited, it also forgets how it was made, apart from its history, and its source says
+    that it was edited by hand.
     """
     edited = edited_parts(model)
     policy = model.policy
@@ -144,7 +145,7 @@ def without_figures(model: "Model") -> "Model":
     measured_before = provenance.measured_before or provenance.data is not None
     if "features" in edited or "trees" in edited:
         source = (provenance.source or OUR_TRAINER).removesuffix(_BY_HAND)
-        provenance = Provenance(source=source + _BY_HAND)
+        provenance = Provenance(source=source + _BY_HAND, history=provenance.history)
         if policy:  # calibrating again would undo an edit of the leaves
             policy = _with_decision_keys(policy, calibration=None)
     bare = replace(
