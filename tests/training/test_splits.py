@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from brute_force import TASKS, gains_of
 
 from tree2code.analysis.counting import count_rows
 from tree2code.analysis.thresholds import short_thresholds
@@ -15,8 +16,6 @@ from tree2code.training.cart.distinct_values import distinct_by_counting
 from tree2code.training.cart.runs import sorting_order
 from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import fit
-
-TASKS = [("gini", 2), ("entropy", 2), ("gini", 4), ("entropy", 4), ("squared_error", 0)]
 
 
 def random_table(seed, rows, classes, weighted, categories=True):
@@ -39,23 +38,6 @@ def random_table(seed, rows, classes, weighted, categories=True):
         target = np.searchsorted(np.quantile(target, np.sort(rng.random(classes - 1))), target)
     weights = rng.exponential(size=rows) if weighted else None
     return Dataset(with_training_ranges(features, encoded), encoded, target, tuple(range(classes)), weights=weights)
-
-
-def weighted_impurities(members, y, w, criterion, classes):
-    """Weight times impurity, for each row of the Boolean matrix `members`."""
-    weight = members @ w
-    if not classes:
-        return members @ (w * y**2) - (members @ (w * y)) ** 2 / weight
-    shares = members @ (w[:, None] * (y[:, None] == np.arange(classes))) / weight[:, None]
-    terms = shares * (1 - shares) if criterion == "gini" else -shares * np.log2(shares + (shares == 0))
-    return weight * terms.sum(axis=1)
-
-
-def gains_of(lefts, y, w, criterion, classes):
-    parent, left, right = (
-        weighted_impurities(members, y, w, criterion, classes) for members in (lefts[:1] | True, lefts, ~lefts)
-    )
-    return parent - left - right
 
 
 def every_split(features, x):
@@ -92,12 +74,6 @@ def assert_every_split_is_best(data, growth):
     assert np.array_equal(tree.counts.missing, counted.missing)
     assert np.allclose(tree.counts.totals, counted.totals)
     assert tree.counts.rows[tree.leaves].min() >= growth.min_samples_leaf
-
-
-@pytest.fixture
-def eager_binning(monkeypatch):
-    for constant, value in {"_MIN_COST_TO_BIN": 0, "_PLAIN_BIN_COST": 1, "_MIXED_BIN_COST": 1}.items():
-        monkeypatch.setattr(f"tree2code.training.cart.numeric_splits.{constant}", value)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -19,6 +19,7 @@ Weights and targets are scaled to integers, so sums are exact and ties do not de
     targets.py            the statistics of nodes, and the scaling
     criteria.py           gains, and upper bounds on the gain inside a bin
     split_scoring.py      applies the limits and monotone constraints to gains
+    monotone.py           the bounds that monotone constraints put on a node's mean
 
 A large node is counted into a histogram, and only the bins whose upper bound could beat the best cut are sorted.
 
@@ -27,4 +28,10 @@ A large node is counted into a histogram, and only the bins whose upper bound co
     binned_cuts.py        the search of a large node
     histograms.py         histograms, with sibling subtraction
     category_splits.py    the search for sets of categories
+
+An input with special codes gets the same numeric search on its amounts, and each code goes to the side that suits it.
+
+    coded_splits.py       the search
+    code_scoring.py       the gain of a cut with its best assignment of the codes, and an upper bound on that
+    code_assignments.py   which assignments are tried, and when the best is certain to be among them
 """

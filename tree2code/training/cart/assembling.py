@@ -1,24 +1,22 @@
 """Assembles the levels that were grown into one `Tree`.
 
 Growing keeps only what is cheap to record about each split. This step numbers the nodes, turns each cut into a
-threshold, and collects each set of categories. It also routes the values that no training row had at a node, such
-as a missing value or an unseen category. Those go to the heavier child.
+threshold, and collects each set of categories and of exceptions. It also routes the values that no training row had at
+a node, such as a missing value, a special code or an unseen category. Those go to the heavier child.
 """
 
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import LEAF, Bools, Counts, Ints, Tree
-from tree2code.training.cart.frontier import NodeStats
+from tree2code.training.cart.frontier import ABSENT, LEFT, NodeStats
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.runs import concatenate_fields, run_positions, starts_of
 from tree2code.training.cart.settings import GrownTree
-
-# The side that a category takes at a split. It is absent if none of the node's rows had it.
-ABSENT, LEFT, RIGHT = 0, 1, 2
 
 
 class LevelSplits(NamedTuple):
@@ -34,6 +32,8 @@ class LevelSplits(NamedTuple):
     right_is_smaller: Bools
     # For each categorical split in turn: the side of each category, then of unseen, and then of missing
     category_sides: Ints
+    code_sides: Ints  # (slots, splits on a coded column)
+    sets_codes_apart: Bools  # per split: whether it is on a coded column, and sends all the amounts left
 
 
 def assemble_tree(
@@ -58,6 +58,7 @@ def assemble_tree(
         value=stats.value.T,
         left_categories=arrays.left_categories,
         counts=Counts(stats.sizes, np.ascontiguousarray(stats.totals.T), arrays.n_missing),
+        exceptions=arrays.exceptions,
     )
     return GrownTree(tree, stats.impurity, stats.weight)
 
@@ -89,6 +90,7 @@ class _SplitArrays:
         self.threshold = np.zeros(n_nodes)
         self.n_missing = np.zeros(n_nodes, np.int64)
         self.left_categories: dict[int, frozenset[int]] = {}
+        self.exceptions: dict[int, frozenset[float]] = {}
 
     def set_splits(self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, stats: NodeStats) -> None:
         self.left[split_nodes] = np.arange(1, len(self.left), 2)
@@ -98,6 +100,7 @@ class _SplitArrays:
         left_is_heavier = stats.weight[self.left[split_nodes]] > stats.weight[self.right[split_nodes]]
         self._set_thresholds(ranked, splits, split_nodes, left_is_heavier)
         self._set_categories(ranked, splits, split_nodes, left_is_heavier)
+        self._set_codes(ranked, splits, split_nodes, left_is_heavier)
 
     def _set_thresholds(
         self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools
@@ -119,7 +122,7 @@ class _SplitArrays:
     def _set_categories(
         self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools
     ) -> None:
-        categorical = (splits.column >= ranked.numeric.n_columns).nonzero()[0]
+        categorical = np.flatnonzero((splits.column >= ranked.numeric.n_columns) & (splits.column < ranked.first_coded))
         nodes = split_nodes[categorical]
         left_is_heavier = left_is_heavier[categorical]
         n_sides = ranked.categorical.bins_per_column[splits.column[categorical] - ranked.numeric.n_columns]
@@ -130,6 +133,35 @@ class _SplitArrays:
         self.unseen_left[nodes] = left_is_heavier
         category_sets = _flagged_sets(goes_left, ends - n_sides, ends - 2)
         self.left_categories = dict(zip(nodes.tolist(), category_sets, strict=True))
+
+    def _set_codes(self, ranked: RankedTable, splits: LevelSplits, split_nodes: Ints, left_is_heavier: Bools) -> None:
+        coded = np.flatnonzero(splits.column >= ranked.first_coded)
+        columns = splits.column[coded]
+        low = ranked.cell_values(columns, splits.last_left_row[coded])
+        high = ranked.cell_values(columns, splits.first_right_row[coded])
+        thresholds = np.where(splits.sets_codes_apart[coded], np.inf, short_thresholds(low, high))
+        self.threshold[split_nodes[coded]] = thresholds
+
+        for column in np.unique(columns).tolist():
+            on_column = columns == column
+            nodes = split_nodes[coded[on_column]]
+            codes = ranked.features[ranked.feature_of_column[column]].special_codes
+            sides = _sides_of_codes(
+                codes, ranked.coded.codes[column - ranked.first_coded], splits.code_sides[:, on_column]
+            )
+            goes_left = (sides == LEFT) | ((sides == ABSENT) & left_is_heavier[coded[on_column]])
+            self.missing_left[nodes] = goes_left[-1]
+            is_exception = goes_left[:-1] != np.less_equal.outer(codes, thresholds[on_column])
+            for node, flags in zip(nodes.tolist(), is_exception.T.tolist(), strict=True):
+                self.exceptions[node] = frozenset(compress(codes, flags))
+
+
+def _sides_of_codes(codes: tuple[float, ...], slot_codes: tuple[float, ...], slot_sides: Ints) -> Ints:
+    """Turn the sides of a column's slots into those of each of its input's codes, and then of missing."""
+    sides = np.full((len(codes) + 1, slot_sides.shape[1]), ABSENT)
+    for slot, code in enumerate(slot_codes):
+        sides[-1 if np.isnan(code) else codes.index(code)] = slot_sides[slot]
+    return sides
 
 
 def _flagged_sets(flags: Bools, starts: Ints, ends: Ints) -> list[frozenset[int]]:

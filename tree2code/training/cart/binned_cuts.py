@@ -26,11 +26,9 @@ from tree2code.ir import Bools, Floats, Ints
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Sums
 from tree2code.training.cart.histograms import Histograms
 from tree2code.training.cart.ranking import BinnedColumns
-from tree2code.training.cart.runs import run_starts, running_sums
+from tree2code.training.cart.runs import is_run_end, run_starts, running_sums
 from tree2code.training.cart.sorted_cuts import Cuts
-from tree2code.training.cart.split_scoring import SplitScorer
-
-_BOUND_MARGIN = 1e-9  # relative: a bound that falls short by less than this may do so only by rounding
+from tree2code.training.cart.split_scoring import BOUND_MARGIN, CutScorer
 
 
 class _BestCuts(NamedTuple):
@@ -48,17 +46,18 @@ class _BinCells(NamedTuple):
 
 
 class BinnedSearch:
-    """Searches the numeric columns by their histograms. `directions` gives each column's monotone constraint."""
+    """Searches the numeric columns of one batch of nodes by their histograms."""
 
-    def __init__(self, columns: BinnedColumns, scorer: SplitScorer, directions: Ints | None) -> None:
+    def __init__(self, columns: BinnedColumns, scorer: CutScorer) -> None:
         self._columns = columns
         self._scorer = scorer
-        self._bin_directions = None if directions is None else directions.take(columns.column_of_bin)
 
     def best_cuts(self, frontier: Frontier, histograms: Histograms) -> Cuts:
         """Return the best cut of each node."""
-        cumulative = histograms.sums().map(self._sum_within_columns, frontier.totals)
-        best = self._best_between_bins(frontier, cumulative)
+        in_bin = histograms.sums()
+        has_rows = in_bin.weight > 0 if self._scorer.assigns_codes else None  # an empty bin only repeats a cut
+        cumulative = in_bin.map(self._sum_within_columns, frontier.totals)
+        best = self._best_between_bins(frontier, cumulative, has_rows)
         if len(self._columns.mixed_bins):
             is_promising = self._promising_bins(frontier, histograms, cumulative, best.gains)
             for cells in self._collect_cells(frontier, is_promising):
@@ -71,10 +70,10 @@ class BinnedSearch:
         """Overwrite the sums of the bins with running sums that restart at each column."""
         return running_sums(bin_sums, self._columns.first_bins[1:], node_totals[..., None].astype(bin_sums.dtype))
 
-    def _best_between_bins(self, frontier: Frontier, cumulative: Sums) -> _BestCuts:
+    def _best_between_bins(self, frontier: Frontier, cumulative: Sums, has_rows: Bools | None) -> _BestCuts:
         columns = self._columns
         nodes = np.arange(len(frontier.sizes))
-        gains = self._scorer.gains(cumulative, frontier, nodes[:, None], self._bin_directions)
+        gains = self._scorer.gains(cumulative, nodes[:, None], columns.column_of_bin, has_rows)
         best_gains = np.maximum.reduce(gains, 1)
         best_bins = (gains >= (best_gains - frontier.tie_tolerance)[:, None]).argmax(1)
         next_bin_keys = (nodes * columns.n_bins + best_bins + 1) << columns.max_shift
@@ -89,8 +88,9 @@ class BinnedSearch:
             histograms = histograms.take(mixed_bins)
             cumulative = cumulative.take(mixed_bins)
         in_bin = histograms.sums()
-        gain_to_match = np.maximum(best_gains - frontier.tie_tolerance, frontier.min_gain) * (1 - _BOUND_MARGIN)
-        bounds = self._scorer.criterion.gain_upper_bound(cumulative, in_bin, histograms.sums_above_mean(), frontier)
+        gain_to_match = np.maximum(best_gains - frontier.tie_tolerance, frontier.min_gain) * (1 - BOUND_MARGIN)
+        bin_columns = self._columns.column_of_bin.take(mixed_bins)
+        bounds = self._scorer.gain_upper_bounds(cumulative, in_bin, histograms.sums_above_mean(), bin_columns)
         return np.asarray((bounds >= gain_to_match[:, None]) & (in_bin.weight > 1))
 
     def _collect_cells(self, frontier: Frontier, is_promising: Bools) -> Iterator[_BinCells]:
@@ -184,12 +184,9 @@ class BinnedSearch:
         at_bin_end = cumulative.map(lambda sums: sums.reshape(*sums.shape[:-2], -1).take(bins, -1))
         left = row_sums.map(sum_within_bins, at_bin_end, histograms.flatten().take(bins).sums())
 
-        directions = None
-        if self._bin_directions is not None:
-            directions = self._bin_directions.take(flat_bins - nodes * columns.n_bins)
-        gains = self._scorer.gains(left, frontier, nodes, directions)
-        gains[:-1] *= cells.keys[1:] != cells.keys[:-1]  # no cut can separate equal values
-        return gains, nodes
+        cell_columns = columns.column_of_bin.take(flat_bins - nodes * columns.n_bins)
+        is_cut = is_run_end(cells.keys)  # no cut can separate equal values
+        return self._scorer.gains(left, nodes, cell_columns, is_cut), nodes
 
     def _unpack_keys(self, best: _BestCuts) -> Cuts:
         columns = self._columns

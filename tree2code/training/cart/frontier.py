@@ -16,6 +16,9 @@ from tree2code.training.cart.runs import batch_ranges
 
 CELLS_IN_CACHE = 128_000  # about how many array elements a step can work on and stay in the processor's cache
 
+# The side that a category or a special code takes at a split. It is absent if none of the node's rows had it.
+ABSENT, LEFT, RIGHT = 0, 1, 2
+
 
 class Sums(NamedTuple):
     """The sums that a gain is computed from, for many sets of rows at once, such as the left sides of many splits.

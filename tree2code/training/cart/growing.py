@@ -5,7 +5,7 @@ tiny nodes. Here the rows of all the nodes at one depth lie in one array, groupe
 NumPy calls over that array. The tree is the same as the textbook's. For each level:
 
 1. Pick the *open* nodes, which are impure and large enough to split. They are the level's frontier.
-2. Find each open node's best numeric split and best categorical split, and keep the better.
+2. Find each open node's best split of each kind (numeric, with special codes, and categorical), and keep the best.
 3. Send each row left or right.
 4. Regroup the rows by child, which gives the next level.
 
@@ -17,18 +17,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tree2code.ir import Bools, Floats, Ints
+from tree2code.ir import Bools, Ints
 from tree2code.ir.limits import LIMITS
 from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.assembling import ABSENT, LEFT, RIGHT, LevelSplits, assemble_tree
+from tree2code.training.cart.assembling import LevelSplits, assemble_tree
 from tree2code.training.cart.category_splits import CategorySearch, CategorySplits
-from tree2code.training.cart.frontier import Frontier, Level, NodeStats
+from tree2code.training.cart.coded_splits import CodedSearch, CodedSplits
+from tree2code.training.cart.frontier import ABSENT, LEFT, RIGHT, Frontier, Level, NodeStats
+from tree2code.training.cart.monotone import MeanBounds
 from tree2code.training.cart.numeric_splits import NumericSearch
 from tree2code.training.cart.parallel import MapFunction, threaded_map
 from tree2code.training.cart.ranking import NO_MISSING_RANK, RankedTable
 from tree2code.training.cart.runs import run_positions, starts_of
 from tree2code.training.cart.settings import GrownTree, GrowthSettings
+from tree2code.training.cart.sorted_cuts import Cuts
 from tree2code.training.cart.split_scoring import SplitScorer
 from tree2code.training.cart.targets import LevelBuilder
 
@@ -58,6 +61,7 @@ class _ChosenSplits(NamedTuple):
     column: Ints  # among all the ranked columns
     rank: Ints  # of a numeric split; in a node that is not split, it sends every row left
     categorical: CategorySplits | None  # its score is 0 except in the nodes where it was chosen
+    coded: CodedSplits | None  # it applies where `column` is a coded one
 
 
 class _TreeGrower:
@@ -74,13 +78,14 @@ class _TreeGrower:
         self._has_missing = ranked.missing_rank.max() != NO_MISSING_RANK
         scorer = SplitScorer(settings, len(data.classes), total_weight, is_weighted=data.weights is not None)
         self._level_builder = LevelBuilder(data, settings, scorer.criterion, total_weight)
-        self._numeric_search = NumericSearch(ranked, scorer, settings.monotonic, parallel_map)
+        self._numeric_search = NumericSearch(ranked.numeric, scorer, settings.monotonic, parallel_map)
+        self._coded_search = CodedSearch(ranked.coded, scorer, settings.monotonic, parallel_map)
         self._category_search = CategorySearch(ranked, scorer, parallel_map)
 
     def grow(self, rows: Ints) -> GrownTree:
         settings = self._settings
         max_depth = LIMITS["levels of depth"] if settings.max_depth is None else settings.max_depth
-        mean_bounds = None if settings.monotonic is None else np.array([[-np.inf], [np.inf]])
+        bounds = None if settings.monotonic is None else MeanBounds(self._ranked, settings.monotonic)
         level = self._level_builder.level(rows, np.array([len(rows)]))
         parents = None  # the positions in the last frontier of the nodes that were split
         nodes_by_level: list[NodeStats] = [level.nodes]
@@ -89,16 +94,15 @@ class _TreeGrower:
             open_nodes = self._open_nodes(level)
             if depth == max_depth or not len(open_nodes):
                 break
-            frontier, gain_scale = self._level_builder.frontier(level, open_nodes, mean_bounds)
+            frontier, gain_scale = self._level_builder.frontier(level, open_nodes, bounds.tightest if bounds else None)
             chosen = self._choose_splits(frontier, level, open_nodes, parents, gain_scale)
             parents = chosen.is_split.nonzero()[0]
             if not len(parents):
                 break
             splits, goes_right = self._route_rows(frontier, open_nodes, parents, chosen)
             level = self._next_level(frontier, chosen.is_split, parents, splits, goes_right)
-            if mean_bounds is not None:
-                mean_bounds = self._child_bounds(mean_bounds, splits, level)
-                _clip_values(level.nodes.value, mean_bounds)
+            if bounds:
+                bounds.descend(splits, level.nodes.value)
             nodes_by_level.append(level.nodes)
             splits_by_level.append(splits)
         return assemble_tree(self._ranked, nodes_by_level, splits_by_level)
@@ -113,29 +117,33 @@ class _TreeGrower:
     def _choose_splits(
         self, frontier: Frontier, level: Level, open_nodes: Ints, parents: Ints | None, gain_scale: Any
     ) -> _ChosenSplits:
-        """Give each node the better of its best numeric and its best categorical split, if it has either."""
+        """Give each node the best of its numeric, coded and categorical splits, if it has any."""
         ranked = self._ranked
+        best = Cuts(np.zeros(len(open_nodes)), *np.zeros((2, len(open_nodes)), np.intp))
         if ranked.numeric.n_columns:
-            gain, column, rank = self._numeric_search.best_cuts(frontier, level, open_nodes, parents)
-        else:
-            gain = np.zeros(len(open_nodes))
-            column, rank = np.zeros((2, len(open_nodes)), np.intp)
-        is_split = gain > 0
-
+            best = self._numeric_search.best_cuts(frontier, level, open_nodes, parents)
+        coded = None
+        if ranked.coded.n_columns:
+            coded = self._coded_search.best_splits(frontier, level, open_nodes, parents)
+            best = self._better_of(best, Cuts(coded.gain, coded.column + ranked.first_coded, coded.rank), frontier)
         categorical = None
         if ranked.categorical.n_columns:
-            best = self._category_search.best_splits(frontier, level, open_nodes, parents, gain_scale)
-            category_column = best.column + ranked.numeric.n_columns
-            # In a tie with a numeric split, the feature that comes first in the table wins.
-            feature_order = ranked.feature_of_column.take(column) - ranked.feature_of_column.take(category_column)
-            tie_break = np.where(is_split, np.copysign(frontier.tie_tolerance, feature_order), 0.0)
-            is_categorical = (best.score > 0) & (best.score + tie_break > gain)
-            numeric_column = np.where(is_split, column, 0)
-            column = np.where(is_categorical, category_column, numeric_column)
-            is_split = is_split | is_categorical
-            if is_categorical.any():
-                categorical = best._replace(score=np.where(is_categorical, best.score, 0.0))
-        return _ChosenSplits(is_split, column, np.where(is_split, rank, _ABOVE_ALL_RANKS), categorical)
+            sets = self._category_search.best_splits(frontier, level, open_nodes, parents, gain_scale)
+            category_column = sets.column + ranked.numeric.n_columns
+            best = self._better_of(best, Cuts(sets.score, category_column, best.rank), frontier)
+            is_categorical = best.column == category_column
+            if sets.score.any(where=is_categorical):
+                categorical = sets._replace(score=np.where(is_categorical, sets.score, 0.0))
+        is_split = best.gain > 0
+        return _ChosenSplits(is_split, best.column, np.where(is_split, best.rank, _ABOVE_ALL_RANKS), categorical, coded)
+
+    def _better_of(self, best: Cuts, other: Cuts, frontier: Frontier) -> Cuts:
+        """Return the better of two splits of each node. In a tie, the feature that comes first in the table wins."""
+        features = self._ranked.feature_of_column
+        feature_order = features.take(best.column) - features.take(other.column)
+        tie_break = np.where(best.gain > 0, np.copysign(frontier.tie_tolerance, feature_order), 0.0)
+        is_better = (other.gain > 0) & (other.gain + tie_break > best.gain)
+        return Cuts._make(np.where(is_better, new, old) for new, old in zip(other, best, strict=True))
 
     def _route_rows(
         self, frontier: Frontier, open_nodes: Ints, parents: Ints, chosen: _ChosenSplits
@@ -154,6 +162,13 @@ class _TreeGrower:
         category_sides: Ints = np.zeros(0, np.int8)
         if chosen.categorical is not None:
             category_sides = self._route_by_category(frontier, chosen.categorical, ranks, goes_right)
+        is_coded = chosen.is_split & (chosen.column >= ranked.first_coded)
+        code_sides: Ints = np.zeros((0, 0), np.int8)
+        sets_codes_apart = np.zeros(len(parents), bool)
+        if chosen.coded is not None:
+            self._route_by_code(frontier, chosen.coded, is_coded, goes_right)
+            code_sides = chosen.coded.sides[:, is_coded]
+            sets_codes_apart = (is_coded & chosen.coded.keeps_amounts_together).take(parents)
         n_missing = np.zeros(len(parents), np.intp)
         if self._has_missing:
             is_missing = ranks == ranked.missing_rank.take(chosen.column).astype(np.int32).repeat(sizes)
@@ -168,6 +183,8 @@ class _TreeGrower:
             n_right=n_right,
             right_is_smaller=2 * n_right < sizes.take(parents),
             category_sides=category_sides,
+            code_sides=code_sides,
+            sets_codes_apart=sets_codes_apart,
         )
         return splits, goes_right
 
@@ -186,6 +203,15 @@ class _TreeGrower:
         goes_right[positions] = sides.take(first_side[is_chosen].repeat(sizes) + ranks.take(positions)) == RIGHT
         return sides
 
+    def _route_by_code(self, frontier: Frontier, splits: CodedSplits, is_chosen: Bools, goes_right: Bools) -> None:
+        """Send left the rows whose code goes there. Codes rank above every cut, so `goes_right` has them all."""
+        nodes = frontier.node_of_rows()
+        positions = np.flatnonzero(goes_right & is_chosen.take(nodes))
+        nodes = nodes.take(positions)
+        slot_ranks = self._ranked.coded.slots.ranks_by_column[splits.column.take(nodes), frontier.rows.take(positions)]
+        sides = np.insert(splits.sides, 0, RIGHT, axis=0)  # the amounts among these rows stay on the right
+        goes_right[positions] = sides[slot_ranks, nodes] == RIGHT
+
     def _next_level(
         self, frontier: Frontier, is_split: Bools, parents: Ints, splits: LevelSplits, goes_right: Bools
     ) -> Level:
@@ -201,24 +227,6 @@ class _TreeGrower:
         smaller_sizes = np.minimum(splits.n_right, parent_sizes - splits.n_right)
         return self._level_builder.level(rows, np.concatenate([smaller_sizes, parent_sizes - smaller_sizes]))
 
-    def _child_bounds(self, mean_bounds: Floats, splits: LevelSplits, children: Level) -> Floats:
-        """Return the lowest and the highest mean that monotone constraints allow each child: (2, children).
-
-        A child inherits its parent's bounds. If the split is on a constrained feature, the midpoint of the two
-        children's means becomes the upper bound of one and the lower bound of the other. So no leaf under the
-        first can ever be above a leaf under the second.
-        """
-        assert self._settings.monotonic is not None
-        directions = np.take(self._settings.monotonic, self._ranked.feature_of_column[splits.column])
-        # 1 for a child that must stay above its sibling, -1 for one that must stay below, and otherwise 0
-        larger_child_side = np.where(splits.right_is_smaller, -directions, directions)
-        side = np.concatenate([-larger_child_side, larger_child_side])
-
-        low, high = np.tile(mean_bounds[:, splits.node], 2)
-        sibling_means = children.nodes.value[-1].reshape(2, -1)
-        midpoint = np.clip(np.tile((sibling_means / 2).sum(axis=0), 2), low, high)
-        return np.array([np.where(side > 0, midpoint, low), np.where(side < 0, midpoint, high)])
-
 
 def _rows_beside_cuts(frontier: Frontier, parents: Ints, past_cut: Ints) -> tuple[Ints, Ints]:
     """Return the row just left of each split's cut, and the row just right of it. This overwrites `past_cut`.
@@ -233,13 +241,3 @@ def _rows_beside_cuts(frontier: Frontier, parents: Ints, past_cut: Ints) -> tupl
     last_left = np.maximum.reduceat(packed, frontier.starts).take(parents)
     first_right = np.minimum.reduceat(packed, frontier.starts).take(parents)
     return last_left.astype(np.int32), first_right.astype(np.int32)
-
-
-def _clip_values(values: Floats, mean_bounds: Floats) -> None:
-    """Clip each node's mean, or its second class's share, to its bounds, in place."""
-    low, high = mean_bounds
-    means = values[-1]
-    is_clipped = (means < low) | (means > high)
-    np.clip(means, low, high, out=means)
-    if len(values) == 2:
-        values[0, is_clipped] = 1 - means[is_clipped]

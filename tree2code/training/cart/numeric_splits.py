@@ -10,12 +10,12 @@ import numpy as np
 from tree2code.ir import Ints
 from tree2code.training.cart.binned_cuts import BinnedSearch
 from tree2code.training.cart.frontier import CELLS_IN_CACHE, Frontier, Level
-from tree2code.training.cart.histograms import HistogramBuilder
+from tree2code.training.cart.histograms import HistogramBuilder, Histograms
 from tree2code.training.cart.parallel import MapFunction
-from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.ranking import BinnedColumns
 from tree2code.training.cart.runs import concatenate_fields
 from tree2code.training.cart.sorted_cuts import Cuts, SortedSearch
-from tree2code.training.cart.split_scoring import SplitScorer
+from tree2code.training.cart.split_scoring import CutScorer, SplitScorer
 
 # Costs are in units in which sorting one cell of an unweighted two-class table costs 2.
 _PLAIN_BIN_COST = 3
@@ -29,16 +29,13 @@ class NumericSearch:
     """Searches the numeric columns, level after level of one tree."""
 
     def __init__(
-        self, ranked: RankedTable, scorer: SplitScorer, monotonic: tuple[int, ...] | None, parallel_map: MapFunction
+        self, columns: BinnedColumns, scorer: SplitScorer, monotonic: tuple[int, ...] | None, parallel_map: MapFunction
     ) -> None:
-        self._columns = columns = ranked.numeric
+        self._columns = columns
+        self._scorer = scorer
+        self._directions = None if monotonic is None else np.take(monotonic, columns.features)
         self._parallel_map = parallel_map
-        directions = None
-        if monotonic is not None:
-            directions = np.array(monotonic)[ranked.feature_of_column[: columns.n_columns]]
         self._histogram_builder = HistogramBuilder(columns, parallel_map)
-        self._binned_search = BinnedSearch(columns, scorer, directions)
-        self._sorted_search = SortedSearch(columns, scorer, directions)
 
     def best_cuts(self, frontier: Frontier, level: Level, open_nodes: Ints, parents: Ints | None) -> Cuts:
         """Return the best cut of each node of the frontier. A node with no cut worth making gets a gain of 0.
@@ -59,11 +56,21 @@ class NumericSearch:
             histogram_sizes = np.full(n_binned, self._columns.n_bins * frontier.n_targets)
             large_nodes = frontier.batches(0, histogram_sizes, CELLS_IN_CACHE)
             batch_cuts += self._parallel_map(self._search_by_binning, large_nodes)
-        small_nodes = frontier.batches(n_binned, sorting_costs[n_binned:], _SORTING_BUDGET)
+        small_nodes = frontier.batches(
+            n_binned, self._batching_costs(frontier, sorting_costs[n_binned:]), _SORTING_BUDGET
+        )
         batch_cuts += self._parallel_map(self._search_by_sorting, small_nodes)
 
         cuts = concatenate_fields(batch_cuts)
         return cuts._replace(gain=np.where(cuts.gain > frontier.min_gain, cuts.gain, 0.0))
+
+    def _cut_scorer(self, batch: Frontier, histograms: Histograms | None = None) -> CutScorer:
+        """Return the scorer of a batch's cuts. It is given the batch's histograms if there are any."""
+        return CutScorer(self._scorer, batch, self._directions)
+
+    def _batching_costs(self, frontier: Frontier, sorting_costs: Ints) -> Ints:
+        """Return how much of a batch's budget each node takes."""
+        return sorting_costs
 
     def _node_binning_cost(self, frontier: Frontier) -> float:
         n_mixed = len(self._columns.mixed_bins)
@@ -75,11 +82,11 @@ class NumericSearch:
     def _search_by_binning(self, batch: Frontier) -> Cuts:
         needs_upper_bounds = len(self._columns.mixed_bins) > 0
         histograms = self._histogram_builder.histograms(batch, split_at_mean=needs_upper_bounds)
-        return self._binned_search.best_cuts(batch, histograms)
+        return BinnedSearch(self._columns, self._cut_scorer(batch, histograms)).best_cuts(batch, histograms)
 
     def _search_by_sorting(self, batch: Frontier) -> Cuts:
         columns_at_once = max(1, 2 * _SORTING_BUDGET // (len(batch.rows) * _cell_sorting_cost(batch)))
-        return self._sorted_search.best_cuts(batch, columns_at_once)
+        return SortedSearch(self._columns, self._cut_scorer(batch)).best_cuts(batch, columns_at_once)
 
 
 def _cell_sorting_cost(frontier: Frontier) -> int:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.ir import Floats, Ints
+from tree2code.ir import Bools, Floats, Ints
 
 _Arrays = TypeVar("_Arrays", bound=tuple[Any, ...])
 
@@ -25,6 +25,13 @@ def run_starts(labels: NDArray[Any]) -> Ints:
     is_start[0] = True
     np.not_equal(labels[1:], labels[:-1], out=is_start[1:])
     return is_start.nonzero()[0]
+
+
+def is_run_end(labels: NDArray[Any]) -> Bools:
+    """Return whether each label is the last of its run, along the last axis: [7, 7, 2] gives [False, True, True]."""
+    is_end = np.ones(labels.shape, bool)
+    np.not_equal(labels[..., 1:], labels[..., :-1], out=is_end[..., :-1])
+    return is_end
 
 
 def starts_of(sizes: Ints) -> Ints:

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from tree2code.ir import Floats, Ints
 from tree2code.training.cart.frontier import Frontier, Sums
 from tree2code.training.cart.ranking import BinnedColumns
-from tree2code.training.cart.runs import run_starts, running_sums, starts_of
-from tree2code.training.cart.split_scoring import SplitScorer
+from tree2code.training.cart.runs import is_run_end, run_starts, running_sums, starts_of
+from tree2code.training.cart.split_scoring import CutScorer
 
 
 class Cuts(NamedTuple):
@@ -38,12 +38,11 @@ class _RowLayout(NamedTuple):
 
 
 class SortedSearch:
-    """Searches the numeric columns by sorting. `directions` gives each column's monotone constraint."""
+    """Searches the numeric columns of one batch of nodes by sorting."""
 
-    def __init__(self, columns: BinnedColumns, scorer: SplitScorer, directions: Ints | None) -> None:
+    def __init__(self, columns: BinnedColumns, scorer: CutScorer) -> None:
         self._columns = columns
         self._scorer = scorer
-        self._directions = directions
 
     def best_cuts(self, frontier: Frontier, columns_at_once: int) -> Cuts:
         """Return the best cut of each node, searching that many columns at a time."""
@@ -59,9 +58,13 @@ class SortedSearch:
         node_start = frontier.starts.take(node)
         layout = _RowLayout(node, node_start, np.arange(len(node)) - node_start)
         ranks, payloads = self._sort_cells(frontier, layout, column_range)
-        gains = self._gains(frontier, layout, column_range, payloads)
-        ranks = ranks.ravel()
-        gains.ravel()[:-1] *= ranks[1:] != ranks[:-1]  # no cut can separate equal values
+        is_cut = is_run_end(ranks)  # no cut can separate equal values
+        if frontier.is_unweighted_classification and frontier.n_classes > 2 and not self._scorer.assigns_codes:
+            gains = self._multiclass_gains(frontier, layout, payloads)
+            gains *= is_cut
+        else:
+            columns = np.arange(self._columns.n_columns)[column_range, None]
+            gains = self._scorer.gains(_left_sums(frontier, layout, payloads), node, columns, is_cut)
         best_gain, best_cell = _first_best_cells(frontier, node, gains)
         return Cuts(best_gain, column_range.start + best_cell // len(node), ranks.take(best_cell))
 
@@ -87,26 +90,7 @@ class SortedSearch:
         keys >>= payload_bits
         return keys, sorted_payloads
 
-    def _gains(self, frontier: Frontier, layout: _RowLayout, column_range: slice, payloads: Ints) -> Floats:
-        """Return the gain of a cut after each sorted cell. This may overwrite the payloads."""
-        totals = frontier.totals
-        rows_left: NDArray[Any] = layout.position_in_node + 1.0
-        if not frontier.is_unweighted_classification:
-            positions = payloads.astype(np.intp)
-            positions += layout.node_start
-            weight_left = rows_left
-            if frontier.weights is not None:
-                weight_left = _sum_within_nodes(frontier.weights.take(positions), totals.weight, frontier)
-            targets_left = _sum_within_nodes(frontier.row_targets().take(positions, -1), totals.targets, frontier)
-            left = Sums(weight_left, targets_left, None if totals.n_rows is None else rows_left)
-        elif frontier.n_classes == 2:
-            left = Sums(rows_left, _sum_within_nodes(payloads[None], totals.targets, frontier))
-        else:
-            return self._multiclass_gains(frontier, layout.node, payloads, rows_left)
-        directions = None if self._directions is None else self._directions[column_range, None]
-        return self._scorer.gains(left, frontier, layout.node, directions)
-
-    def _multiclass_gains(self, frontier: Frontier, nodes: Ints, classes: Ints, rows_left: Floats) -> Floats:
+    def _multiclass_gains(self, frontier: Frontier, layout: _RowLayout, classes: Ints) -> Floats:
         """Return the gains for unweighted rows, in a time that does not grow with the number of classes.
 
         What a row changes by moving to the left child depends only on how many rows of its class have moved before
@@ -114,6 +98,8 @@ class SortedSearch:
         each column looks its rows up in that table.
         """
         criterion = self._scorer.criterion
+        nodes = layout.node
+        rows_left: NDArray[Any] = layout.position_in_node + 1.0
         positions = np.arange(len(nodes))
         table_indices = _order_by_class(frontier, classes, positions)
         class_rows = frontier.totals.targets.T.astype(np.intp, order="C").ravel()  # by node, and then by class
@@ -122,8 +108,26 @@ class SortedSearch:
         node_totals = np.add.reduceat(increments, frontier.starts, -1, increments.dtype)
         sums = running_sums(increments.take(table_indices, -1), frontier.starts[1:], node_totals[:, None, :-1])
         gains = criterion.gain_from_increments(sums, rows_left, frontier.totals, nodes)
-        self._scorer.forbid_small_children(gains, Sums(rows_left, None), frontier, nodes)
+        self._scorer.split_scorer.forbid_small_children(gains, Sums(rows_left, None), frontier, nodes)
         return gains
+
+
+def _left_sums(frontier: Frontier, layout: _RowLayout, payloads: Ints) -> Sums:
+    """Return the sums of each node's rows up to each sorted cell. This may overwrite the payloads."""
+    totals = frontier.totals
+    rows_left: NDArray[Any] = layout.position_in_node + 1.0
+    if frontier.is_unweighted_classification:
+        indicators = payloads[None]
+        if frontier.n_classes > 2:
+            indicators = np.equal.outer(np.arange(frontier.n_classes), payloads).astype(payloads.dtype)
+        return Sums(rows_left, _sum_within_nodes(indicators, totals.targets, frontier))
+    positions = payloads.astype(np.intp)
+    positions += layout.node_start
+    weight_left = rows_left
+    if frontier.weights is not None:
+        weight_left = _sum_within_nodes(frontier.weights.take(positions), totals.weight, frontier)
+    targets_left = _sum_within_nodes(frontier.row_targets().take(positions, -1), totals.targets, frontier)
+    return Sums(weight_left, targets_left, None if totals.n_rows is None else rows_left)
 
 
 def _sum_within_nodes(terms: Ints, node_totals: NDArray[Any], frontier: Frontier) -> Ints:

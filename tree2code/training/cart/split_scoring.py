@@ -7,6 +7,8 @@ from tree2code.training.cart.criteria import EntropyCriterion, SplitCriterion, V
 from tree2code.training.cart.frontier import Frontier, Sums
 from tree2code.training.cart.settings import GrowthSettings
 
+BOUND_MARGIN = 1e-9  # relative: a bound that falls short by less than this may do so only by rounding
+
 
 class SplitScorer:
     """Applies one tree's criterion, its limits on the size of a child, and its monotone constraints."""
@@ -42,6 +44,33 @@ class SplitScorer:
         if frontier.min_child_weight is not None:
             min_weight = frontier.min_child_weight.take(nodes)
             gains *= (left.weight >= min_weight) & (frontier.totals.weight.take(nodes) - left.weight >= min_weight)
+
+
+class CutScorer:
+    """Scores the cuts of numeric columns in one batch of nodes. `directions` gives each column's constraint."""
+
+    assigns_codes = False  # if it does, it needs every class's sums, and each cut costs it much more
+
+    def __init__(self, scorer: SplitScorer, frontier: Frontier, directions: Ints | None) -> None:
+        self.criterion = scorer.criterion
+        self.split_scorer = scorer
+        self._frontier = frontier
+        self._directions = directions
+
+    def gains(self, left: Sums, nodes: Ints, columns: Ints, is_cut: Bools | None) -> Floats:
+        """Return the gain at each place in the columns, from the sums up to it. It is 0 where no cut can be made.
+
+        The arguments broadcast to one shape.
+        """
+        directions = None if self._directions is None else self._directions.take(columns)
+        gains = self.split_scorer.gains(left, self._frontier, nodes, directions)
+        if is_cut is not None:
+            gains *= is_cut
+        return gains
+
+    def gain_upper_bounds(self, cumulative: Sums, in_bin: Sums, above_mean: Sums, columns: Ints) -> Floats:
+        """Return `SplitCriterion.gain_upper_bound` for bins that lie in these columns."""
+        return self.criterion.gain_upper_bound(cumulative, in_bin, above_mean, self._frontier)
 
 
 def _is_monotone(left: Sums, total: Sums, mean_bounds: Floats, directions: Ints) -> Bools:
