@@ -16,6 +16,8 @@ FEATURES = (
     Feature("branch", "code", (30, -2, 7, 2.5)),
     Feature("region", "code", tuple(range(70)), rounding="toward_zero"),
     Feature("product", "code", (0, 1, 2, 3), rounding="float32_down"),
+    Feature("bureau", special_codes=(-9.0, -8.0, 0.0, 0.7, 999.0)),
+    Feature("months", whole=True, seen_range=(0.0, 9.0), special_codes=(-7.0, 4.0, 99.0)),
 )
 
 # name: (classes, raw scores, leaf width, link)
@@ -32,7 +34,7 @@ SHAPES = {
 
 
 def random_threshold(rng, feature):
-    if rng.random() < 0.07:
+    if rng.random() < (0.25 if feature.special_codes else 0.07):
         return math.inf
     if feature.kind == "date":
         return 19000 + int(rng.integers(400)) + rng.choice([0, 0.5])
@@ -44,7 +46,7 @@ def random_threshold(rng, feature):
 def random_tree(rng, features, splits, width=1, first_score=0, shares=False, chain=False):
     size = 2 * splits + 1
     feature, left, right = (np.full(size, LEAF) for _ in range(3))
-    threshold, members, leaves = np.zeros(size), {}, [0]
+    threshold, members, exceptions, leaves = np.zeros(size), {}, {}, [0]
     for child in range(1, size, 2):
         node = leaves.pop(-1 if chain else rng.integers(len(leaves)))
         feature[node], left[node], right[node] = rng.integers(len(features)), child, child + 1
@@ -53,11 +55,15 @@ def random_tree(rng, features, splits, width=1, first_score=0, shares=False, cha
             members[node] = frozenset(np.flatnonzero(rng.random(len(tested.categories)) < 0.5).tolist())
         else:
             threshold[node] = child if chain else random_threshold(rng, tested)
+        if tested.special_codes:
+            exceptions[node] = [code for code in tested.special_codes if rng.random() < 0.4]
         leaves += [child, child + 1]
     value = rng.dirichlet(np.ones(width), size) if shares else rng.normal(size=(size, width))
     missing_left = (rng.random(size) < 0.5) & (feature != LEAF)
     unseen_left = (rng.random(size) < 0.5) & np.isin(np.arange(size), list(members))
-    return Tree(feature, threshold, left, right, missing_left, unseen_left, value, members, first_score)
+    return Tree(
+        feature, threshold, left, right, missing_left, unseen_left, value, members, first_score, exceptions=exceptions
+    )
 
 
 def random_model(seed, shape="shares", trees=1, splits=12, features=FEATURES, chain=False):
@@ -81,7 +87,7 @@ def random_model(seed, shape="shares", trees=1, splits=12, features=FEATURES, ch
 
 
 def random_rows(seed, model, count=200):
-    """Encoded rows, with gaps, unseen categories and fractional codes."""
+    """Encoded rows, with gaps, special codes, unseen categories and fractional codes."""
     rng = np.random.default_rng(seed)
     columns = []
     for feature in model.features:
@@ -95,6 +101,8 @@ def random_rows(seed, model, count=200):
             column = rng.integers(0, 10, count).astype(float)
         else:
             column = rng.normal(size=count).round(1)
+        if feature.special_codes:
+            column = np.where(rng.random(count) < 0.4, rng.choice(feature.special_codes, count), column)
         columns.append(np.where(rng.random(count) < 0.1, np.nan, column))
     return np.column_stack(columns)
 
@@ -113,5 +121,7 @@ def walk_one_row(model, tree, row):
             left = codes.index(x) in tree.left_categories[node] if x in codes else tree.unseen_left[node]
         else:
             left = x <= tree.threshold[node]
+            if x in tree.exceptions.get(node, ()):
+                left = not left
         node = tree.left[node] if left else tree.right[node]
     return node

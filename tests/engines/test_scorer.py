@@ -29,7 +29,7 @@ def test_scorer_equals_the_model_on_any_layout_and_from_many_threads(shape):
     with ThreadPoolExecutor(4) as pool:
         parts = list(pool.map(scorer.predict, np.array_split(rows, 40)))
     assert np.array_equal(np.concatenate(parts), model.predict(rows))
-    with pytest.raises(Tree2CodeError, match="takes 9 inputs"):
+    with pytest.raises(Tree2CodeError, match=f"takes {len(model.features)} inputs"):
         scorer.predict(rows[:, :5])
 
 

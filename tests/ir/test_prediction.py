@@ -54,7 +54,8 @@ def test_a_row_lies_in_the_region_of_its_leaf_and_no_other():
         if np.isnan(x):
             return condition.missing
         if isinstance(condition, Interval):
-            return (condition.above is None or condition.above < x) and x <= condition.at_most
+            is_within_bounds = (condition.above is None or condition.above < x) and x <= condition.at_most
+            return is_within_bounds != (x in condition.exceptions)
         return x in condition.positions if x >= 0 else condition.unseen
 
     for row in random_rows(0, model):

@@ -1,6 +1,7 @@
 """Chooses the encoded values that are worth trying on one feature."""
 
 import math
+from collections.abc import Iterable
 from datetime import date
 
 import numpy as np
@@ -20,13 +21,18 @@ class ProbeValues:
     """The values worth trying on one feature.
 
     `special_values` are worth trying at every split: missing, the edges of the range that counts as missing,
-    every category, and values that are no category.
+    every special code and its neighbours, every category, and values that are no category.
     """
 
-    def __init__(self, feature: Feature) -> None:
+    def __init__(self, feature: Feature, special_codes: Iterable[float] = ()) -> None:
         self._feature = feature
         self._missing_low, self._missing_high = feature.missing_between or (math.inf, -math.inf)
-        values = [math.nan, *_missing_range_edges(feature), *_category_values(feature)]
+        values = [
+            math.nan,
+            *_missing_range_edges(feature),
+            *_with_neighbours(special_codes),
+            *_category_values(feature),
+        ]
         # Each value is repeated once for each of its spellings, which `user_values` then gives out by turns.
         self.special_values = [value for value in values for _ in spellings(feature, value)]
 
@@ -86,7 +92,7 @@ class ProbeValues:
         if isinstance(condition, Members):
             position = self._position_of_value[value]
             return position in condition.positions or (position == len(self._feature.categories) and condition.unseen)
-        return (condition.above is None or condition.above < value) and value <= condition.at_most
+        return condition.admits(value)
 
 
 def _missing_range_edges(feature: Feature) -> list[float]:
@@ -97,6 +103,14 @@ def _missing_range_edges(feature: Feature) -> list[float]:
     if feature.kind == "date":
         return [day for day in (low - 1, low, high, high + 1) if FIRST_DAY <= day <= LAST_DAY]
     return [math.nextafter(low, -math.inf), low, high, math.nextafter(high, math.inf)]
+
+
+def _with_neighbours(numbers: Iterable[float]) -> list[float]:
+    """Return each number, the float on either side of it, and the numbers one more and one less."""
+    values: list[float] = []
+    for number in numbers:
+        values += [number - 1, math.nextafter(number, -math.inf), number, math.nextafter(number, math.inf), number + 1]
+    return [value for value in dict.fromkeys(values) if math.isfinite(value)]
 
 
 def _category_values(feature: Feature) -> list[float]:

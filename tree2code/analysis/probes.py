@@ -19,6 +19,7 @@ import numpy as np
 
 from tree2code.analysis.probe_values import FIRST_DAY, HUGE, LAST_DAY, ProbeValues
 from tree2code.ir import LEAF, Feature, Floats, Ints, Model, Tree
+from tree2code.ir.policy import special_codes_of
 from tree2code.ir.regions import Interval, Region, regions
 
 _CELLS_PER_BATCH = 1_000_000
@@ -48,11 +49,11 @@ class Prober:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._values = [ProbeValues(feature) for feature in model.features]
+        self._values = [ProbeValues(feature, special_codes_of(model.policy, feature)) for feature in model.features]
         self._typical_rows = _typical_rows(model)
 
     def at_splits(self, tree_index: int) -> Iterator[Probes]:
-        """Yield probes for each split: its threshold, the next float, missing, each category and an unseen one."""
+        """Yield probes for each split: its threshold, the next float, missing, and each special code or category."""
         return self._batches(self._split_sweeps(self._model.trees[tree_index]), seed=tree_index)
 
     def at_rule_edges(self, tree_index: int) -> Iterator[Probes]:

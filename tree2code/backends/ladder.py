@@ -22,7 +22,7 @@ import numpy as np
 
 from tree2code.backends.split_tests import MissingTest, SplitTest, category_test, threshold_test
 from tree2code.ir import LEAF, Feature, Tree
-from tree2code.ir.regions import Members
+from tree2code.ir.regions import Interval, Members, regions
 
 
 class LadderStep(NamedTuple):
@@ -55,6 +55,7 @@ def ladder(features: Sequence[Feature], tree: Tree, room: int = 0) -> Iterator[L
     thresholds = tree.threshold.tolist()
     categorical = {tested[node] for node in tree.left_categories}
     any_category = {index: Members(frozenset(range(len(features[index].categories)))) for index in categorical}
+    exceptions = _reachable_exceptions(features, tree)
     nesting = _nesting(tree)
     nests_left = _nests_left(tree, nesting)
     rows = tree.counts.rows.tolist() if tree.counts and room else None
@@ -62,7 +63,8 @@ def ladder(features: Sequence[Feature], tree: Tree, room: int = 0) -> Iterator[L
     def test_of(node: int, child: int, is_present: bool) -> SplitTest:
         index, is_left = tested[node], child == left[node]
         if index not in categorical:
-            return threshold_test(index, thresholds[node], is_left, is_left == missing_left[node], is_present)
+            takes_missing = is_left == missing_left[node]
+            return threshold_test(index, thresholds[node], is_left, takes_missing, is_present, exceptions.get(node, ()))
         left_side, right_side = any_category[index].split(tree, node)
         return category_test(index, features[index], left_side if is_left else right_side, is_present)
 
@@ -98,6 +100,19 @@ def ladder(features: Sequence[Feature], tree: Tree, room: int = 0) -> Iterator[L
         pending.append(_Subtree(nested, depth + 1, 0, present if takes_missing else present | input_bit))
 
 
+def _reachable_exceptions(features: Sequence[Feature], tree: Tree) -> dict[int, tuple[float, ...]]:
+    """Return each split's exceptions in order, without the codes that a split above it has sent elsewhere."""
+    if not tree.exceptions:
+        return {}
+    reachable = {}
+    for node, region in regions(features, tree):
+        if node in tree.exceptions:
+            arriving = region.get(int(tree.feature[node]), Interval())
+            assert isinstance(arriving, Interval)
+            reachable[node] = tuple(sorted(filter(arriving.admits, tree.exceptions[node])))
+    return reachable
+
+
 def _nesting(tree: Tree) -> list[int]:
     """Return the fewest levels of nesting that each node's steps need."""
     left, right = tree.left.tolist(), tree.right.tolist()
@@ -112,8 +127,9 @@ def _nests_left(tree: Tree, nesting: list[int]) -> list[bool]:
     """Return, for each split, whether its left child is the one to go under the test."""
     levels = np.array(nesting)
     left_levels, right_levels = levels[tree.left], levels[tree.right]
-    # On a tie, take the plainer test: "x > 3" before "x <= 3 or missing", and "missing" before "not missing".
-    only_tests_presence = tree.threshold == math.inf
-    left_is_plainer = ~tree.missing_left & ~only_tests_presence
+    # On a tie, take the plainer test: "x > 3" before "x <= 3 or missing", and "missing" or "x = -9" before its
+    # opposite.
+    sends_amounts_left = tree.threshold == math.inf
+    left_is_plainer = ~tree.missing_left & ~sends_amounts_left
     chosen: list[bool] = np.where(left_levels == right_levels, left_is_plainer, left_levels < right_levels).tolist()
     return chosen

@@ -65,6 +65,7 @@ def _input(index: int, feature: Feature, shared_marks: tuple[str, ...]) -> Input
         name=feature.name,
         kind=feature.kind,
         categories=feature.categories,
+        special_codes=feature.special_codes,
         trims=feature.reading.trims,
         exact=_spellings(feature.reading.exact),
         any_case=_spellings(feature.reading.any_case),

@@ -65,6 +65,7 @@ class Input:
     name: str
     kind: Kind
     categories: tuple[str | float, ...]  # texts for a "category", numbers for a "code"
+    special_codes: tuple[float, ...]  # the numbers that a split may send the other way than its threshold would
 
     # Reading
     trims: bool

@@ -1,4 +1,4 @@
-"""The three tests that generated code makes on an input. Each picks out one side of a split.
+"""The four tests that generated code makes on an input. Each picks out one side of a split.
 
 `missing_passes` says what a missing value must do. It is None where earlier tests have shown that the input is
 present, so that a language may write whichever form is plainest.
@@ -16,11 +16,22 @@ OPPOSITE: dict[Operator, Operator] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"
 
 
 class ThresholdTest(NamedTuple):
-    """Passes a number or a date for which `x operator threshold` holds."""
+    """Passes a number or a date for which `x operator threshold` holds, but for some special codes."""
 
     input_index: int
     operator: Operator
     threshold: float
+    missing_passes: bool | None
+    excluded: tuple[float, ...] = ()  # codes that fail although the comparison holds
+    included: tuple[float, ...] = ()  # codes that pass although it does not
+
+
+class SpecialCodeTest(NamedTuple):
+    """Passes the listed special codes or, if it is negated, every other number."""
+
+    input_index: int
+    codes: tuple[float, ...]
+    is_negated: bool
     missing_passes: bool | None
 
 
@@ -45,7 +56,7 @@ class MissingTest(NamedTuple):
     missing_passes: bool
 
 
-SplitTest = ThresholdTest | CategoryTest | MissingTest
+SplitTest = ThresholdTest | SpecialCodeTest | CategoryTest | MissingTest
 
 
 def category_test(input_index: int, feature: Feature, side: Members, is_present: bool = False) -> SplitTest:
@@ -59,13 +70,25 @@ def category_test(input_index: int, feature: Feature, side: Members, is_present:
 
 
 def threshold_test(
-    input_index: int, threshold: float, is_left: bool, takes_missing: bool, is_present: bool
+    input_index: int,
+    threshold: float,
+    is_left: bool,
+    takes_missing: bool,
+    is_present: bool,
+    exceptions: tuple[float, ...] = (),
 ) -> SplitTest:
     """Return the test for one side of a numeric split. `is_present` says that the input cannot be missing."""
+    missing_passes = None if is_present else takes_missing
+    if threshold == math.inf and exceptions:
+        return SpecialCodeTest(input_index, exceptions, is_left, missing_passes)
     if threshold == math.inf and is_left != takes_missing:  # every number goes left, and only missing values right
         return MissingTest(input_index, takes_missing)
+    excluded = included = exceptions
+    if exceptions:
+        excluded = tuple(code for code in exceptions if (code <= threshold) == is_left)
+        included = tuple(code for code in exceptions if code not in excluded)
     operator, threshold = plain_comparison("<=" if is_left else ">", threshold)
-    return ThresholdTest(input_index, operator, threshold, None if is_present else takes_missing)
+    return ThresholdTest(input_index, operator, threshold, missing_passes, excluded, included)
 
 
 def plain_comparison(operator: Literal["<=", ">"], threshold: float) -> tuple[Operator, float]:

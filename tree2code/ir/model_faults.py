@@ -55,6 +55,10 @@ def _input_fault(model: "Model") -> str | None:
             n_categories = len(features[feature_index].categories)
             if positions and not 0 <= min(positions) <= max(positions) < n_categories:
                 return "splits on a category that it does not have"
+        for node, codes in tree.exceptions.items():
+            feature = features[tree.feature[node]]
+            if not codes.issubset(feature.special_codes):
+                return f"has an exception at node {node} that is not among the special codes of {feature.name!r}"
     return None
 
 

@@ -50,6 +50,16 @@ class Interval:
         is_within_bounds = (self.above is None or number > self.above) and number <= self.at_most
         return is_within_bounds != (number in self.exceptions)
 
+    @property
+    def only_number(self) -> float | None:
+        """The number that alone meets the condition, if there is just one. A missing value may meet it too."""
+        admitted = list(filter(self.admits, self.exceptions))
+        if self.has_range:
+            if self.above is None or math.nextafter(self.above, math.inf) != self.at_most:
+                return None
+            admitted.append(self.at_most)
+        return admitted[0] if len(admitted) == 1 else None
+
     def with_codes(self, is_admitted: Mapping[float, bool]) -> "Interval":
         """Return the condition with the same bounds, and with the exceptions that admit these codes or do not."""
         changed = {code for code, admitted in is_admitted.items() if admitted != self.admits(code)}

@@ -17,14 +17,25 @@ tests leads on to the same next question from both. The graph is then copied out
 question that the answers above it have already settled.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.builder import ROOT, Place, TreeBuilder
 from tree2code.ir.model import Model
 from tree2code.ir.policy import Decisions, Outcome, Override, Policy
-from tree2code.ir.regions import Condition, Interval, Members, Region, anything, intersection, is_empty, regions
+from tree2code.ir.regions import (
+    Condition,
+    Interval,
+    Members,
+    Region,
+    anything,
+    exactly,
+    intersection,
+    is_empty,
+    regions,
+)
 from tree2code.ir.tree import LEAF
 from tree2code.policy.overrides import override_region
 from tree2code.policy.reasons import RuleDecision, declines_no_row, override_decision, rule_decision
@@ -59,8 +70,8 @@ def lower_policy(
     """
     graph = _ask_model(model, policy, decide_rule)
     for override in reversed(policy.overrides):
-        overridden = _ask_special_cases(decide_override(model, policy, override), policy)
-        graph = _ask_region(override_region(model, override), overridden, graph)
+        overridden = _ask_special_cases(model, decide_override(model, policy, override), policy)
+        graph = _ask_region(model, override_region(model, override), overridden, graph)
     return _expand_to_tree(model, graph)
 
 
@@ -84,39 +95,61 @@ def _ask_model(model: Model, policy: Policy, decide_rule: _DecideRule) -> _Graph
         elif declines_no_row(model, node, node_regions[node]):
             subgraphs[node] = None
         else:
-            subgraphs[node] = _ask_special_cases(decide_rule(model, policy, node, node_regions[node]), policy)
+            subgraphs[node] = _ask_special_cases(model, decide_rule(model, policy, node, node_regions[node]), policy)
     root = subgraphs[0]
     assert root is not None  # every row reaches some rule
     return root
 
 
-def _ask_region(region: Region, inside: _Graph, outside: _Graph) -> _Graph:
+def _ask_region(model: Model, region: Region, inside: _Graph, outside: _Graph) -> _Graph:
     """Return the questions that send a row to `inside` if it meets all of a region's conditions."""
     graph = inside
     for feature_index, condition in reversed(list(region.items())):
-        graph = _ask(feature_index, condition, graph, outside)
+        graph = _ask(model, feature_index, condition, graph, outside)
     return graph
 
 
-def _ask(feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _Branch:
-    """Return the question for a condition. A split has one threshold, so an interval with a lower bound takes two."""
-    if isinstance(condition, Members) or condition.above is None:
+def _ask(model: Model, feature_index: int, condition: Condition, yes: _Graph, no: _Graph) -> _Graph:
+    """Return the questions for a condition.
+
+    A split can make an exception only of one of its input's own special codes. Any other is asked about first.
+    """
+    if isinstance(condition, Members):
         return _Branch(feature_index, condition, yes, no)
-    ask_upper_bound = _Branch(feature_index, Interval(at_most=condition.at_most, missing=True), yes, no)
-    is_too_low = Interval(at_most=condition.above, missing=not condition.missing)
-    return _Branch(feature_index, is_too_low, yes=no, no=ask_upper_bound)
+    own_codes = frozenset(model.features[feature_index].special_codes)
+    if (code := condition.only_number) in own_codes:
+        is_not_the_code = Interval(missing=not condition.missing, exceptions=frozenset([code]))
+        return _Branch(feature_index, is_not_the_code, yes=no, no=yes)
+    graph = _ask_interval(feature_index, replace(condition, exceptions=condition.exceptions & own_codes), yes, no)
+    for code in sorted(condition.exceptions - own_codes):
+        graph = _ask_interval(feature_index, exactly(code), yes if condition.admits(code) else no, graph)
+    return graph
 
 
-def _ask_special_cases(rule: RuleDecision, policy: Policy) -> _Graph:
+def _ask_interval(feature_index: int, interval: Interval, yes: _Graph, no: _Graph) -> _Branch:
+    """Return the question for an interval. A split has one threshold, so an interval with a lower bound takes two."""
+    if interval.above is None:
+        return _Branch(feature_index, interval, yes, no)
+    lower_bound = interval.above
+    if interval.exceptions and not interval.has_range:  # it admits only codes, which one question can name
+        lower_bound = math.inf
+    is_refused = {code: not interval.admits(code) for code in interval.exceptions}
+    is_too_low = Interval(at_most=lower_bound, missing=not interval.missing).with_codes(is_refused)
+    # The exceptions that pass the first question must pass the second too.
+    is_low_enough = Interval(at_most=interval.at_most).with_codes(dict.fromkeys(interval.exceptions, True))
+    return _Branch(feature_index, is_too_low, yes=no, no=_Branch(feature_index, is_low_enough, yes, no))
+
+
+def _ask_special_cases(model: Model, rule: RuleDecision, policy: Policy) -> _Graph:
     """Return the questions that refer a row, followed by those that word its reasons."""
-    graph = _ask_wordings(rule, chosen=())
+    graph = _ask_wordings(model, rule, chosen=())
     for case in reversed(rule.referrals):
         referral = Outcome(policy.decision.refer, (case.wording,))
-        graph = _ask(case.input, case.condition, referral, graph)
+        graph = _ask(model, case.input, case.condition, referral, graph)
     return graph
 
 
-def _ask_wordings(rule: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
+def _ask_wordings(model: Model, rule: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
     """Return the questions that choose the wording of each reason after those already chosen.
 
     It recurses once for each reason, and there are at most four.
@@ -124,10 +157,10 @@ def _ask_wordings(rule: RuleDecision, chosen: tuple[str, ...]) -> _Graph:
     reason_index = len(chosen)
     if reason_index == len(rule.reasons):
         return Outcome(rule.decision, chosen)
-    graph = _ask_wordings(rule, (*chosen, rule.reasons[reason_index].wording))
+    graph = _ask_wordings(model, rule, (*chosen, rule.reasons[reason_index].wording))
     for case in reversed(rule.rewordings(reason_index)):
-        reworded = _ask_wordings(rule, (*chosen, case.wording))
-        graph = _ask(case.input, case.condition, reworded, graph)
+        reworded = _ask_wordings(model, rule, (*chosen, case.wording))
+        graph = _ask(model, case.input, case.condition, reworded, graph)
     return graph
 
 
@@ -160,7 +193,7 @@ def _opposite(model: Model, branch: _Branch) -> Condition:
     """Return the condition of the rows whose answer at a branch is no."""
     condition = branch.condition
     if isinstance(condition, Interval):
-        return Interval(above=condition.at_most, missing=not condition.missing)
+        return Interval(above=condition.at_most, missing=not condition.missing, exceptions=condition.exceptions)
     everything = frozenset(range(len(model.features[branch.feature_index].categories)))
     return Members(everything - condition.positions, not condition.unseen, not condition.missing)
 
@@ -170,7 +203,7 @@ def check_overrides_are_reached(model: Model, policy: Policy) -> None:
     # The overrides are lowered alone, each with its number as its decision, to see which numbers are left in the tree.
     graph: _Graph = Outcome("the tree")
     for number, override in reversed(list(enumerate(policy.overrides, 1))):
-        graph = _ask_region(override_region(model, override), Outcome(str(number)), graph)
+        graph = _ask_region(model, override_region(model, override), Outcome(str(number)), graph)
     reached = {outcome.decision for outcome in _expand_to_tree(model, graph).outcomes}
     for number in range(1, len(policy.overrides) + 1):
         if str(number) not in reached:

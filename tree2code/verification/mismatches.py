@@ -38,7 +38,10 @@ def describe_split(model: Model, tree: Tree, node: int) -> str:
     if feature.is_categorical:
         test = f"in {[feature.categories[position] for position in sorted(tree.left_categories[node])]}"
     else:
-        test = f"<= {float(tree.threshold[node])!r}"
+        threshold = float(tree.threshold[node])
+        test = f"<= {threshold!r}"
+        for code in sorted(tree.exceptions.get(node, ())):
+            test += f" and not {code!r}" if code <= threshold else f" or {code!r}"
     if tree.missing_left[node]:
         test += " or missing"
     return f"{feature.name} {test} (node {node})"

@@ -42,7 +42,7 @@ class RangeCheck:
         for index, counts in self._counts.items():
             feature = self._features[index]
             values = feature.prepare(rows[:, index])
-            values = values[~np.isnan(values)]
+            values = values[~np.isnan(values) & ~np.isin(values, feature.special_codes)]
             far_values = values[_is_far(feature, values, *counts.seen_range)]
             counts.n_values += len(values)
             counts.n_far += len(far_values)

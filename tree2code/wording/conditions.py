@@ -5,25 +5,27 @@
     is on or before 2024-03-31 (not missing)
     is "Office" or any new value, or missing
     is not blank
+    is at most 600, or "No record", or code -7 (not missing)
+    is "No record" or code -7, or missing             special codes, and no amount
 
+A range never holds a special code: the phrase names each one that it admits.
 Every phrase says whether a missing value meets it. No threshold is rounded.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
-from itertools import compress
-
-import numpy as np
 
 from tree2code.ir import Feature, Model
-from tree2code.ir.policy import Policy
-from tree2code.ir.regions import Condition, Interval, Members, admits_a_value, exactly, meets
+from tree2code.ir.policy import Policy, special_codes_of
+from tree2code.ir.regions import Condition, Interval, Members, admits_a_value
 from tree2code.ir.values import date_to_days, days_to_date
-from tree2code.wording.words import input_name, listing, literal, number, quoted
+from tree2code.wording.words import input_name, listing, literal, number, quoted, special_code
 
 IMPOSSIBLE = "is impossible"
 _ANY_PRESENT_VALUE = "not blank"
+_ANY_AMOUNT = "any ordinary value"
 _FIRST_DAY = date_to_days(date.min)
 _LAST_DAY = date_to_days(date.max)
 
@@ -47,9 +49,10 @@ def condition_phrase(
 
     `is_assumed` says that no training row showed where a missing value goes.
     """
-    special_codes = policy.for_input(feature.name).special if policy and feature.kind == "number" else {}
-    for code, meaning in special_codes.items():
-        if condition == exactly(code):
+    special_codes = special_codes_of(policy, feature)
+    if special_codes and isinstance(condition, Interval) and not condition.missing:
+        code = condition.only_number
+        if code is not None and (meaning := special_codes.get(code)):
             return f"is exactly {number(code)}, which means {quoted(meaning)}"
 
     values = _values_phrase(feature, condition, special_codes)
@@ -74,16 +77,24 @@ def lowest_whole(feature: Feature) -> float | None:
     return lowest if lowest.is_integer() else None
 
 
-def _values_phrase(feature: Feature, condition: Condition, special_codes: Mapping[float, str]) -> str | None:
+def _values_phrase(feature: Feature, condition: Condition, special_codes: Mapping[float, str | None]) -> str | None:
     """Return the phrase for the values, other than missing, that meet the condition, or None if none does."""
     if isinstance(condition, Members):
         return _categories_phrase(feature, condition)
-    phrase = _interval_phrase(feature, condition)
-    if phrase is None or phrase == _ANY_PRESENT_VALUE or not special_codes:
-        return phrase
-    is_admitted = meets(condition, feature, np.array(list(special_codes)))
-    meanings = [quoted(meaning) for meaning in compress(special_codes.values(), is_admitted)]
-    return ", or ".join([phrase, *meanings])
+    if not special_codes:
+        return _interval_phrase(feature, condition)
+
+    names = [special_code(code, special_codes) for code in special_codes if condition.admits(code)]
+    amounts = None
+    if condition.has_range and condition.only_number not in special_codes:
+        amounts = _interval_phrase(feature, replace(condition, exceptions=frozenset()), special_codes)
+    if amounts is None:
+        return listing(names, "or") or None
+    if amounts == _ANY_PRESENT_VALUE:
+        if len(names) == len(special_codes):
+            return amounts
+        amounts = _ANY_AMOUNT
+    return ", or ".join([amounts, *names])
 
 
 def _categories_phrase(feature: Feature, members: Members) -> str | None:
@@ -95,7 +106,7 @@ def _categories_phrase(feature: Feature, members: Members) -> str | None:
     return listing(values, "or") if values else None
 
 
-def _interval_phrase(feature: Feature, interval: Interval) -> str | None:
+def _interval_phrase(feature: Feature, interval: Interval, special_codes: Collection[float] = ()) -> str | None:
     if not admits_a_value(feature, interval):
         return None
     above, at_most = interval.above, interval.at_most
@@ -105,7 +116,7 @@ def _interval_phrase(feature: Feature, interval: Interval) -> str | None:
         return _ANY_PRESENT_VALUE
     if feature.whole:
         lowest = lowest_whole(feature)
-        if _has_exact_whole_phrase(interval, lowest):
+        if _has_exact_whole_phrase(interval, lowest) and not _ends_at_a_code(interval, special_codes):
             return _whole_numbers_phrase(above, at_most, lowest)
     bounds = []
     if above is not None:
@@ -134,6 +145,12 @@ def _has_exact_whole_phrase(interval: Interval, lowest: float | None) -> bool:
     """
     bounds = [bound for bound in (interval.above, interval.at_most) if bound is not None and bound != math.inf]
     return all(abs(bound) % 1 == 0.5 and (lowest is None or bound > lowest) for bound in bounds)
+
+
+def _ends_at_a_code(interval: Interval, special_codes: Collection[float]) -> bool:
+    """Return whether a phrase in whole numbers would show a special code as an end of its range, as "-7 or less"."""
+    starts_at_one = interval.above is not None and interval.above + 0.5 in special_codes
+    return starts_at_one or interval.at_most - 0.5 in special_codes
 
 
 def _whole_numbers_phrase(above: float | None, at_most: float, lowest: float | None) -> str:

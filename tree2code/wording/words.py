@@ -7,13 +7,13 @@ that it cannot be taken for other text, or for a part of the sentence around it.
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
 from tree2code.ir import Label, Model
 from tree2code.ir.json_text import ascii_string
-from tree2code.ir.policy import label_of
+from tree2code.ir.policy import label_of, special_codes_of
 from tree2code.ir.values import days_to_date
 
 # A name that needs no quotes: words with single spaces between them, of which the first does not start with a digit
@@ -136,6 +136,15 @@ def input_name(model: Model, feature_index: int) -> str:
     return name(f"{label} ({unit})" if unit else label)
 
 
+def special_code(code: float, meanings: Mapping[float, str | None]) -> str:
+    """Return what a special code is called: its meaning, with its number unless the meaning alone tells which it is."""
+    meaning = meanings[code]
+    if meaning is None:
+        return f"code {number(code)}"
+    is_shared = list(meanings.values()).count(meaning) > 1
+    return f"{quoted(meaning)} (code {number(code)})" if is_shared else quoted(meaning)
+
+
 def value(model: Model, feature_index: int, encoded: float) -> str:
     """Return one cell of an encoded row as its user knows it: a number, a date, a category or a special meaning."""
     feature = model.features[feature_index]
@@ -146,7 +155,7 @@ def value(model: Model, feature_index: int, encoded: float) -> str:
     if feature.kind == "category":
         is_known = encoded in range(len(feature.categories))
         return literal(feature.categories[int(encoded)]) if is_known else "a new value"
-    meaning = model.policy.for_input(feature.name).special.get(encoded) if model.policy else None
-    if meaning:
-        return quoted(meaning)
+    meanings = special_codes_of(model.policy, feature)
+    if encoded in meanings:
+        return special_code(encoded, meanings)
     return str(days_to_date(encoded)) if feature.kind == "date" else number(encoded)

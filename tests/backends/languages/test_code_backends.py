@@ -89,7 +89,7 @@ def test_generated_python_reads_values_as_the_model_does():
     row = dict(
         zip(
             [f.name for f in FEATURES],
-            [1, "NA", True, Decimal("0.1"), None, 3.0, "7", np.float32(2), pd.NA],
+            [1, "NA", True, Decimal("0.1"), None, 3.0, "7", np.float32(2), pd.NA, "-9", np.int8(-7)],
             strict=True,
         )
     )

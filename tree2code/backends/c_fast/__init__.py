@@ -97,16 +97,17 @@ def _mask_context(program: Program, writer: SourceWriter, tables: MaskTables, va
 
 def _walk_context(program: Program, writer: SourceWriter, values: list[Floats]) -> dict[str, Any]:
     used = program.used_inputs
-    categorical = any(input.is_categorical for input in used)
+    with_exceptions = _inputs_with_exceptions(program)
+    has_levels = bool(with_exceptions) or any(input.is_categorical for input in used)
     # Whether the walk reads a prepared copy of each row, which holds only the used inputs.
-    prepares = categorical or any(input.is_prepared for input in used)
+    prepares = has_levels or any(input.is_prepared for input in used)
     columns = np.arange(len(program.inputs))
     if prepares:
         columns[[input.index for input in used]] = np.arange(len(used))
     tables = walk_tables(program, columns)
 
     fields = [tables.sign, tables.column, tables.first_child]
-    if categorical:
+    if has_levels:
         fields.append(tables.first_bit)
     bounds = np.array(_literals(tables.bound), object)
     bounds[np.isnan(tables.bound)] = "NO"
@@ -121,10 +122,16 @@ def _walk_context(program: Program, writer: SourceWriter, values: list[Floats]) 
         "values": np.where(is_leaf[:, None], np.concatenate(values), 0.0)[slot_nodes],
         "rule_numbers": program.rules.tree.nodes.value[slot_nodes].astype(np.intp) if program.rules else None,
         "prepares": prepares,
-        "categorical": categorical,
+        "has_levels": has_levels,
+        "with_exceptions": with_exceptions,
         "prefetches": _prefetches(len(program.inputs), tables.depths[0]) if program.rules and not prepares else 0,
         "block": _block_size(program, _PREPARED_INPUT_BYTES * len(used) if prepares else 0),
     }
+
+
+def _inputs_with_exceptions(program: Program) -> list[Input]:
+    indexes = {int(tree.nodes.feature[node]) for tree in program.score_trees for node in tree.nodes.exceptions}
+    return [program.inputs[index] for index in sorted(indexes)]
 
 
 def _prefetches(n_inputs: int, depth: int) -> int:

@@ -3,8 +3,8 @@
 Number a tree's leaves from the left, a bit each. Every split at which a row would go right rules
 out the leaves on its left, and the row's leaf is the lowest one that no split rules out. (This is
 QuickScorer: Lucchese and others, SIGIR 2015.) What one input rules out depends only on its *level*:
-its rank among the model's thresholds, or its category, or that it is missing. So those masks are
-tabulated, a cache line of trees at a time, and scoring is two ANDs per input and line.
+its rank among the model's thresholds, its category, its special code, or that it is missing. So those
+masks are tabulated, a cache line of trees at a time, and scoring is two ANDs per input and line.
 """
 
 import math
@@ -78,7 +78,8 @@ def mask_tables(program: Program) -> MaskTables | None:
     first_levels = [0]
     for input, input_thresholds in zip(inputs, thresholds, strict=True):
         n_known = len(input.categories if input.is_categorical else input_thresholds)
-        first_levels.append(first_levels[-1] + n_known + 2)  # then unseen or above them all, and missing
+        # After those come unseen or above them all, then missing, and then the special codes.
+        first_levels.append(first_levels[-1] + n_known + 2 + len(input.special_codes))
     n_levels = first_levels[-1]
 
     mask_cost = len(inputs) * (2 * passes * lines + _COST_OF_A_SEARCH)
@@ -112,16 +113,32 @@ def _rule_out(program: Program, table: Masks, thresholds: list[Floats], first_le
     tested = np.concatenate([tree.feature for tree in trees])
     node_thresholds = np.concatenate([tree.threshold for tree in trees])
     missing_left = np.concatenate([tree.missing_left for tree in trees])
+    exceptions = _exceptions_end_to_end(trees)
     for input, input_thresholds in zip(inputs, thresholds, strict=True):
         if input.is_categorical:
             continue
-        ranks, missing = levels_of[input.index][:-1], levels_of[input.index][-1]
+        levels, missing_level = levels_of[input.index], len(input_thresholds) + 1
+        ranks, missing = levels[:missing_level], levels[missing_level]
         splits = np.flatnonzero(tested == input.index)
         first_right = input_thresholds.searchsorted(node_thresholds[splits]) + 1
         np.bitwise_and.at(ranks, (first_right, node_trees[splits]), node_masks[splits])
         np.bitwise_and.accumulate(ranks, out=ranks)  # what one rank rules out, so does every higher one
         missing_right = splits[~missing_left[splits]]
         np.bitwise_and.at(missing, node_trees[missing_right], node_masks[missing_right])
+        for level, code in enumerate(input.special_codes, missing_level + 1):
+            is_exception = np.array([code in exceptions.get(split, ()) for split in splits.tolist()], bool)
+            code_right = splits[(code > node_thresholds[splits]) != is_exception]
+            np.bitwise_and.at(levels[level], node_trees[code_right], node_masks[code_right])
+
+
+def _exceptions_end_to_end(trees: list[Tree]) -> dict[int, frozenset[float]]:
+    """Return the exceptions of all trees, with the nodes numbered on from one tree to the next."""
+    exceptions = {}
+    root = 0
+    for tree in trees:
+        exceptions.update({root + node: codes for node, codes in tree.exceptions.items()})
+        root += len(tree)
+    return exceptions
 
 
 def _right_masks(tree: Tree, dtype: np.dtype[Any]) -> Masks:

@@ -3,6 +3,9 @@
 Missing values fail every comparison, so their side is always the first child. Where that is the
 right side, the input is negated. A leaf's bound is NaN and its first child is itself, so rows that
 finish early wait there while their neighbours go on.
+
+A category, or a special code, has a *level*, and a split has a bit for each level that flips the
+comparison's answer. A categorical split's comparison always fails, so its bits alone decide.
 """
 
 from dataclasses import dataclass
@@ -27,12 +30,12 @@ class WalkTables:
     sign: Ints
     column: Ints  # of the row, or of its prepared copy
     first_child: Ints
-    first_bit: Ints  # where a categorical split's sides start in `bits`; 0 otherwise
-    bits: list[int]  # bytes. Per split, a bit for each category, unseen and missing: 1 for the second child
+    first_bit: Ints  # where a split's bits start in `bits`; 0 if it has none
+    bits: list[int]  # bytes. The levels are each category, unseen and missing; or each special code, and any other
 
 
 class _SideBits:
-    """Collects the sides of categorical splits in one row of bits. Equal splits share theirs."""
+    """Collects the bits of all splits in one row. Equal splits share theirs."""
 
     def __init__(self, n_zeros: int) -> None:
         self._parts = [np.zeros(n_zeros, bool)]  # which all other nodes read
@@ -59,7 +62,7 @@ def walk_tables(program: Program, columns: Ints) -> WalkTables:
     *roots, n_slots = np.cumsum([0, *(len(tree.nodes) for tree in program.score_trees)]).tolist()
     bound = np.full(n_slots, np.nan)
     slots, sign, column, first_child, first_bit = np.zeros((5, n_slots), np.int64)
-    side_bits = _SideBits(max(len(input.categories) for input in program.inputs) + 2)
+    side_bits = _SideBits(max(len(input.categories or input.special_codes) for input in program.inputs) + 2)
     for tree, root in zip(program.score_trees, roots, strict=True):
         nodes = tree.nodes
         splits = _splits_by_level(nodes)
@@ -78,6 +81,9 @@ def walk_tables(program: Program, columns: Ints) -> WalkTables:
         for node in nodes.left_categories:
             bound[slot[node]] = np.nan
             first_bit[slot[node]] = side_bits.add(tree.category_sides(node) != nodes.missing_left[node])
+        for node, exceptions in nodes.exceptions.items():
+            codes = program.inputs[nodes.feature[node]].special_codes
+            first_bit[slot[node]] = side_bits.add(np.array([*(code in exceptions for code in codes), False]))
 
     # Code built with -ffast-math elsewhere in the process can make the processor read a subnormal bound as 0.
     is_subnormal = (bound != 0) & (np.abs(bound) < np.finfo(np.float64).tiny)

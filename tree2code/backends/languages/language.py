@@ -43,6 +43,7 @@ class Language:
     both: str = "&&"
     in_set: str | None = None  # without these, a test of several categories compares `{x}` with each of its `{items}`
     not_in_set: str | None = None
+    breaks_tests: bool = True  # whether a long test may go on to the next line
 
     # Statements
     indent: str = "    "

@@ -34,6 +34,7 @@ PYTHON = Language(
     both="and",
     in_set="{x} in {{{items}}}",
     not_in_set="{x} not in {{{items}}}",
+    breaks_tests=False,
     if_line="if {test}:",
     else_if_line="elif {test}:",
     else_line="else:",

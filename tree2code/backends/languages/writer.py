@@ -8,7 +8,14 @@ from tree2code.backends.formulas import Formula, FormulaWriter
 from tree2code.backends.languages.language import Language
 from tree2code.backends.program import ClassCutoff, Input, Lookup, Program, ProgramTree, RuleTable
 from tree2code.backends.rendering import comment, identifiers, render
-from tree2code.backends.split_tests import OPPOSITE, CategoryTest, MissingTest, SplitTest, ThresholdTest
+from tree2code.backends.split_tests import (
+    OPPOSITE,
+    CategoryTest,
+    MissingTest,
+    SpecialCodeTest,
+    SplitTest,
+    ThresholdTest,
+)
 
 # Compilers recurse on each else-if. As every arm returns, a long chain can start afresh instead.
 _LONGEST_CHAIN = 50
@@ -196,7 +203,40 @@ class SourceWriter:
             return line.format(test=self._missing_test(test.input_index, test.missing_passes))
         if isinstance(test, CategoryTest):
             return line.format(test=self._category_test(test, indent))
+        if isinstance(test, SpecialCodeTest):
+            return line.format(test=self._special_code_test(test, indent))
+        if test.excluded or test.included:
+            return line.format(test=self._test_with_exceptions(test, indent))
         return self._threshold_line(line, test)
+
+    def _special_code_test(self, test: SpecialCodeTest, indent: str) -> str:
+        language = self._language
+        terms = self._among(self.values[test.input_index], test.codes, test.is_negated)
+        # NaN equals no code, so it passes a negated test by itself, and fails the other kind.
+        if test.missing_passes is not None and test.missing_passes != test.is_negated:
+            terms.append(self._missing_test(test.input_index, test.missing_passes))
+        return self._join(terms, language.both if test.is_negated else language.either, indent)
+
+    def _test_with_exceptions(self, test: ThresholdTest, indent: str) -> str:
+        language, value = self._language, self.values[test.input_index]
+        comparison = f"{value} {test.operator} {self.number(test.threshold)}"
+        amounts = self._join([comparison, *self._among(value, test.excluded, is_negated=True)], language.both, indent)
+        others = self._among(value, test.included)
+        if test.missing_passes:
+            others.append(self._missing_test(test.input_index, missing_passes=True))
+        if test.excluded and others:
+            amounts = f"({amounts})"
+        return self._join([amounts, *others], language.either, indent)
+
+    def _among(self, value: str, numbers: Sequence[float], is_negated: bool = False) -> list[str]:
+        """Return terms of which one holds if the value is among the numbers. If negated, all hold if it is not."""
+        language = self._language
+        items = [self.number(number) for number in numbers]
+        set_phrase = language.not_in_set if is_negated else language.in_set
+        if set_phrase and len(items) > 1:
+            return [set_phrase.format(x=value, items=", ".join(items))]
+        comparison = language.unequal if is_negated else language.equal
+        return [f"{value} {comparison} {item}" for item in items]
 
     def _threshold_line(self, line: str, test: ThresholdTest) -> str:
         value, threshold = self.values[test.input_index], self.number(test.threshold)
@@ -235,6 +275,8 @@ class SourceWriter:
 
     def _join(self, terms: list[str], operator: str, indent: str) -> str:
         """Return the terms with the operator between them, on several lines if they are many or long."""
+        if not self._language.breaks_tests:
+            return f" {operator} ".join(terms)
         are_short = sum(map(len, terms[:_TERMS_PER_LINE])) < _WIDEST_TERMS
         per_line = _TERMS_PER_LINE if are_short else 1
         lines = [f" {operator} ".join(terms[start : start + per_line]) for start in range(0, len(terms), per_line)]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import comment
 from tree2code.ir import Feature, Model
+from tree2code.ir.policy import special_codes_of
 from tree2code.ir.reading_rules import PLAIN_NUMBER, category_keys, missing_keys, trim
 from tree2code.ir.values import days_to_date
 from tree2code.tables.input_contract import input_contract
@@ -46,6 +47,8 @@ def input_notes(model: Model) -> Iterator[str]:
         yield "A new value is one that matches nothing that is listed here."
     if any(map(_is_whole_number, used_features)):
         yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
+    if any(feature.special_codes for feature in used_features):
+        yield "A special code meets a condition only if it is named there. Any other number is an ordinary value."
 
 
 def describe_input(model: Model, feature_index: int) -> InputDescription:
@@ -132,13 +135,14 @@ def _rounding_facts(feature: Feature) -> Iterator[Fact]:
         yield "Fractions", "count as the nearest whole number, and a half rounds down"
         lowest = lowest_whole(feature)
         if lowest is not None:
-            yield "Lowest", f"anything below {words.number(lowest)} counts as {words.number(lowest)}"
+            subject = "any ordinary value" if feature.special_codes else "anything"
+            yield "Lowest", f"{subject} below {words.number(lowest)} counts as {words.number(lowest)}"
 
 
 def _special_code_facts(model: Model, feature: Feature) -> Iterator[Fact]:
-    if model.policy and feature.kind == "number":
-        for code, meaning in model.policy.for_input(feature.name).special.items():
-            yield "Special", f"{words.number(code)} means {words.quoted(meaning)}, and is no part of any rule's range"
+    for code, meaning in special_codes_of(model.policy, feature).items():
+        says = "is a code" if meaning is None else f"means {words.quoted(meaning)}"
+        yield "Special", f"{words.number(code)} {says}, and is no part of any rule's range"
 
 
 def _range_text(feature: Feature, low: float, high: float) -> str:

@@ -200,9 +200,11 @@ def _condition_identity(feature: Feature, condition: Condition) -> str:
         values = sorted(words.literal(feature.categories[position]) for position in condition.positions)
         if condition.unseen:
             values.append("new")
+    elif condition.exceptions and not condition.has_range:  # its bounds say nothing
+        values = ["only", *map(words.number, sorted(filter(condition.admits, condition.exceptions)))]
     else:
         lower_bound = "" if condition.above is None else words.number(condition.above)
-        values = [lower_bound, words.number(condition.at_most)]
+        values = [lower_bound, *map(words.number, [condition.at_most, *sorted(condition.exceptions)])]
     return "\t".join([words.name(feature.name), *values, str(condition.missing)])
 
 

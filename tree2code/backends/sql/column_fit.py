@@ -40,11 +40,12 @@ def crossing_float32(feature: Feature, use: InputUse) -> dict[float, float]:
 
     4.4 is stored as 4.400000095367432, and so fails `x <= 4.4`.
     """
-    tests_equality = feature.is_categorical or feature.missing_between is not None
+    always_tests_equality = feature.is_categorical or feature.missing_between is not None
     crossing = {}
     for boundary in use.boundaries[np.abs(use.boundaries) < _LARGEST_FLOAT32].tolist():
         stored = np.float32(boundary)
         written, widened = float(str(stored)), float(stored)
+        tests_equality = always_tests_equality or boundary in use.singled_out
         moves_off = tests_equality and (written == boundary) != (widened == boundary)
         if moves_off or (written <= boundary) != (widened <= boundary):
             crossing[written] = boundary

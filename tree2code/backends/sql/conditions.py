@@ -4,7 +4,14 @@ import math
 from collections.abc import Mapping
 from functools import cache
 
-from tree2code.backends.split_tests import CategoryTest, MissingTest, SplitTest, ThresholdTest, category_test
+from tree2code.backends.split_tests import (
+    CategoryTest,
+    MissingTest,
+    SpecialCodeTest,
+    SplitTest,
+    ThresholdTest,
+    category_test,
+)
 from tree2code.backends.sql.cases import BREAK
 from tree2code.backends.sql.categories import clean_names
 from tree2code.backends.sql.facts import FIRST_DAY, LAST_DAY, Dialect
@@ -40,6 +47,10 @@ class ConditionWriter:
             return not test.missing_passes
         if isinstance(test, CategoryTest):
             return self._category_test(test)
+        if isinstance(test, SpecialCodeTest):
+            return self._dialect.among_numbers(self._inputs[test.input_index], test.codes, test.is_negated)
+        if test.excluded or test.included:
+            return self._test_with_exceptions(test)
         if self._features[test.input_index].kind == "date":
             return self._date_test(test)
         return self._number_test(test)
@@ -58,6 +69,18 @@ class ConditionWriter:
         if last_early_day < FIRST_DAY:
             return passes_later
         return f"{self._inputs[test.input_index]} {'>' if passes_later else '<='} {self._dialect.day(last_early_day)}"
+
+    def _test_with_exceptions(self, test: ThresholdTest) -> str:
+        value, comparison = self._inputs[test.input_index], self._number_test(test)
+        if isinstance(comparison, bool):  # it has one answer for all amounts, so only the codes need a test
+            return self._dialect.among_numbers(value, test.excluded + test.included, negated=comparison)
+        if test.excluded:
+            comparison += f" {BREAK}AND {self._dialect.among_numbers(value, test.excluded, negated=True)}"
+            if test.included or test.missing_passes:
+                comparison = f"({comparison})"
+        if test.included:
+            comparison += f" {BREAK}OR {self._dialect.among_numbers(value, test.included)}"
+        return comparison
 
     def _number_test(self, test: ThresholdTest) -> str | bool:
         if test.threshold == math.inf:

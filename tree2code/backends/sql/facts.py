@@ -139,6 +139,14 @@ class Dialect:
         listed = phrase.format(items=f", {BREAK}".join(items))
         return f"{operand} {'NOT IN' if negated else 'IN'} {listed}"
 
+    def among_numbers(self, operand: str, numbers: Sequence[float], negated: bool = False) -> str:
+        """Return `among` for numbers. Zero gets a comparison of its own, since some engines' IN tells -0 from 0."""
+        others = [self.compared(number) for number in numbers if number != 0]
+        terms = [self.among(operand, others, negated)] if others else []
+        if 0 in numbers:
+            terms.append(self.among(operand, [self.compared(0.0)], negated))
+        return f" {BREAK}{'AND' if negated else 'OR'} ".join(terms)
+
     def check_limit(self, count: int, limit: int | None, unit: str, remedy: str = "another --dialect") -> None:
         """Refuse a model that needs more of something than the engine allows."""
         if limit and count > limit:

@@ -19,13 +19,17 @@ class InputUse(NamedTuple):
     parts_missing_from_unseen: bool
     is_flag: bool  # a table may hold it as a Boolean
     n_splits: int = 0
+    singled_out: frozenset[float] = frozenset()  # those boundaries that it is tested for being equal to
 
 
 def input_uses(model: Model) -> dict[int, InputUse]:
     """Return the tests on each input in use, by its index."""
     named: defaultdict[int, set[int]] = defaultdict(set)
+    exceptions: defaultdict[int, set[float]] = defaultdict(set)
     parts_missing = set()
     for tree in model.every_tree:
+        for node, codes in tree.exceptions.items():
+            exceptions[int(tree.feature[node])].update(codes)
         for node, left in tree.left_categories.items():
             index = int(tree.feature[node])
             everything = range(len(model.features[index].categories))
@@ -39,12 +43,13 @@ def input_uses(model: Model) -> dict[int, InputUse]:
     for index in model.used_features:
         feature = model.features[index]
         own_thresholds = thresholds[tested == index]
-        compared = feature.codes if feature.is_categorical else own_thresholds
+        compared = feature.codes if feature.is_categorical else np.append(own_thresholds, list(exceptions[index]))
         boundaries = np.unique(np.concatenate([compared, feature.missing_between or ()]))
         boundaries = boundaries[np.isfinite(boundaries)]
         is_flag = _is_flag(feature, compared[compared < math.inf])
+        singled_out = frozenset(exceptions[index])
         uses[index] = InputUse(
-            boundaries, frozenset(named[index]), index in parts_missing, is_flag, len(own_thresholds)
+            boundaries, frozenset(named[index]), index in parts_missing, is_flag, len(own_thresholds), singled_out
         )
     return uses
 

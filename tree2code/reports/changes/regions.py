@@ -108,5 +108,14 @@ def _collapse_uniform_subtrees(labelled: LabelledTree) -> LabelledTree:
     left[list(uniform_answers)] = LEAF
     sets = {node: (codes, bool(tree.unseen_left[node])) for node, codes in tree.left_categories.items()}
     old_nodes = np.arange(len(tree))  # as the values, so that each new node says which one it was
-    collapsed = build_tree(tree.feature, tree.threshold, left, tree.right, tree.missing_left, old_nodes, sets=sets)
+    collapsed = build_tree(
+        tree.feature,
+        tree.threshold,
+        left,
+        tree.right,
+        tree.missing_left,
+        old_nodes,
+        sets=sets,
+        exceptions=tree.exceptions,
+    )
     return LabelledTree(collapsed, [uniform_answers.get(int(old_node)) for old_node in collapsed.value[:, 0]])

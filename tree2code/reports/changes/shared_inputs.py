@@ -1,8 +1,8 @@
 """Puts two trees on one list of inputs, so that a region means the same to both.
 
 Two versions of a model may order their inputs differently, and know different categories. Inputs are matched by
-name, and each gets the categories of both. That is sound only if no cell means one thing to one model and another
-to the other, as "NA" does if it is a category to one and a missing value to the other.
+name, and each gets the categories and special codes of both. That is sound only if no cell means one thing to one model
+and another to the other, as "NA" does if it is a category to one and a missing value to the other.
 """
 
 import math
@@ -31,7 +31,8 @@ def with_shared_inputs(old: Model, new: Model) -> Model:
             raise Tree2CodeError(f"The two models read {name!r} differently, so their rules cannot be compared.")
         feature = used_by_new.get(name, old_feature)
         categories: Any = tuple(dict.fromkeys([*feature.categories, *old_feature.categories]))
-        features[name] = replace(feature, categories=categories, whole=False)
+        special_codes = tuple(sorted({*feature.special_codes, *old_feature.special_codes}))
+        features[name] = replace(feature, categories=categories, special_codes=special_codes, whole=False)
     return replace(new, features=tuple(features.values()), decisions=None)
 
 

@@ -13,7 +13,10 @@ _ROWS_PER_BLOCK = 4096
 
 
 def with_training_ranges(features: Sequence[Feature], encoded: Floats) -> tuple[Feature, ...]:
-    """Return the features, with `whole` and `seen_range` filled in for the numbers and the dates."""
+    """Return the features, with `whole` and `seen_range` filled in for the numbers and the dates.
+
+    A special code is no amount, and counts toward neither.
+    """
     lows = _reduce_columns(np.fmin, encoded).tolist()
     highs = _reduce_columns(np.fmax, encoded).tolist()
     is_whole = _find_whole_columns(encoded).tolist()
@@ -21,10 +24,16 @@ def with_training_ranges(features: Sequence[Feature], encoded: Floats) -> tuple[
     for index, (feature, low, high) in enumerate(zip(features, lows, highs, strict=True)):
         if feature.is_categorical:
             continue
-        if np.isinf(low) or np.isinf(high):
+        if feature.special_codes:
+            amounts = encoded[~np.isin(encoded[:, index], feature.special_codes), index]
+            low, high = _finite_range(amounts)
+            is_whole[index] = not _has_fraction(amounts)
+        elif np.isinf(low) or np.isinf(high):
             low, high = _finite_range(encoded[:, index])
         if low <= high:  # else the column has no finite value, and both are NaN
             updated[index] = replace(feature, whole=is_whole[index], seen_range=(low, high))
+        elif feature.special_codes:
+            updated[index] = replace(feature, whole=False, seen_range=None)
     return tuple(updated)
 
 

@@ -40,6 +40,7 @@ _KINDS = {
 _LOOSE_MATCHING = "spaces at either end are ignored, and so is letter case unless it tells two values apart"
 _STRICT_MATCHING = "text must be the same, letter for letter"
 _MISSING_MARKS = list_pattern(f"(?:a blank|{TEXT})", "and")
+_SPECIAL_CODE = f"    Special: ({NUMBER}) (?:means ({TEXT})|is a code), and is no part of any rule's range"
 
 
 @dataclass
@@ -62,7 +63,7 @@ class SheetInput:
     # What the phrases of conditions mean
     rounds_fractions: bool = False  # whether "is 3" covers the numbers that round to 3
     lowest: float = -math.inf  # any lower number counts as this
-    special_codes: dict[float, str] = field(default_factory=dict)  # the meaning of each
+    special_codes: dict[float, str | None] = field(default_factory=dict)  # the meaning of each that has one
 
 
 def parse_input(lines: LineCursor, column_name: str) -> SheetInput:
@@ -78,8 +79,7 @@ def parse_input(lines: LineCursor, column_name: str) -> SheetInput:
     _parse_missing(lines, declared)
     _parse_rounding(lines, declared)
     lines.skip_all("    Note: .+")
-    while special := lines.take_if(f"    Special: ({NUMBER}) means ({TEXT}), and is no part of any rule's range"):
-        declared.special_codes[read_number(special[1])] = read_text(special[2])
+    _parse_special_codes(lines, declared)
     lines.skip_all("    Note: .+")
     return declared
 
@@ -136,6 +136,14 @@ def _parse_missing(lines: LineCursor, declared: SheetInput) -> None:
             raise lines.error("has a date that does not exist") from None
 
 
+def _parse_special_codes(lines: LineCursor, declared: SheetInput) -> None:
+    while line := lines.take_if(_SPECIAL_CODE):
+        code = read_number(line[1])
+        if code in declared.special_codes or declared.kind != "number":
+            raise lines.error("repeats a special code, or gives one to an input that is not a number")
+        declared.special_codes[code] = read_text(line[2]) if line[2] else None
+
+
 def _parse_rounding(lines: LineCursor, declared: SheetInput) -> None:
     if lines.take_if("    Rounding: a fraction is dropped"):
         declared.code_rounding = "truncate"
@@ -143,5 +151,5 @@ def _parse_rounding(lines: LineCursor, declared: SheetInput) -> None:
         declared.code_rounding = "float32 floor"
     if lines.take_if("    Fractions: count as the nearest whole number, and a half rounds down"):
         declared.rounds_fractions = True
-        if lowest := lines.take_if(rf"    Lowest: anything below ({NUMBER}) counts as \1"):
+        if lowest := lines.take_if(rf"    Lowest: (?:anything|any ordinary value) below ({NUMBER}) counts as \1"):
             declared.lowest = read_number(lowest[1])

@@ -4,8 +4,10 @@
     from 1 to 3, or missing
     on or before 2024-03-31, or missing (assumed)
     "Office", "Sales" or any new value (not missing)
+    at most 600, or "No record", or code -7 (not missing)
     missing
 
+A special code is in no range: only "not blank", or its own name, admits it.
 A phrase that has no meaning for its input raises ValueError.
 """
 
@@ -31,6 +33,7 @@ from tree2code.verification.sheet_reader.lines import (
 from tree2code.verification.sheet_reader.rule_index import CategoryConditions, InputConditions, NumericConditions
 
 _ANY_PRESENT_VALUE = "not blank"
+_ANY_ORDINARY_VALUE = "any ordinary value"
 _NEW_VALUE = "any new value"
 _WHOLE = r"-?[0-9]{1,16}"
 
@@ -40,7 +43,9 @@ _DATE_RANGE = rf"after ({DATE})(?: and on or before ({DATE}))?|on or before ({DA
 _WHOLE_RANGE = rf"({_WHOLE})(?: or (less|more))?|from ({_WHOLE}) to ({_WHOLE})"
 _CATEGORY_LIST = list_pattern(f"(?:{LITERAL}|{_NEW_VALUE}$)", "or")
 _SPECIAL_CODE = rf"exactly ({NUMBER}), which means ({TEXT})"
-_RANGE_AND_SPECIAL_CODES = rf'([^"]+?)((?:, or {TEXT})*)'
+_CODE_NAME = rf"(?:{TEXT}(?: \(code {NUMBER}\))?|code {NUMBER})"
+_CODE_LIST = list_pattern(_CODE_NAME, "or")
+_RANGE_AND_SPECIAL_CODES = rf'([^",]+)((?:, or {_CODE_NAME})*)'
 
 
 class Admitted(NamedTuple):
@@ -49,23 +54,28 @@ class Admitted(NamedTuple):
     # For a number or a date, the least and the greatest. Otherwise a flag for each category, and one for new values.
     values: tuple[float, ...]
     missing: bool
+    special_codes: frozenset[float] = frozenset()
 
 
 def parse_phrase(declared: SheetInput, phrase: str) -> Admitted:
     """Return the values of this input that the phrase admits."""
     if phrase == _ANY_PRESENT_VALUE:
-        return Admitted(_parse_values(declared, phrase), missing=False)
+        return _any_present_value(declared, missing=False)
     if special := regex(_SPECIAL_CODE).fullmatch(phrase):
         code = read_number(special[1])
         if declared.special_codes.get(code) != read_text(special[2]):
             raise ValueError(phrase)
-        return Admitted((code, code), missing=False)
+        return Admitted(EMPTY_RANGE, missing=False, special_codes=frozenset([code]))
 
     without_missing, says_not_missing, with_missing = _match(_MISSING_ENDING, phrase).groups()
     values_phrase = without_missing if says_not_missing else with_missing
+    missing = not says_not_missing
+    if values_phrase == _ANY_PRESENT_VALUE:
+        return _any_present_value(declared, missing)
     if declared.special_codes and values_phrase:
-        return Admitted(_parse_range_and_special_codes(declared, values_phrase), missing=not says_not_missing)
-    return Admitted(_parse_values(declared, values_phrase), missing=not says_not_missing)
+        values, special_codes = _parse_range_and_special_codes(declared, values_phrase)
+        return Admitted(values, missing, special_codes)
+    return Admitted(_parse_values(declared, values_phrase), missing)
 
 
 def tabulate_conditions(declared: SheetInput, phrases: list[Admitted], phrase_of_rule: Ints) -> InputConditions:
@@ -73,12 +83,18 @@ def tabulate_conditions(declared: SheetInput, phrases: list[Admitted], phrase_of
 
     `phrase_of_rule` counts the phrases from 1. It has 0 for a rule that does not mention the input.
     """
-    anything = Admitted(_parse_values(declared, _ANY_PRESENT_VALUE), missing=True)
-    table = np.array([(*phrase.values, phrase.missing) for phrase in [anything, *phrases]])
+    phrases = [_any_present_value(declared, missing=True), *phrases]
+    table = np.array([(*phrase.values, phrase.missing) for phrase in phrases])
     if declared.categories is not None:
         return CategoryConditions(table, phrase_of_rule)
-    least, greatest, admits_missing = table.T
-    return NumericConditions(least[phrase_of_rule], greatest[phrase_of_rule], admits_missing[phrase_of_rule] > 0)
+    least, greatest, admits_missing = table[phrase_of_rule].T
+    codes = list(declared.special_codes)
+    admits_code = np.array([[code in phrase.special_codes for code in codes] for phrase in phrases], bool)
+    return NumericConditions(least, greatest, admits_missing > 0, np.array(codes), admits_code[phrase_of_rule])
+
+
+def _any_present_value(declared: SheetInput, missing: bool) -> Admitted:
+    return Admitted(_parse_values(declared, _ANY_PRESENT_VALUE), missing, frozenset(declared.special_codes))
 
 
 def _parse_values(declared: SheetInput, phrase: str | None) -> tuple[float, ...]:
@@ -102,18 +118,28 @@ def _parse_values(declared: SheetInput, phrase: str | None) -> tuple[float, ...]
     raise ValueError(phrase)
 
 
-def _parse_range_and_special_codes(declared: SheetInput, phrase: str) -> tuple[float, float]:
-    """Parse a phrase such as `at most 3, or "no record"`.
+def _parse_range_and_special_codes(declared: SheetInput, phrase: str) -> tuple[tuple[float, ...], frozenset[float]]:
+    """Parse a phrase such as `at most 3, or "no record"` or `code -8 or code -9`, into its range and its codes."""
+    if regex(_CODE_LIST).fullmatch(phrase):
+        return EMPTY_RANGE, _parse_special_codes(declared, phrase)
+    range_phrase, names = _match(_RANGE_AND_SPECIAL_CODES, phrase).groups()
+    values = (-math.inf, math.inf) if range_phrase == _ANY_ORDINARY_VALUE else _parse_values(declared, range_phrase)
+    return values, _parse_special_codes(declared, names)
 
-    Generated code compares a special code like any other number. So the phrase must name the meanings of exactly
-    those codes that lie in its range.
-    """
-    range_phrase, named_meanings = _match(_RANGE_AND_SPECIAL_CODES, phrase).groups()
-    least, greatest = _parse_values(declared, range_phrase)
-    meanings_in_range = [meaning for code, meaning in declared.special_codes.items() if least <= code <= greatest]
-    if read_literals(named_meanings) != meanings_in_range:
-        raise ValueError(phrase)
-    return least, greatest
+
+def _parse_special_codes(declared: SheetInput, names: str) -> frozenset[float]:
+    """Return the codes that a text names. Each name must fit one declared code, and no other."""
+    codes = set()
+    for name in regex(_CODE_NAME).findall(names):
+        meaning, number = _match(rf"({TEXT})?(?: ?\(?code ({NUMBER})\)?)?", name).groups()
+        stated_meaning = read_text(meaning) if meaning else None
+        fitting = [code for code, code_meaning in declared.special_codes.items() if code_meaning == stated_meaning]
+        if number:
+            fitting = [code for code in fitting if code == read_number(number)]
+        if len(fitting) != 1:
+            raise ValueError(name)
+        codes.update(fitting)
+    return frozenset(codes)
 
 
 def _parse_date_range(phrase: str) -> tuple[float, float]:

@@ -48,22 +48,34 @@ class _Division:
 
 @dataclass(frozen=True, eq=False)
 class NumericConditions:
-    """What each rule admits of a number or a date: the values from `least` to `greatest`, and perhaps missing."""
+    """What each rule admits of a number or a date: the values from `least` to `greatest`, and perhaps missing.
+
+    A special code is in no range. `admits_code` says which rules admit it.
+    """
 
     least: Floats
     greatest: Floats
     admits_missing: Bools
+    special_codes: Floats
+    admits_code: Bools  # (rules, special codes)
 
     def select(self, rules: Ints) -> "NumericConditions":
         """Return the conditions of only these rules."""
-        return NumericConditions(self.least[rules], self.greatest[rules], self.admits_missing[rules])
+        return NumericConditions(
+            self.least[rules],
+            self.greatest[rules],
+            self.admits_missing[rules],
+            self.special_codes,
+            self.admits_code[rules],
+        )
 
     def segments(self) -> tuple[Floats, Bools]:
         """Return where each segment starts, with NaN last for missing, and whether each rule admits each segment."""
         with np.errstate(over="ignore"):
-            just_above_ranges = np.nextafter(np.unique(self.greatest), np.inf)
-        starts = np.unique([-np.inf, *np.unique(self.least), *just_above_ranges])
+            just_above_ends = np.nextafter(np.union1d(self.greatest, self.special_codes), np.inf)
+        starts = np.unique([-np.inf, *np.union1d(self.least, self.special_codes), *just_above_ends])
         admits = (self.least <= starts[:, None]) & (starts[:, None] <= self.greatest)
+        admits[np.searchsorted(starts, self.special_codes)] = self.admits_code.T  # each code is a segment of its own
         return np.append(starts, np.nan), np.vstack([admits, self.admits_missing])
 
     def divisions(self) -> list[_Division]:
@@ -72,9 +84,10 @@ class NumericConditions:
 
     def _cheapest_division(self, missing_left: bool) -> _Division:
         has_values = self.least <= self.greatest
-        # A rule that admits missing is on missing's side, whatever the threshold.
-        always_left = self.admits_missing & missing_left
-        always_right = self.admits_missing & (not missing_left)
+        # The special codes go with missing. A rule that admits one of those is on that side, whatever the threshold.
+        follows_missing = self.admits_missing | self.admits_code.any(axis=1)
+        always_left = follows_missing & missing_left
+        always_right = follows_missing & (not missing_left)
         thresholds = np.unique(np.append(self.greatest, np.inf))
         range_starts = np.sort(self.least[has_values & ~always_left])
         range_ends = np.sort(self.greatest[has_values & ~always_right])
@@ -83,8 +96,8 @@ class NumericConditions:
         threshold = thresholds[np.argmin(n_left**2 + n_right**2)]
 
         def goes_left(values: Floats) -> Bools:
-            # Any comparison with NaN is false, so the two forms differ only for missing values.
-            return np.asarray(~(values > threshold) if missing_left else values <= threshold)
+            is_no_amount = np.isnan(values) | np.isin(values, self.special_codes)
+            return np.where(is_no_amount, missing_left, values <= threshold)
 
         left_rules = always_left | (has_values & (self.least <= threshold))
         right_rules = always_right | (has_values & (self.greatest > threshold))
