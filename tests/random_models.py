@@ -8,12 +8,12 @@ from tree2code.ir import LEAF, Cutoff, Feature, Link, Model, Tree
 
 FEATURES = (
     Feature("income"),
-    Feature("Debt ratio (%)", spellings={"NA": None}),
+    Feature("Debt ratio (%)", spellings={"NA": None}, missing_values=(-9.0, -0.3, 0.0, 999.0)),
     Feature("arrears", whole=True, seen_range=(0.0, 9.0)),
     Feature("balance", missing_between=(-1e-35, 1e-35)),
-    Feature("opened", "date"),
+    Feature("opened", "date", missing_values=(19100.0, 19101.0, 19300.0)),
     Feature("job", "category", ("Manager", "Office", "Sales", "O'Neil", "Köln"), {" Sales": "Sales", "?": None}),
-    Feature("branch", "code", (30, -2, 7, 2.5)),
+    Feature("branch", "code", (30, -2, 7, 2.5), missing_values=(99.0,)),
     Feature("region", "code", tuple(range(70)), rounding="toward_zero"),
     Feature("product", "code", (0, 1, 2, 3), rounding="float32_down"),
     Feature("bureau", special_codes=(-9.0, -8.0, 0.0, 0.7, 999.0)),
@@ -113,7 +113,7 @@ def walk_one_row(model, tree, row):
     while tree.feature[node] != LEAF:
         feature, x = model.features[tree.feature[node]], row[tree.feature[node]]
         low, high = feature.missing_between or (1, 0)
-        if math.isnan(x) or low <= x <= high:
+        if math.isnan(x) or low <= x <= high or x in feature.missing_values:
             left = tree.missing_left[node]
         elif feature.is_categorical:
             x = {None: x, "toward_zero": np.trunc(x), "float32_down": np.floor(np.float32(x))}[feature.rounding]

@@ -222,9 +222,9 @@ def test_import_keeps_the_marks_for_missing_that_it_is_given(run):
     fitted.save_model("xgboost.json")  # without `missing`
     X.to_csv("rows.csv", index=False)
     command = ["import", "xgboost.json", "--data", "rows.csv", "-o", "m.json", "--missing"]
-    assert "one range of missing numbers" in run(*command, "-999,999", status=2).stderr
-    run(*command, "-999,unknown")
+    run(*command, "-999,unknown,999")
     model = tree2code.load("m.json")
+    assert np.array_equal(model.predict(X.replace(-999, 999)), model.predict(X))
     assert np.allclose(model.predict(X), fitted.predict(X), rtol=1e-5)
     assert np.array_equal(model.predict(X.astype(object).replace(-999, "unknown")), model.predict(X))
 

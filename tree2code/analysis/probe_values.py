@@ -20,16 +20,15 @@ HUGE = 1e30  # a threshold beyond this stands for infinity, and says nothing abo
 class ProbeValues:
     """The values worth trying on one feature.
 
-    `special_values` are worth trying at every split: missing, the edges of the range that counts as missing,
-    every special code and its neighbours, every category, and values that are no category.
+    `special_values` are worth trying at every split: missing, the numbers that count as missing, the special codes,
+    the neighbours of both, every category, and values that are no category.
     """
 
     def __init__(self, feature: Feature, special_codes: Iterable[float] = ()) -> None:
         self._feature = feature
-        self._missing_low, self._missing_high = feature.missing_between or (math.inf, -math.inf)
         values = [
             math.nan,
-            *_missing_range_edges(feature),
+            *_missing_edges(feature),
             *_with_neighbours(special_codes),
             *_category_values(feature),
         ]
@@ -71,7 +70,7 @@ class ProbeValues:
         middle = _middle(condition)
         if self._feature.kind == "date":
             middle = _whole_day(middle)
-        if self._meets(middle, condition) and not self._missing_low <= middle <= self._missing_high:
+        if self._meets(middle, condition) and not self._feature.counts_as_missing(middle):
             return middle
         low = -math.inf if condition.above is None else condition.above
         candidates = [*self.around(condition.at_most), *self.around(low), *reversed(self.special_values)]
@@ -87,7 +86,7 @@ class ProbeValues:
         return math.nan if condition.missing else None
 
     def _meets(self, value: float, condition: Condition) -> bool:
-        if math.isnan(value) or self._missing_low <= value <= self._missing_high:
+        if math.isnan(value) or self._feature.counts_as_missing(value):
             return condition.missing
         if isinstance(condition, Members):
             position = self._position_of_value[value]
@@ -95,14 +94,20 @@ class ProbeValues:
         return condition.admits(value)
 
 
-def _missing_range_edges(feature: Feature) -> list[float]:
-    """Return the values on both sides of both ends of the range that counts as missing."""
-    if feature.missing_between is None:
-        return []
-    low, high = feature.missing_between
+def _missing_edges(feature: Feature) -> list[float]:
+    """Return the values on both sides of each value that counts as missing, and of both ends of such a range."""
     if feature.kind == "date":
-        return [day for day in (low - 1, low, high, high + 1) if FIRST_DAY <= day <= LAST_DAY]
-    return [math.nextafter(low, -math.inf), low, high, math.nextafter(high, math.inf)]
+        days = [day + step for day in feature.missing_values for step in (-1, 0, 1)]
+        if feature.missing_between:
+            first, last = feature.missing_between
+            days += [first - 1, first, last, last + 1]
+        return [day for day in days if FIRST_DAY <= day <= LAST_DAY]
+    # What lies beside a category's number is one more unseen category, and so needs no probe of its own.
+    numbers = list(feature.missing_values) if feature.is_categorical else _with_neighbours(feature.missing_values)
+    if feature.missing_between:
+        low, high = feature.missing_between
+        numbers += [math.nextafter(low, -math.inf), low, high, math.nextafter(high, math.inf)]
+    return numbers
 
 
 def _with_neighbours(numbers: Iterable[float]) -> list[float]:

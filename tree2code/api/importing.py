@@ -180,7 +180,7 @@ def _finish(
 
     rows = read_measured(model, source, target, options.get("weight"))
     if read.open_source and source.missing:
-        model = with_missing_marks(model, rows.encoded, source.missing)
+        model = with_missing_marks(model, source.missing)
     if read.lacks_missing_value:
         notify(codes_that_may_mean_missing(model, rows.encoded))
     if options.get("tidy"):

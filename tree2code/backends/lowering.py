@@ -74,6 +74,7 @@ def _input(index: int, feature: Feature, shared_marks: tuple[str, ...]) -> Input
         float32_as_written=feature.float32_as_written,
         refuses_ambiguous_point=feature.point_may_group_thousands,
         missing_between=feature.missing_between,
+        missing_values=feature.missing_values,
         rounding=feature.rounding,
     )
 

@@ -78,6 +78,7 @@ class Input:
 
     # Preparing, in this order
     missing_between: tuple[float, float] | None  # a closed range of values that count as missing
+    missing_values: tuple[float, ...]  # single values that do
     rounding: Rounding | None  # of a code
 
     @property
@@ -88,7 +89,7 @@ class Input:
     @property
     def is_prepared(self) -> bool:
         """Whether the value that was read may change before the trees test it."""
-        return self.missing_between is not None or self.rounding is not None
+        return self.missing_between is not None or bool(self.missing_values) or self.rounding is not None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,36 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from tree2code.analysis.special_codes import likely_codes
-from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
-from tree2code.tables.cells.number_notation import numeric_marks
-from tree2code.tables.datasets.missing_marks import MissingMarks, any_between
+from tree2code.tables.datasets.missing_marks import MissingMarks, with_marked_values
 
 
-def with_missing_marks(model: Model, encoded: Floats, user_marks: Sequence[str]) -> Model:
-    """Return the model with the marks stored on its features, so that it reads later tables as it read `encoded`."""
+def with_missing_marks(model: Model, user_marks: Sequence[str]) -> Model:
+    """Return the model with the marks stored on its features, so that it reads later tables in the same way."""
     marks = MissingMarks(user_marks)
-    columns = zip(model.features, encoded.T, strict=True)
-    return replace(model, features=tuple(_add_marks(feature, values, marks) for feature, values in columns))
+    return replace(model, features=tuple(_add_marks(feature, marks) for feature in model.features))
 
 
-def _add_marks(feature: Feature, values: Floats, marks: MissingMarks) -> Feature:
-    """Return the feature with the words as spellings of missing, and with its range of missing numbers widened."""
+def _add_marks(feature: Feature, marks: MissingMarks) -> Feature:
+    """Return the feature with the words as spellings of missing, and the numbers among its missing values."""
     texts = marks.user_marks if feature.kind == "category" else marks.user_words
     new_spellings = {text: None for text in texts if text not in feature.code_of_text}
     feature = replace(feature, spellings={**feature.spellings, **new_spellings})
-    marked = numeric_marks(marks.user_marks)
-    if feature.kind == "category" or not marked:
-        return feature
-    if feature.missing_between:
-        marked += feature.missing_between
-    low, high = min(marked), max(marked)
-    if any_between(values[~np.isnan(feature.prepare(values))], marked):
-        raise Tree2CodeError(
-            f"Column {feature.name!r} holds real values between {low:g} and {high:g}, which would both mean missing. "
-            "An input can have one range of missing numbers: leave one out of --missing."
-        )
-    return replace(feature, missing_between=(low, high))
+    return with_marked_values(feature, marks.user_marks)
 
 
 def codes_that_may_mean_missing(model: Model, encoded: Floats) -> Iterator[str]:

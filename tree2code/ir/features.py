@@ -11,7 +11,7 @@ A date is encoded as days since 1970-01-01, a category as its position in `Featu
 NaN. A code is a category that is a number, such as a branch's, and is encoded as itself.
 
 Preparing replaces a code by its position too (here among 10, 20 and 30), gives every unseen category the position
-after the last, and turns the numbers in `missing_between` into NaN.
+after the last, and turns the numbers in `missing_values` and `missing_between` into NaN.
 """
 
 from collections.abc import Mapping
@@ -31,6 +31,7 @@ from tree2code.ir.reading_rules import (
     loose_category_reading,
     number_reading,
 )
+from tree2code.ir.values import is_day
 
 Kind = Literal["number", "date", "category", "code"]
 # How a code with a fraction is made whole. LightGBM truncates; XGBoost narrows to float32, then rounds down.
@@ -50,6 +51,8 @@ class Feature:
     spellings: Mapping[str, str | None] = field(default_factory=dict)
     # Numbers in this closed range count as missing, as zero does under LightGBM's `zero_as_missing`.
     missing_between: tuple[float, float] | None = None
+    # So do these numbers, or days, which the user named. They are ascending.
+    missing_values: tuple[float, ...] = ()
     rounding: Rounding | None = None
     # If true, categories match as they did in a training file: trimmed, and in any letter case. Else exactly.
     loose: bool = False
@@ -87,6 +90,10 @@ class Feature:
             return "has a setting that should be true or false"
         if self.special_codes and not (self.kind == "number" and np.isfinite(self.special_codes).all()):
             return "has special codes, which only an input of numbers can have, and which must be finite"
+        if self.missing_values and (self.kind == "category" or not np.isfinite(self.missing_values).all()):
+            return "has `missing_values`, which a text category cannot have, and which must be finite"
+        if self.kind == "date" and not all(map(is_day, self.missing_values)):
+            return "has `missing_values` that are not whole days within the calendar"
         for bounds in (self.missing_between, self.seen_range):
             if bounds is not None and not (len(bounds) == 2 and float(bounds[0]) <= float(bounds[1])):
                 return "has an empty range"
@@ -148,9 +155,20 @@ class Feature:
         return self.has_decimal_comma or self.holds_large_amounts
 
     @property
+    def has_missing_numbers(self) -> bool:
+        """Whether some number or date counts as missing."""
+        return self.missing_between is not None or bool(self.missing_values)
+
+    def counts_as_missing(self, encoded: float) -> bool:
+        """Return whether a number or a date is one of those that count as missing."""
+        if encoded in self.missing_values:
+            return True
+        return self.missing_between is not None and self.missing_between[0] <= encoded <= self.missing_between[1]
+
+    @property
     def needs_preparing(self) -> bool:
         """Whether `prepare` can change a value."""
-        return self.is_categorical or self.missing_between is not None
+        return self.is_categorical or self.has_missing_numbers
 
     def prepare(self, encoded: Floats) -> Floats:
         """Return the values that splits test. A category is its position, and an unseen one is `len(categories)`."""
@@ -158,6 +176,8 @@ class Feature:
         if self.missing_between is not None:
             low, high = self.missing_between
             values = np.where((low <= values) & (values <= high), np.nan, values)
+        if self.missing_values:
+            values = np.where(np.isin(values, self.missing_values), np.nan, values)
         if not self.is_categorical:
             return values
         if self.rounding == "toward_zero":

@@ -172,11 +172,15 @@ def label_of(policy: Policy | None, feature: Feature) -> str:
 
 
 def special_codes_of(policy: Policy | None, feature: Feature) -> dict[float, str | None]:
-    """Return an input's special codes, from the policy and from training, each with its meaning if it has one."""
+    """Return an input's special codes, from the policy and from training, each with its meaning if it has one.
+
+    A number that counts as missing is missing, and no code.
+    """
     if feature.kind != "number":
         return {}
     meanings = policy.for_input(feature.name).special if policy else {}
-    return {code: meanings.get(code) for code in [*meanings, *feature.special_codes]}
+    codes = [*meanings, *feature.special_codes]
+    return {code: meanings.get(code) for code in codes if not feature.counts_as_missing(code)}
 
 
 class Outcome(NamedTuple):

@@ -127,6 +127,8 @@ def admits_a_value(feature: Feature, condition: Condition) -> bool:
     """Return whether some value that the input does not count as missing meets the condition."""
     if isinstance(condition, Members) or not condition.has_values:
         return condition.has_values
+    if feature.missing_values and condition.only_number in feature.missing_values:
+        return False
     if feature.missing_between is None or any(map(condition.admits, condition.exceptions)):
         return True
     lowest_missing, highest_missing = feature.missing_between

@@ -35,6 +35,7 @@ class FeatureEntry(Struct, forbid_unknown_fields=True):
     categories: tuple[Any, ...] = ()  # `Feature` checks that they fit the kind
     spellings: dict[str, str | None] = field(default_factory=dict)
     missing_between: tuple[float, float] | None = None
+    missing_values: tuple[float, ...] = ()
     rounding: Rounding | None = None
     loose: bool = False
     float32_as_written: bool = False
@@ -96,6 +97,7 @@ class Metadata(Struct):
     """The keys that `metadata_sha256` covers. Each is the field of `Model` that has its name."""
 
     positive_stated: bool = False
+    rule_leaves: tuple[int, ...] = ()
     table_name: str | None = None
     converted_for: Conversion = field(default_factory=Conversion)
     grounds: Grounds = field(default_factory=Grounds)

@@ -28,6 +28,11 @@ def date_to_days(value: Any) -> float:
     return float(date.fromisoformat(text[:10]).toordinal() - _EPOCH)
 
 
+def is_day(days: float) -> bool:
+    """Return whether a number of days since 1970-01-01 is whole, and is that of a date in the years 1 to 9999."""
+    return float(days).is_integer() and date.min.toordinal() <= _EPOCH + days <= date.max.toordinal()
+
+
 def days_to_date(days: float) -> date:
     """Return the date that lies so many days after 1970-01-01. A fraction is rounded down."""
     return date.fromordinal(_EPOCH + int(np.floor(days)))

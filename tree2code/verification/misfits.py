@@ -56,10 +56,11 @@ def changes_since_import(model: Model, source: Any, rows: Any) -> list[str]:
         model.cutoff != as_read.cutoff
         or model.provenance.calibration != as_read.provenance.calibration
         or (model.provenance.source or "").endswith(TIDIED)
+        or model.provenance.history
     )
     if not is_changed:
         return []
     return [
-        "The model has a cut-off, a calibration or tidied thresholds that its source lacks. "
+        "The model has a cut-off, a calibration, edits or tidied thresholds that its source lacks. "
         "To compare the two, convert the source without those."
     ]

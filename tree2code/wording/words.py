@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
-from tree2code.ir import Label, Model
+from tree2code.ir import Feature, Label, Model
 from tree2code.ir.json_text import ascii_string
 from tree2code.ir.policy import label_of, special_codes_of
 from tree2code.ir.values import days_to_date
@@ -150,12 +150,17 @@ def value(model: Model, feature_index: int, encoded: float) -> str:
     feature = model.features[feature_index]
     if math.isnan(encoded):
         return "missing"
-    if feature.missing_between and feature.missing_between[0] <= encoded <= feature.missing_between[1]:
-        return f"{number(encoded)}, which counts as missing"
+    if feature.counts_as_missing(encoded):
+        return f"{number_or_date(feature, encoded)}, which counts as missing"
     if feature.kind == "category":
         is_known = encoded in range(len(feature.categories))
         return literal(feature.categories[int(encoded)]) if is_known else "a new value"
     meanings = special_codes_of(model.policy, feature)
     if encoded in meanings:
         return special_code(encoded, meanings)
+    return number_or_date(feature, encoded)
+
+
+def number_or_date(feature: Feature, encoded: float) -> str:
+    """Return an encoded value as a date if that is the feature's kind, and else as a number."""
     return str(days_to_date(encoded)) if feature.kind == "date" else number(encoded)

@@ -28,7 +28,7 @@ class Language:
 
     # Inputs
     value: str = "{variable}"
-    prepared_value: str | None = None  # where an input with a missing range or a rounding is spelled otherwise
+    prepared_value: str | None = None  # where an input with missing numbers or a rounding is spelled otherwise
     category: str = "{text}"  # a text category: its `{text}` as a literal, its `{position}`, or its `{SYMBOL}`
 
     # Tests. A missing number is NaN, and so fails every comparison.

@@ -198,6 +198,10 @@ class SourceWriter:
 
     # Tests
 
+    def is_among(self, value: str, numbers: Sequence[float]) -> str:
+        """Return the test that a value is one of some numbers, for a statement at the top level of a function."""
+        return self._join(self._among(value, numbers), self._language.either, self._language.indent)
+
     def _test_line(self, line: str, test: SplitTest, indent: str) -> str:
         if isinstance(test, MissingTest):
             return line.format(test=self._missing_test(test.input_index, test.missing_passes))

@@ -4,6 +4,7 @@ The rules are exact only together with these facts. "Arrears is 0" covers 0.4, f
 says that a fraction counts as the nearest whole number.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from tree2code.backends.rendering import comment
 from tree2code.ir import Feature, Model
 from tree2code.ir.policy import special_codes_of
 from tree2code.ir.reading_rules import PLAIN_NUMBER, category_keys, missing_keys, trim
-from tree2code.ir.values import days_to_date
+from tree2code.policy.claims import profile_of
 from tree2code.tables.input_contract import input_contract
 from tree2code.wording import words
 from tree2code.wording.conditions import lowest_whole
@@ -47,7 +48,7 @@ def input_notes(model: Model) -> Iterator[str]:
         yield "A new value is one that matches nothing that is listed here."
     if any(map(_is_whole_number, used_features)):
         yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
-    if any(feature.special_codes for feature in used_features):
+    if any(special_codes_of(model.policy, feature) for feature in used_features):
         yield "A special code meets a condition only if it is named there. Any other number is an ordinary value."
 
 
@@ -59,9 +60,10 @@ def describe_input(model: Model, feature_index: int) -> InputDescription:
     if name != words.name(feature.name):
         facts.append(("Column", words.name(feature.name)))
     facts += _type_facts(feature)
+    facts += _seen_facts(model, feature_index)
     facts += _matching_facts(feature)
     facts += _missing_facts(feature)
-    facts += _rounding_facts(feature)
+    facts += _rounding_facts(model, feature)
     if contract := input_contract(feature):
         facts.append(("Note", comment(contract)))
     facts += _special_code_facts(model, feature)
@@ -90,8 +92,20 @@ def _type_facts(feature: Feature) -> Iterator[Fact]:
     if feature.is_categorical:
         values = [words.literal(category) for category in feature.categories]
         yield "Values", words.listing(values, "and") if values else "none"
-    elif feature.seen_range:
-        yield "Seen in the data", _range_text(feature, *feature.seen_range)
+
+
+def _seen_facts(model: Model, feature_index: int) -> Iterator[Fact]:
+    """Yield the range of the amounts that the rows showed, if it is known."""
+    feature = model.features[feature_index]
+    if feature.is_categorical or feature.seen_range is None:
+        return
+    low, high = feature.seen_range
+    codes = special_codes_of(model.policy, feature)
+    if low in codes or high in codes:  # the policy came after the training, which took its codes for amounts
+        low, high = profile_of(model, feature_index).bounds
+        if low in codes or high in codes or math.isinf(low) or math.isinf(high):
+            return
+    yield "Seen in the data", _range_text(feature, low, high)
 
 
 def _matching_facts(feature: Feature) -> Iterator[Fact]:
@@ -123,19 +137,24 @@ def _missing_facts(feature: Feature) -> Iterator[Fact]:
             yield label, words.listing(exact_marks, "and")
     else:
         yield label, words.listing(["a blank", *exact_marks], "and")
+    noun = "date" if feature.kind == "date" else "number"
     if feature.missing_between:
-        noun = "date" if feature.kind == "date" else "number"
         yield label, f"any {noun} {_range_text(feature, *feature.missing_between)}"
+    if feature.missing_values:
+        values = [words.number_or_date(feature, value) for value in feature.missing_values]
+        nouns = noun if len(values) == 1 else f"{noun}s"
+        yield label, f"the {nouns} {words.listing(values, 'and')}"
 
 
-def _rounding_facts(feature: Feature) -> Iterator[Fact]:
+def _rounding_facts(model: Model, feature: Feature) -> Iterator[Fact]:
     if feature.rounding:
         yield "Rounding", _ROUNDINGS[feature.rounding]
     if _is_whole_number(feature):
         yield "Fractions", "count as the nearest whole number, and a half rounds down"
         lowest = lowest_whole(feature)
-        if lowest is not None:
-            subject = "any ordinary value" if feature.special_codes else "anything"
+        codes = special_codes_of(model.policy, feature)
+        if lowest is not None and lowest not in codes:
+            subject = "any ordinary value" if codes else "anything"
             yield "Lowest", f"{subject} below {words.number(lowest)} counts as {words.number(lowest)}"
 
 
@@ -146,9 +165,7 @@ def _special_code_facts(model: Model, feature: Feature) -> Iterator[Fact]:
 
 
 def _range_text(feature: Feature, low: float, high: float) -> str:
-    if feature.kind == "date":
-        return f"from {days_to_date(low)} to {days_to_date(high)}"
-    return f"from {words.number(low)} to {words.number(high)}"
+    return f"from {words.number_or_date(feature, low)} to {words.number_or_date(feature, high)}"
 
 
 def _upper_if_ascii(text: str) -> str:

@@ -1,7 +1,7 @@
 """Charts the decision regions: which rule applies over the two most important inputs, with the others held typical.
 
 Each axis is divided into bands, one unit wide, inside which the tree treats all values alike. The first band is for
-missing. The others are the categories, or the stretches between the tree's thresholds.
+missing. The others are the categories, or the special codes and then the stretches between the tree's thresholds.
 """
 
 from itertools import product
@@ -12,6 +12,7 @@ import numpy as np
 from tree2code.backends.charts import Axis, Box, Chart, lay_out_chart
 from tree2code.backends.sheet.node_outputs import node_colours
 from tree2code.ir import LEAF, Floats, Model
+from tree2code.ir.policy import special_codes_of
 from tree2code.wording import words
 
 _MAX_CATEGORIES = 12
@@ -46,6 +47,11 @@ def region_chart(model: Model) -> Chart | None:
     caption = "The rules over two inputs, cut where the tree cuts them, not to scale. Others are at typical values."
     if any(len(model.features[feature_index].categories) > _MAX_CATEGORIES for feature_index in feature_indices):
         caption += f" Only the first {_MAX_CATEGORIES} categories are shown."
+    for feature_index in feature_indices:  # an axis has no room for a long meaning
+        codes = special_codes_of(model.policy, model.features[feature_index])
+        if any(codes.values()):
+            names = words.listing([words.special_code(code, codes) for code in codes], "and")
+            caption += f" After missing, {words.input_name(model, feature_index)} has {names}."
     return lay_out_chart("Decision regions", caption, x_bands.axis, y_bands.axis, boxes=boxes)
 
 
@@ -66,11 +72,16 @@ def _bands(model: Model, feature_index: int) -> _Bands:
     else:
         tree = model.only_tree
         thresholds = np.unique(tree.threshold[(tree.feature == feature_index) & np.isfinite(tree.threshold)])
+        codes = special_codes_of(model.policy, feature)
+        ticks += [(band + 0.5, codes[code] or words.special_code(code, codes)) for band, code in enumerate(codes, 1)]
         # A threshold lies in the band below it, and its label is at that band's upper edge.
         above_all = thresholds[-1] + 1 + abs(thresholds[-1]) / 8 if len(thresholds) else 0
-        values = np.append(thresholds, above_all)
-        for band, threshold in enumerate(thresholds.tolist(), 1):
-            label = f"{threshold:.5g}" if feature.kind == "number" else words.value(model, feature_index, threshold)
+        amounts = np.append(thresholds, above_all)
+        is_no_amount = np.isin(amounts, [*codes, *feature.missing_values])
+        amounts = np.where(is_no_amount, np.nextafter(amounts, -np.inf), amounts)
+        values = np.append(list(codes), amounts)
+        for band, threshold in enumerate(thresholds.tolist(), 1 + len(codes)):
+            label = f"{threshold:.5g}" if feature.kind == "number" else words.number_or_date(feature, threshold)
             ticks.append((band + 1, label))
     values = np.append(np.nan, values)
     return _Bands(values, Axis(words.input_name(model, feature_index), 0, len(values), ticks))

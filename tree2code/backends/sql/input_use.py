@@ -44,10 +44,10 @@ def input_uses(model: Model) -> dict[int, InputUse]:
         feature = model.features[index]
         own_thresholds = thresholds[tested == index]
         compared = feature.codes if feature.is_categorical else np.append(own_thresholds, list(exceptions[index]))
-        boundaries = np.unique(np.concatenate([compared, feature.missing_between or ()]))
+        boundaries = np.unique(np.concatenate([compared, feature.missing_between or (), feature.missing_values]))
         boundaries = boundaries[np.isfinite(boundaries)]
         is_flag = _is_flag(feature, compared[compared < math.inf])
-        singled_out = frozenset(exceptions[index])
+        singled_out = frozenset([*exceptions[index], *feature.missing_values])
         uses[index] = InputUse(
             boundaries, frozenset(named[index]), index in parts_missing, is_flag, len(own_thresholds), singled_out
         )

@@ -58,7 +58,7 @@ class Inputs:
         columns = []
         for index in indexes:
             feature, cell, reading = self._model.features[index], self._cells[index], self.readings[index]
-            if feature.kind == "number" and cell.kind == "any" and not feature.missing_between:
+            if feature.kind == "number" and cell.kind == "any" and not feature.has_missing_numbers:
                 reading = read(feature, self._uses[index], replace(cell, column=_DOUBLE))
             if index in clean_names:
                 columns.append(self._column(index, clean_names[index], reading))

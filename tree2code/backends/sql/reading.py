@@ -26,6 +26,7 @@ from tree2code.backends.sql.literals import EXACT_DIGITS
 from tree2code.backends.sql.steps import ValueType
 from tree2code.ir import Feature
 from tree2code.tables.cells.float32 import LARGEST_EXACT_INTEGER
+from tree2code.wording import words
 
 _FROM_TEXT = "Text must be {wanted}, or a mark such as N/A for a missing value"
 
@@ -49,6 +50,9 @@ def read(feature: Feature, use: InputUse, cell: Cell) -> Reading:
     remarks = [reading.explanation] if reading.explanation else []
     if feature.missing_between:
         remarks.append("The model takes one range of values for missing")
+    if feature.missing_values:
+        values = [words.number_or_date(feature, value) for value in feature.missing_values]
+        remarks.append(f"The model takes {words.listing(values, 'and')} for missing")
     if _rounds(feature, cell):
         remarks.append("A code is made whole, as the model's library does it")
     return reading._replace(explanation=". ".join(remarks))
@@ -164,12 +168,14 @@ def _rounds(feature: Feature, cell: Cell) -> bool:
 
 
 def _prepared(feature: Feature, x: str, cell: Cell) -> Value:
-    """Return the number or date `x`, after the range that counts as missing and a code's rounding."""
+    """Return the number or date `x`, after the values that count as missing and a code's rounding."""
     dialect = cell.dialect
     arms = []
     if feature.missing_between:
         low, high = _missing_range(feature, dialect)
         arms.append(Arm(f"{x} {BREAK}BETWEEN {low} AND {high}", NULL))
+    if feature.missing_values:
+        arms.append(Arm(_is_missing_value(feature, x, dialect), NULL))
     if not _rounds(feature, cell):
         return case_of(arms, Result(x))
     if feature.rounding == "toward_zero":
@@ -182,6 +188,12 @@ def _prepared(feature: Feature, x: str, cell: Cell) -> Value:
         arms.append(Arm(f"abs({x}) > {dialect.compared(1e39)}", Result(x)))
         rounded = f"floor({spread} {BREAK}- ({spread} {BREAK}- {x}))"
     return Case(arms, Result(f"{rounded} + 0"))  # which turns -0 into 0: some engines' IN tells them apart
+
+
+def _is_missing_value(feature: Feature, x: str, dialect: Dialect) -> str:
+    if feature.kind == "date":
+        return dialect.among(x, [dialect.day(day) for day in feature.missing_values])
+    return dialect.among_numbers(x, feature.missing_values)
 
 
 def _missing_range(feature: Feature, dialect: Dialect) -> tuple[str, str]:

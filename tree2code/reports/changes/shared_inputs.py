@@ -65,7 +65,8 @@ def inputs_read_differently(old: Model, new: Model) -> list[str]:
         old_feature = used_by_old[name]
         known_to_both = {_MISSING, *(set(new_feature.categories) & set(old_feature.categories))}
         disagreements = _disagreements(new_feature, old_feature)
-        if any(meanings & known_to_both for meanings in disagreements):
+        spells_otherwise = any(meanings & known_to_both for meanings in disagreements)
+        if spells_otherwise or not _have_same_missing_numbers(new_feature, old_feature):
             names.append(name)
     return names
 
@@ -76,11 +77,34 @@ def _used_by_name(model: Model) -> dict[str, Feature]:
 
 def _contradict(first: Feature, second: Feature) -> bool:
     """Return whether some cell is one known value to the first input, and another to the second."""
-    if first.kind != second.kind or first.missing_between != second.missing_between:
+    if first.kind != second.kind or first.rounding != second.rounding:
         return True
-    if first.rounding != second.rounding:
+    if not _have_same_missing_numbers(first, second) and not _have_same_missing_whole_numbers(first, second):
         return True
     return any(_UNKNOWN not in meanings for meanings in _disagreements(first, second))
+
+
+def _have_same_missing_numbers(first: Feature, second: Feature) -> bool:
+    return _missing_ranges(first) == _missing_ranges(second)
+
+
+def _missing_ranges(feature: Feature) -> set[tuple[float, float]]:
+    ranges = {(value, value) for value in feature.missing_values}
+    return ranges | {feature.missing_between} if feature.missing_between else ranges
+
+
+def _have_same_missing_whole_numbers(first: Feature, second: Feature) -> bool:
+    """Return whether one input lists just the whole numbers of the other's range, as -9, -8 and -7 for -9 to -7.
+
+    A format 1 file holds such a range where a model that is trained with the same options has the list.
+    """
+    ranged, listed = (first, second) if first.missing_between else (second, first)
+    if ranged.missing_between is None or ranged.missing_values or listed.missing_between:
+        return False
+    low, high = ranged.missing_between
+    values = listed.missing_values
+    is_unbroken = values == tuple(low + step for step in range(len(values)))
+    return is_unbroken and values[-1:] == (high,)
 
 
 def _disagreements(first: Feature, second: Feature) -> list[set[object]]:

@@ -32,12 +32,12 @@ from tree2code.ir.reading_rules import POINT_OR_THOUSANDS, ascii_lower, trim
 from tree2code.ir.values import category_text, date_to_days
 from tree2code.tables.cells.date_notation import ISO, find_pattern, read_dates, read_serial_dates
 from tree2code.tables.cells.float32 import as_written
+from tree2code.tables.cells.marked_values import marked_values
 from tree2code.tables.cells.number_notation import (
     evident_decimal,
     is_currency,
     notation_decimal,
     notation_unit,
-    numeric_marks,
     read_numbers,
 )
 from tree2code.tables.cells.text_column import TextColumn
@@ -73,6 +73,7 @@ class ColumnReader:
         self.feature = feature
         self._style = style
         self._user_marks = {ascii_lower(trim(mark)) for mark in style.missing} if style else set()
+        self._marked_values = marked_values(feature, map(trim, style.missing)) if style else []
         self._date_pattern = ISO
         number_notation = None if feature.kind == "date" else feature.notation
         self._trained_decimal = notation_decimal(number_notation)
@@ -89,6 +90,13 @@ class ColumnReader:
 
     def read(self, column: PlainColumn, row_numbers: Ints | None = None) -> Floats:
         """Return the encoded value of each cell. Messages call the rows by `row_numbers`, or else count from 1."""
+        return self._without_marked(self._read_cells(column, row_numbers))
+
+    def _without_marked(self, values: Floats) -> Floats:
+        """Return numbers or days, with NaN for those that the user calls missing."""
+        return np.where(np.isin(values, self._marked_values), np.nan, values) if self._marked_values else values
+
+    def _read_cells(self, column: PlainColumn, row_numbers: Ints | None) -> Floats:
         if not isinstance(column, Levels):
             holds_dates = column.dtype.kind == "M"
             if holds_dates and self.feature.kind == "date":
@@ -201,14 +209,12 @@ class ColumnReader:
         return serials | read_dates(cells, written, self._date_pattern, BAD_CELL_REMEDY, feature.seen_range)
 
     def _read_unitless(self, values: Floats) -> Floats:
-        """Return numbers that came without a unit on the model's scale, with NaN for those the user calls missing."""
-        if self._user_marks:
-            missing_numbers = numeric_marks(self._user_marks)
-            if missing_numbers:
-                values = np.where(np.isin(values, missing_numbers), np.nan, values)
+        """Return numbers that came without a unit on the model's scale."""
+        values = self._without_marked(values)
         if _have_lost_thousands(self.feature, values):
+            example = np.nanmin(_amounts(self.feature, values))
             raise Tree2CodeError(
-                f"{self._subject} holds numbers such as {np.nanmin(values):g}, but training saw amounts"
+                f"{self._subject} holds numbers such as {example:g}, but training saw amounts"
                 f"{self._range_clause}, with points between the thousands. "
                 "Load the column as text, or with '.' as its thousands mark."
             )
@@ -231,7 +237,7 @@ class ColumnReader:
                 f"{self._subject} holds no number above 1, but the model was trained on percentages"
                 f"{self._range_clause}. Give 12% as 12, or with its sign."
             )
-        if np.any(np.abs(values) > 0):
+        if np.any(np.abs(_amounts(self.feature, values)) > 0):
             self.lacks_percent_signs = True
         return values
 
@@ -255,6 +261,12 @@ class ColumnReader:
         return f", from {low:g} to {high:g}"
 
 
+def _amounts(feature: Feature, values: Floats) -> Floats:
+    """Return the values without the special codes and the numbers that mean missing, which show nothing of a scale."""
+    codes = [*feature.special_codes, *feature.missing_values]
+    return values[~np.isin(values, codes)] if codes else values
+
+
 def _have_lost_thousands(feature: Feature, values: Floats) -> bool:
     """Return whether another program seems to have read the points between thousands as decimal points.
 
@@ -263,6 +275,7 @@ def _have_lost_thousands(feature: Feature, values: Floats) -> bool:
     if not (feature.has_decimal_comma and feature.holds_large_amounts and feature.seen_range):
         return False
     low, high = feature.seen_range
+    values = _amounts(feature, values)
     is_unlike_training = values < min(low, 1000)
     if feature.whole:
         is_unlike_training |= values != np.floor(values)
@@ -272,6 +285,7 @@ def _have_lost_thousands(feature: Feature, values: Floats) -> bool:
 
 def _look_like_fractions(feature: Feature, values: Floats) -> bool:
     """Return whether the values seem to be fractions, such as 0.12, where training saw figures such as 12."""
+    values = _amounts(feature, values)
     if not feature.seen_range or (np.abs(values) > 1).any():
         return False
     low, high = feature.seen_range

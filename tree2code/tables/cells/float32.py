@@ -45,7 +45,7 @@ class FastWidener:
         self._is_as_written = np.array([feature.float32_as_written for feature in features])
         boundaries = [tree.threshold for tree in trees]
         boundaries += [feature.codes for feature in features]
-        boundaries += [np.array(feature.special_codes) for feature in features]
+        boundaries += [np.array([*feature.special_codes, *feature.missing_values]) for feature in features]
         boundaries += [np.array(feature.missing_between) for feature in features if feature.missing_between]
         with np.errstate(over="ignore"):
             nearest = np.concatenate(boundaries).astype(np.float32)

@@ -87,11 +87,6 @@ def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(f"{_CURRENCY} ", f"{unit} "))
 
 
-def numeric_marks(marks: Iterable[str]) -> list[float]:
-    """Return the values of those marks for a missing value that are numbers, such as -999."""
-    return [value for value in map(number_value, marks) if value is not None]
-
-
 def evident_decimal(texts: Iterable[str]) -> str | None:
     """Return the decimal mark of the first text that can be read in only one way, as 1,5 can. Else return None."""
     for text in texts:

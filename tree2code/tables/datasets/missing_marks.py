@@ -2,7 +2,7 @@
 
 The usual marks, such as NA and ?, always count, and the user adds more with `--missing`. What the user adds is stored
 on the feature, so that the model reads later tables in the same way: a word such as "unknown" in `spellings`, and a
-number such as -999 in `missing_between`.
+number such as -999 in `missing_values`.
 """
 
 from collections.abc import Collection, Iterable
@@ -10,11 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats
 from tree2code.ir.reading_rules import MISSING_MARKS, ascii_lower, is_missing_number, trim
-from tree2code.tables.cells.date_notation import ISO, parse_date
-from tree2code.tables.cells.number_notation import is_number, numeric_marks
+from tree2code.tables.cells.marked_values import marked_values
+from tree2code.tables.cells.number_notation import is_number
 
 # Nan and Nat are names, and NAT is a code, so among categories only the forms that programs write count as missing.
 _IN_EITHER_CASE = [mark for mark in MISSING_MARKS if mark != "nat"]
@@ -74,38 +73,19 @@ def are_place_codes(texts: Collection[str]) -> bool:
 
 
 def blank_marked_values(feature: Feature, values: Floats, user_marks: Collection[str]) -> tuple[Feature, Floats]:
-    """Replace the numbers or dates that the user calls missing by NaN, and record their range on the feature.
-
-    Generated code gets -999 as a number, which no spelling could match, so it needs the range `missing_between`.
-    """
-    marked = _marked_values(feature, user_marks)
-    if not marked:
+    """Replace the numbers or dates that the user calls missing by NaN, and record them on the feature."""
+    feature = with_marked_values(feature, user_marks)
+    if not feature.missing_values:
         return feature, values
-    is_marked = np.isin(values, marked)
-    real_values = values[~is_marked]
-    if any_between(real_values, marked):
-        # Marks on both sides of the real values are meant for different columns. Keep those that this one holds.
-        marked = np.unique(values[is_marked]).tolist()
-        if not marked:
-            return feature, values
-        if any_between(real_values, marked):
-            raise Tree2CodeError(
-                f"Column {feature.name!r} holds real values between {min(marked):g} and {max(marked):g}, which "
-                "--missing names. A column can have one range of missing numbers: empty the cells of the others."
-            )
-    return replace(feature, missing_between=(min(marked), max(marked))), np.where(is_marked, np.nan, values)
+    return feature, np.where(np.isin(values, feature.missing_values), np.nan, values)
 
 
-def _marked_values(feature: Feature, user_marks: Collection[str]) -> list[float]:
-    """Return the encoded values of those marks that are of the feature's own type."""
-    if feature.kind == "number":
-        return numeric_marks(user_marks)
-    if feature.kind == "date":
-        parsed = (parse_date(mark, feature.notation or ISO) for mark in user_marks)
-        return [days for days in parsed if days is not None]
-    return []
+def with_marked_values(feature: Feature, user_marks: Collection[str]) -> Feature:
+    """Return the feature with the marks that are of its own type among its `missing_values`.
 
-
-def any_between(values: Floats, marked: Collection[float]) -> bool:
-    """Return whether a value lies strictly between the marks, so that one range could not hold them all without it."""
-    return bool(((min(marked) < values) & (values < max(marked))).any())
+    Generated code gets -999 as a number, which no spelling could match.
+    """
+    marked = {value for value in marked_values(feature, user_marks) if not feature.counts_as_missing(value)}
+    if not marked:
+        return feature
+    return replace(feature, missing_values=tuple(sorted({*feature.missing_values, *marked})))

@@ -62,6 +62,7 @@ class SheetCellReader:
         numbers = values.astype(np.float64)
         low, high = declared.missing_range
         numbers[(low <= numbers) & (numbers <= high)] = math.nan
+        numbers[np.isin(numbers, declared.missing_values)] = math.nan
         return self._code_positions(numbers) if declared.kind == "code" else numbers
 
     def _is_missing(self, text: str | None) -> bool:

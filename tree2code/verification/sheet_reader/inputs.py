@@ -26,6 +26,7 @@ from tree2code.verification.sheet_reader.lines import (
     read_literals,
     read_number,
     read_text,
+    regex,
 )
 
 EMPTY_RANGE = (math.inf, -math.inf)
@@ -58,6 +59,7 @@ class SheetInput:
     matches_numbers: bool = False  # whether "7.0" matches the category "7"
     number_spellings: dict[float, float] = field(default_factory=dict)  # a position for each number that has a line
     missing_range: tuple[float, float] = EMPTY_RANGE  # dates are ordinals
+    missing_values: list[float] = field(default_factory=list)
     code_rounding: Literal["truncate", "float32 floor"] | None = None
 
     # What the phrases of conditions mean
@@ -130,10 +132,19 @@ def _parse_missing(lines: LineCursor, declared: SheetInput) -> None:
     if line := lines.take_if(f"    Counts as missing: any number from ({NUMBER}) to ({NUMBER})"):
         declared.missing_range = (read_number(line[1]), read_number(line[2]))
     elif line := lines.take_if(f"    Counts as missing: any date from ({DATE}) to ({DATE})"):
-        try:
-            declared.missing_range = (day_number(line[1]), day_number(line[2]))
-        except ValueError:
-            raise lines.error("has a date that does not exist") from None
+        declared.missing_range = (_read_date(lines, line[1]), _read_date(lines, line[2]))
+    if declared.kind == "date":
+        if line := lines.take_if(f"    Counts as missing: the dates? ({list_pattern(DATE, 'and')})"):
+            declared.missing_values = [_read_date(lines, text) for text in regex(DATE).findall(line[1])]
+    elif line := lines.take_if(f"    Counts as missing: the numbers? ({list_pattern(NUMBER, 'and')})"):
+        declared.missing_values = [read_number(text) for text in regex(NUMBER).findall(line[1])]
+
+
+def _read_date(lines: LineCursor, text: str) -> int:
+    try:
+        return day_number(text)
+    except ValueError:
+        raise lines.error("has a date that does not exist") from None
 
 
 def _parse_special_codes(lines: LineCursor, declared: SheetInput) -> None:

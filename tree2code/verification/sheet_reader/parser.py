@@ -35,11 +35,11 @@ _ROW_COUNT = r"[0-9,]+ rows?"
 _PERCENTAGE = r"[0-9]+\.[0-9]%"
 _MEAN = rf"the mean of .+ in {_ROW_COUNT} is about {NUMBER}"
 _RATE = rf".+ in [0-9,]+ of {_ROW_COUNT} \({_PERCENTAGE}(?:; 95% interval {_PERCENTAGE} to {_PERCENTAGE})?\)"
-_RULE_REMARK = rf"    (?:Training|Calibration|Sample|Holdout): (?:{_ROW_COUNT}|{_MEAN}|{_RATE})|    Note: .+"
+_RULE_REMARK = rf"    (?:Training|Calibration|Sample|Holdout|Refresh): (?:{_ROW_COUNT}|{_MEAN}|{_RATE})|    Note: .+"
 # The heading of a section that does not affect scoring, or one of its lines, which are indented by two spaces
 _PROSE_LINE = (
     r"  \S.*|SUMMARY AND FINDINGS|CUT-OFF TABLE|IMPORTANCES|WHY THE FIRST QUESTION IS FIRST|REASONS|CHANGES"
-    r"|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
+    r"|HISTORY|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
 )
 
 
