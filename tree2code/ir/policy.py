@@ -43,6 +43,7 @@ class InputPolicy(_PolicyTable, frozen=True):
     missing_reason: Text | None = None
     reason_for: Literal["high", "low", "any"] | None = None  # which amounts the `reason` is true of
     special_reasons: dict[float, Text] = field(default_factory=dict)  # a special code without one is referred
+    special_referrals: dict[float, Text] = field(default_factory=dict)  # how the referral of a code is worded
 
 
 class DecisionPolicy(_PolicyTable, frozen=True):
@@ -78,7 +79,7 @@ class DecisionPolicy(_PolicyTable, frozen=True):
 
 
 class OverrideTest(_PolicyTable, frozen=True):
-    """One test of an override: bounds on a number or a date, or a list of categories.
+    """One test of an override: bounds on a number or a date, or a list of categories or of special codes.
 
     A missing value passes only with `missing = true`.
     """
@@ -134,8 +135,9 @@ class Policy(_PolicyTable, frozen=True):
                                  `cost_ratio` and `tune`. The `reference` group for reasons. The words for
                                  `approve`, `decline` and `refer`.
         inputs                   By column: `label`, `unit`, `direction`, `is_age` and `special` codes. For its
-                                 reasons: `reason`, `code`, `group`, `reason_for`, `special_reasons`, `when_missing`
-                                 and `missing_reason`. An input that makes a rule decline needs a `reason`.
+                                 reasons: `reason`, `code`, `group`, `reason_for`, `special_reasons`,
+                                 `special_referrals`, `when_missing` and `missing_reason`. An input that makes a rule
+                                 decline needs a `reason`.
         overrides                Rules that are asked in order, before the tree. Each has `when`, `decision`,
                                  `reason`, `owner` and `rationale`. `when` lists tests that must all hold: a
                                  `column`, with `above`, `at_most`, `one_of` or `missing`.
