@@ -3,16 +3,21 @@
 A direction is 1 if the risk rises with the input, and -1 if it falls. `apparent_directions` reads directions off the
 rows. `worst_reversal` looks for two applicants who differ in one input only, and whom the tree ranks against its
 direction: say, one who has more arrears than the other and yet gets the lower risk.
+
+A direction is about amounts alone. It says nothing of missing values or special codes.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tree2code.analysis.probes import Prober
+from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import LEAF, Bools, Feature, Floats, Ints, Model
-from tree2code.ir.regions import Interval, regions
+from tree2code.ir.metadata import Profile
+from tree2code.ir.policy import Policy, special_codes_of
+from tree2code.ir.regions import Interval, Region, meets, overlap, regions
 
 ELDERLY_AGE = 62  # Regulation B: from this age on, age may not count against an applicant
 
@@ -24,14 +29,18 @@ _NOISE_ERRORS = 2  # a step the wrong way is put down to noise if it is under th
 
 
 def apparent_directions(
-    features: Sequence[Feature], encoded: Floats, risk: Floats | Ints | Bools, weights: Floats | None = None
+    features: Sequence[Feature],
+    encoded: Floats,
+    risk: Floats | Ints | Bools,
+    weights: Floats | None = None,
+    policy: Policy | None = None,
 ) -> dict[int, int]:
     """Return the direction of each numeric input along which the risk clearly and steadily moves, by its position."""
     if weights is None:
         weights = np.ones(len(encoded))
     directions = {}
     for feature_index, feature in enumerate(features):
-        values = feature.prepare(encoded[:, feature_index])
+        values = amounts_in(feature, encoded[:, feature_index], policy)
         usable = ~np.isnan(values) & (weights > 0)
         if feature.kind != "number" or usable.sum() < _MIN_ROWS:
             continue
@@ -66,41 +75,93 @@ def _steady_direction(values: Floats, risk: Floats, weights: Floats) -> int:
     return int(direction) if is_clear and is_steady else 0
 
 
-def worst_reversal(model: Model, feature_index: int, direction: int, beyond: float = -np.inf) -> Floats | None:
+def amount_condition(feature: Feature, policy: Policy | None, seen: tuple[float, float]) -> Interval:
+    """Return the condition that an input's amounts meet. `seen` is the lowest and the highest amount in the data.
+
+    A tree that was not told of a code can set it apart only by a threshold in the gap between it and the amounts. So
+    on the side where such a code lies, the amounts end where those that were seen do.
+    """
+    codes = special_codes_of(policy, feature)
+    split_as_numbers = codes.keys() - set(feature.special_codes)
+    lowest, highest = seen
+    above = float(np.nextafter(lowest, -np.inf)) if any(code < lowest for code in split_as_numbers) else None
+    at_most = highest if any(code > highest for code in split_as_numbers) else np.inf
+    return Interval(above, at_most, missing=False).with_codes(dict.fromkeys(codes, False))
+
+
+def _own_amounts(model: Model, feature_index: int) -> Interval:
+    feature = model.features[feature_index]
+    return amount_condition(feature, model.policy, model.grounds.profiles.get(feature.name, Profile()).bounds)
+
+
+class _Rise(NamedTuple):
+    """A move from one leaf to another, which a row makes when only one input's amount rises."""
+
+    low_leaf: int
+    high_leaf: int
+    low_amounts: Interval  # that the row can start from
+    high_region: Region  # where it can end
+
+
+def _rises(model: Model, feature_index: int, amounts: Interval, beyond: float = -np.inf) -> Iterator[_Rise]:
+    """Yield every move between leaves that raising one input can make. It must be raised to above `beyond`."""
+    tree = model.only_tree
+    for low_leaf, region in regions(model.features, tree, within={feature_index: amounts}):
+        low_amounts = region[feature_index]
+        assert isinstance(low_amounts, Interval)
+        if tree.feature[low_leaf] != LEAF or low_amounts.at_most >= amounts.at_most:
+            continue
+        higher_amounts = overlap(amounts, Interval(above=max(low_amounts.at_most, beyond)))
+        for high_leaf, high_region in regions(model.features, tree, within={**region, feature_index: higher_amounts}):
+            if tree.feature[high_leaf] == LEAF:
+                yield _Rise(low_leaf, high_leaf, low_amounts, high_region)
+
+
+def _example_rows(prober: Prober, feature_index: int, rise: _Rise) -> Floats | None:
+    """Return an encoded row before and after a rise, or None if no row can make it."""
+    low_row = prober.row_inside({feature_index: rise.low_amounts})
+    high_row = prober.row_inside(rise.high_region)
+    if not low_row or not high_row:
+        return None
+    pair = np.array([high_row, high_row])
+    pair[0, feature_index] = low_row[feature_index]
+    return pair
+
+
+def ordered_leaves(model: Model, feature_index: int) -> Iterator[tuple[int, int]]:
+    """Yield each pair of leaves such that a rise in only this input's amount can move a row from one to the other."""
+    prober = Prober(model)
+    for rise in _rises(model, feature_index, _own_amounts(model, feature_index)):
+        if _example_rows(prober, feature_index, rise) is not None:
+            yield rise.low_leaf, rise.high_leaf
+
+
+def worst_reversal(
+    model: Model, feature_index: int, direction: int, beyond: float = -np.inf, amounts: Interval | None = None
+) -> Floats | None:
     """Return the two encoded rows between which a tree moves furthest against an input's direction.
 
-    The rows differ only in that input. The second has the higher value, which is also above `beyond`.
-    Return None if the tree never moves against the direction.
+    The rows differ only in that input, of which both have an amount. The second has the higher one, which is also
+    above `beyond`. Return None if the tree never moves against the direction. `amounts` is an `amount_condition`, for
+    a policy or for data other than the model's own.
     """
-    tree = model.only_tree
+    if amounts is None:
+        amounts = _own_amounts(model, feature_index)
     prober = Prober(model)
     signed_outputs = direction * model.outputs(model.node_scores)[:, model.positive or 0]  # these should only rise
     worst_drop = 0.0
     worst_pair = None
-    for low_leaf, region in regions(model.features, tree):
-        interval = region.get(feature_index)
-        if tree.feature[low_leaf] != LEAF or not isinstance(interval, Interval) or interval.at_most == np.inf:
-            continue
-        # Where the rows of this leaf can end up when only this input rises
-        raised_region = {**region, feature_index: Interval(above=max(interval.at_most, beyond), missing=False)}
-        for high_leaf, shared_region in regions(model.features, tree, within=raised_region):
-            if tree.feature[high_leaf] != LEAF:
-                continue
-            drop = signed_outputs[low_leaf] - signed_outputs[high_leaf]
-            if drop <= worst_drop:
-                continue
-            high_row = prober.row_inside(shared_region)
-            low_row = prober.row_inside({feature_index: replace(interval, missing=False)})
-            if high_row and low_row:
-                worst_drop = drop
-                worst_pair = np.array([high_row, high_row])
-                worst_pair[0, feature_index] = low_row[feature_index]
+    for rise in _rises(model, feature_index, amounts, beyond):
+        drop = signed_outputs[rise.low_leaf] - signed_outputs[rise.high_leaf]
+        if drop > worst_drop and (pair := _example_rows(prober, feature_index, rise)) is not None:
+            worst_drop = drop
+            worst_pair = pair
     if worst_pair is None:
         return None
-    return _make_plausible(model, worst_pair, feature_index, beyond)
+    return _make_plausible(model, worst_pair, feature_index, amounts, beyond)
 
 
-def _make_plausible(model: Model, pair: Floats, varied_index: int, beyond: float) -> Floats:
+def _make_plausible(model: Model, pair: Floats, varied_index: int, amounts: Interval, beyond: float) -> Floats:
     """Return the pair of rows with typical or round values, wherever that keeps both in their leaves."""
     leaves = model.walker.leaves(pair)
     typical = np.array(model.evaluation.typical or [None] * len(model.features), np.float64)
@@ -115,7 +176,8 @@ def _make_plausible(model: Model, pair: Floats, varied_index: int, beyond: float
                     continue
                 moved = pair.copy()
                 moved[rows, feature_index] = candidate
-                if moved[1, varied_index] > beyond and (model.walker.leaves(moved) == leaves).all():
+                are_amounts = meets(amounts, model.features[varied_index], moved[:, varied_index]).all()
+                if are_amounts and moved[1, varied_index] > beyond and (model.walker.leaves(moved) == leaves).all():
                     pair = moved
                     break
     return pair

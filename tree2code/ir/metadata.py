@@ -261,19 +261,25 @@ class WatchedInput(_Frozen, frozen=True):
     """The bins, or cells, that monitoring counts one input's values in.
 
     A number has a cell for the values up to each edge, and one for those above the last. The first and last edges
-    bound the range that was seen. A category has a cell for each listed one, one for the other known ones, and one
-    for unseen ones. Both end with a cell for missing values.
+    bound the range of the amounts that were seen. The cells of its special codes follow. A category has a cell for each
+    listed one, one for the other known ones, and one for unseen ones. Both end with a cell for missing values.
     """
 
     input: int  # its position among the model's features
     edges: list[float]
     categories: list[int]  # their positions among the input's
     centre: float  # sums are taken from here, to keep their precision
+    codes: list[list[float]] = field(default_factory=list)  # the special codes in each of their cells
+
+    @property
+    def value_cells(self) -> int:
+        """The number of cells for amounts or for categories, which come first."""
+        return len(self.edges) + 1 if self.edges else len(self.categories) + 2
 
     @property
     def cells(self) -> int:
         """The number of cells."""
-        return len(self.edges) + 2 if self.edges else len(self.categories) + 3
+        return self.value_cells + len(self.codes) + 1
 
 
 class Baselines(_Frozen, frozen=True):

@@ -14,7 +14,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.policy.cutoffs import calibrate_and_set_cutoff
-from tree2code.policy.files import match_policy_to_inputs
+from tree2code.policy.files import check_worded_codes, match_policy_to_inputs
 from tree2code.policy.grounds import measure_grounds
 from tree2code.policy.lowering import check_overrides_are_reached, lower_policy
 from tree2code.policy.overrides import check_overrides_can_be_met
@@ -44,15 +44,9 @@ def _check_policy_fits(model: Model, policy: Policy) -> None:
     if model.can_decide:
         check_overrides_can_be_met(model, policy)
         check_overrides_are_reached(model, policy)
-        _check_special_reasons(policy)
+        check_worded_codes(policy, model.features)
     elif policy.overrides:
         raise Tree2CodeError("Overrides are for a single tree with two classes. Leave them out of the policy.")
-
-
-def _check_special_reasons(policy: Policy) -> None:
-    for column, input_policy in policy.inputs.items():
-        if unlisted := input_policy.special_reasons.keys() - input_policy.special.keys():
-            raise Tree2CodeError(f"{column!r} has a special reason for {min(unlisted):g}. List that code in `special`.")
 
 
 def stored_policy_with_options(model: Model, options: DecisionPolicy) -> tuple[Policy | None, DecisionPolicy]:

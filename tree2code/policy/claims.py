@@ -114,6 +114,8 @@ def _category_exceptions(
 def _amount_exceptions(
     input_policy: InputPolicy, feature: Feature, profile: Profile, interval: Interval
 ) -> list[Condition] | None:
+    if not interval.has_range:  # the rule admits only special codes or missing values
+        return None
     claim = claim_of(input_policy, feature, profile)
     lowest, highest = profile.bounds
     # A bound outside the range of the amounts only sets special codes or filled-in gaps apart, and does not count.

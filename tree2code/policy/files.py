@@ -15,6 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 from tree2code.ir.policy import CUTOFF_KEYS, InputPolicy, Policy
 from tree2code.tables.column_names import find_columns
@@ -79,12 +80,22 @@ def _check_consistency(policy: Policy) -> None:
 def _check_input(column: str, input_policy: InputPolicy) -> None:
     if (input_policy.when_missing == "reason") != bool(input_policy.missing_reason):
         raise Tree2CodeError(f'{column!r} needs both when_missing = "reason" and a missing_reason, or neither.')
-    if input_policy.special and input_policy.direction:
-        raise Tree2CodeError(
-            f"{column!r} has special codes, which a direction would rank as amounts. Drop the direction."
-        )
+    if worded_twice := input_policy.special_reasons.keys() & input_policy.special_referrals.keys():
+        raise Tree2CodeError(f"{column!r} both declines and refers the code {min(worded_twice):g}. Keep one.")
     if not np.isfinite(list(input_policy.special)).all():
         raise Tree2CodeError(f"a special code of {column!r} is not a number.")
+
+
+def check_worded_codes(policy: Policy, features: Sequence[Feature]) -> None:
+    """Refuse a wording for a number that is no special code, neither in the policy nor in the model."""
+    for feature in features:
+        input_policy = policy.for_input(feature.name)
+        codes = {*input_policy.special, *feature.special_codes}
+        for kind, wordings in (("reason", input_policy.special_reasons), ("referral", input_policy.special_referrals)):
+            if unlisted := wordings.keys() - codes:
+                raise Tree2CodeError(
+                    f"{feature.name!r} has a special {kind} for {min(unlisted):g}. List that code in `special`."
+                )
 
 
 def match_policy_to_inputs(policy: Policy, names: Sequence[str]) -> Policy:

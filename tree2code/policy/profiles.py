@@ -9,6 +9,7 @@ import numpy as np
 from tree2code.analysis.directions import apparent_directions
 from tree2code.analysis.metrics import weighted_quantile
 from tree2code.analysis.sample import Sample
+from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import Feature, Floats, Model
 from tree2code.ir.metadata import Profile, Side
 from tree2code.ir.policy import Policy, override_columns
@@ -33,12 +34,12 @@ def measure_profiles(model: Model, policy: Policy, sample: Sample) -> dict[str, 
     profiles = {}
     for feature_index in sorted({*model.used_features, *tested_by_overrides}):
         feature = model.features[feature_index]
-        values = feature.prepare(sample.encoded[:, feature_index])
+        values = amounts_in(feature, sample.encoded[:, feature_index], policy)
         if feature.is_categorical:
             is_ordinary = values < len(feature.categories)  # neither missing nor unseen
             measure = _profile_categories
         else:
-            is_ordinary = np.isfinite(values) & ~np.isin(values, list(policy.for_input(feature.name).special))
+            is_ordinary = np.isfinite(values)
             measure = _profile_amounts
         kept = is_ordinary & (weights > 0)
         if kept.any():

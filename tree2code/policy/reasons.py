@@ -10,7 +10,8 @@ rows that it would be false of become *special cases*:
     a category that is new             referred: "Job is a new value"
     one that the wording is not about  declined: "Score is in a range of higher risk"
 
-claims.py finds the values of the last kind. The rule "score at most 600, or missing" might come out as:
+`special_referrals` words the referral of a code. claims.py finds the values of the last kind.
+The rule "score at most 600, or missing" might come out as:
 
     decision       DECLINE
     reasons        "Score is too low"
@@ -21,7 +22,7 @@ The rule sheet prints exactly this, and lowering.py turns it into splits.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tree2code.analysis.probes import Prober
@@ -29,12 +30,13 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir.features import Feature
 from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of
-from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, overlap
+from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of, special_codes_of
+from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, is_empty, overlap
 from tree2code.ir.values import category_text
 from tree2code.policy.adverse import refuse_if_flipped
 from tree2code.policy.claims import claim_exceptions, profile_of
-from tree2code.policy.overrides import ONLY_MISSING, override_region
+from tree2code.policy.overrides import ONLY_MISSING, codes_named_by, override_region
+from tree2code.wording import words
 
 NEW_CATEGORY = Members(frozenset(), unseen=True, missing=False)
 
@@ -177,25 +179,36 @@ def _non_amount_cases(
             yield SpecialCase(feature_index, missing_condition(feature), input_policy.missing_reason, reason_index)
         else:
             yield SpecialCase(feature_index, missing_condition(feature), f"{label} is missing")
-    yield from _special_code_cases(model, policy, feature_index, condition, reason_index)
+    for code in _codes_meeting(policy, feature, condition):
+        yield _special_code_case(model, policy, feature_index, code, reason_index)
     if isinstance(condition, Members) and condition.unseen:
         yield SpecialCase(feature_index, NEW_CATEGORY, f"{label} is a new value")
 
 
-def _special_code_cases(
-    model: Model, policy: Policy, feature_index: int, condition: Condition, reason_index: int
-) -> Iterator[SpecialCase]:
-    """Yield a special case for each special code that meets the condition. One with no reason of its own refers."""
+def _codes_meeting(policy: Policy, feature: Feature, condition: Condition) -> list[float]:
+    """Return the input's special codes that meet a condition, in ascending order."""
+    codes = sorted({*policy.for_input(feature.name).special, *feature.special_codes})
+    return [code for code in codes if admits_a_value(feature, overlap(condition, _code_condition(feature, code)))]
+
+
+def _special_code_case(model: Model, policy: Policy, feature_index: int, code: float, reason_index: int) -> SpecialCase:
+    """Return the special case for one code. A code with no reason of its own refers."""
     feature = model.features[feature_index]
+    is_the_code = _code_condition(feature, code)
+    if reason := policy.for_input(feature.name).special_reasons.get(code):
+        return SpecialCase(feature_index, is_the_code, reason, reason_index)
+    return SpecialCase(feature_index, is_the_code, _referral_wording(policy, feature, code))
+
+
+def _referral_wording(policy: Policy, feature: Feature, code: float) -> str:
+    """Return the reason for referring a row that has a special code."""
     input_policy = policy.for_input(feature.name)
-    for code, meaning in sorted(input_policy.special.items()):
-        is_the_code = _code_condition(feature, code)
-        if not admits_a_value(feature, overlap(condition, is_the_code)):
-            continue
-        if code in input_policy.special_reasons:
-            yield SpecialCase(feature_index, is_the_code, input_policy.special_reasons[code], reason_index)
-        else:
-            yield SpecialCase(feature_index, is_the_code, f"{label_of(policy, feature)}: {meaning}")
+    label = label_of(policy, feature)
+    if code in input_policy.special_referrals:
+        return input_policy.special_referrals[code]
+    if code in input_policy.special:
+        return f"{label}: {input_policy.special[code]}"
+    return f"{label} has the special code {words.number(code)}"
 
 
 def _code_condition(feature: Feature, code: float) -> Condition:
@@ -224,13 +237,19 @@ def _word_reason(
             neutral = _neutral_wording(policy, feature, condition)
             rewordings = [
                 SpecialCase(feature_index, exception, neutral, reason_index)
-                for exception in exceptions
+                for exception in _without_codes(exceptions, special_codes_of(policy, feature))
                 if overlap(exception, condition).has_values
             ]
             return Reason(input_policy.reason, input_policy.code), rewordings
     first_feature = model.features[feature_indices[0]]
     neutral = _neutral_wording(policy, first_feature, region[feature_indices[0]])
     return Reason(neutral, policy.for_input(first_feature.name).code), []
+
+
+def _without_codes(conditions: Sequence[Condition], codes: Collection[float]) -> Iterator[Condition]:
+    """Yield the conditions without any of the special codes, which have special cases of their own."""
+    for condition in conditions:
+        yield condition.with_codes(dict.fromkeys(codes, False)) if isinstance(condition, Interval) else condition
 
 
 def _neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
@@ -240,7 +259,7 @@ def _neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> 
         admits_every_value = len(condition.positions) == len(feature.categories)
         subset = "group"
     else:
-        admits_every_value = condition.above is None and condition.at_most == math.inf
+        admits_every_value = condition == Interval(missing=condition.missing)
         subset = "range"
     return f"{label} is not blank" if admits_every_value else f"{label} is in a {subset} of higher risk"
 
@@ -252,56 +271,72 @@ def _absorb_covering_cases(decline: RuleDecision, region: Region, policy: Policy
     """
     referrals: list[SpecialCase] = []
     for case in decline.referrals:
-        if _covers_rule(case, region) and not _declines_missing_values(decline, case.input):
+        region = _left_over(region, case)
+        if is_empty(region):
             return RuleDecision(policy.decision.refer, (Reason(case.wording),), tuple(referrals))
         referrals.append(case)
 
     reasons = list(decline.reasons)
     rewordings = []
     for reason_index, reason in enumerate(decline.reasons):
+        usually_worded = region
         for case in decline.rewordings(reason_index):
-            if _covers_rule(case, region):
+            usually_worded = _left_over(usually_worded, case)
+            if is_empty(usually_worded):
                 reasons[reason_index] = replace(reason, wording=case.wording)
                 break
             rewordings.append(case)
     return RuleDecision(decline.decision, tuple(reasons), (*referrals, *rewordings))
 
 
-def _covers_rule(case: SpecialCase, region: Region) -> bool:
-    """Return whether a special case takes every row of the rule that comes to it.
-
-    An input's case for missing values comes before its other cases, so those need to cover only the present values.
-    """
-    rule_condition = region[case.input]
-    if case.condition.missing:
-        return not rule_condition.has_values
-    return overlap(rule_condition, case.condition) == replace(rule_condition, missing=False)
-
-
-def _declines_missing_values(decline: RuleDecision, feature_index: int) -> bool:
-    """Return whether the rows that lack an input are declined with a reason of their own, rather than referred."""
-    return any(
-        case.input == feature_index and case.condition.missing and not case.is_referral
-        for case in decline.special_cases
-    )
+def _left_over(region: Region, case: SpecialCase) -> Region:
+    """Return the region without a special case's rows. A case that takes only part of a range leaves it whole."""
+    condition = region[case.input]
+    taken = case.condition
+    if taken.missing:
+        condition = replace(condition, missing=False)
+    elif isinstance(condition, Members) and isinstance(taken, Members):
+        condition = Members(
+            condition.positions - taken.positions, condition.unseen and not taken.unseen, condition.missing
+        )
+    elif overlap(condition, taken) == replace(condition, missing=False):
+        condition = replace(ONLY_MISSING, missing=condition.missing)
+    elif isinstance(condition, Interval) and isinstance(taken, Interval) and taken.only_number is not None:
+        condition = condition.with_codes({taken.only_number: False})
+    return {**region, case.input: condition}
 
 
 def override_decision(model: Model, policy: Policy, override: Override) -> RuleDecision:
     """Return an override's decision and reason.
 
     A reason that was written for a range of amounts, such as "Score is under the minimum" for `at_most = 500`, is false
-    of a special code in that range, such as -9. Each such code gets a special case. A range of only codes needs none.
+    of a special code in that range, such as -9. Each such code gets a special case.
     """
     decision = getattr(policy.decision, override.decision)
     if not override.reason:
         return RuleDecision(decision)
     special_cases: list[SpecialCase] = []
-    for feature_index, condition in override_region(model, override).items():
-        lowest, highest = profile_of(model, feature_index).bounds
-        amounts = Interval(above=math.nextafter(lowest, -math.inf), at_most=highest)
-        if isinstance(condition, Interval) and overlap(condition, amounts).has_values:
-            special_cases += _special_code_cases(model, policy, feature_index, condition, reason_index=0)
+    for feature_index, code in codes_caught_as_amounts(model, policy, override):
+        special_cases.append(_special_code_case(model, policy, feature_index, code, reason_index=0))
     if override.decision == "approve":  # a code's own reason is a reason to decline, so its rows are referred
         special_cases = [replace(case, reason_index=None) for case in special_cases]
     special_cases.sort(key=lambda case: not case.is_referral)  # referrals first
     return RuleDecision(decision, (Reason(override.reason),), tuple(special_cases))
+
+
+def codes_caught_as_amounts(model: Model, policy: Policy, override: Override) -> Iterator[tuple[int, float]]:
+    """Yield the input and the number of each special code that falls in a range which an override meant for amounts.
+
+    A code that the override names in `one_of` is meant, and so are those in a range that holds no amount.
+    """
+    for feature_index, condition in override_region(model, override).items():
+        lowest, highest = profile_of(model, feature_index).bounds
+        amounts = Interval(above=math.nextafter(lowest, -math.inf), at_most=highest)
+        if (
+            isinstance(condition, Interval)
+            and overlap(Interval(condition.above, condition.at_most), amounts).has_values
+        ):
+            named = codes_named_by(model, override, feature_index)
+            for code in _codes_meeting(policy, model.features[feature_index], condition):
+                if code not in named:
+                    yield feature_index, code

@@ -26,6 +26,7 @@ from tree2code.policy.training import train_with_policy
 from tree2code.reports.checks.decisions import MAX_SHARE_APPROVED_BY_BLANKING, blanking_effects, leaf_rates
 from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.tables import Dataset
+from tree2code.tables.datasets.training_ranges import with_training_ranges
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.plan import Plan, split_holdout
 
@@ -36,12 +37,21 @@ _DIRECTION_WORDS = {1: "up", -1: "down"}
 
 
 @dataclass(frozen=True)
+class _DraftCode:
+    """A likely special code, and what the training rows show of it."""
+
+    code: int
+    share: float
+    bad_rate: float | None  # only with two classes, and if a training row has the code
+
+
+@dataclass(frozen=True)
 class _DraftInput:
     """What the data suggests for one input."""
 
     column: str
     direction: str | None
-    special_codes: list[int]
+    special_codes: list[_DraftCode]
     missing_share: float
     bad_rate_when_missing: float | None  # only if it is clearly above the cut-off
 
@@ -73,6 +83,7 @@ class _Draft:
 def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str:
     """Return the text of a draft policy for a table. `positive` is the bad outcome, if the user has named it."""
     positive_index = _positive_index(data, positive)
+    data = _with_likely_codes(data)
     bad_rate = cutoff = None
     if positive_index is not None:
         bad_rate = float(np.average(data.target == positive_index, weights=data.weights))
@@ -89,6 +100,16 @@ def draft_policy(data: Dataset, name: str | None, positive: Label | None) -> str
     if positive_index is not None:
         draft = _revise(draft, data)
     return draft.to_toml()
+
+
+def _with_likely_codes(data: Dataset) -> Dataset:
+    """Return the table as training will see it, once the draft has declared its likely special codes."""
+    features = list(data.features)
+    for index, feature in enumerate(features):
+        if feature.kind == "number":
+            codes = likely_codes(feature.prepare(data.encoded[:, index]))
+            features[index] = replace(feature, special_codes=tuple(map(float, codes)))
+    return replace(data, features=with_training_ranges(features, data.encoded))
 
 
 def _positive_index(data: Dataset, positive: Label | None) -> int | None:
@@ -145,11 +166,18 @@ def _draft_inputs(data: Dataset, positive_index: int | None, cutoff: float | Non
             is_missing = np.isnan(encoded[:, index])
             bad_rate_when_missing = _rate_if_clearly_above(outcomes[is_missing], weights[is_missing], cutoff)
         values = data.encoded[:, index]
+        codes = []
+        for code in feature.special_codes:
+            has_code = encoded[:, index] == code
+            bad_rate = None
+            if positive_index is not None and weights[has_code].any():
+                bad_rate = float(np.average(outcomes[has_code], weights=weights[has_code]))
+            codes.append(_DraftCode(int(code), float(np.mean(values == code)), bad_rate))
         inputs.append(
             _DraftInput(
                 column=feature.name,
                 direction=_DIRECTION_WORDS[signs[index]] if index in signs else None,
-                special_codes=likely_codes(values) if feature.kind == "number" else [],
+                special_codes=codes,
                 missing_share=float(np.isnan(values).mean()),
                 bad_rate_when_missing=bad_rate_when_missing,
             )
@@ -206,12 +234,13 @@ def _column_with_harmful_direction(model: Model, training: Sample, policy: Polic
         node = leaf
         while node != 0:
             parent = int(parents[node])
-            column = model.features[int(tree.feature[parent])].name
-            direction = policy.for_input(column).direction
+            feature = model.features[int(tree.feature[parent])]
+            sets_codes_apart = bool(feature.special_codes) and tree.threshold[parent] == np.inf
+            direction = None if sets_codes_apart else policy.for_input(feature.name).direction
             lower_child = tree.left[parent] if direction == "up" else tree.right[parent]
             is_capped = node == lower_child
             if direction and is_capped == is_too_low:
-                return column
+                return feature.name
             node = parent
     return None
 

@@ -136,11 +136,10 @@ def test_the_plain_direction_is_that_of_the_weighted_rows():
     assert levels("direction", "--weight", "w") == ["warning"]
 
 
-@pytest.mark.parametrize("declared", ["direction = 'down'", "special = {'90' = 'unknown'}"])
-def test_the_data_is_not_asked_about_a_declared_direction_or_special_codes(declared):
+def test_the_data_is_not_asked_about_a_declared_direction():
     write_model(FALLS)
     write_rows(bands([10, 20, 30, 40, 50]))
-    write_policy(f"[inputs.debt]\n{declared}")
+    write_policy("[inputs.debt]\ndirection = 'down'")
     assert findings("direction", "--policy", POLICY) == []
 
 

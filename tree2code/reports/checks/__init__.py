@@ -28,6 +28,7 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
         *inputs.check_identifiers_and_leaks(model, sample),
         *fit.check_overfitting(model, sample),
         *decisions.check_blanking(model, sample),
+        *decisions.check_overridden_codes(model),
         *decisions.check_approval_rate(model, sample),
     ]
     if model.is_single_tree:

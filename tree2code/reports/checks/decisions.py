@@ -19,6 +19,7 @@ from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.policy import Policy
 from tree2code.policy.adverse import stated_class
 from tree2code.policy.cutoffs import is_tuned
+from tree2code.policy.reasons import codes_caught_as_amounts
 from tree2code.reports.checks.findings import list_rules
 from tree2code.wording import words
 
@@ -50,6 +51,25 @@ def check_adverse_class(model: Model, policy: Policy | None) -> Iterator[Finding
         level: Severity = "warning" if model.positive_stated else "failure"
         message = f"The model declines those for whom {words.target(model)} is likely to be {label}"
         yield Finding(level, "adverse class", f"{message}, which reads as the good outcome.")
+
+
+def check_overridden_codes(model: Model) -> Iterator[Finding]:
+    """Warn of each special code that an override approves because its number falls in a range of amounts.
+
+    Only an override without a reason does that. One with a reason refers such a code.
+    """
+    if not (model.policy and model.decisions):
+        return
+    for number, override in enumerate(model.policy.overrides, 1):
+        if override.decision != "approve" or override.reason:
+            continue
+        for feature_index, code in codes_caught_as_amounts(model, model.policy, override):
+            message = (
+                f"P{number} approves rows whose {words.input_name(model, feature_index)} is "
+                f"{words.value(model, feature_index, code)}, which is no amount. If that is meant, add "
+                f"one_of = [{words.number(code)}] to its test. To refer them, give it a reason."
+            )
+            yield Finding("warning", "special code", message)
 
 
 def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:

@@ -1,15 +1,17 @@
 """Checks of what a model reads, and of how each input moves its output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.directions import ELDERLY_AGE, apparent_directions, worst_reversal
+from tree2code.analysis.directions import ELDERLY_AGE, amount_condition, apparent_directions, worst_reversal
 from tree2code.analysis.sample import Sample
+from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.metadata import Finding
-from tree2code.ir.policy import InputPolicy, Policy
+from tree2code.ir.policy import Policy
+from tree2code.ir.regions import Interval
 from tree2code.reports.checks.findings import list_rules
 from tree2code.tables.column_names import loose_name
 from tree2code.training.identifiers import find_identifiers
@@ -61,12 +63,20 @@ def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Ite
         return
     if policy is None:
         policy = Policy()
-    input_policies = [policy.for_input(feature.name) for feature in model.features]
-    for expected in _expected_directions(model, sample, input_policies):
-        yield from _check_direction(model, expected)
-    for feature_index, input_policy in enumerate(input_policies):
-        if input_policy.is_age:
-            yield from _check_age(model, feature_index)
+    for expected in _expected_directions(model, sample, policy):
+        yield from _check_direction(model, expected, _amounts(model, sample, policy, expected.feature_index))
+    for feature_index, feature in enumerate(model.features):
+        if policy.for_input(feature.name).is_age:
+            yield from _check_age(model, feature_index, _amounts(model, sample, policy, feature_index))
+
+
+def _amounts(model: Model, sample: Sample, policy: Policy, feature_index: int) -> Interval:
+    """Return the condition that an input's amounts meet, and its special codes do not."""
+    feature = model.features[feature_index]
+    values = amounts_in(feature, sample.encoded[:, feature_index], policy)
+    values = values[~np.isnan(values)]
+    seen = (float(values.min()), float(values.max())) if len(values) else (-np.inf, np.inf)
+    return amount_condition(feature, policy, seen)
 
 
 class _ExpectedDirection(NamedTuple):
@@ -77,10 +87,9 @@ class _ExpectedDirection(NamedTuple):
     is_declared: bool  # by the policy, and not only apparent in the data
 
 
-def _expected_directions(
-    model: Model, sample: Sample, input_policies: Sequence[InputPolicy]
-) -> Iterator[_ExpectedDirection]:
+def _expected_directions(model: Model, sample: Sample, policy: Policy) -> Iterator[_ExpectedDirection]:
     """Yield the declared directions, and then those that the data shows for the other inputs."""
+    input_policies = [policy.for_input(feature.name) for feature in model.features]
     for feature_index, input_policy in enumerate(input_policies):
         if input_policy.direction:
             sign = _UP if input_policy.direction == "up" else _DOWN
@@ -88,15 +97,14 @@ def _expected_directions(
     if sample.target is None:
         return
     outcomes = sample.target == model.positive if model.classes else sample.target
-    for feature_index, sign in apparent_directions(model.features, sample.encoded, outcomes, sample.weights).items():
-        input_policy = input_policies[feature_index]
-        # Special codes are not amounts, so a trend across them means nothing.
-        if not input_policy.direction and not input_policy.special:
+    signs = apparent_directions(model.features, sample.encoded, outcomes, sample.weights, policy)
+    for feature_index, sign in signs.items():
+        if not input_policies[feature_index].direction:
             yield _ExpectedDirection(feature_index, sign, is_declared=False)
 
 
-def _check_direction(model: Model, expected: _ExpectedDirection) -> Iterator[Finding]:
-    pair = worst_reversal(model, expected.feature_index, expected.sign)
+def _check_direction(model: Model, expected: _ExpectedDirection, amounts: Interval) -> Iterator[Finding]:
+    pair = worst_reversal(model, expected.feature_index, expected.sign, amounts=amounts)
     if pair is None:
         return
     name = words.input_name(model, expected.feature_index)
@@ -107,8 +115,8 @@ def _check_direction(model: Model, expected: _ExpectedDirection) -> Iterator[Fin
     yield Finding("failure" if expected.is_declared else "warning", "direction", message)
 
 
-def _check_age(model: Model, feature_index: int) -> Iterator[Finding]:
-    pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY_AGE, 0))
+def _check_age(model: Model, feature_index: int, amounts: Interval) -> Iterator[Finding]:
+    pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY_AGE, 0), amounts=amounts)
     if pair is not None:
         example = _describe_pair(model, feature_index, pair)
         yield Finding("failure", "age", f"An age of {ELDERLY_AGE} or more counts against an applicant: {example}")

@@ -1,18 +1,22 @@
 """Measures the baselines that a model stores: the bins to watch, and the totals of its own rows in them."""
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.analysis.metrics import effective_rows
 from tree2code.analysis.sample import Sample
+from tree2code.analysis.special_codes import amounts_in
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
 from tree2code.ir.metadata import Baselines, WatchedInput
+from tree2code.ir.policy import special_codes_of
 from tree2code.reports.monitoring.totals import HUGE, count_totals, watched_scores
 from tree2code.tables.cells.float32 import as_written
 
 _MAX_INPUTS = 60  # so that the counting query stays within every engine's limit on columns
 _MAX_CATEGORIES = 20
+_MAX_CODE_BINS = 420  # over all inputs, for the same reason
 _MAX_ROWS_FOR_DECILES = 100_000
 _DECILES = np.arange(1, 10) / 10
 _JUST_BELOW_ZERO = -1e-300  # the nearest float is subnormal, and not every engine reads those
@@ -36,13 +40,22 @@ def measure_baselines(model: Model, sample: Sample) -> Baselines:
     """
     subsample = sample.at_most(_MAX_ROWS_FOR_DECILES).encoded
     watched = []
-    for index in _inputs_to_watch(model):
+    indices = _inputs_to_watch(model)
+    codes = {index: list(special_codes_of(model.policy, model.features[index])) for index in indices}
+    n_inputs_with_codes = sum(map(bool, codes.values()))
+    for index in indices:
         feature = model.features[index]
         values = feature.prepare(sample.encoded[:, index])
         if feature.is_categorical:
             watched.append(_watch_categories(index, values, len(feature.categories)))
         else:
-            watched.append(_watch_number(index, feature, values, feature.prepare(subsample[:, index])))
+            amounts = amounts_in(feature, sample.encoded[:, index], model.policy)
+            bins = _watch_number(index, feature, amounts, amounts_in(feature, subsample[:, index], model.policy))
+            if codes[index]:
+                bins = structs.replace(
+                    bins, codes=_bin_codes(codes[index], values, _MAX_CODE_BINS // n_inputs_with_codes)
+                )
+            watched.append(bins)
     score_edges = []
     if len(model.classes) <= 2:
         score_edges = _decile_edges(watched_scores(model, model.raw_scores(subsample)))
@@ -82,7 +95,7 @@ def _watch_categories(feature_index: int, codes: Floats, n_categories: int) -> W
 
 
 def _watch_number(feature_index: int, feature: Feature, values: Floats, subsample: Floats) -> WatchedInput:
-    """Return bins for a numeric input. The range is that of all its values, and the deciles those of a subsample."""
+    """Return bins for a numeric input. The range is that of all its amounts, and the deciles those of a subsample."""
     values = values[np.abs(values) < HUGE]  # this drops NaN too
     subsample = subsample[np.abs(subsample) < HUGE]
     if not len(subsample):
@@ -95,6 +108,15 @@ def _watch_number(feature_index: int, feature: Feature, values: Floats, subsampl
     edges = [below_lowest, *_decile_edges(subsample), float(ends.max())]
     median = np.median(subsample).clip(-_MAX_CENTRE, _MAX_CENTRE)
     return WatchedInput(feature_index, edges, categories=[], centre=float(np.float32(median)))
+
+
+def _bin_codes(codes: list[float], values: Floats, max_bins: int) -> list[list[float]]:
+    """Return a bin for each special code. If there are too many, the rarest share the last."""
+    if len(codes) <= max_bins:
+        return [[code] for code in sorted(codes)]
+    commonest_first = sorted(codes, key=lambda code: -np.count_nonzero(values == code))
+    own_bins = [[code] for code in sorted(commonest_first[: max_bins - 1])]
+    return [*own_bins, sorted(commonest_first[max_bins - 1 :])]
 
 
 def _with_float32_readings(values: Floats) -> Floats:

@@ -11,7 +11,7 @@ from tree2code.backends.charts import Axis, Box, Chart, Series, lay_out_chart
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.reports.monitoring.drift import Drift, PeriodDrift
-from tree2code.reports.monitoring.totals import ROWS, Bins, input_bins, segment_bins
+from tree2code.reports.monitoring.totals import ROWS, Bins, code_bin_names, input_bins, segment_bins
 from tree2code.wording import words
 
 _MAX_INPUT_CHARTS = 12
@@ -106,7 +106,7 @@ def _input_chart(model: Model, watched: WatchedInput, baseline: Totals, batch: T
     """Return a chart of the share of rows in each of an input's bins."""
     if watched.edges:
         upper_edges = [words.value(model, watched.input, edge) for edge in watched.edges[1:]]
-        axis = Axis.of_labels("Up to", ["below", *upper_edges, "above", "missing"])
+        axis = Axis.of_labels("Up to", ["below", *upper_edges, "above", *code_bin_names(model, watched), "missing"])
     else:
         categories = model.features[watched.input].categories
         common = [str(categories[code]) for code in watched.categories]

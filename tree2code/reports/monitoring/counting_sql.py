@@ -12,7 +12,7 @@ The counts of bands, rules, classes and decisions need no columns of their own, 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from tree2code.backends import Options
@@ -124,8 +124,9 @@ def _input_measures(model: Model, watched: WatchedInput, value: str, dialect: Di
     measures = {}
     if watched.edges:
         offset = f"({value} - {dialect.double(watched.centre)})"
+        is_summed = _unless_a_code(f"abs({value}) < 1e100", watched, value, dialect)
         for name, amount in (("sum", offset), ("squares", f"{offset} * {offset}")):
-            measures[f"{name}{watched.input}_0"] = f"CASE WHEN abs({value}) < 1e100 THEN {amount} ELSE 0 END"
+            measures[f"{name}{watched.input}_0"] = f"CASE WHEN {is_summed} THEN {amount} ELSE 0 END"
         conditions = _number_bin_conditions(watched, value, dialect)
     else:
         conditions = _category_bin_conditions(model, watched, value, dialect)
@@ -137,7 +138,21 @@ def _input_measures(model: Model, watched: WatchedInput, value: str, dialect: Di
 def _number_bin_conditions(watched: WatchedInput, value: str, dialect: Dialect) -> list[str]:
     edges = [dialect.compared(edge) for edge in watched.edges]
     between_edges = [f"{value} > {low} AND {value} <= {high}" for low, high in pairwise(edges)]
-    return [f"{value} <= {edges[0]}", *between_edges, f"{value} > {edges[-1]}", f"{value} IS NULL"]
+    ranges = [f"{value} <= {edges[0]}", *between_edges, f"{value} > {edges[-1]}"]
+    amounts = [_unless_a_code(condition, watched, value, dialect) for condition in ranges]
+    codes = [f"{value} IN ({_number_list(codes, dialect)})" for codes in watched.codes]
+    return [*amounts, *codes, f"{value} IS NULL"]
+
+
+def _unless_a_code(condition: str, watched: WatchedInput, value: str, dialect: Dialect) -> str:
+    """Return a condition on a number that none of its special codes meets."""
+    if not watched.codes:
+        return condition
+    return f"{condition} AND {value} NOT IN ({_number_list(chain.from_iterable(watched.codes), dialect)})"
+
+
+def _number_list(numbers: Iterable[float], dialect: Dialect) -> str:
+    return ", ".join(map(dialect.compared, numbers))
 
 
 def _category_bin_conditions(model: Model, watched: WatchedInput, value: str, dialect: Dialect) -> list[str]:

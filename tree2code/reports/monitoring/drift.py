@@ -11,7 +11,7 @@ from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.reports.monitoring.shifts import Shift, measure_shifts
 from tree2code.reports.monitoring.significance import alert_limit, population_stability_index
-from tree2code.reports.monitoring.totals import ROWS, Bins, input_bins, input_moments, segment_bins
+from tree2code.reports.monitoring.totals import ROWS, Bins, code_bin_names, input_bins, input_moments, segment_bins
 
 SCORE = "(score)"  # the key of the scores' PSI, among those of the inputs
 
@@ -24,13 +24,17 @@ class FigurePair(NamedTuple):
 
 
 class InputDrift(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One input's figures. Only a number has a mean and a spread, which is its standard deviation."""
+    """One input's figures. Only a number has a mean and a spread, which is its standard deviation.
+
+    Both are of its amounts, without its special codes.
+    """
 
     input: str
     missing: FigurePair  # as a share of the rows
     new_or_out_of_range: int  # the batch's rows with a category that training never saw, or beyond its range
     mean: FigurePair | None = None
     spread: FigurePair | None = None
+    special_codes: dict[str, FigurePair] = msgspec.field(default_factory=dict)  # the share of each, by its name
 
 
 @dataclass(frozen=True)
@@ -111,8 +115,9 @@ def _input_drift(model: Model, watched: WatchedInput, baseline: Totals, batch: T
     feature = model.features[watched.input]
     bins = input_bins(watched)
     batch_counts = bins.read(batch)
-    missing = FigurePair(_missing_share(bins.read(baseline)), _missing_share(batch_counts))
-    n_new = batch_counts[-2]  # unseen categories, or numbers above the range
+    shares = list(map(FigurePair, _shares(bins.read(baseline)), _shares(batch_counts)))
+    *code_shares, missing = shares[watched.value_cells :]
+    n_new = batch_counts[watched.value_cells - 1]  # unseen categories, or numbers above the range
     if watched.edges:
         n_new += batch_counts[0]  # numbers below the range
     if feature.kind != "number":
@@ -121,8 +126,9 @@ def _input_drift(model: Model, watched: WatchedInput, baseline: Totals, batch: T
     after = input_moments(watched, batch)
     mean = FigurePair(before.mean if before else None, after.mean if after else None)
     spread = FigurePair(before.spread if before else None, after.spread if after else None)
-    return InputDrift(feature.name, missing, int(n_new), mean, spread)
+    special_codes = dict(zip(code_bin_names(model, watched), code_shares, strict=True))
+    return InputDrift(feature.name, missing, int(n_new), mean, spread, special_codes)
 
 
-def _missing_share(counts: Floats) -> float:
-    return float(counts[-1] / max(1, counts.sum()))
+def _shares(counts: Floats) -> list[float]:
+    return list((counts / max(1, counts.sum())).tolist())

@@ -11,8 +11,10 @@ from tree2code.wording.section import Section
 
 
 def drift_sections(drift: Drift) -> list[Section]:
-    """Return the alerts, each input's figures and, if the rows have periods, the trend."""
+    """Return the alerts, each input's figures and special codes and, if the rows have periods, the trend."""
     sections = [_alerts_section(drift), _inputs_section(drift)]
+    if any(figures.special_codes for figures in drift.inputs):
+        sections.append(_codes_section(drift))
     if drift.trend:
         sections.append(_trend_section(drift))
     return sections
@@ -53,6 +55,16 @@ def _inputs_section(drift: Drift) -> Section:
         table.append(row)
     note = f"From baseline to batch. The PSI of the scores is {drift.psi[SCORE]:.3f}; no alert rests on a PSI."
     return Section("Inputs", [note], table)
+
+
+def _codes_section(drift: Drift) -> Section:
+    table = [("Input", "Code", "Share of the rows")]
+    for figures in drift.inputs:
+        for code, shares in figures.special_codes.items():
+            table.append((words.name(figures.input), code, _describe_change(shares, "{:.1%}".format)))
+    return Section(
+        "Special codes", ["From baseline to batch. No code counts toward a mean, a spread or a range."], table
+    )
 
 
 def _describe_change(pair: FigurePair | None, format_figure: Callable[[float], str]) -> str:

@@ -14,6 +14,7 @@ from tree2code.reports.monitoring.significance import Amounts, Proportion, compa
 from tree2code.reports.monitoring.totals import (
     OUTCOME_TOTALS,
     Bins,
+    code_bin_names,
     decision_words,
     input_bins,
     input_moments,
@@ -73,8 +74,8 @@ class _HistogramPair:
     def read(cls, bins: Bins, baseline: Totals, batch: Totals) -> "_HistogramPair":
         return cls(bins.read(baseline), bins.read(batch))
 
-    def without_last_bin(self) -> "_HistogramPair":
-        return _HistogramPair(self.baseline[:-1], self.batch[:-1])
+    def first_bins(self, n_bins: int) -> "_HistogramPair":
+        return _HistogramPair(self.baseline[:n_bins], self.batch[:n_bins])
 
     def test(self, chosen_bins: Sequence[int], subject: str, claim: str, remark: str = "") -> Iterator[Shift]:
         """Yield the test of the share of rows that are in the chosen bins. `claim` says what is true of those."""
@@ -85,12 +86,14 @@ class _HistogramPair:
 
 
 def _input_shifts(model: Model, watched: WatchedInput, baseline: Totals, batch: Totals) -> Iterator[Shift]:
-    """Test how often an input is missing, and then its values among the rows that have one."""
+    """Test how often an input is missing or has each special code, and then its values among the other rows."""
     name = words.input_name(model, watched.input)
     counts = _HistogramPair.read(input_bins(watched), baseline, batch)
     missing_bin = watched.cells - 1
     yield from counts.test([missing_bin], f"gaps in {name}", f"{name} is missing")
-    present = counts.without_last_bin()
+    for bin_index, code in enumerate(code_bin_names(model, watched), watched.value_cells):
+        yield from counts.test([bin_index], f"{code} in {name}", f"{name} is {code}")
+    present = counts.first_bins(watched.value_cells)
     if watched.edges:
         yield from _number_shifts(model, watched, present, _moments_remark(model, watched, baseline, batch))
     else:

@@ -4,7 +4,8 @@ Totals are a flat dict whose keys are the name of a histogram and the number of 
 
     rows_0          the number of rows
     input3_5        the rows in bin 5 of input 3
-    sum3_0          the sum of input 3, less its `centre` in each row, which gives its mean
+    sum3_0          the sum of input 3, less its `centre` in each row, which gives its mean; a special code
+                    adds nothing
     squares3_0      the sum of the squares of those differences, which gives its standard deviation
     band_2          the rows whose score is in band 2; the bands lie between the baseline's deciles
     rule_4          the rows that meet rule 4, in a single tree
@@ -20,7 +21,8 @@ Outcomes are totalled by segment. The segments are a single tree's rules, or an 
 
 An input's last bin holds its missing values. The bins before it are:
 
-    a number        below the range seen | up to each decile | up to the highest value seen | above that
+    a number        below the range seen | up to each decile | up to the highest value seen | above that |
+                    each special code
     a category      each common category | all the rarer ones | those that training never saw
 
 Every total is a sum, so the totals of two sets of rows add up to the totals of both together.
@@ -34,6 +36,7 @@ import numpy as np
 
 from tree2code.ir import Feature, Floats, Ints, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
+from tree2code.wording import words
 
 ROWS = "rows_0"
 OUTCOME_TOTALS = ("known", "hits", "hitsquares")
@@ -54,6 +57,14 @@ class Bins(NamedTuple):
 def input_bins(watched: WatchedInput) -> Bins:
     """Return the bins of an input's values."""
     return Bins(f"input{watched.input}", watched.cells)
+
+
+def code_bin_names(model: Model, watched: WatchedInput) -> list[str]:
+    """Return what each of an input's bins for special codes holds, in words."""
+    return [
+        words.value(model, watched.input, codes[0]) if len(codes) == 1 else "a rarer special code"
+        for codes in watched.codes
+    ]
 
 
 def score_bins(baselines: Baselines) -> Bins:
@@ -96,8 +107,8 @@ class Moments(NamedTuple):
 
 
 def input_moments(watched: WatchedInput, totals: Totals) -> Moments | None:
-    """Return the mean and the standard deviation of a numeric input, or None if it is missing in every row."""
-    n_present = float(input_bins(watched).read(totals)[:-1].sum())
+    """Return the mean and the standard deviation of a numeric input, or None if no row has an amount."""
+    n_present = float(input_bins(watched).read(totals)[: watched.value_cells].sum())
     if not n_present:
         return None
     mean_offset = totals.get(f"sum{watched.input}_0", 0.0) / n_present
@@ -127,9 +138,11 @@ def count_totals(
     for watched in baselines.watched:
         feature = model.features[watched.input]
         values = feature.prepare(np.ascontiguousarray(encoded[:, watched.input]))
-        tally.add(input_bins(watched).name, _bin_of_each_value(watched, feature, values))
+        bins = _bin_of_each_value(watched, feature, values)
+        tally.add(input_bins(watched).name, bins)
         if watched.edges:
-            offsets = np.where(np.abs(values) < HUGE, values - watched.centre, 0.0)
+            is_summed = (bins < watched.value_cells) & (np.abs(values) < HUGE)
+            offsets = np.where(is_summed, values - watched.centre, 0.0)
             tally.add(f"sum{watched.input}", only_bin, offsets)
             tally.add(f"squares{watched.input}", only_bin, offsets * offsets)
 
@@ -182,7 +195,11 @@ class _Tally:
 
 def _bin_of_each_value(watched: WatchedInput, feature: Feature, values: Floats) -> Ints:
     if watched.edges:
-        return np.searchsorted([*watched.edges, np.inf], values)  # NaN sorts last
+        bins = np.searchsorted(watched.edges, values)
+        for bin_index, special_codes in enumerate(watched.codes, watched.value_cells):
+            bins[np.isin(values, special_codes)] = bin_index
+        bins[np.isnan(values)] = watched.cells - 1
+        return bins
     # The table has an entry for each category's code, then one for unseen categories, and last one for missing.
     n_common = len(watched.categories)
     rarer_bin, unseen_bin, missing_bin = range(n_common, watched.cells)
