@@ -121,3 +121,28 @@ def test_the_previous_version_is_not_overwritten(run, loans, loan_model):
     run("compile", loan_model, "--to", "rules", "-o", "out")
     run("train", loans, "--target", "defaulted", "--max-depth", 1, "-o", "new.json")
     assert "is an input" in run("compile", "new.json", "--previous", "out/model.json", "-o", "out", status=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_models_that_differ_in_their_codes_and_missing_numbers_are_compared_exactly(seed):
+    old_feature = Feature("x", special_codes=(-8.0, 0.0), missing_values=(-9.0, 99.0), missing_between=(-1.0, -1.0))
+    new_feature = Feature("x", special_codes=(-9.0, -8.0, 0.5), missing_values=(-1.0, 0.0))
+    old = random_model(seed, splits=8, features=(old_feature,))
+    new = random_model(seed + 10, splits=8, features=(new_feature,))
+    shared = with_shared_inputs(old, new)
+    values = np.array([np.nan, -9, -8, 99, *np.arange(-30, 30) / 10])
+    prepared = shared.features[0].prepare(values)
+    times_found = np.zeros(len(values), int)
+    labelled = [label_with_answers(model, shared, None) for model in (old, new)]
+    for difference in find_differences(shared, *labelled):
+        times_found += meets(difference.region[0], shared.features[0], prepared)
+    assert times_found.tolist() == (old.predict(values[:, None]) != new.predict(values[:, None])).tolist()
+
+
+def test_a_range_of_missing_numbers_can_be_compared_with_the_list_of_its_whole_numbers():
+    ranged = random_model(0, features=(Feature("x", missing_between=(-9.0, -7.0)),))
+    listed = random_model(0, features=(Feature("x", missing_values=(-9.0, -8.0, -7.0)),))
+    found = changes.compare_models(ranged, listed)
+    assert (found.regions, found.read_otherwise) == ([], ["x"])
+    with pytest.raises(tree2code.Tree2CodeError, match="read 'x' differently"):
+        changes.compare_models(ranged, random_model(0, features=(Feature("x", missing_values=(-9.0, -7.0)),)))

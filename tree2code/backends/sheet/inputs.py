@@ -49,7 +49,7 @@ def input_notes(model: Model) -> Iterator[str]:
     if any(map(_is_whole_number, used_features)):
         yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
     if any(special_codes_of(model.policy, feature) for feature in used_features):
-        yield "A special code meets a condition only if it is named there. Any other number is an ordinary value."
+        yield 'A special code meets only "not blank", and conditions that name it. Other numbers are ordinary values.'
 
 
 def describe_input(model: Model, feature_index: int) -> InputDescription:

@@ -13,6 +13,12 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Feature, Model, Tree
+from tree2code.reports.changes.shared_codes import (
+    can_share_codes,
+    differ_only_in_fractions,
+    shared_exceptions,
+    with_shared_codes,
+)
 
 # What a text means to an input is one of its categories, or one of these.
 _MISSING = object()
@@ -31,8 +37,7 @@ def with_shared_inputs(old: Model, new: Model) -> Model:
             raise Tree2CodeError(f"The two models read {name!r} differently, so their rules cannot be compared.")
         feature = used_by_new.get(name, old_feature)
         categories: Any = tuple(dict.fromkeys([*feature.categories, *old_feature.categories]))
-        special_codes = tuple(sorted({*feature.special_codes, *old_feature.special_codes}))
-        features[name] = replace(feature, categories=categories, special_codes=special_codes, whole=False)
+        features[name] = replace(with_shared_codes(feature, old_feature), categories=categories, whole=False)
     return replace(new, features=tuple(features.values()), decisions=None)
 
 
@@ -52,7 +57,8 @@ def on_shared_inputs(model: Model, tree: Tree, shared: Model) -> Tree:
             for code, category in enumerate(shared.features[tested[node]].categories)
             if goes_left.get(category, tree.unseen_left[node])
         )
-    return replace(tree, feature=tested, left_categories=left_categories)
+    exceptions = shared_exceptions(model.features, tree, [shared.features[index] for index in shared_indices])
+    return replace(tree, feature=tested, left_categories=left_categories, exceptions=exceptions)
 
 
 def inputs_read_differently(old: Model, new: Model) -> list[str]:
@@ -66,7 +72,7 @@ def inputs_read_differently(old: Model, new: Model) -> list[str]:
         known_to_both = {_MISSING, *(set(new_feature.categories) & set(old_feature.categories))}
         disagreements = _disagreements(new_feature, old_feature)
         spells_otherwise = any(meanings & known_to_both for meanings in disagreements)
-        if spells_otherwise or not _have_same_missing_numbers(new_feature, old_feature):
+        if spells_otherwise or differ_only_in_fractions(new_feature, old_feature):
             names.append(name)
     return names
 
@@ -79,32 +85,9 @@ def _contradict(first: Feature, second: Feature) -> bool:
     """Return whether some cell is one known value to the first input, and another to the second."""
     if first.kind != second.kind or first.rounding != second.rounding:
         return True
-    if not _have_same_missing_numbers(first, second) and not _have_same_missing_whole_numbers(first, second):
+    if not can_share_codes(first, second):
         return True
     return any(_UNKNOWN not in meanings for meanings in _disagreements(first, second))
-
-
-def _have_same_missing_numbers(first: Feature, second: Feature) -> bool:
-    return _missing_ranges(first) == _missing_ranges(second)
-
-
-def _missing_ranges(feature: Feature) -> set[tuple[float, float]]:
-    ranges = {(value, value) for value in feature.missing_values}
-    return ranges | {feature.missing_between} if feature.missing_between else ranges
-
-
-def _have_same_missing_whole_numbers(first: Feature, second: Feature) -> bool:
-    """Return whether one input lists just the whole numbers of the other's range, as -9, -8 and -7 for -9 to -7.
-
-    A format 1 file holds such a range where a model that is trained with the same options has the list.
-    """
-    ranged, listed = (first, second) if first.missing_between else (second, first)
-    if ranged.missing_between is None or ranged.missing_values or listed.missing_between:
-        return False
-    low, high = ranged.missing_between
-    values = listed.missing_values
-    is_unbroken = values == tuple(low + step for step in range(len(values)))
-    return is_unbroken and values[-1:] == (high,)
 
 
 def _disagreements(first: Feature, second: Feature) -> list[set[object]]:
