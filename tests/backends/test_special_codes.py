@@ -11,6 +11,7 @@ from random_models import FEATURES, random_model, random_rows
 
 import tree2code
 from tree2code.analysis.sample import EncodedTable
+from tree2code.analysis.shapley import shapley_values
 from tree2code.backends.sheet.region_chart import region_chart
 from tree2code.backends.sheet.rules import describe_rules
 from tree2code.derivation import derive
@@ -136,6 +137,20 @@ def test_tidying_moves_thresholds_past_codes_and_leaves_each_code_on_its_side():
     tidied = tidy_thresholds(model, rows)
     assert tidied.only_tree.threshold[0] == 100
     assert tidied.predict([[20], [100.5], [104], [130]]).tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shapley_values_follow_the_codes(seed):
+    model = random_model(seed, "regression", features=FEATURES[-2:])
+    rows = random_rows(seed, model, 40)
+    for row in rows[:5]:
+        only_first, only_second = np.where([True, False], row, rows), np.where([False, True], row, rows)
+        both, first, second, neither = (
+            model.predict(mixed).mean() for mixed in (row[None], only_first, only_second, rows)
+        )
+        expected = [(first - neither + both - second) / 2, (second - neither + both - first) / 2]
+        tree = model.only_tree
+        assert shapley_values(model, tree, tree.value[:, 0], row[None], rows, [0, 1])[0] == pytest.approx(expected)
 
 
 def test_a_policy_can_ask_about_any_interval():
