@@ -1,5 +1,6 @@
 """Special codes under a policy: their reasons, referrals and overrides, with directions, and in the draft."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -141,7 +142,10 @@ def test_the_draft_has_a_run_of_codes_and_the_direction_of_the_amounts(run):
     run("init", ROWS, "--target", "bad", "-o", POLICY)
     drafted = tomllib.loads(Path(POLICY).read_text())["inputs"]["x"]
     assert (list(drafted["special"]), drafted["direction"]) == (["-9", "-8", "-7"], "up")
-    assert "# -8 looks like a code. It is in 12.5% of rows, and " in Path(POLICY).read_text()
+    comment = r"# -8 looks like a code. It is in (\d+) of the training rows, and ([\d.]+)% of those have the outcome."
+    rows, bad_rate = re.search(comment, Path(POLICY).read_text()).groups()
+    assert 50 < int(rows) <= 100
+    assert float(bad_rate) == pytest.approx(70, abs=10)
 
 
 def test_an_explanation_names_a_code_by_its_meaning(run):

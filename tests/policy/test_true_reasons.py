@@ -51,6 +51,8 @@ def path_tests(model, encoded):
         elif feature.is_categorical:
             left = value in tree.left_categories[node] if value >= 0 else tree.unseen_left[node]
             sets.append({at for at in range(len(feature.categories)) if (at in tree.left_categories[node]) == left})
+        elif value in tree.exceptions.get(node, ()):
+            left = value > tree.threshold[node]
         else:
             left = value <= tree.threshold[node]
             (ceilings if left else floors).append(tree.threshold[node])

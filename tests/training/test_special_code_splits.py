@@ -107,6 +107,35 @@ def test_more_codes_than_are_enumerated(criterion, classes, weighted):
         assert_every_split_is_best(coded_table(seed, 260, classes, weighted, MANY_CODES), GrowthSettings(criterion, 4))
 
 
+@pytest.mark.parametrize("rows", [30, 5000])
+@pytest.mark.parametrize(
+    "pool", [[-9], [np.nan], [-9, -8, np.nan], [1, 2], [1, 999], [-np.inf, -9, 3, np.inf], [-9, -8, *range(254)]]
+)
+def test_columns_with_no_amounts_no_codes_or_extreme_values(pool, rows):
+    rng = np.random.default_rng(0)
+    choice = rng.integers(len(pool), size=rows)
+    target = (rng.random(rows) < rng.random(len(pool))[choice]).astype(int)
+    column = np.array(pool, float)[choice, None]
+    data = Dataset((Feature("x", special_codes=CODES),), column, target, (0, 1))
+    assert_every_split_is_best(data, GrowthSettings(max_depth=2))
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_under_a_direction_the_root_is_the_best_split_that_keeps_to_it(direction):
+    for seed in range(10):
+        data = coded_table(seed, 120, 0, weighted=False)
+        column, target = data.encoded[:, 0], data.target
+        one_input = replace(data, features=data.features[:1], encoded=column[:, None])
+        model, _ = fit(one_input, GrowthSettings("squared_error", 1, monotonic=(direction,)))
+        lefts = np.concatenate(list(every_split(column, CODES)))
+        lefts = lefts[~lefts.all(axis=1)]
+        rises = ~lefts @ target / (~lefts).sum(axis=1) - lefts @ target / lefts.sum(axis=1)
+        keeps_amounts_together = lefts[:, ~np.isin(column, CODES)].all(axis=1)
+        scoring = (target, np.ones(120), "squared_error", 0)
+        best = gains_of(lefts[keeps_amounts_together | (direction * rises >= 0)], *scoring).max()
+        assert gains_of(rows_in_nodes(model, column[:, None])[1:2], *scoring)[0] == pytest.approx(best)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_hundreds_of_codes_each_find_their_side(classes):
     rng = np.random.default_rng(0)

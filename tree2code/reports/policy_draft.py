@@ -41,7 +41,7 @@ class _DraftCode:
     """A likely special code, and what the training rows show of it."""
 
     code: int
-    share: float
+    rows: int
     bad_rate: float | None  # only with two classes, and if a training row has the code
 
 
@@ -172,7 +172,7 @@ def _draft_inputs(data: Dataset, positive_index: int | None, cutoff: float | Non
             bad_rate = None
             if positive_index is not None and weights[has_code].any():
                 bad_rate = float(np.average(outcomes[has_code], weights=weights[has_code]))
-            codes.append(_DraftCode(int(code), float(np.mean(values == code)), bad_rate))
+            codes.append(_DraftCode(int(code), int(has_code.sum()), bad_rate))
         inputs.append(
             _DraftInput(
                 column=feature.name,

@@ -87,7 +87,7 @@ class CodedCutScorer(CutScorer):
             cuts = np.flatnonzero(bounds > np.maximum(least_bounds, self._gains_to_match()).take(nodes))
             for start in range(0, len(cuts), self._cuts_at_once):
                 self._try_cuts(cuts[start : start + self._cuts_at_once], left, runs, gains)
-            bounds.ravel()[cuts] = 0
+            bounds.flat[cuts] = 0  # so that they are not tried again
         return gains
 
     def gain_upper_bounds(self, cumulative: Sums, in_bin: Sums, above_mean: Sums, columns: Ints) -> Floats:
