@@ -19,7 +19,7 @@ OPTIONS = SWITCHES | {
     *("jobs", "keep", "key", "max-depth", "min-impurity-decrease", "min-samples-leaf", "min-samples-split", "missing"),
     *("monotone", "name", "node", "output", "outputs", "policy", "positive", "prefix", "previous", "row", "seed"),
     *("separator", "sheet", "table", "target", "task", "to", "trees", "types", "view", "weight"),
-    *("max-rules", "search", "special"),
+    *("max-rules", "min-rows", "prune", "regrow", "search", "special", "split", "suggest", "threshold", "why"),
 }
 
 # `import` is a keyword in Python, so these have no literal counterpart.

@@ -139,3 +139,8 @@ def test_no_output_replaces_an_input(loans, loan_model, tmp_path):
         with pytest.raises(Tree2CodeError):
             write()
     assert table.read_bytes() == loans.read_bytes()
+
+
+def test_monitoring_a_database_refuses_marks_for_missing_values(loan_model):
+    with pytest.raises(Tree2CodeError, match="`missing=` applies to a file"):
+        tree2code.monitor(loan_model, emit_sql="sqlite", missing="-1")

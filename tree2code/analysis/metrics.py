@@ -103,7 +103,7 @@ class CutoffTable(NamedTuple):
     probabilities: Floats
     rows: Floats  # their weight, if `weighted`
     positives: Floats  # the positive ones among those rows
-    last_rule: Ints  # the line holds the rules from R1 to this one
+    n_rules: Ints  # the line holds this many rules, from the lowest probability up
     counted: Ints  # the number of its rows, whatever their weights
     weighted: bool
 
@@ -128,7 +128,7 @@ def cutoff_table(model: Model) -> CutoffTable | None:
         probabilities=probabilities,
         rows=running_total(rule_totals.sum(axis=1)),
         positives=running_total(rule_totals[:, positive]),
-        last_rule=np.bincount(line_of_rule).cumsum(),
+        n_rules=np.bincount(line_of_rule).cumsum(),
         counted=running_total(counts.rows[tree.leaves]).astype(np.int64),
         weighted=bool(weighted_totals),
     )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tree2code.api.comparing import Diff, diff
     from tree2code.api.compiling import compile
     from tree2code.api.drafting import init
+    from tree2code.api.editing import Revised, Suggestions, edit, edit_and_compare, refresh, refresh_and_compare
     from tree2code.api.emitting import emit, self_test
     from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
     from tree2code.api.importing import Import, convert, import_file, load
@@ -48,9 +49,11 @@ __all__ = [
     "Overview",
     "PolicyDraft",
     "Result",
+    "Revised",
     "RowExplanation",
     "Search",
     "SplitExplanation",
+    "Suggestions",
     "Summary",
     "Task",
     "Tree2CodeError",
@@ -61,6 +64,8 @@ __all__ = [
     "compile",
     "convert",
     "diff",
+    "edit",
+    "edit_and_compare",
     "emit",
     "explain",
     "file_error",
@@ -72,6 +77,8 @@ __all__ = [
     "logger",
     "monitor",
     "predict",
+    "refresh",
+    "refresh_and_compare",
     "self_test",
     "show",
     "show_progress",
@@ -85,6 +92,7 @@ _NAMES_IN = {
     "comparing": ("Diff", "diff"),
     "compiling": ("compile",),
     "drafting": ("init",),
+    "editing": ("Revised", "Suggestions", "edit", "edit_and_compare", "refresh", "refresh_and_compare"),
     "emitting": ("emit", "self_test"),
     "explaining": ("RowExplanation", "SplitExplanation", "explain"),
     "importing": ("Import", "convert", "import_file", "load"),

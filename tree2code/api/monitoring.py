@@ -99,6 +99,10 @@ def monitor(
     baselines = baselines_of(model)
     if output is not None:
         refuse_to_overwrite(Path(output), inputs)
+    if options.get("missing") and (emit_sql or data is None):
+        raise Tree2CodeError(
+            "--missing applies to a file. A database is read as the model's SQL reads it: give --missing in training."
+        )
     if emit_sql:
         sql_options = options_from(dialect=emit_sql, table=table, case=case)
         return CountingQuery(counting_query(model, baselines, sql_options, target, by))

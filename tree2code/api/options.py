@@ -24,6 +24,7 @@ NAMES_COLUMNS = {"names": "columns"}  # marks an option that may be given a colu
 
 _Amount = Annotated[float, Meta(ge=0, le=1e308)]
 _Code = Annotated[float, Meta(ge=-1e308, le=1e308)]
+_Nodes = Annotated[int | Sequence[int] | None, Meta(description="a node's number, or a list of them")]
 
 Switch = Annotated[bool, Meta(description="True or False")]
 Text = Annotated[str | None, Meta(description="text")]
@@ -94,6 +95,34 @@ class TrainOptions(ReadOptions, DecisionOptions, total=False):
     holdout: Annotated[Annotated[float, Meta(ge=0, lt=1)] | None, Meta(description="a share from 0 to under 1")]
     seed: Index
     jobs: Count
+
+
+class RevisionOptions(ReadOptions, total=False):
+    """What `edit` and `refresh` both take. docs/editing.md has the details."""
+
+    why: Annotated[str | Sequence[str] | None, Meta(description="a text, or a list of texts")]
+    target: Column
+    weight: Column
+    trust_pickle: Switch
+
+
+class EditOptions(RevisionOptions, total=False):
+    """The edits, by node."""
+
+    threshold: Annotated[Mapping[int, float | str] | None, Meta(description="a number or a date for each node")]
+    prune: _Nodes
+    split: Annotated[
+        Mapping[int, str | Annotated[Sequence[str | float], Meta(min_length=1)]] | None,
+        Meta(description="COLUMN or COLUMN:VALUE for each node"),
+    ]
+    regrow: _Nodes
+    max_rules: RuleBudget
+
+
+class RefreshOptions(RevisionOptions, total=False):
+    """How many new rows a rule needs to take their rate whole."""
+
+    min_rows: Count
 
 
 class _FileOptions(TypedDict, total=False):

@@ -18,6 +18,7 @@ from tree2code.ir.tree import parent_nodes
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.figures import figures_text
+from tree2code.wording.history import history_lines
 from tree2code.wording.metadata_summary import metadata_summary, settings_summary
 from tree2code.wording.section import Section
 
@@ -77,11 +78,14 @@ class Summary(Overview):
             width = max(len(words.name(name)) for name, _ in importances)
             for name, share in importances:
                 lines.append(f"  {words.name(name):{width}}  {share:6.1%}  {'#' * round(share * _LONGEST_BAR)}")
+        if history := history_lines(model):
+            lines += ["\nHistory", *(f"  {line}" for line in history)]
         return "\n".join(lines)
 
     def _facts(self) -> dict[str, Any]:
         rules = [describe_rules(self.model, tree_index) for tree_index in range(self.trees)]
-        return {**super()._facts(), "rules": rules}
+        history = self.model.provenance.history
+        return {**super()._facts(), "rules": rules, **({"history": history} if history else {})}
 
 
 @checks_options
@@ -129,7 +133,7 @@ def _overview_lines(model: Model) -> Iterator[str]:
 
 
 def _outline(model: Model, tree_index: int) -> Iterator[str]:
-    """Yield a line for each node, indented by its depth: the condition that leads to it, and its rule or number."""
+    """Yield a line for each node, indented by its depth: the condition that leads to it, its number and any rule."""
     tree = model.trees[tree_index]
     rules = {rule.node: rule for rule in describe_rules(model, tree_index)}
     parents = parent_nodes(tree)
@@ -142,6 +146,6 @@ def _outline(model: Model, tree_index: int) -> Iterator[str]:
         if tree.feature[node] == LEAF:
             rule = rules[node]
             evidence = f"; {rule.training}" if rule.training else ""
-            yield f"{line} -> R{rule.number}: {rule.outcome}{evidence}"
+            yield f"{line} [node {node}] -> R{rule.number}: {rule.outcome}{evidence}"
         else:
             yield f"{line} [node {node}]"

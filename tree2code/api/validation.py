@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin, get_type_hints
 
@@ -85,7 +86,12 @@ def _as_name(value: Any) -> Any:
 
 
 def _as_plain_python(value: Any) -> Any:
-    """Return NumPy's numbers as Python's, and any collection, such as a frame's column index, as a list."""
+    """Return NumPy's numbers as Python's, and any collection, such as a frame's column index, as a list.
+
+    A date becomes ISO text.
+    """
+    if isinstance(value, date | np.datetime64):
+        return str(value)
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Mapping):

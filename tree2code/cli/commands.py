@@ -78,6 +78,49 @@ def import_(as_json: bool, **arguments: Any) -> None:
         exit_unless_verified(imported.verification)
 
 
+@click.command()
+@options.model
+@options.data_argument
+@options.output_option("FILE", "The new model file to write.", required=False)
+@options.editing
+@options.revising
+@options.json
+def edit(output: Path | None, as_json: bool, **arguments: Any) -> None:
+    """Change a tree's splits, and log why. Nodes are numbered as `show` prints them for MODEL.
+
+    \b
+    Example:
+      tree2code edit model.json loans.csv --threshold 0=45 --prune 6 --why "Simpler" -o edited.json
+    """
+    if output is None and arguments["suggest"] is None:
+        raise click.UsageError("Missing option '-o' / '--output'.")
+    result = api.edit_and_compare(output=output, **arguments)
+    print_result(result, as_json)
+    if isinstance(result, api.Revised) and not as_json:
+        click.echo(f"Wrote {output}")
+
+
+@click.command()
+@options.model
+@options.data_argument
+@options.output_option("FILE", "The new model file to write.")
+@click.option(
+    "--min-rows", type=int, metavar="N", help="A rule with fewer rows keeps some of its old rate. Default: 30."
+)
+@options.revising
+@options.json
+def refresh(output: Path, as_json: bool, **arguments: Any) -> None:
+    """Give the same rules the rates of new rows.
+
+    \b
+    Example:
+      tree2code refresh model.json last_year.csv -o refreshed.json
+    """
+    print_result(api.refresh_and_compare(output=output, **arguments), as_json)
+    if not as_json:
+        click.echo(f"Wrote {output}")
+
+
 @click.command("compile")
 @options.model
 @options.output_option("DIR", "The folder to write.")
@@ -247,4 +290,19 @@ def diff(as_json: bool, **arguments: Any) -> None:
     print_and_exit(api.diff(**arguments), as_json)
 
 
-IN_ORDER_OF_USE = (build, train, import_, compile_, verify, predict, show, explain, init, check, monitor, diff)
+IN_ORDER_OF_USE = (
+    build,
+    train,
+    import_,
+    edit,
+    refresh,
+    compile_,
+    verify,
+    predict,
+    show,
+    explain,
+    init,
+    check,
+    monitor,
+    diff,
+)

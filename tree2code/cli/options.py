@@ -75,6 +75,21 @@ def _categories(_context: click.Context, _option: click.Parameter, values: Seque
     return categories
 
 
+def _by_node(_context: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[int, str] | None:
+    by_node: dict[int, str] = {}
+    for value in values:
+        node, _, text = value.partition("=")
+        if not node.strip().isdecimal() or not text:
+            raise click.BadParameter(f"Expected {option.metavar}, with a node's number, not {value!r}.")
+        if by_node.setdefault(int(node), text) != text:
+            raise click.BadParameter(f"Two values conflict at node {node}. Leave one out.")
+    return by_node or None
+
+
+def _node_numbers(items: list[str]) -> list[int | str]:
+    return [int(item) if item.isdecimal() else item for item in items]
+
+
 trust_pickle = click.option("--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs code.")
 model = together(click.argument("model", type=PATH), trust_pickle)
 policy = click.option("--policy", type=PATH, metavar="FILE", help="A policy file, as `init` drafts.")
@@ -166,6 +181,36 @@ training = together(
     click.option("--seed", type=int, help="Seeds the holdout and the folds."),
     click.option("--jobs", type=int, help="Threads. The tree is the same."),
     decision,
+)
+
+editing = together(
+    click.option(
+        "--threshold",
+        multiple=True,
+        metavar="NODE=VALUE",
+        callback=_by_node,
+        help="Move a split's threshold to this number or date.",
+    ),
+    list_option("--prune", "Make each of these splits one rule.", "NODES", _node_numbers),
+    click.option(
+        "--split",
+        multiple=True,
+        metavar="NODE=COLUMN[:VALUE]",
+        callback=_by_node,
+        help="Split a node in two: at the column's best split, at a threshold, or by setting apart a list of "
+        "categories, special codes or missing. It replaces all that is below the node.",
+    ),
+    list_option("--regrow", "Grow these nodes' branches afresh, below any new split there.", "NODES", _node_numbers),
+    click.option(
+        "--max-rules", type=int, metavar="N", help="The most rules to regrow to. Default: the model's budget."
+    ),
+    click.option("--suggest", type=int, metavar="NODE", help="List the node's best splits, and write nothing."),
+)
+
+revising = together(
+    click.option("--why", multiple=True, metavar="TEXT", help="The reason, for the model's history and the sheet."),
+    target,
+    click.option("--weight", metavar="COLUMN", help="A column of row weights. Default: the model's."),
 )
 
 compiling = together(

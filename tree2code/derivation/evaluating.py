@@ -5,6 +5,7 @@ import numpy as np
 from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
+from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
 from tree2code.ir.policy import Verdict
@@ -25,7 +26,7 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
         training=_figures(model, development),
         holdout=_figures(model, evaluation_rows) if has_holdout else None,
         weighted_totals=_weighted_totals(model, evaluation_rows),
-        outcomes=_decision_rates(model, evaluation_rows),
+        outcomes=decision_rates(model, evaluation_rows),
         decision_counts=_decision_counts(model, development),
         missing_shares=_missing_shares(model, development),
         typical=_typical_values(model, development),
@@ -47,7 +48,7 @@ def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:
     return list(tree.sum_below(np.column_stack(by_class)).tolist())
 
 
-def _decision_rates(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | None:
+def decision_rates(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | None:
     """Return, for each decision, how many of the rows get it and how often those turn out positive."""
     if rows.target is None or not (model.policy and model.decisions):
         return None
@@ -125,11 +126,14 @@ def _typical_values(model: Model, rows: Sample) -> tuple[float | None, ...] | No
     if not _is_one_tree_with_splits(model):
         return None
     columns = rows.at_most(_MAX_ROWS_FOR_TYPICAL).encoded.T
-    return tuple(_typical_value(feature, column) for feature, column in zip(model.features, columns, strict=True))
+    pairs = zip(model.features, columns, strict=True)
+    return tuple(_typical_value(model, feature, column) for feature, column in pairs)
 
 
-def _typical_value(feature: Feature, column: Floats) -> float | None:
-    """Return a column's commonest category or its median, or None if it has no values."""
+def _typical_value(model: Model, feature: Feature, column: Floats) -> float | None:
+    """Return a column's commonest category or the median of its amounts, or None if it has no values."""
+    if not feature.is_categorical:
+        column = amounts_in(feature, column, model.policy)
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if not len(values):
         return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from tree2code.analysis.counting import count_rows, describe_data
+from tree2code.analysis.counting import count_rows, describe_data, sample_role
 from tree2code.analysis.labels import positive_class
 from tree2code.analysis.sample import EncodedTable
 from tree2code.errors import Tree2CodeError
@@ -19,7 +19,8 @@ from tree2code.tables.datasets.training_ranges import with_training_ranges
 def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
     """Return the model with the counts of these rows, and of no others.
 
-    A tree that our trainer grew on these very rows keeps the trainer's counts, and its holdout.
+    A tree that our trainer grew on these very rows keeps the trainer's counts, and its holdout. So does one
+    whose values an edit or a refresh counted on them.
     """
     counted_rows = rows.with_known_outcomes()
     if counted_rows.target is not None and np.abs(counted_rows.target).max() >= MAX_TARGET:
@@ -27,7 +28,10 @@ def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
     origin = describe_data(rows.name, counted_rows.encoded, counted_rows.target, rows.file_sha256)
     provenance = model.provenance
     earlier = provenance.data
-    if earlier and earlier.sha256 == origin.sha256 and earlier.role == "training" and provenance.records_holdout:
+    has_own_counts = provenance.is_recounted_on_data or (
+        provenance.records_holdout and sample_role(model) == "training"
+    )
+    if earlier and earlier.sha256 == origin.sha256 and has_own_counts:
         file_sha256 = rows.file_sha256 or earlier.file_sha256
         weight = rows.weight_column or earlier.weight
         return _with_origin(model, structs.replace(earlier, name=rows.name, file_sha256=file_sha256, weight=weight))
@@ -59,10 +63,10 @@ def _role_of_table(provenance: Provenance, origin: DataOrigin) -> Role:
 def _forget_earlier_table(model: Model) -> Model:
     """Return the model with nothing that was measured on its earlier table.
 
-    That includes our trainer's cross-validation and importances. Importances from another library stay.
+    That includes our cross-validation and importances. Importances from another library stay.
     """
     model = model.without_figures()
-    if not model.provenance.settings:
+    if not model.provenance.settings and not model.provenance.recount:
         return model
     provenance = structs.replace(model.provenance, selection=None, size_curve=None, importances=None)
     return replace(model, provenance=provenance)

@@ -62,7 +62,8 @@ def stored_policy_with_options(model: Model, options: DecisionPolicy) -> tuple[P
 
     # After a hand edit, the policy may ask for a calibration that the leaves do not hold.
     calibration_in_leaves = model.provenance.calibration.method if model.provenance.calibration else None
-    calibration = options.calibration if decision.calibration == calibration_in_leaves else decision.calibration
+    is_calibrated_as_asked = calibration_in_leaves in (decision.calibration, "refresh")
+    calibration = options.calibration if is_calibrated_as_asked else decision.calibration
     # New probabilities need the cut-off to be chosen again, and so does a cut-off that an edit has cleared.
     if calibration or model.cutoff is None:
         return policy, structs.replace(decision, calibration=calibration)

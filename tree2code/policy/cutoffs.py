@@ -49,15 +49,19 @@ def calibrate_and_set_cutoff(model: Model, development: Sample, request: Decisio
         raise Tree2CodeError("Calibration and cut-offs are for a single tree with two classes. Leave them out.")
     observe = cache(partial(observe_rates, model, development))  # it may grow trees, so it runs at most once
     threshold = model.probability_cutoff if model.cutoff else None
+    # After an edit the same curve is fitted again, so a cut-off that was tuned still means what it did.
+    calibration = model.provenance.calibration
+    is_same_curve = calibration is not None and calibration.method == request.calibration
+    is_after_edit = is_same_curve and model.provenance.is_recounted_on_data
 
     if request.calibration:
         model = _calibrate(model, request, observe())
     else:
         model = _with_probabilities(model, model.outputs(model.node_scores))
 
-    tuning = None
+    tuning = model.provenance.tuning if is_after_edit else None
     if request.cutoff is not None:
-        threshold = request.cutoff
+        threshold, tuning = request.cutoff, None
     elif request.sets_cutoff:
         threshold = _tune_cutoff(model, development, request, observe)
         tuning = Tuning(threshold, request.tune, request.recall, request.approval_rate, request.cost_ratio)

@@ -14,6 +14,7 @@ Markdown. csv_table.py lays out the rules as a table. Each section's sentences a
       a rule's decision and reasons       decisions.py
       a rule's counts and rates           rule_counts.py
     Pictures (HTML only)                validation_curves.py, calibration_chart.py, region_chart.py
+    History                             history.py
     Cut-off table                       cutoff_table.py
     Importances                         importances.py
     Why the first question is first     questions.py

@@ -9,6 +9,7 @@ from tree2code.backends.rendering import summary
 from tree2code.backends.sheet.cutoff_table import cutoff_section
 from tree2code.backends.sheet.decisions import OVERRIDES_NOTE, OverrideDescription, describe_overrides
 from tree2code.backends.sheet.ensemble_steps import ensemble_steps
+from tree2code.backends.sheet.history import history_section
 from tree2code.backends.sheet.identity import identity_facts
 from tree2code.backends.sheet.importances import importances_section
 from tree2code.backends.sheet.inputs import InputDescription, describe_input, input_notes, unused_input_facts
@@ -20,6 +21,7 @@ from tree2code.backends.sheet.rules import Rule, describe_rules
 from tree2code.backends.sheet.sign_off import VERIFICATION_SECTION, changes_section, sign_off_section
 from tree2code.backends.sheet.summary import summary_section
 from tree2code.ir import Model
+from tree2code.wording.history import history_lines
 from tree2code.wording.section import Fact, Section
 
 
@@ -40,6 +42,7 @@ class Sheet:
     rule_notes: list[str]
     ensemble_steps: list[str]  # empty for a single tree
     trees: list[list[Rule]]
+    history: list[str]  # for the table of rules, which has no sections
     closing_sections: list[Section]
 
 
@@ -59,6 +62,7 @@ def describe_model(model: Model, options: Options) -> Sheet:
         rule_notes=list(rule_notes(model)),
         ensemble_steps=[] if model.is_single_tree else list(ensemble_steps(model)),
         trees=[describe_rules(model, tree_index) for tree_index in range(len(model.trees))],
+        history=history_lines(model),
         closing_sections=_closing_sections(model, options.changes),
     )
 
@@ -66,6 +70,7 @@ def describe_model(model: Model, options: Options) -> Sheet:
 def _closing_sections(model: Model, changes: Sequence[str]) -> list[Section]:
     """Return those of the sections after the rules that this model has."""
     sections = [
+        history_section(model),
         cutoff_section(model),
         importances_section(model),
         first_question_section(model),

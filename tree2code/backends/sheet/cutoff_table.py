@@ -11,6 +11,7 @@ from tree2code.wording import words
 from tree2code.wording.section import Section
 
 _MAX_LINES = 40  # besides the line of the model's own cut-off
+_MAX_RUNS = 4  # of rule numbers in one line
 
 
 def cutoff_text(model: Model) -> str:
@@ -30,15 +31,15 @@ def cutoff_section(model: Model) -> Section | None:
     table = cutoff_table(model)
     if table is None:
         return None
-    # Rules are numbered by rising probability, so the rules below the cut-off are the first ones.
+    numbers = model.rule_numbers[model.leaves_by_output].tolist()  # 1, 2, 3 and so on, unless it was refreshed
     leaf_classes = model.class_indices(model.node_scores[model.only_tree.leaves])
     rules_below_cutoff = int(np.sum(leaf_classes != model.positive))
     stride = math.ceil(len(table.rows) / _MAX_LINES)
     rows = []
-    for line, last_rule in enumerate(table.last_rule.tolist()):
-        is_cutoff = last_rule == rules_below_cutoff
+    for line, n_rules in enumerate(table.n_rules.tolist()):
+        is_cutoff = n_rules == rules_below_cutoff
         if is_cutoff or line % stride == 0:
-            rows.append(_table_row(table, line, is_cutoff))
+            rows.append(_table_row(table, line, _rules_in_words(numbers[:n_rules]), is_cutoff))
 
     position = "is at the marked line" if rules_below_cutoff else "has no rule below it"
     paragraphs = [
@@ -56,9 +57,18 @@ def cutoff_section(model: Model) -> Section | None:
     return Section("Cut-off table", paragraphs, [header, *rows])
 
 
-def _table_row(table: CutoffTable, line: int, is_cutoff: bool) -> tuple[str, ...]:
-    last_rule = table.last_rule[line]
-    rules = "R1" if last_rule == 1 else f"R1 to R{last_rule}"
+def _rules_in_words(numbers: list[int]) -> str:
+    """Return some rules as runs, as in "R1 to R3, R5". They are given from the lowest probability up."""
+    listed = set(numbers)
+    firsts = sorted(number for number in listed if number - 1 not in listed)
+    lasts = sorted(number for number in listed if number + 1 not in listed)
+    if len(firsts) > _MAX_RUNS:
+        return f"The {len(numbers):,} lowest, up to R{numbers[-1]}"
+    runs = zip(firsts, lasts, strict=True)
+    return ", ".join(f"R{first}" if first == last else f"R{first} to R{last}" for first, last in runs)
+
+
+def _table_row(table: CutoffTable, line: int, rules: str, is_cutoff: bool) -> tuple[str, ...]:
     if is_cutoff:
         rules += " [the cut-off]"
     rows_below, all_rows = table.rows[line], table.rows[-1]

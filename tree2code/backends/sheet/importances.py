@@ -1,5 +1,6 @@
 """Words the sheet's section Importances."""
 
+from tree2code.analysis.counting import sample_role
 from tree2code.ir import Model
 from tree2code.wording import words
 from tree2code.wording.section import Section
@@ -10,7 +11,9 @@ def importances_section(model: Model) -> Section | None:
     provenance = model.provenance
     if not provenance.importances:
         return None
-    if provenance.source and not provenance.settings:
+    if provenance.recount:
+        measure = f"the impurity that these splits remove from the {sample_role(model)} rows"
+    elif provenance.source and not provenance.settings:
         measure = "the gain of the splits, as the source library measured it"
     else:
         measure = "the impurity that the splits removed when the tree was grown"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import one_line
 from tree2code.backends.sheet.cutoff_table import cutoff_text
+from tree2code.backends.sheet.history import history_in_brief
 from tree2code.backends.sheet.samples import can_have_holdout
 from tree2code.ir import Model
 from tree2code.ir.metadata import Calibration
@@ -27,6 +28,7 @@ def summary_section(model: Model) -> Section:
         paragraphs.append(_calibration_sentence(model, model.provenance.calibration))
     if model.policy and model.decisions:
         paragraphs += _decision_sentences(model, model.policy)
+    paragraphs += history_in_brief(model)
 
     findings = model.evaluation.findings
     if findings is None:
@@ -56,10 +58,13 @@ def _cutoff_sentence(model: Model, positive: int) -> str:
 
 
 def _calibration_sentence(model: Model, calibration: Calibration) -> str:
+    if calibration.method == "refresh":
+        table = words.quoted(calibration.table) if calibration.table else "the rows of a refresh"
+        return f"The rules' own rates in {table} have taken the place of calibration."
     if calibration.out_of_fold:
         rows = "out-of-fold predictions for the rows that the tree was grown on"
-    elif sample_role(model) == "calibration":
-        rows = "the calibration rows, so the figures on those rows flatter its fit"
+    elif sample_role(model) == "calibration" or model.provenance.is_recounted_on_data:
+        rows = f"the {sample_role(model)} rows, so the figures on those rows flatter its fit"
     elif calibration.before or sample_role(model) == "sample":
         rows = words.quoted(calibration.table) if calibration.table else "earlier rows"
     else:  # only in a format 1 file

@@ -6,12 +6,13 @@ import numpy as np
 
 from tree2code.analysis.sample import Sample
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Bools, Feature, Model, Tree
+from tree2code.ir import LEAF, Bools, Feature, Ints, Model, Tree
 from tree2code.ir.metadata import CompetingQuestions, Group, Question
-from tree2code.ir.regions import anything
+from tree2code.ir.regions import Condition, anything
+from tree2code.tables import Dataset
 from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
-from tree2code.training.cart.settings import GrownTree
+from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.regrowing import as_dataset, growth_settings_of
 from tree2code.wording.conditions import condition_in_words
 
@@ -36,23 +37,43 @@ def competing_questions(model: Model, sample: Sample, node: int) -> CompetingQue
     if len(rows) < 2:
         raise Tree2CodeError(f"Fewer than two rows of the data reach node {node}. Give more rows.")
 
-    target = data.target[rows]
-    weights = None if data.weights is None else data.weights[rows]
-    questions = []
-    for index, feature in enumerate(data.features):
-        column = sample.encoded[rows, index, None]
-        one_input = replace(data, features=(feature,), encoded=column, target=target, weights=weights)
-        monotonic = (settings.monotonic[index],) if settings.monotonic else settings.monotonic
-        stump = grow(one_input, RankedTable(one_input), replace(settings, max_depth=1, monotonic=monotonic))
-        if len(stump.tree) > 1:
-            is_chosen = index == int(tree.feature[node])
-            questions.append(_question(model, index, feature, stump, is_chosen))
+    stumps = [grow_stump(data, rows, index, settings) for index in range(len(data.features))]
+    questions = [
+        _question(model, index, stump, is_chosen=index == int(tree.feature[node]))
+        for index, stump in enumerate(stumps)
+        if len(stump.tree) > 1
+    ]
     questions.sort(key=lambda question: -question.gain)
     shown = tuple(question for rank, question in enumerate(questions) if rank < _MAX_QUESTIONS or question.chosen)
 
-    root = _group(stump, 0)  # every stump has the same root
-    is_weighted = weights is not None
+    root = _group(stumps[0], 0)  # every stump has the same root
+    is_weighted = data.weights is not None
     return CompetingQuestions(node, settings.criterion, is_weighted, root.weight, root.totals, root.impurity, shown)
+
+
+def grow_stump(data: Dataset, rows: Ints, feature_index: int, settings: GrowthSettings) -> GrownTree:
+    """Return the best split of these rows on one input, as a tree on that input alone. It is one leaf if none helps."""
+    one_input = replace(
+        data,
+        features=(data.features[feature_index],),
+        encoded=data.encoded[rows, feature_index, None],
+        target=data.target[rows],
+        weights=None if data.weights is None else data.weights[rows],
+    )
+    monotonic = (settings.monotonic[feature_index],) if settings.monotonic else None
+    return grow(one_input, RankedTable(one_input), replace(settings, max_depth=1, monotonic=monotonic))
+
+
+def stump_condition(feature: Feature, stump: GrownTree) -> Condition:
+    """Return the condition that sends a row left at a stump's split."""
+    goes_left, _ = anything(feature).split(stump.tree, 0)
+    return goes_left
+
+
+def stump_gain(stump: GrownTree) -> float:
+    """Return the impurity that a stump's split removes."""
+    impurity_after = stump.impurity[1:] @ stump.weight[1:] / stump.weight[0]
+    return float(stump.impurity[0] - impurity_after)
 
 
 def _is_in_subtree(tree: Tree, top: int) -> Bools:
@@ -65,15 +86,13 @@ def _is_in_subtree(tree: Tree, top: int) -> Bools:
     return is_inside
 
 
-def _question(model: Model, feature_index: int, feature: Feature, stump: GrownTree, is_chosen: bool) -> Question:
+def _question(model: Model, feature_index: int, stump: GrownTree, is_chosen: bool) -> Question:
     """Return the split of a stump as a question in words, with its gain and the rows on either side."""
-    impurity_after = stump.impurity[1:] @ stump.weight[1:] / stump.weight[0]
-    gain = float(stump.impurity[0] - impurity_after)
-    goes_left, _ = anything(feature).split(stump.tree, 0)
-    wording = condition_in_words(model, feature_index, goes_left)
+    feature = model.features[feature_index]
+    wording = condition_in_words(model, feature_index, stump_condition(feature, stump))
     yes = _group(stump, stump.tree.left[0])
     no = _group(stump, stump.tree.right[0])
-    return Question(feature.name, wording, gain, yes, no, is_chosen)
+    return Question(feature.name, wording, stump_gain(stump), yes, no, is_chosen)
 
 
 def _group(stump: GrownTree, node: int) -> Group:

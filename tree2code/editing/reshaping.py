@@ -1,0 +1,148 @@
+"""Makes a call's edits to a tree, refuses those that leave it unsound, and logs the others."""
+
+from tree2code.editing.directions import declared_directions
+from tree2code.editing.draft import Draft, question_at
+from tree2code.editing.edits import Edits, check_edits
+from tree2code.editing.finishing import finish
+from tree2code.editing.leaf_values import LeafValuer, Reversal, Trial
+from tree2code.editing.questions import Question, read_question, with_threshold
+from tree2code.editing.refreshing import refuse_lone_class
+from tree2code.editing.regrowing import prepare_to_grow, regrow, rule_budget
+from tree2code.editing.table import CountedTable
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Model
+from tree2code.ir.document import model_id
+from tree2code.ir.metadata import Change, Revision
+from tree2code.ir.regions import regions
+from tree2code.ir.tree import parent_nodes
+from tree2code.wording import words
+from tree2code.wording.conditions import condition_in_words
+from tree2code.wording.history import conditions_in_words, place_in_words
+
+
+def edit_tree(model: Model, table: CountedTable, edits: Edits, why: tuple[str, ...]) -> tuple[Model, list[int]]:
+    """Return the edited model and, for each of its nodes, the old node that it is or that it lies under."""
+    check_edits(model.only_tree, edits)
+    draft, tops = _reshape(model, table, edits)
+    valuer = LeafValuer(model, table)
+    trial = _prune_back(valuer, draft, edits, tops)
+    refuse_lone_class(model, trial.new.counted, trial.new.min_rows)
+    _refuse_if_unsound(model, trial, draft, edits)
+    revision = Revision(
+        kind="edit",
+        previous=model_id(model),
+        table=table.origin.name,
+        rows=len(table.development.target),
+        changes=_describe_changes(model, trial, draft, edits),
+        why=why,
+        max_rules=edits.max_rules,
+        recounted_all=not valuer.keeps_values,
+    )
+    edited = finish(model, trial.model.only_tree, trial.new, table, revision)
+    return edited, [draft.sources[node] for node in trial.draft_nodes]
+
+
+def _reshape(model: Model, table: CountedTable, edits: Edits) -> tuple[Draft, list[int]]:
+    """Return the draft with the edits made, and the nodes that branches were regrown from."""
+    grower, data = prepare_to_grow(model, table.development)
+    draft = Draft(model)
+    for node, value in edits.threshold.items():
+        old = question_at(model.features, model.only_tree, node)
+        draft.reword(node, with_threshold(old, data.features[old.feature_index], value, node))
+    for node in edits.prune:
+        draft.prune(node)
+    for node, written in sorted(edits.split.items()):  # after the thresholds, which decide the rows that reach it
+        draft.split(node, read_question(grower, data, draft.rows_at(node, data), written, node))
+
+    tops: list[int] = []
+    for node in sorted(set(edits.regrow)):
+        question = draft.question(node)
+        if question and (node in edits.threshold or node in edits.split):
+            tops += draft.split(node, question)
+        else:
+            draft.prune(node)
+            tops.append(node)
+    if tops:
+        regrow(grower, data, draft, tops, edits.max_rules or rule_budget(model))
+    return draft, tops
+
+
+def _prune_back(valuer: LeafValuer, draft: Draft, edits: Edits, tops: list[int]) -> Trial:
+    """Prune the regrown branches until none of their leaves breaks a direction, and return the draft's trial."""
+    branch_of = {node: top for top in tops for node in draft.nodes_under(top)}
+    while True:
+        trial = valuer.try_draft(draft, edits.replaced, branch_of)
+        for reversal in trial.reversals:
+            leaves = [trial.draft_nodes[reversal.lower], trial.draft_nodes[reversal.higher]]
+            regrown = [leaf for leaf in leaves if branch_of.get(leaf, leaf) != leaf]
+            if regrown:
+                draft.prune(draft.parent(max(regrown, key=draft.depth)))
+                break
+        else:
+            return trial
+
+
+def _refuse_if_unsound(model: Model, trial: Trial, draft: Draft, edits: Edits) -> None:
+    if not trial.empty_leaves and not trial.reversals:
+        return
+    region_of = dict(regions(model.features, trial.model.only_tree))
+
+    def place(leaf: int) -> str:
+        return place_in_words(conditions_in_words(model, region_of[leaf]))
+
+    if trial.empty_leaves:
+        leaf = trial.empty_leaves[0]
+        cause = _edits_above(model, edits, [draft.sources[trial.draft_nodes[leaf]]])
+        raise Tree2CodeError(
+            f"{cause} would leave a rule empty: the one {place(leaf)}. Choose another value, or prune the split "
+            "above that rule."
+        )
+    reversal = trial.reversals[0]
+    leaves = [reversal.lower, reversal.higher]
+    cause = _edits_above(model, edits, [draft.sources[trial.draft_nodes[leaf]] for leaf in leaves])
+    lower, higher = (f"{_rate_in_words(trial, leaf)} {place(leaf)}" for leaf in leaves)
+    raise Tree2CodeError(
+        f"{cause} would break the direction of {_direction_in_words(model, reversal)}. It gives {lower}, but only "
+        f"{higher}. Choose another value, or see --suggest."
+    )
+
+
+def _direction_in_words(model: Model, reversal: Reversal) -> str:
+    way = "up" if declared_directions(model)[reversal.feature_index] > 0 else "down"
+    return f"{model.features[reversal.feature_index].name!r}, which is {way}"
+
+
+def _rate_in_words(trial: Trial, leaf: int) -> str:
+    rate = float(trial.new.counted.rates[leaf, trial.model.positive or 0])
+    return f"a rate of {rate:.2%}" if trial.model.classes else f"a mean of {words.rounded(rate)}"
+
+
+def _edits_above(model: Model, edits: Edits, old_nodes: list[int]) -> str:
+    """Return the edits at or above these nodes of the old tree, as in "--threshold at node 1"."""
+    parents = parent_nodes(model.only_tree)
+    on_paths = {0}
+    for node in old_nodes:
+        while node not in on_paths:
+            on_paths.add(node)
+            node = int(parents[node])
+    return words.listing([f"--{action} at node {node}" for node, action in edits if node in on_paths], "and")
+
+
+def _describe_changes(model: Model, trial: Trial, draft: Draft, edits: Edits) -> tuple[Change, ...]:
+    before = Draft(model)
+    region_of = {trial.draft_nodes[node]: region for node, region in regions(model.features, trial.model.only_tree)}
+
+    def in_words(question: Question | None) -> str | None:
+        return None if question is None else condition_in_words(model, *question)
+
+    changes = []
+    for node, action in edits:
+        old_rules, new_rules = before.count_rules(node), draft.count_rules(node)
+        if action == "split":
+            new_rules = 2
+        elif action == "regrow" and node in edits.split:
+            old_rules = 2
+        where = conditions_in_words(model, region_of[node])
+        old_question, new_question = in_words(before.question(node)), in_words(draft.question(node))
+        changes.append(Change(action, where, old_question, new_question, old_rules, new_rules))
+    return tuple(changes)

@@ -1,0 +1,83 @@
+"""Prepares the table that an edit or a refresh counts its rates on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from tree2code.analysis.counting import describe_data, unordered_hash
+from tree2code.analysis.sample import EncodedTable, Sample
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Floats, Model
+from tree2code.ir.metadata import DataOrigin, Role
+from tree2code.ir.policy import CalibrationMethod
+from tree2code.tables import Dataset
+from tree2code.training.regrowing import as_dataset
+
+
+@dataclass(frozen=True, eq=False)
+class CountedTable:
+    """A table, and how a model's rates are to be counted on it."""
+
+    rows: EncodedTable  # all of them, even those with no outcome
+    sample: Sample  # those with an outcome and a weight; the holdout is out of sample
+    development: Dataset  # the rows that rates are counted on and splits are chosen by, with any class weights
+    origin: DataOrigin  # what the new model will record of the table
+    curve: CalibrationMethod | None  # the calibration to fit again to the counted rates
+
+
+def table_for_edit(model: Model, rows: EncodedTable) -> CountedTable:
+    """Return the table for an edit. If it is the training table, its holdout stays apart."""
+    provenance = model.provenance
+    earlier = provenance.data
+    is_first_table = earlier is None and not provenance.measured_before
+    origin = _describe(rows, "training" if is_first_table else "refresh")
+    if earlier and earlier.sha256 == origin.sha256 and earlier.role != "sample":
+        origin = structs.replace(earlier, weight=origin.weight)
+    elif earlier and earlier.holdout and earlier.unordered_sha256 == _unordered_hash(rows):
+        raise Tree2CodeError(
+            "The data holds the training rows in another order, so the holdout cannot be told from the others. "
+            "Give them in the order that they had in training."
+        )
+    curve = None
+    if provenance.calibration and provenance.calibration.method != "refresh":
+        curve = provenance.calibration.method
+    return _counted_table(model, rows, origin, curve)
+
+
+def table_for_refresh(model: Model, rows: EncodedTable) -> CountedTable:
+    """Return the table for a refresh, which counts on all of its rows and fits no curve."""
+    return _counted_table(model, rows, _describe(rows, "refresh"), curve=None)
+
+
+def class_factors_of(model: Model) -> Floats | None:
+    """Return what training multiplied each class's weights by, or None if it had no class weights."""
+    weighting = model.provenance.weighting
+    return np.array(weighting.class_factors) if weighting and weighting.class_factors else None
+
+
+def _describe(rows: EncodedTable, role: Role) -> DataOrigin:
+    known = rows.with_known_outcomes()
+    origin = describe_data(rows.name, known.encoded, known.target, rows.file_sha256)
+    return structs.replace(origin, role=role, weight=rows.weight_column)
+
+
+def _unordered_hash(rows: EncodedTable) -> str:
+    known = rows.with_known_outcomes()
+    assert known.target is not None
+    return unordered_hash(known.encoded, known.target)
+
+
+def _counted_table(
+    model: Model, rows: EncodedTable, origin: DataOrigin, curve: CalibrationMethod | None
+) -> CountedTable:
+    sample = Sample.of_own_rows(replace(model, provenance=structs.replace(model.provenance, data=origin)), rows)
+    development = sample.development
+    data = as_dataset(model, development, class_weights=False)
+    # The recorded factors are used even for "balanced", since balancing new rows would hide a change in their rate.
+    factors = class_factors_of(model)
+    # Calibration takes the class weights out again. Without a curve to do that, they must not go in.
+    stands_in_for_curve = model.provenance.calibration is not None and curve is None
+    if factors is not None and not stands_in_for_curve:
+        data = replace(data, weights=development.row_weights * factors[data.target.astype(np.intp)])
+    return CountedTable(rows, sample, data, origin, curve)
