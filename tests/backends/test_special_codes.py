@@ -123,7 +123,8 @@ def test_a_rules_key_depends_on_its_codes_and_not_on_how_the_tree_sets_them_apar
 def test_the_region_chart_has_a_band_for_each_code():
     model = random_model(1, features=(SCORE, Feature("y")), splits=6)
     model = derive(model, EncodedTable(random_rows(0, model)), None, Policy().decision)
-    chart = region_chart(model)
+    chart = region_chart(replace(model, policy=msgspec.convert(MEANINGS, Policy)))
+    assert chart.caption.endswith('For score, code -9 is "No record" and code -8 is "No trades".')
     assert [label for _, label in chart.x.ticks[:5]] == ["missing", "code -9", "code -8", "code -7", "code 999"]
     lowest_row = chart.boxes[:: len(chart.y.ticks) + 1]
     rows = np.array([[code, np.nan] for code in SCORE.special_codes])
@@ -193,3 +194,17 @@ def test_the_verifier_finds_any_code_that_is_moved_or_mistyped(file_name, tmp_pa
         path.write_text(text[: found.start()] + slip + text[found.end() :], encoding="utf-8")
         outcome = tree2code.verify(tmp_path).outcomes[0]
         assert outcome.mismatches, (outcome.failure, text[found.start() - 60 : found.end()])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_thresholds_on_and_beside_codes_agree_everywhere(seed):
+    features = (*FEATURES[-2:], Feature("x", special_codes=(-1e300, 0.0, 1e-7), missing_values=(-9.0, 4.0)))
+    model = random_model(seed, "regression", trees=(1, 1, 3, 9)[seed % 4], splits=14, features=features)
+    pool = [-math.inf, math.inf, -9, math.nextafter(-9, -math.inf), -8.5, -7.5, -6.5, 0, 3.5, 4, 4.5, 99, 999]
+    rng = np.random.default_rng(seed)
+    trees = [
+        replace(tree, threshold=np.where(tree.feature < 0, 0, rng.choice(pool, len(tree)))) for tree in model.trees
+    ]
+    report = tree2code.verify(replace(model, trees=tuple(trees)), random_rows(seed, model))
+    assert report.ok, str(report)

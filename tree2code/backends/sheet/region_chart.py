@@ -47,11 +47,11 @@ def region_chart(model: Model) -> Chart | None:
     caption = "The rules over two inputs, cut where the tree cuts them, not to scale. Others are at typical values."
     if any(len(model.features[feature_index].categories) > _MAX_CATEGORIES for feature_index in feature_indices):
         caption += f" Only the first {_MAX_CATEGORIES} categories are shown."
-    for feature_index in feature_indices:  # an axis has no room for a long meaning
+    for feature_index in feature_indices:  # an axis has no room for a code's meaning
         codes = special_codes_of(model.policy, model.features[feature_index])
-        if any(codes.values()):
-            names = words.listing([words.special_code(code, codes) for code in codes], "and")
-            caption += f" After missing, {words.input_name(model, feature_index)} has {names}."
+        key = [f"{_code_label(code)} is {words.quoted(meaning)}" for code, meaning in codes.items() if meaning]
+        if key:
+            caption += f" For {words.input_name(model, feature_index)}, {words.listing(key, 'and')}."
     return lay_out_chart("Decision regions", caption, x_bands.axis, y_bands.axis, boxes=boxes)
 
 
@@ -60,6 +60,10 @@ def _features_by_importance(model: Model) -> list[int]:
     importances = model.provenance.importances or {}
     tested = set(model.only_tree.feature.tolist()) - {LEAF}
     return sorted(tested, key=lambda index: (-importances.get(model.features[index].name, 0), index))
+
+
+def _code_label(code: float) -> str:
+    return f"code {words.number(code)}"
 
 
 def _bands(model: Model, feature_index: int) -> _Bands:
@@ -73,7 +77,7 @@ def _bands(model: Model, feature_index: int) -> _Bands:
         tree = model.only_tree
         thresholds = np.unique(tree.threshold[(tree.feature == feature_index) & np.isfinite(tree.threshold)])
         codes = special_codes_of(model.policy, feature)
-        ticks += [(band + 0.5, codes[code] or words.special_code(code, codes)) for band, code in enumerate(codes, 1)]
+        ticks += [(band + 0.5, _code_label(code)) for band, code in enumerate(codes, 1)]
         # A threshold lies in the band below it, and its label is at that band's upper edge.
         above_all = thresholds[-1] + 1 + abs(thresholds[-1]) / 8 if len(thresholds) else 0
         amounts = np.append(thresholds, above_all)
