@@ -2,11 +2,14 @@
 
 import datetime
 import shlex
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from books import book, breaks_a_direction, cells, node_of, policy, probabilities, real_rates, train
+from msgspec import structs
 
 import tree2code
 from tree2code import Tree2CodeError
@@ -102,9 +105,9 @@ def test_a_date_is_given_as_a_date(one_rule, loans):
         ({"threshold": {0: np.nan}}, "'debt' holds numbers"),
         (
             {"threshold": {0: 500}},
-            "`threshold=` at node 0 would leave a rule empty: the one where debt is more than 500",
+            "`threshold=` at node 0 would leave a rule empty: R., at node 5.*prune node 2",
         ),
-        ({"split": {3: "debt:70"}}, "`split=` at node 3 would leave a rule empty"),
+        ({"split": {3: "debt:70"}}, "`split=` at node 3 would leave a rule empty: the one where debt"),
         ({"prune": 1, "threshold": {1: 2}}, "conflict at node 1"),
         ({"prune": 1, "regrow": 1}, "conflict at node 1"),
         ({"regrow": 0, "split": {4: "job"}}, "at node 4 conflicts with `regrow=` at node 0"),
@@ -219,6 +222,26 @@ def test_rates_are_weighted_as_the_models_were(loans):
     np.testing.assert_allclose(probabilities(edited, frame), real_rates(edited, frame, weights))
     with pytest.raises(Tree2CodeError, match="weighted by 'weight'"):
         tree2code.edit(model, loans, prune=1)
+
+    model = train(frame, weight="weight")
+    origin = structs.replace(model.provenance.data, weight=None)
+    as_format_1 = replace(model, provenance=structs.replace(model.provenance, weighting=None, data=origin))
+    with pytest.raises(Tree2CodeError, match="row weights that it does not name"):
+        tree2code.edit(as_format_1, frame, prune=1)
+    edited = tree2code.edit(as_format_1, frame, prune=1, weight="weight")
+    np.testing.assert_allclose(probabilities(edited, frame), real_rates(edited, frame, frame.weight))
+
+
+@slow
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 3}])
+def test_class_weights_hold_without_their_recorded_factors(loans, class_weight):
+    """A format 1 file records only what the user asked for."""
+    model = train(loans, class_weight=class_weight, holdout=0.25)
+    weighting = structs.replace(model.provenance.weighting, class_factors=())
+    as_format_1 = replace(model, provenance=structs.replace(model.provenance, weighting=weighting))
+    later = book(seed=1, shift=1)
+    for revise in (partial(tree2code.edit, data=loans, prune=1), partial(tree2code.refresh, data=later)):
+        np.testing.assert_allclose(probabilities(revise(as_format_1), loans), probabilities(revise(model), loans))
 
 
 @slow

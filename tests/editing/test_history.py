@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from books import book, policy, train
+from books import book, cells, policy, train
 
 import tree2code
 
@@ -61,6 +61,14 @@ def test_the_report_counts_the_rows_that_change(run, model, command):
     assert {rule["old_value"] for rule in report["rules"]} == set(old.probability)
     printed = run(name, "model.json", data, *options, "-o", "new.json").stdout
     assert f"The decision changes for {changed.sum()} of 1,200 rows." in printed
+
+
+def test_among_many_classes_a_rule_shows_the_share_of_its_own_class(run):
+    old = cells({(0, 0): (100, 20), (1, 0): (100, 0)})
+    train(old.assign(bad=old.bad + 2 * old.x), output="model.json")
+    cells({(0, 0): (100, 70)}).to_csv("new.csv", index=False)
+    printed = run("refresh", "model.json", "new.csv", "-o", "new.json").stdout
+    assert "R1 100 80.0% 0 70.0% 1 flips" in " ".join(printed.split())
 
 
 def test_a_new_finding_is_reported(run, model):

@@ -32,6 +32,8 @@ def test_rules_keep_their_numbers_when_their_rates_change_places(stairs, tmp_pat
         assert (model.policy, model.cutoff) == (stairs.policy, stairs.cutoff)
     sheet = tree2code.emit(refreshed, "rules")
     assert "R2 to R3 [the cut-off]" in sheet and "not in order of their values" in sheet
+    assert "A rule's probability is its rate in the refresh rows." in sheet
+    assert "overfitting" not in sheet
 
 
 @slow
@@ -46,6 +48,7 @@ def test_a_thin_rule_is_named_and_keeps_some_of_its_old_rate(stairs, caplog):
     refreshed = tree2code.refresh(stairs, steps((30, 6), (3, 0), (0, 0)))
     assert probabilities(refreshed, STEPS) == pytest.approx([0.2, 0.18, 0.6])
     assert "Fewer than 30 rows reach R2 and R3" in caplog.text
+    assert tree2code.emit(refreshed, "rules").count("Note: it has fewer than 30 rows") == 2
     assert probabilities(tree2code.refresh(stairs, steps((30, 6), (3, 0)), min_rows=3), STEPS)[1] == 0
 
 

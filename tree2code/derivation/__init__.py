@@ -1,4 +1,4 @@
-"""Derives everything in a model that depends on data. Training and importing both end here.
+"""Derives everything in a model that depends on data. Training, importing, editing and refreshing end here.
 
 `derive` throws away what was derived before, and works it all out again from the trees, the policy and one table. So
 no figure or decision can be left over from other rows, or from before an edit. Each step reads the ones before it:

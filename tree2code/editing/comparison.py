@@ -127,8 +127,7 @@ def _compare_rules(old: Model, new: Model, table: CountedTable, sources: Sequenc
     n_from_source = Counter(sources)
     were_pooled = _were_pooled(old, new, table)
     old_answers, new_answers = _rule_answers(old), _rule_answers(new)
-    old_outputs, new_outputs = old.outputs(old.node_scores), new.outputs(new.node_scores)
-    shown_columns = new.class_indices(new.node_scores) if new.positive is None else np.full(len(tree), new.positive)
+    old_shown, new_shown = _rule_values(old), _rule_values(new)
 
     rules = []
     for leaf, region in leaf_regions(new).items():
@@ -147,8 +146,8 @@ def _compare_rules(old: Model, new: Model, table: CountedTable, sources: Sequenc
             is_new=same_leaf is None and not is_same_node,
             old_rules=tuple(sorted(old.rule_numbers[earlier_leaves].tolist())),
             rows=int(tree.counts.rows[leaf]),
-            old_value=float(old_outputs[source, shown_columns[leaf]]) if was_one_rule else None,
-            new_value=float(new_outputs[leaf, shown_columns[leaf]]),
+            old_value=old_shown[source] if was_one_rule else None,
+            new_value=new_shown[leaf],
             old_answer=old_answers[source] if was_one_rule else None,
             new_answer=new_answers[leaf],
             thin=leaf in recount.thin,
@@ -157,6 +156,12 @@ def _compare_rules(old: Model, new: Model, table: CountedTable, sources: Sequenc
         )
         rules.append(rule)
     return sorted(rules, key=lambda rule: rule.rule)
+
+
+def _rule_values(model: Model) -> list[float]:
+    outputs = model.outputs(model.node_scores)
+    shown = outputs.max(axis=1) if model.positive is None else outputs[:, model.positive]
+    return list(shown.tolist())
 
 
 def _rule_answers(model: Model) -> list[Label | None]:

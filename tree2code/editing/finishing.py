@@ -10,7 +10,7 @@ from msgspec import structs
 from tree2code.analysis.counting import count_rows
 from tree2code.derivation import derive
 from tree2code.editing.rates import NodeRates, differs, importances_of
-from tree2code.editing.table import CountedTable, class_factors_of
+from tree2code.editing.table import CountedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Cutoff, Feature, Floats, Link, Model, Tree
 from tree2code.ir.metadata import Calibration, Recount, Revision
@@ -60,6 +60,7 @@ def finish(
     revision = structs.replace(revision, thin_rules=len(thin), pooled_rules=len(pooled))
     provenance = structs.replace(
         old.provenance,
+        weighting=table.weighting,
         selection=None,  # the cross-validation was of another tree, or on other rows
         size_curve=None,
         importances=importances_of(model, table.development, new.counted),
@@ -106,7 +107,7 @@ def _calibration(old: Model, values: Floats, table: CountedTable) -> Calibration
         return None
     if table.curve:
         return Calibration(table.curve, before=tuple(values[:, 1].tolist()))
-    factors = class_factors_of(old)
-    as_grown = values if factors is None else values * factors
+    factors = table.weighting.class_factors if table.weighting else ()
+    as_grown = values * np.array(factors) if factors else values
     before = as_grown[:, 1] / np.maximum(as_grown.sum(axis=1), np.finfo(float).tiny)
     return Calibration("refresh", table=table.origin.name, before=tuple(before.tolist()))

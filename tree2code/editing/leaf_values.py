@@ -17,6 +17,7 @@ from tree2code.editing.draft import Draft, leaf_regions
 from tree2code.editing.finishing import NewValues, with_tree
 from tree2code.editing.rates import NodeRates, blend, count_rates, differs, old_values
 from tree2code.editing.table import CountedTable
+from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Bools, Floats, Ints, Model
 from tree2code.ir.tree import parent_nodes
 from tree2code.reports.checks.fit import THIN_RULE_ROWS
@@ -62,7 +63,11 @@ class LeafValuer:
             return False
         if provenance.calibration and provenance.calibration.before is None:  # format 1 did not keep them
             return False
-        return not differs(self._values, self._counted.rates)[0]  # the table's hash does not cover its weights
+        # The table's hash does not cover its weights. They show at the root, which no direction moves.
+        has_other_weights = differs(self._values, self._counted.rates)[0]
+        if has_other_weights and provenance.records_holdout and self._table.origin.weight is None:
+            raise Tree2CodeError("The model was trained with row weights that it does not name. Pass --weight.")
+        return not has_other_weights
 
     def try_draft(self, draft: Draft, replaced: Collection[int], branch_of: Mapping[int, int]) -> Trial:
         """Value a draft in which these old nodes were replaced. `branch_of` has the top of each regrown node."""
@@ -80,14 +85,15 @@ class LeafValuer:
         empty_leaves = tree.leaves[is_empty[tree.leaves]].tolist()
 
         pairs = ordered_pairs(model)
+        # An imported tree may never have kept some pairs in order. Those are left as they are.
         pairs = pairs.subset(~self._were_reversed(pairs, sources, replaced, self._values))
-        is_new = ~self._were_reversed(pairs, sources, replaced, self._counted.rates)
+        caused = pairs.subset((pairs.excess(values) > 0) & (pairs.excess(counted.rates) > 0))
+        caused = caused.subset(~self._were_reversed(caused, sources, replaced, self._counted.rates))
+        # The edits are not to blame for a thin rule, or for a pair in one regrown branch, which training would clip.
+        is_measured = ~is_thin & ~is_empty
         branches = np.array([branch_of.get(node, node) for node in draft_nodes])
-        is_trainers = branches[pairs.lower] == branches[pairs.higher]  # it would have clipped them
-        has_evidence = ~is_thin & (counted.rows > 0)
-        is_measured = has_evidence[pairs.lower] & has_evidence[pairs.higher]
-        is_reversed = (pairs.excess(values) > 0) & (pairs.excess(counted.rates) > 0)
-        caused = pairs.subset(is_reversed & is_new & is_measured & ~is_trainers)
+        caused = caused.subset(is_measured[caused.lower] & is_measured[caused.higher])
+        caused = caused.subset(branches[caused.lower] != branches[caused.higher])
 
         firmness = np.where(is_thin, _THIN, _COUNTED)
         if self.keeps_values:
@@ -124,8 +130,9 @@ class LeafValuer:
             recount = self._model.provenance.recount
             return values, np.isin(old_leaves, recount.thin if recount else ())
         rates, rows = self._counted.rates[old_leaves], self._counted.rows[old_leaves]
-        is_thin = (rows < self._min_rows) & differs(self._values, self._counted.rates)[old_leaves]
-        return np.where(is_thin[:, None], blend(rates, rows, values, self._min_rows), rates), is_thin
+        min_rows = self._min_rows if self._table.origin.holdout is None else 1  # the old values are of these rows too
+        is_thin = (rows < min_rows) & differs(self._values, self._counted.rates)[old_leaves]
+        return np.where(is_thin[:, None], blend(rates, rows, values, min_rows), rates), is_thin
 
     def _were_reversed(self, pairs: OrderedPairs, sources: Ints, replaced: Collection[int], values: Floats) -> Bools:
         """Return, for each pair of new leaves, whether it comes from old leaves that had these values out of order."""

@@ -70,8 +70,8 @@ def _rules_section(model: Model, rules: Sequence[RuleComparison]) -> Section:
         "Node": [str(rule.node) for rule in rules],
         "Was": [_rule_list(rule.old_rules) for rule in rules],
         "Training rows" if model.evaluation.holdout else "Rows": [f"{rule.rows:,}" for rule in rules],
-        "Before": [_outcome(rule.old_value, rule.old_answer) for rule in rules],
-        "After": [_outcome(rule.new_value, rule.new_answer) for rule in rules],
+        "Before": [_outcome(model, rule.old_value, rule.old_answer) for rule in rules],
+        "After": [_outcome(model, rule.new_value, rule.new_answer) for rule in rules],
         "": ["; ".join(_remarks(rule)) for rule in rules],
     }
     if model.provenance.history[-1].kind == "refresh":
@@ -83,11 +83,13 @@ def _rule_list(numbers: Sequence[int]) -> str:
     return ", ".join(f"R{number}" for number in numbers) if len(numbers) <= 3 else f"{len(numbers):,} rules"
 
 
-def _outcome(value: float | None, answer: Label | None) -> str:
+def _outcome(model: Model, value: float | None, answer: Label | None) -> str:
     if value is None:
         return _NOTHING
     if answer is None:
         return words.rounded(value)
+    if model.positive is not None and not model.decisions:  # the class may not be the one that the value is of
+        return f"{words.percent(value):>5} -> {words.literal(answer)}"
     return f"{words.percent(value):>5} {words.literal(answer)}"
 
 

@@ -92,11 +92,14 @@ def _refuse_if_unsound(model: Model, trial: Trial, draft: Draft, edits: Edits) -
 
     if trial.empty_leaves:
         leaf = trial.empty_leaves[0]
-        cause = _edits_above(model, edits, [draft.sources[trial.draft_nodes[leaf]]])
-        raise Tree2CodeError(
-            f"{cause} would leave a rule empty: the one {place(leaf)}. Choose another value, or prune the split "
-            "above that rule."
-        )
+        source = draft.sources[trial.draft_nodes[leaf]]
+        cause = _edits_above(model, edits, [source])
+        if source in edits.replaced:
+            problem = f"the one {place(leaf)}. Choose another value."
+        else:
+            parent = draft.parent(source)
+            problem = f"R{model.rule_numbers[source]}, at node {source}. Choose another value, or prune node {parent}."
+        raise Tree2CodeError(f"{cause} would leave a rule empty: {problem}")
     reversal = trial.reversals[0]
     leaves = [reversal.lower, reversal.higher]
     cause = _edits_above(model, edits, [draft.sources[trial.draft_nodes[leaf]] for leaf in leaves])

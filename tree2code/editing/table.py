@@ -8,10 +8,11 @@ from msgspec import structs
 from tree2code.analysis.counting import describe_data, unordered_hash
 from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Floats, Model
-from tree2code.ir.metadata import DataOrigin, Role
+from tree2code.ir import Model
+from tree2code.ir.metadata import DataOrigin, Role, Weighting
 from tree2code.ir.policy import CalibrationMethod
 from tree2code.tables import Dataset
+from tree2code.training.fitting import class_factors
 from tree2code.training.regrowing import as_dataset
 
 
@@ -23,6 +24,7 @@ class CountedTable:
     sample: Sample  # those with an outcome and a weight; the holdout is out of sample
     development: Dataset  # the rows that rates are counted on and splits are chosen by, with any class weights
     origin: DataOrigin  # what the new model will record of the table
+    weighting: Weighting | None  # the model's, with the factors of any class weights
     curve: CalibrationMethod | None  # the calibration to fit again to the counted rates
 
 
@@ -50,12 +52,6 @@ def table_for_refresh(model: Model, rows: EncodedTable) -> CountedTable:
     return _counted_table(model, rows, _describe(rows, "refresh"), curve=None)
 
 
-def class_factors_of(model: Model) -> Floats | None:
-    """Return what training multiplied each class's weights by, or None if it had no class weights."""
-    weighting = model.provenance.weighting
-    return np.array(weighting.class_factors) if weighting and weighting.class_factors else None
-
-
 def _describe(rows: EncodedTable, role: Role) -> DataOrigin:
     known = rows.with_known_outcomes()
     origin = describe_data(rows.name, known.encoded, known.target, rows.file_sha256)
@@ -74,10 +70,27 @@ def _counted_table(
     sample = Sample.of_own_rows(replace(model, provenance=structs.replace(model.provenance, data=origin)), rows)
     development = sample.development
     data = as_dataset(model, development, class_weights=False)
-    # The recorded factors are used even for "balanced", since balancing new rows would hide a change in their rate.
-    factors = class_factors_of(model)
+    weighting = _weighting(model, sample)
     # Calibration takes the class weights out again. Without a curve to do that, they must not go in.
     stands_in_for_curve = model.provenance.calibration is not None and curve is None
-    if factors is not None and not stands_in_for_curve:
+    if weighting and weighting.class_factors and not stands_in_for_curve:
+        factors = np.array(weighting.class_factors)
         data = replace(data, weights=development.row_weights * factors[data.target.astype(np.intp)])
-    return CountedTable(rows, sample, data, origin, curve)
+    return CountedTable(rows, sample, data, origin, weighting, curve)
+
+
+def _weighting(model: Model, sample: Sample) -> Weighting | None:
+    """Return how the model was weighted, with the factors that training gave the classes.
+
+    Those hold even for "balanced", since balancing new rows would hide a change in their rate. A format 1 file lacks
+    them, so they are worked out from the rows that it counted or, if those had weights, from these.
+    """
+    weighting = model.provenance.weighting
+    if weighting is None or weighting.class_weight is None or weighting.class_factors:
+        return weighting
+    data = as_dataset(model, sample, class_weights=False)
+    tree = model.only_tree
+    totals = [counts.totals[0] for counts in (tree.counts, tree.holdout) if counts and counts.totals is not None]
+    if totals and not weighting.column:  # one row for each class, weighted by its count
+        data = replace(data, target=np.arange(len(model.classes)), weights=np.sum(totals, axis=0))
+    return structs.replace(weighting, class_factors=tuple(class_factors(data, weighting.class_weight).tolist()))

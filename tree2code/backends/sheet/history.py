@@ -34,9 +34,9 @@ def history_in_brief(model: Model) -> list[str]:
 
 
 def recount_sentence(model: Model) -> str | None:
-    """Return how the rules' outputs relate to their counts, if an edit or a refresh set them on rows of its own."""
+    """Return how the rules' outputs relate to their counts, if an edit or a refresh counted them on those rows."""
     provenance = model.provenance
-    if not provenance.is_recounted_on_data or provenance.records_holdout:
+    if not provenance.is_recounted_on_data:
         return None
     assert provenance.data
     calibration = provenance.calibration
@@ -58,9 +58,9 @@ def recount_notes(model: Model) -> dict[int, str]:
     """Return a note for each leaf to which an edit or a refresh did not give its counted rate."""
     provenance = model.provenance
     recount = provenance.recount
-    if recount is None or not provenance.is_recounted_on_data or provenance.records_holdout:
+    if recount is None or not provenance.is_recounted_on_data:
         return {}
     output, figure = ("probability", "rate") if model.classes else ("prediction", "mean")
     thin = f"it has fewer than {recount.min_rows:,} rows, so its {output} is a blend of their {figure} and its old one"
-    pooled = f"its {figure} would break a direction, so it shares its {output} with a neighbouring rule"
+    pooled = f"its {output} is held off its {figure} to keep a direction"
     return dict.fromkeys(recount.thin, thin) | dict.fromkeys(recount.pooled, pooled)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tree2code.analysis.counting import sample_role, uncalibrated_probabilities
+from tree2code.backends.sheet.history import recount_notes, recount_sentence
 from tree2code.ir import Floats, Model, Tree
 from tree2code.wording import words
 
@@ -32,6 +33,11 @@ def rule_notes(model: Model) -> Iterator[str]:
 
 
 def constraint_notes(model: Model) -> dict[int, str]:
+    """Return a note for each leaf whose output is known not to be its counted rate, by a direction or by a blend."""
+    return recount_notes(model) | _clipping_notes(model)
+
+
+def _clipping_notes(model: Model) -> dict[int, str]:
     """Return a note for each leaf whose probability a monotone constraint is known to have moved.
 
     That is known only if no weights could have moved it instead.
@@ -59,6 +65,8 @@ def constraint_notes(model: Model) -> dict[int, str]:
 
 def _origin_of_outputs(model: Model) -> str:
     """Return the sentence that says how the rules' outputs relate to their counted rates or means."""
+    if sentence := recount_sentence(model):
+        return sentence
     is_calibrated = model.provenance.calibration is not None
     if not _was_grown_on_its_counts(model):
         ending = ", and then from calibration" if is_calibrated else ""

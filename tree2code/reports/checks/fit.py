@@ -33,7 +33,10 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     """Compare the model's AUC, or else its R-squared or accuracy, on the training rows and on unseen ones.
 
     It fails if the figure drops by over 0.10. It warns if it drops by over 0.05, or if there is nothing to compare.
+    It does not apply after a refresh, whose rows the splits were not grown on.
     """
+    if sample_role(model) == "refresh":
+        return
     training = model.evaluation.training if sample_role(model) == "training" else None
     rows = sample.subset(sample.out_of_sample)
     if rows.target is None or not len(rows.target) or not training:
