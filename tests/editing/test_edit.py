@@ -159,6 +159,11 @@ def test_a_reversal_that_training_clipped_is_not_blamed_on_an_edit(clipped):
     assert probabilities(edited, rows).tolist() == [0.05, 0.4, 0.4, 0.4]  # 60% gives way to the untouched 40%
 
 
+def test_a_rule_that_cannot_be_regrown_is_named(model, loans, caplog):
+    assert tree2code.edit(model, loans, regrow=3).n_leaves == 4
+    assert "No split of node 3 keeps within the model's limits" in caplog.text
+
+
 def test_a_regrown_branch_is_pruned_back_until_it_keeps_a_direction():
     frame = cells({(0, 0): (400, 8), (0, 1): (400, 80), (0, 2): (50, 30), (1, 0): (200, 80), (1, 1): (200, 80)})
     stump = train(frame, monotone={"x": "up"}, max_depth=1)
@@ -275,6 +280,21 @@ def test_imported_trees_take_real_rates_and_ensembles_are_refused(loans):
     for revise in (tree2code.edit, tree2code.refresh):
         with pytest.raises(Tree2CodeError, match="an ensemble of 3 trees"):
             revise(boosted, loans)
+
+
+@slow
+def test_an_imported_tree_follows_the_codes_and_bans_of_its_policy(loans):
+    from sklearn.tree import DecisionTreeClassifier
+
+    fitted = DecisionTreeClassifier(max_depth=2).fit(loans[["score", "arrears"]], loans.bad)
+    rules = {"banned": ["arrears"], "decision": {"cutoff": 0.99}, "inputs": {"score": {"special": {-8: "No file"}}}}
+    model = tree2code.convert(fitted, data=loans, target="bad", policy=rules)
+    edited = tree2code.edit(model, loans, split={0: "score:-8"})
+    assert same_side(edited, loans, loans.score == -8) and tree2code.verify(edited, loans, to="rules").ok
+    assert tree2code.edit(model, loans, regrow=0).used_features == (0,)
+    assert [suggestion.input for suggestion in tree2code.edit(model, loans, suggest=0).suggestions] == ["score"]
+    with pytest.raises(Tree2CodeError, match="bans 'arrears'"):
+        tree2code.edit(model, loans, split={0: "arrears"})
 
 
 @slow

@@ -40,6 +40,8 @@ def test_rules_keep_their_numbers_when_their_rates_change_places(stairs, tmp_pat
 def test_every_backend_follows_the_kept_numbers(stairs):
     refreshed = tree2code.refresh(stairs, steps((100, 70), (100, 5), (100, 30)))
     assert tree2code.verify(refreshed, STEPS).ok
+    assert tree2code.monitor(refreshed, steps((100, 70), (100, 5), (100, 30))).ok
+    assert not tree2code.monitor(refreshed, steps((100, 5), (100, 30), (100, 70))).ok
     measured_again = tree2code.refresh(refreshed, steps((100, 20), (100, 70), (100, 10)))
     assert measured_again.rule_id(STEPS).tolist() == [1, 2, 3]
 

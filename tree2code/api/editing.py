@@ -145,7 +145,12 @@ def _edit(
     check_edits(model.only_tree, edits)
     table = table_for_edit(model, _read_rows(model, data, options))
     edited, sources = edit_tree(model, table, edits, _reasons(options))
-    if edited.provenance.history[-1].recounted_all:
+    revision = edited.provenance.history[-1]
+    for (node, action), change in zip(edits, revision.changes, strict=True):
+        if action == "regrow" and change.new_rules == 1:
+            remedy = "See --suggest." if edits.max_rules else "Pass --max-rules, or see --suggest."
+            notify([f"No split of node {node} keeps within the model's limits, so it is one rule. {remedy}"])
+    if revision.recounted_all:
         notify(["The model's values are not known to come from this table, so every rule takes its value from it."])
     return _conclude(model, edited, table, sources, output)
 
