@@ -72,8 +72,12 @@ def test_among_many_classes_a_rule_shows_the_share_of_its_own_class(run):
 
 
 def test_a_new_finding_is_reported(run, model):
-    printed = run("edit", "model.json", "loans.csv", "--split", "0=debt:0.5", "-o", "new.json").stdout
-    assert "thin rules: Fewer than 30 training rows" in printed
+    printed = run("edit", "model.json", "loans.csv", "--split", "0=debt:1.5", "-o", "thin.json").stdout
+    assert "New warning, thin rules: Fewer than 30 training rows" in printed
+    printed = run("edit", "thin.json", "loans.csv", "--threshold", "0=0.1", "-o", "thinner.json").stdout
+    assert "New failure, thin rules" in printed and "Cleared a warning: thin rules" not in printed
+    printed = run("edit", "thin.json", "loans.csv", "--prune", 0, "-o", "new.json").stdout
+    assert "Cleared a warning: thin rules" in printed
 
 
 def test_show_numbers_every_node(run, model):

@@ -88,6 +88,8 @@ def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int])
     if new.classes:
         rules = new.rule_numbers[new.walker.leaves(encoded[is_changed])]
         flips.update(zip(rules.tolist(), old_answers[is_changed, 0], new_answers[is_changed, 0], strict=True))
+    new_findings = _findings_only_in(new, old)
+    worse_checks = {finding.check for finding in new_findings if finding.level == "failure"}
     return Comparison(
         before=_standing(old, table.sample),
         after=_standing(new, table.sample),
@@ -96,8 +98,8 @@ def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int])
         changed=int(is_changed.sum()),
         flips=[Flip(*flip, n_rows) for flip, n_rows in sorted(flips.items(), key=lambda item: (item[0][0], -item[1]))],
         reasons_changed=int(has_other_reasons.sum()),
-        new_findings=_findings_only_in(new, old),
-        gone_findings=_findings_only_in(old, new),
+        new_findings=new_findings,
+        gone_findings=[finding for finding in _findings_only_in(old, new) if finding.check not in worse_checks],
     )
 
 
