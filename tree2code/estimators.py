@@ -20,15 +20,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Model
-from tree2code.ir.metadata import Criterion
+from tree2code.ir.metadata import Criterion, Search
 from tree2code.tables import Dataset, dataset_from_memory
 from tree2code.tables.frames import as_matrix, frame_names
 from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import Alpha, ClassWeight, directions_by_feature, fit, with_class_weights
 from tree2code.training.parameter_checks import check_parameters
 from tree2code.training.pruning import importances, pruning_path
+from tree2code.training.special_codes import with_special_codes
 
 Directions = Sequence[int] | Mapping[str, int] | None
+SpecialCodes = Sequence[float] | None
 
 
 class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
@@ -52,8 +54,9 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             self.n_classes_ = len(data.classes)
 
         settings = self._growth_settings(len(y), names)
-        groups = repeat_groups(data.features, data.encoded, data.target) if self.ccp_alpha == "cv" else None
-        model, self._grown = fit(data, settings, self.ccp_alpha, seed=_seed(self.random_state), groups=groups)
+        has_folds = self.ccp_alpha == "cv" or self.search == "guided"
+        groups = repeat_groups(data.features, data.encoded, data.target) if has_folds else None
+        model, self._grown = fit(data, settings, self.ccp_alpha, groups=groups)
         self.model_ = model.with_seal()
         assert model.provenance.settings
         self.ccp_alpha_ = model.provenance.settings.ccp_alpha
@@ -141,6 +144,8 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         if self.categorical_features is not None:
             categorical = [column if isinstance(column, str) else names[column] for column in self.categorical_features]
         data = dataset_from_memory(X, y, classify=is_classifier(self), weights=weights, categorical=categorical)
+        if self.special_codes is not None:
+            data = with_special_codes(data, list(map(float, self.special_codes)))
         return with_class_weights(data, self.class_weight) if is_classifier(self) else data
 
     def _growth_settings(self, n_rows: int, names: list[str]) -> GrowthSettings:
@@ -153,6 +158,9 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             min_impurity_decrease=float(self.min_impurity_decrease),
             monotonic=_monotone_directions(self.monotonic_cst, names),
             n_jobs=effective_n_jobs(self.n_jobs),
+            max_leaf_nodes=None if self.max_leaf_nodes is None else int(self.max_leaf_nodes),
+            search=self.search,
+            seed=_seed(self.random_state),
         )
 
 
@@ -164,6 +172,8 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     - `ccp_alpha="cv"` picks alpha by cross-validation; `random_state` seeds its folds.
     - `monotonic_cst` may be a dict by column name.
     - `categorical_features` lists the numeric columns to treat as categories. Text columns always are.
+    - `special_codes` lists numbers that are codes and not amounts, in any numeric column that holds them.
+    - `search="guided"` finds a better tree than CART does for the same `max_leaf_nodes`, and takes longer.
     - `n_jobs` is the number of threads that search for splits. The tree is the same for any number.
     """
 
@@ -177,11 +187,14 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeight = None,
         ccp_alpha: Alpha = 0.0,
         monotonic_cst: Directions = None,
         categorical_features: Sequence[str | int] | None = None,
+        special_codes: SpecialCodes = None,
+        search: Search = "cart",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -205,10 +218,13 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: Alpha = 0.0,
         monotonic_cst: Directions = None,
         categorical_features: Sequence[str | int] | None = None,
+        special_codes: SpecialCodes = None,
+        search: Search = "cart",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -11,6 +11,7 @@ from tree2code.ir import Model
 from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import Figures
 
+THIN_RULE_ROWS = 30  # the rate of a rule with fewer rows is too rough to rely on
 _Z_95 = NormalDist().inv_cdf(0.975)  # 95% of a normal distribution lies within this many standard deviations
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from tree2code.analysis.counting import weight_column
+from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.analysis.sample import EncodedTable
 from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, as_tuple, paths_among
 from tree2code.api.measured_rows import read_measured
@@ -28,7 +29,6 @@ from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
 from tree2code.ir.seal import refuse_if_stale, refuse_if_undecided
 from tree2code.reports.checks.findings import list_rules
-from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.wording import words
 from tree2code.wording.section import Section
 

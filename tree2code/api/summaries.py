@@ -21,6 +21,7 @@ from tree2code.wording.figures import figures_text
 from tree2code.wording.history import history_lines
 from tree2code.wording.metadata_summary import metadata_summary, settings_summary
 from tree2code.wording.section import Section
+from tree2code.wording.sizes import size_table
 
 _DECIDED = {"decline": "Declined", "refer": "Referred", "approve": "Approved"}
 _LONGEST_BAR = 30  # characters
@@ -130,6 +131,10 @@ def _overview_lines(model: Model) -> Iterator[str]:
             positive = words.literal(model.classes[model.positive])
             line += f", of which {outcome.rate:.1%} have {words.target(model)} = {positive}"
         yield line
+    if table := size_table(model):
+        yield "Quality by number of rules, cross-validated on the training rows:"
+        sideways = Section("", table=list(zip(*table, strict=True)))
+        yield from (f"  {line}" for line in sideways.table_lines)
 
 
 def _outline(model: Model, tree_index: int) -> Iterator[str]:

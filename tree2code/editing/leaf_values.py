@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.editing.directions import OrderedPairs, ordered_pairs, pool
 from tree2code.editing.draft import Draft, leaf_regions
 from tree2code.editing.finishing import NewValues, with_tree
@@ -20,7 +21,6 @@ from tree2code.editing.table import CountedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Bools, Floats, Ints, Model
 from tree2code.ir.tree import parent_nodes
-from tree2code.reports.checks.fit import THIN_RULE_ROWS
 
 _THIN, _COUNTED, _KEPT = range(3)  # how firmly a leaf holds its value when it is pooled
 

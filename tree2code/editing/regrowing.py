@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.editing.directions import declared_directions
 from tree2code.editing.draft import Draft
 from tree2code.editing.questions import banned_inputs
@@ -14,7 +15,6 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.metadata import Settings
 from tree2code.ir.policy import special_codes_of
-from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.tables import Dataset
 from tree2code.training.regrowing import grow_like, growth_settings_of
 from tree2code.wording import words

@@ -19,12 +19,10 @@ import numpy as np
 
 from tree2code.analysis.counting import uncalibrated_probabilities
 from tree2code.analysis.metrics import effective_rows
-from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sample import Sample
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Link, Model
-from tree2code.training.regrowing import as_dataset, growth_settings_of
-from tree2code.training.selection import predict_out_of_fold
+from tree2code.training.regrowing import predict_out_of_fold
 
 _SMALLEST_RISK = 1e-3  # risks are kept this far from 0 and 1, whose log-odds are infinite
 _NEWTON_STEPS = 50
@@ -69,10 +67,7 @@ def observe_rates(model: Model, development: Sample) -> ObservedRates:
 
     if model.provenance.calibration and uncalibrated_probabilities(model) is None:
         raise Tree2CodeError("The model does not record its probabilities from before calibration. Train it again.")
-    data = as_dataset(model, development)
-    groups = repeat_groups(data.features, data.encoded, data.target)
-    growth = growth_settings_of(model)
-    rows, probabilities = predict_out_of_fold(data, growth, settings.ccp_alpha, settings.seed, groups)
+    rows, probabilities = predict_out_of_fold(model, development)
     return _tally(probabilities[:, model.positive], is_positive[rows], weights[rows], out_of_fold=True)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tree2code.analysis.directions import apparent_directions
 from tree2code.analysis.labels import adverse_class, positive_class
-from tree2code.analysis.metrics import effective_rows, wilson_interval
+from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.special_codes import likely_codes
 from tree2code.backends.rendering import render
@@ -24,7 +24,6 @@ from tree2code.policy.adverse import unclear_adverse_message
 from tree2code.policy.applying import apply_policy
 from tree2code.policy.training import train_with_policy
 from tree2code.reports.checks.decisions import MAX_SHARE_APPROVED_BY_BLANKING, blanking_effects, leaf_rates
-from tree2code.reports.checks.fit import THIN_RULE_ROWS
 from tree2code.tables import Dataset
 from tree2code.tables.datasets.training_ranges import with_training_ranges
 from tree2code.training.identifiers import find_identifiers

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.analysis.labels import positive_class
 from tree2code.errors import Tree2CodeError, nearest_hint
@@ -14,11 +15,12 @@ from tree2code.ir.metadata import Provenance, Settings
 from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrownTree, GrowthSettings
+from tree2code.training.guided.search import MAX_GUIDED_RULES
 from tree2code.training.pruning import importances, prune
+from tree2code.training.searching import search_for
 from tree2code.training.selection import cross_validate
+from tree2code.training.sizes import measure_sizes
 
 Alpha = float | Literal["cv"]  # "cv" chooses the pruning alpha by cross-validation
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
@@ -30,21 +32,25 @@ def fit(
     ccp_alpha: Alpha = 0.0,
     *,
     rows: Ints | None = None,
+    class_weight: ClassWeight = None,
     leaf_sizes: Sequence[int] = (),
     depths: Sequence[int | None] = (),
     positive: Label | None = None,
-    seed: int = 0,
     groups: Ints | None = None,
+    compare_sizes: bool = False,
 ) -> tuple[Model, GrownTree]:
     """Grow and prune a tree on the given rows, or on all. Return it as a model, and with its nodes' impurities.
 
     If `leaf_sizes` or `depths` are given, in ascending order, cross-validation chooses among them in place of
     those in `settings`. Its folds keep together the rows that have the same number in `groups`.
+    `compare_sizes` also measures, under a budget of rules, how well smaller and larger trees would do.
     """
+    population = data
+    data = with_class_weights(data, class_weight)
     _check_data(data)
     _check_settings(data, settings)
+    _check_search(settings, ccp_alpha)
     rows = _rows_with_weight(data, rows)
-    ranked = RankedTable(data, settings.n_jobs)
     if not leaf_sizes:
         leaf_sizes = [settings.min_samples_leaf]
     if not depths:
@@ -57,14 +63,15 @@ def fit(
     selection = None
     has_choice = given_alpha is None or len(leaf_sizes) > 1 or len(depths) > 1
     if has_choice and len(rows) > 1:
-        selection = cross_validate(data, ranked, rows, settings, leaf_sizes, depths, given_alpha, seed, groups)
+        selection = cross_validate(data, rows, settings, leaf_sizes, depths, given_alpha, groups)
         chosen = selection.chosen
         settings = replace(settings, min_samples_leaf=chosen.min_samples_leaf, max_depth=chosen.max_depth)
         alpha = chosen.ccp_alpha
-    grown = prune(grow(data, ranked, settings, rows), alpha)
+    search = search_for(data, settings, rows, groups)
+    grown = prune(search.tree(), alpha)
 
     provenance = Provenance(
-        settings=_settings_to_record(settings, alpha, seed),
+        settings=_settings_to_record(settings, alpha),
         selection=selection,
         importances=_importances_by_name(data, grown),
     )
@@ -79,6 +86,9 @@ def fit(
         named=data.named,
         provenance=provenance,
     )
+    if compare_sizes and settings.max_leaf_nodes and len(rows) > 1:
+        provenance = structs.replace(provenance, size_curve=measure_sizes(model, search, population))
+        model = replace(model, provenance=provenance)
     return model, grown
 
 
@@ -142,6 +152,18 @@ def _check_settings(data: Dataset, settings: GrowthSettings) -> None:
             raise Tree2CodeError(f"{feature.name!r} holds categories, which have no order. Leave it unconstrained.")
 
 
+def _check_search(settings: GrowthSettings, ccp_alpha: Alpha) -> None:
+    if settings.search != "guided":
+        return
+    if settings.max_leaf_nodes is None:
+        raise Tree2CodeError("The guided search needs a budget of rules. Give one, or pass --search cart.")
+    if settings.max_leaf_nodes > MAX_GUIDED_RULES:
+        raise Tree2CodeError(f"The guided search finds up to {MAX_GUIDED_RULES} rules. For more, pass --search cart.")
+    for option, value in (("--ccp-alpha", ccp_alpha), ("--min-impurity-decrease", settings.min_impurity_decrease)):
+        if value:
+            raise Tree2CodeError(f"{option} is for CART, and not the guided search. Drop it, or pass --search cart.")
+
+
 def _rows_with_weight(data: Dataset, rows: Ints | None) -> Ints:
     """Return those of the rows, or of all rows, whose weight is above 0."""
     if rows is None:
@@ -154,7 +176,7 @@ def _rows_with_weight(data: Dataset, rows: Ints | None) -> Ints:
     return rows
 
 
-def _settings_to_record(settings: GrowthSettings, alpha: float, seed: int) -> Settings:
+def _settings_to_record(settings: GrowthSettings, alpha: float) -> Settings:
     return Settings(
         criterion=settings.criterion,
         max_depth=settings.max_depth,
@@ -164,7 +186,9 @@ def _settings_to_record(settings: GrowthSettings, alpha: float, seed: int) -> Se
         min_impurity_decrease=float(settings.min_impurity_decrease),
         monotonic=settings.monotonic,
         ccp_alpha=alpha,
-        seed=seed,
+        seed=settings.seed,
+        max_leaf_nodes=settings.max_leaf_nodes,
+        search=settings.search,
     )
 
 

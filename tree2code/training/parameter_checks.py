@@ -35,6 +35,12 @@ def _is_none_or_collection(value: Any) -> bool:
     return value is None or (hasattr(value, "__len__") and not isinstance(value, str | bytes))
 
 
+def _is_none_or_numbers(value: Any) -> bool:
+    if value is None:
+        return True
+    return _is_none_or_collection(value) and all(_is_finite_between(item, -math.inf, math.inf) for item in value)
+
+
 def _is_random_state(value: Any) -> bool:
     is_seed = _is_integer_from(value, 0) and value < 2**32
     return is_seed or value is None or isinstance(value, np.random.RandomState)
@@ -53,6 +59,11 @@ _REQUIREMENTS = {
         lambda value: _is_integer_from(value, 1) or (_is_share(value) and value < 1),
     ),
     "min_weight_fraction_leaf": _Requirement("a number from 0 to 0.5", lambda value: _is_finite_between(value, 0, 0.5)),
+    "max_leaf_nodes": _Requirement(
+        "None or a whole number from 2 up", lambda value: value is None or _is_integer_from(value, 2)
+    ),
+    "search": _Requirement("'cart' or 'guided'", lambda value: _is_one_of(value, "cart", "guided")),
+    "special_codes": _Requirement("None or a list of finite numbers", _is_none_or_numbers),
     "min_impurity_decrease": _Requirement("a number from 0 up", lambda value: _is_finite_between(value, 0, math.inf)),
     "class_weight": _Requirement(
         "None, 'balanced' or a dict",

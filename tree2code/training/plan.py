@@ -14,6 +14,7 @@ from msgspec import structs
 
 from tree2code.analysis.counting import count_rows, describe_data, unordered_hash
 from tree2code.analysis.labels import positive_class
+from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
@@ -23,9 +24,10 @@ from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.settings import GrowthSettings
-from tree2code.training.fitting import Alpha, ClassWeight, class_factors, directions_by_feature, fit, with_class_weights
+from tree2code.training.fitting import Alpha, ClassWeight, class_factors, directions_by_feature, fit
+from tree2code.training.guided.search import MAX_GUIDED_RULES
 from tree2code.training.identifiers import find_identifiers
-from tree2code.training.selection import DEPTHS, leaf_sizes_for
+from tree2code.training.selection import DEPTHS, MIN_LEAF_SIZE, leaf_sizes_for
 
 DEFAULT_HOLDOUT = 0.25
 _MIN_ROWS_FOR_A_HOLDOUT = 200
@@ -43,7 +45,7 @@ class Plan:
     min_samples_split: int = 2
     min_samples_leaf: int | None = None
     min_impurity_decrease: float = 0.0
-    ccp_alpha: Alpha = "cv"
+    ccp_alpha: Alpha | None = None
     class_weight: ClassWeight = None
     # By column: 1 if the prediction, or the positive class's probability, may only rise with it, and -1 only fall
     monotone: Mapping[str, int] = field(default_factory=dict)
@@ -125,6 +127,12 @@ def _fit_training_rows(split: HoldoutSplit, plan: Plan) -> Model:
 
     default_criterion: Criterion = "entropy" if data.classes else "squared_error"
     leaf_sizes = leaf_sizes_for(len(rows))
+    alpha: Alpha = "cv"
+    if plan.max_rules:  # the budget takes the place of pruning
+        leaf_sizes = (_leaf_size_for_budget(len(rows), plan.max_rules),)
+        alpha = 0.0
+    if plan.ccp_alpha is not None:
+        alpha = plan.ccp_alpha
     settings = GrowthSettings(
         criterion=default_criterion if plan.criterion is None else plan.criterion,
         max_depth=plan.max_depth,
@@ -133,21 +141,34 @@ def _fit_training_rows(split: HoldoutSplit, plan: Plan) -> Model:
         min_impurity_decrease=plan.min_impurity_decrease,
         monotonic=_monotone_directions(data, plan.monotone, positive),
         n_jobs=plan.n_jobs,
+        max_leaf_nodes=plan.max_rules,
+        search=plan.search or _default_search(plan),
+        seed=plan.seed,
     )
     # A given alpha asks for one particular tree, so then nothing else is searched either.
-    searches = plan.ccp_alpha == "cv"
+    searches = alpha == "cv" and not plan.max_rules
     model, _ = fit(
-        with_class_weights(data, plan.class_weight),
+        data,
         settings,
-        plan.ccp_alpha,
+        alpha,
         rows=rows,
+        class_weight=plan.class_weight,
         leaf_sizes=leaf_sizes if searches and plan.min_samples_leaf is None else (),
         depths=DEPTHS if searches and plan.max_depth is None else (),
         positive=None if positive is None else data.classes[positive],
-        seed=plan.seed,
         groups=split.groups,
+        compare_sizes=True,
     )
     return model
+
+
+def _default_search(plan: Plan) -> Search:
+    return "guided" if plan.max_rules and plan.max_rules <= MAX_GUIDED_RULES else "cart"
+
+
+def _leaf_size_for_budget(n_rows: int, max_rules: int) -> int:
+    """Return the rows that a rule needs in order not to be thin, or fewer if the budget could not then be spent."""
+    return max(MIN_LEAF_SIZE, min(THIN_RULE_ROWS, n_rows // (2 * max_rules)))
 
 
 def _monotone_directions(data: Dataset, monotone: Mapping[str, int], positive: int | None) -> tuple[int, ...] | None:

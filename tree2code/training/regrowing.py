@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sample import Sample
-from tree2code.ir import Floats, Ints, Model
+from tree2code.ir import Floats, Ints, Model, Tree
+from tree2code.ir.walker import Walker
 from tree2code.tables import Dataset
-from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.fitting import with_class_weights
 from tree2code.training.pruning import prune
-from tree2code.training.searching import grow_tree
+from tree2code.training.searching import search_for
 
 
 def as_dataset(model: Model, sample: Sample, class_weights: bool = True) -> Dataset:
@@ -47,6 +48,31 @@ def growth_settings_of(model: Model) -> GrowthSettings:
     )
 
 
+def predict_out_of_fold(model: Model, sample: Sample) -> tuple[Ints, Floats]:
+    """Predict each row by a tree that is grown as the model's was, without its fold. Return the rows, and the values.
+
+    A large table runs only some of its folds, and so returns only some of its rows.
+    """
+    data = as_dataset(model, sample)
+    groups = repeat_groups(data.features, data.encoded, data.target)
+    predicted_rows, predictions = [], []
+    for fold_rows, [grown] in search_for(data, growth_settings_of(model), groups=groups).fold_trees():
+        tree = prune(grown, _alpha_of(model)).tree
+        predicted_rows.append(fold_rows)
+        predictions.append(tree.value[Walker(data.features, [tree]).leaves(data.encoded[fold_rows])])
+    return np.concatenate(predicted_rows), np.concatenate(predictions)
+
+
+def refits(model: Model, sample: Sample) -> list[Tree]:
+    """Return trees that are grown and pruned as the model's was, each on another resample of the rows."""
+    search = search_for(as_dataset(model, sample), growth_settings_of(model))
+    return [prune(grown, _alpha_of(model)).tree for grown in search.refits()]
+
+
+def _alpha_of(model: Model) -> float:
+    return model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
+
+
 def grow_like(model: Model, data: Dataset, rows: Ints, max_leaves: int | None = None, depth: int = 0) -> GrownTree:
     """Grow and prune a subtree on some of the table's rows, in the way that the model's own tree was.
 
@@ -62,5 +88,5 @@ def grow_like(model: Model, data: Dataset, rows: Ints, max_leaves: int | None = 
         min_impurity_decrease=settings.min_impurity_decrease / share,
         max_leaf_nodes=max_leaves or settings.max_leaf_nodes,
     )
-    alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
-    return prune(grow_tree(data, RankedTable(data), settings, rows), alpha / share)
+    groups = repeat_groups(data.features, data.encoded, data.target)
+    return prune(search_for(data, settings, rows, groups).tree(), _alpha_of(model) / share)

@@ -1,54 +1,79 @@
-"""Grows one tree by the search that its settings name, within any budget of rules."""
+"""The two ways to search for a tree, CART and the guided search, behind one interface."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from heapq import heappop, heappush
+from typing import Protocol
 
 import numpy as np
 
-from tree2code.ir import LEAF, Ints
+from tree2code.ir import Ints
+from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.cart.growing import grow
+from tree2code.training.best_first import grow_best_first, keep_best_first
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrownTree, GrowthSettings
-from tree2code.training.pruning import keep_splits, split_gains
+from tree2code.training.folds import plan_folds
+from tree2code.training.guided.search import GuidedSearch
+
+_N_BOOTSTRAP_REFITS = 20
 
 
-def grow_tree(data: Dataset, ranked: RankedTable, settings: GrowthSettings, rows: Ints | None = None) -> GrownTree:
-    """Grow an unpruned tree on the given rows, which must be in ascending order, or else on all rows."""
-    if settings.max_leaf_nodes is None:
-        return grow(data, ranked, settings, rows)
-    return _grow_best_first(data, ranked, settings, rows, settings.max_leaf_nodes)
+class TreeSearch(Protocol):
+    """Grows unpruned trees on some rows of one table."""
+
+    def tree(self) -> GrownTree:
+        """Return the tree on all those rows."""
+
+    def fold_trees(self, budgets: Sequence[int] = ()) -> Iterator[tuple[Ints, list[GrownTree]]]:
+        """Yield each fold's rows, with a tree grown on the other rows: one for each ascending budget, if given."""
+
+    def refits(self) -> Iterator[GrownTree]:
+        """Yield trees grown on resampled rows, which show how much of the tree is chance."""
 
 
-def _grow_best_first(
-    data: Dataset, ranked: RankedTable, settings: GrowthSettings, rows: Ints | None, max_leaves: int
-) -> GrownTree:
-    """Grow CART as scikit-learn does under `max_leaf_nodes`: always split the leaf whose best split gains most.
+def search_for(
+    data: Dataset, settings: GrowthSettings, rows: Ints | None = None, groups: Ints | None = None
+) -> TreeSearch:
+    """Return the search that the settings name, on the given rows, which must ascend, or else on all.
 
-    A node's best split does not depend on the other nodes. So the tree is grown by levels, which is quicker, and the
-    splits are picked from it afterwards. If they reach its lowest level, it is grown again, twice as deep.
+    Rows with a weight of 0 are left out. Rows that have the same number in `groups` stay in one fold.
     """
-    deepest = max_leaves - 1 if settings.max_depth is None else min(max_leaves - 1, settings.max_depth)
-    depth = 2 * max_leaves.bit_length()
-    while True:
-        grown = grow(data, ranked, replace(settings, max_depth=min(depth, deepest)), rows)
-        grown = _keep_best_first(grown, max_leaves)
-        if depth >= deepest or grown.tree.depths.max() < depth:
-            return grown
-        depth *= 2
+    if rows is None:
+        rows = np.arange(len(data.target))
+    if data.weights is not None:
+        rows = rows[data.weights[rows] > 0]
+    row_groups = None if groups is None else groups[rows]
+    if settings.search == "guided" and len(rows) > 1:
+        return GuidedSearch(data, settings, rows, row_groups)
+    return _CartSearch(data, settings, rows, row_groups)
 
 
-def _keep_best_first(grown: GrownTree, max_leaves: int) -> GrownTree:
-    tree = grown.tree
-    gains = split_gains(grown)
-    keeps_split = np.zeros(len(tree), bool)
-    candidates = [] if tree.feature[0] == LEAF else [(-gains[0], 0)]
-    n_leaves = 1
-    while candidates and n_leaves < max_leaves:
-        _, node = heappop(candidates)
-        keeps_split[node] = True
-        n_leaves += 1
-        for child in (int(tree.left[node]), int(tree.right[node])):
-            if tree.feature[child] != LEAF:
-                heappush(candidates, (-gains[child], child))
-    return keep_splits(grown, keeps_split)
+class _CartSearch:
+    def __init__(self, data: Dataset, settings: GrowthSettings, rows: Ints, row_groups: Ints | None) -> None:
+        self._data = data
+        self._ranked = RankedTable(data, settings.n_jobs)
+        self._settings = settings
+        self._rows = rows
+        self._row_groups = row_groups
+
+    def tree(self) -> GrownTree:
+        return grow_best_first(self._data, self._ranked, self._settings, self._rows)
+
+    def fold_trees(self, budgets: Sequence[int] = ()) -> Iterator[tuple[Ints, list[GrownTree]]]:
+        rows = self._rows
+        settings = replace(self._settings, max_leaf_nodes=budgets[-1]) if budgets else self._settings
+        fold_of_row, n_folds = plan_folds(self._data.target[rows], self._row_groups, settings.seed)
+        for fold in progress(list(range(n_folds)), "Cross-validating"):
+            largest = grow_best_first(self._data, self._ranked, settings, rows[fold_of_row != fold])
+            smaller = [keep_best_first(largest, budget) for budget in budgets[:-1]]
+            yield rows[fold_of_row == fold], [*smaller, largest]
+
+    def refits(self) -> Iterator[GrownTree]:
+        """Yield bootstrap refits. A row is weighted by how often it was drawn, so that one ranking serves them all."""
+        data = self._data
+        n_rows = len(data.target)
+        rng = np.random.default_rng(0)
+        for _ in range(_N_BOOTSTRAP_REFITS):
+            times_drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            weights = times_drawn.astype(np.float64) if data.weights is None else times_drawn * data.weights
+            yield grow_best_first(replace(data, weights=weights), self._ranked, self._settings, self._rows)

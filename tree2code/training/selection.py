@@ -8,7 +8,6 @@ good if its loss is within one standard error of the best, and also within 1% of
 leaf. The second limit keeps a weak signal or a rare class from being pruned away.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -16,23 +15,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.sampling import assign_folds
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.ir.metadata import Candidate, Selection
-from tree2code.ir.walker import Walker
 from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.best_first import grow_best_first
 from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrowthSettings
+from tree2code.training.folds import ENOUGH_VALIDATION_ROWS, plan_folds
 from tree2code.training.losses import node_losses, sum_over_leaves
-from tree2code.training.pruning import prune, risks
+from tree2code.training.pruning import risks
 
-FOLDS = 5
 DEPTHS = (2, 3, 4, 5, 6, 8, 10, 15, None)
 _N_ALPHAS = 81
-_MIN_LEAF_SIZE = 5
-_ENOUGH_VALIDATION_ROWS = 100_000  # a large table runs only as many folds as it takes to reach this
+MIN_LEAF_SIZE = 5
 _SHARE_OF_GAIN_TO_GIVE_UP = 0.01
 
 # The last axis of the table of results
@@ -49,34 +46,33 @@ class _GridPoint(NamedTuple):
 
 def leaf_sizes_for(n_rows: int) -> tuple[int, ...]:
     """Return the values of `min_samples_leaf` to try, in ascending order. A large table tries fewer, larger ones."""
-    smallest = max(_MIN_LEAF_SIZE, round(n_rows**0.5 / 20))
-    largest = max(_MIN_LEAF_SIZE, n_rows // 20)
-    factors = (1, 2, 4, 10) if n_rows < _ENOUGH_VALIDATION_ROWS // 2 else (1, 4)
+    smallest = max(MIN_LEAF_SIZE, round(n_rows**0.5 / 20))
+    largest = max(MIN_LEAF_SIZE, n_rows // 20)
+    factors = (1, 2, 4, 10) if n_rows < ENOUGH_VALIDATION_ROWS // 2 else (1, 4)
     return tuple(factor * smallest for factor in factors if factor * smallest <= largest)
 
 
 def cross_validate(
     data: Dataset,
-    ranked: RankedTable,
     rows: Ints,
     settings: GrowthSettings,
     leaf_sizes: Sequence[int],
     depths: Sequence[int | None],
     alpha: float | None,
-    seed: int,
     groups: Ints | None,
 ) -> Selection:
     """Choose among the leaf sizes and the depths, which must ascend. If `alpha` is None, choose that too.
 
     Rows that have the same number in `groups` stay in one fold.
     """
-    fold_of_row, n_folds = _plan_folds(data, rows, seed, groups)
+    fold_of_row, n_folds = plan_folds(data.target[rows], None if groups is None else groups[rows], settings.seed)
+    ranked = RankedTable(data, settings.n_jobs)
     alphas = _alphas_to_try(data, ranked, rows, settings) if alpha is None else np.array([alpha])
     results = np.empty((n_folds, len(leaf_sizes), len(depths), len(alphas), 3))
     single_leaf_losses = np.empty(n_folds)
     for fold, size_index in progress(list(product(range(n_folds), range(len(leaf_sizes)))), "Cross-validating"):
         fold_settings = replace(settings, min_samples_leaf=leaf_sizes[size_index], max_depth=depths[-1])
-        grown = grow(data, ranked, fold_settings, rows[fold_of_row != fold])
+        grown = grow_best_first(data, ranked, fold_settings, rows[fold_of_row != fold])
         losses = node_losses(data, grown, rows[fold_of_row == fold])
         node_results = np.column_stack([np.ones(len(grown.tree)), losses.validation, losses.training])
         results[fold, size_index] = [sum_over_leaves(grown, node_results, depth, alphas) for depth in depths]
@@ -132,35 +128,3 @@ def _simplest(means: Floats, is_eligible: Bools) -> _GridPoint:
     last_size_and_depth = tied[-1, :2]
     tied = tied[(tied[:, :2] == last_size_and_depth).all(axis=1)]
     return _GridPoint(*tied[len(tied) // 2].tolist())
-
-
-def predict_out_of_fold(
-    data: Dataset, settings: GrowthSettings, alpha: float, seed: int, groups: Ints | None
-) -> tuple[Ints, Floats]:
-    """Predict each row by a tree that was grown and pruned without its fold. Return the rows, and their predictions.
-
-    A large table runs only some of its folds, and so returns only some of its rows.
-    """
-    rows = np.arange(len(data.target)) if data.weights is None else np.flatnonzero(data.weights > 0)
-    fold_of_row, n_folds = _plan_folds(data, rows, seed, groups)
-    ranked = RankedTable(data)
-    predicted_rows, predictions = [], []
-    for fold in progress(list(range(n_folds)), "Predicting out of fold"):
-        tree = prune(grow(data, ranked, settings, rows[fold_of_row != fold]), alpha).tree
-        fold_rows = rows[fold_of_row == fold]
-        leaves = Walker(data.features, [tree]).leaves(data.encoded[fold_rows])
-        predicted_rows.append(fold_rows)
-        predictions.append(tree.value[leaves])
-    return np.concatenate(predicted_rows), np.concatenate(predictions)
-
-
-def _plan_folds(data: Dataset, rows: Ints, seed: int, groups: Ints | None) -> tuple[Ints, int]:
-    """Return the fold of each of the rows, and how many of the folds to run."""
-    row_groups = None if groups is None else groups[rows]
-    n_groups = len(rows) if row_groups is None else len(np.unique(row_groups))
-    if n_groups < 2:  # a single group cannot both grow a tree and test it, so its rows are separated
-        row_groups = None
-        n_groups = len(rows)
-    n_folds = min(FOLDS, n_groups)
-    enough_folds = math.ceil(FOLDS * _ENOUGH_VALIDATION_ROWS / len(rows))
-    return assign_folds(data.target[rows], n_folds, seed, row_groups), min(n_folds, enough_folds)

@@ -29,6 +29,7 @@ def metadata_summary(model: Model) -> dict[str, Any]:
         "settings": settings if settings or may_have_set_cutoff else None,
         "importances": provenance.importances,
         "selection": provenance.selection,
+        "size_curve": provenance.size_curve,
         "training": evaluation.training,
         "notices": provenance.notices if provenance.notices or provenance.records_holdout else None,
         "class_factors": weighting.class_factors if weighting and weighting.class_factors else None,

@@ -13,6 +13,7 @@ from tree2code.backends.sheet.history import history_section
 from tree2code.backends.sheet.identity import identity_facts
 from tree2code.backends.sheet.importances import importances_section
 from tree2code.backends.sheet.inputs import InputDescription, describe_input, input_notes, unused_input_facts
+from tree2code.backends.sheet.method import method_section
 from tree2code.backends.sheet.monitoring_limits import monitoring_section
 from tree2code.backends.sheet.questions import first_question_section
 from tree2code.backends.sheet.reasons import reasons_section
@@ -73,6 +74,7 @@ def _closing_sections(model: Model, changes: Sequence[str]) -> list[Section]:
         history_section(model),
         cutoff_section(model),
         importances_section(model),
+        method_section(model),
         first_question_section(model),
         reasons_section(model),
         changes_section(changes),

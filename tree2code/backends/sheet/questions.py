@@ -36,9 +36,7 @@ def questions_section(model: Model, competition: CompetingQuestions, title: str)
     tree_question = _question_at(model, competition.node)
     if not competition.questions or competition.questions[0].question != tree_question:
         paragraphs.append(
-            f"The tree itself asks whether {tree_question}, which is not the top question. "
-            "Weights, direction constraints, other rows, many categories, an edit or another library's way of growing "
-            "trees can cause that."
+            f"The tree itself asks whether {tree_question}, which is not the top question. {_why_not_the_top(model)}"
         )
     table = [("Question", "Yes", "No", "Gain")]
     for question in competition.questions:
@@ -48,6 +46,16 @@ def questions_section(model: Model, competition: CompetingQuestions, title: str)
         yes, no = _size_text(model, question.yes), _size_text(model, question.no)
         table.append((text, yes, no, _gain_arithmetic(competition, question)))
     return Section(title, paragraphs, table)
+
+
+def _why_not_the_top(model: Model) -> str:
+    settings = model.provenance.settings
+    if settings and settings.search == "guided":
+        return "The guided search judges a question by the whole tree that follows from it, and prefers round numbers."
+    return (
+        "Weights, direction constraints, other rows, many categories, an edit or another library's way of growing "
+        "trees can cause that."
+    )
 
 
 def _describe_node(model: Model, competition: CompetingQuestions) -> str:

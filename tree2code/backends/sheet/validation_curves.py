@@ -1,17 +1,21 @@
-"""Charts the loss that cross-validation measured at each depth and at each amount of pruning."""
+"""Charts what cross-validation measured at each depth, each amount of pruning and each budget of rules."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 from tree2code.backends.charts import Axis, Chart, Series, lay_out_chart
 from tree2code.ir import Model
-from tree2code.ir.metadata import Candidate, Selection
+from tree2code.ir.metadata import Candidate, Selection, SizeCurve
+from tree2code.wording.sizes import leading_figures
 
 _MAX_TICKS = 9
 
 
 def validation_curves(model: Model) -> Iterator[Chart]:
-    """Yield a chart for depth and one for pruning, where cross-validation had a choice of them."""
+    """Yield a chart for each of budget, depth and pruning, where cross-validation compared several."""
+    size_curve, settings = model.provenance.size_curve, model.provenance.settings
+    if size_curve and settings and settings.max_leaf_nodes:
+        yield _budget_curve(size_curve, settings.max_leaf_nodes)
     selection = model.provenance.selection
     if selection is None:
         return
@@ -19,6 +23,18 @@ def validation_curves(model: Model) -> Iterator[Chart]:
         yield _depth_curve(selection)
     if len(selection.by_alpha) > 1:
         yield _pruning_curve(selection)
+
+
+def _budget_curve(curve: SizeCurve, budget: int) -> Chart:
+    measure, *_ = leading_figures(curve.sizes[0].figures)
+    points = [(x, leading_figures(size.figures)[measure]) for x, size in enumerate(curve.sizes)]
+    budgets = [size.rules for size in curve.sizes]
+    chosen = points[budgets.index(budget)]
+    series = [Series("Cross-validation", points, "main"), Series("Chosen", [chosen], "mark", joined=False)]
+    x_axis = Axis.of_labels("Rules", [f"{rules:,}" for rules in budgets])
+    y_axis = Axis.around(measure, [value for _, value in points], "{:.3g}")
+    caption = "Where the curve levels off, more rules add nothing."
+    return lay_out_chart("Quality by number of rules", caption, x_axis, y_axis, series)
 
 
 def _depth_curve(selection: Selection) -> Chart:

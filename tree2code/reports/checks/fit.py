@@ -1,30 +1,24 @@
 """Checks of whether a model has learned something that holds beyond its own rows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from tree2code.analysis.counting import count_rows, sample_role, uncalibrated_probabilities
-from tree2code.analysis.metrics import measure_figures
+from tree2code.analysis.metrics import THIN_RULE_ROWS, measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.walker import Walker
 from tree2code.reports.checks.findings import list_rules
-from tree2code.training.cart.growing import grow
-from tree2code.training.cart.ranking import RankedTable
-from tree2code.training.pruning import prune
-from tree2code.training.regrowing import as_dataset, growth_settings_of
+from tree2code.training.regrowing import refits
 
-THIN_RULE_ROWS = 30
 _TOO_THIN_RULE_ROWS = 5
 
 # How far AUC, R-squared or accuracy may fall from the training rows to unseen ones
 _DROP_THAT_WARNS = 0.05
 _DROP_THAT_FAILS = 0.10
 
-_N_REFITS = 20
 _MAX_REFIT_ROWS = 10_000
 _MAX_SHARE_CHANGED_BY_REFITS = 0.1
 
@@ -90,7 +84,7 @@ def check_thin_rules(model: Model, sample: Sample) -> Iterator[Finding]:
 
 
 def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
-    """Grow the tree again on 20 bootstrap resamples of its rows, and report how much it changes.
+    """Grow the tree again on resamples of its rows, and report how much it changes.
 
     It warns if most refits split on another input at the root, or if on average they give another class to over a
     tenth of the rows. It never fails.
@@ -101,38 +95,21 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     predicted = model.class_indices(model.raw_scores(rows.encoded))
     n_other_roots = 0
     changed_shares = []
-    for refit in _bootstrap_refits(model, rows):
+    refitted = refits(model, rows)
+    for refit in refitted:
         if refit.feature[0] != model.only_tree.feature[0]:
             n_other_roots += 1
         if model.classes:
             is_changed = _refit_classes(model, refit, rows.encoded) != predicted
             changed_shares.append(np.average(is_changed, weights=rows.weights))
 
-    message = f"In {_N_REFITS} refits on resampled rows, {n_other_roots} asked about another input first"
+    message = f"In {len(refitted)} refits on resampled rows, {n_other_roots} asked about another input first"
     mean_changed = 0.0
     if changed_shares:
         mean_changed = float(np.mean(changed_shares))
         message += f", and {mean_changed:.1%} of decisions changed on average"
-    is_unstable = n_other_roots > _N_REFITS / 2 or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
+    is_unstable = n_other_roots > len(refitted) / 2 or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
     yield Finding("warning" if is_unstable else "note", "stability", f"{message}.")
-
-
-def _bootstrap_refits(model: Model, rows: Sample) -> Iterator[Tree]:
-    """Yield trees that are grown and pruned as the model was, each on the rows resampled with replacement.
-
-    A row is weighted by how often it was drawn, so that one ranking of the table serves every refit.
-    """
-    data = as_dataset(model, rows)
-    ranked = RankedTable(data)
-    settings = growth_settings_of(model)
-    ccp_alpha = model.provenance.settings.ccp_alpha if model.provenance.settings else 0.0
-    n_rows = len(rows.encoded)
-    rng = np.random.default_rng(0)
-    for _ in range(_N_REFITS):
-        times_drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
-        weights = times_drawn.astype(np.float64) if data.weights is None else times_drawn * data.weights
-        grown = grow(replace(data, weights=weights), ranked, settings)
-        yield prune(grown, ccp_alpha).tree
 
 
 def _refit_classes(model: Model, refit: Tree, encoded: Floats) -> Ints:

@@ -25,7 +25,7 @@ class GrowthSettings:
     n_jobs: int = 1
     max_leaf_nodes: int | None = None  # the rule budget, which `training.searching` applies
     search: Search = "cart"
-    seed: int = 0  # of the guided search's teacher
+    seed: int = 0  # of the folds, and of the guided search's teacher
 
 
 @dataclass(frozen=True, eq=False)
