@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import RepeatedStratifiedKFold
 
 import tree2code
 from tree2code import TreeClassifier, TreeRegressor
@@ -16,7 +16,6 @@ from tree2code.tables import Source, dataset_from_memory, read_dataset
 from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.guided.bins import BinnedTable
 from tree2code.training.guided.cuts import Cuts, Lineups, histograms
-from tree2code.training.guided.edges import choose_edges
 from tree2code.training.special_codes import with_special_codes
 
 CODES = [-9, -8, 999]
@@ -126,7 +125,7 @@ def test_the_best_cut_is_the_best_of_all_thresholds_and_sets(seed):
     X, risk, rng = applicants(seed, 60)
     X = X.assign(score=X.score.where(X.score.isin(CODES), X.score // 40))[["score", "job"]]
     data = with_special_codes(dataset_from_memory(X, risk, classify=False), CODES)
-    table = BinnedTable(data, choose_edges(data, GrowthSettings("squared_error")))
+    table = BinnedTable(data, data, GrowthSettings("squared_error"))
     weights = rng.uniform(0.5, 2, len(risk))
     lineups = Lineups.of(table, np.arange(2))
     cuts = Cuts(histograms(table.bins, table.n_bins, np.array([weights, weights * risk])), 1, lineups)
@@ -218,13 +217,36 @@ def test_the_same_seed_gives_the_same_tree_at_any_scale_of_weights():
     assert first.model_.part_hashes["trees"] == second.model_.part_hashes["trees"]
 
 
-@pytest.mark.slow
-def test_a_rare_class_is_ranked_within_the_lowest_percent():
+def unseen_aucs(make_table, n_rows, **settings):
+    """The AUC of the guided tree and of CART's, on a new table from the same source."""
     rng = np.random.default_rng(0)
-    X = rng.uniform(size=(100_000, 4))
-    probability = 0.0002 * 30 ** X[:, 0]
-    fitted = guided(max_leaf_nodes=4, min_samples_leaf=30).fit(X, rng.random(len(X)) < probability)
-    assert r2_score(probability, fitted.predict_proba(X)[:, 1]) > 0.6
+    (X, y), (new_X, new_y) = make_table(rng, n_rows), make_table(rng, 3 * n_rows)
+    settings |= {"criterion": "entropy", "max_leaf_nodes": 16, "min_samples_leaf": 30}
+    trees = [TreeClassifier(search=search, **settings).fit(X, y) for search in ("guided", "cart")]
+    return [roc_auc_score(new_y, tree.predict_proba(new_X)[:, 1]) for tree in trees]
+
+
+@pytest.mark.slow
+def test_a_rare_class_in_a_large_table_is_learned():
+    def payments(rng, n_rows):
+        X = rng.normal(size=(n_rows, 12))
+        risk = -8.5 + X[:, 0] + 2.5 * ((X[:, 1] > 1.5) & (X[:, 2] > 0)) + 3 * (X[:, 3] > 2.8)
+        return X, risk + rng.logistic(size=n_rows) > 0
+
+    ours, carts = unseen_aucs(payments, 300_000)
+    assert ours > carts
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("effect", [0, 1])
+def test_a_thousand_categories_are_used_if_they_matter_and_do_no_harm_if_not(effect):
+    def postcodes(rng, n_rows):
+        X = rng.normal(size=(n_rows, 4))
+        X[:, 0] = rng.integers(1000, size=n_rows)
+        return X, effect * 1.4 * np.sin(X[:, 0] ** 2) + 0.6 * X[:, 1] - 1 + rng.logistic(size=n_rows) > 0
+
+    ours, carts = unseen_aucs(postcodes, 30_000, categorical_features=[0])
+    assert ours > carts - 0.005
 
 
 @pytest.mark.slow
@@ -234,7 +256,9 @@ def test_sixteen_rules_beat_carts_on_real_loans(shared_data, file, target):
     categorical = [index for index, feature in enumerate(data.features) if feature.is_categorical]
     settings = {"max_leaf_nodes": 16, "min_samples_leaf": 20, "categorical_features": categorical}
     gains = []
-    for training, test in StratifiedKFold(5, shuffle=True, random_state=0).split(data.encoded, data.target):
+    for training, test in RepeatedStratifiedKFold(n_splits=3, n_repeats=3, random_state=0).split(
+        data.encoded, data.target
+    ):
         trees = [TreeClassifier(criterion="entropy", search=search, **settings) for search in ("guided", "cart")]
         scores = [
             tree.fit(data.encoded[training], data.target[training]).predict_proba(data.encoded[test]) for tree in trees

@@ -58,9 +58,7 @@ def _sample_rows(data: Dataset) -> Dataset:
     if data.classes:
         size_of_class = np.bincount(data.target)[data.target.astype(np.intp)]
         is_sampled |= size_of_class <= _SAMPLE_SIZE // len(data.classes)
-    rows = np.flatnonzero(is_sampled)
-    weights = None if data.weights is None else data.weights[rows]
-    return replace(data, encoded=data.encoded[rows], target=data.target[rows], weights=weights)
+    return data.only_rows(np.flatnonzero(is_sampled))
 
 
 def _share_explained(one_column: Dataset, is_test_row: Bools) -> float:

@@ -1,6 +1,6 @@
 """The typed and encoded table from which a tree is trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree2code.ir import Feature, Floats, Ints, Label
 
@@ -19,3 +19,8 @@ class Dataset:
     notices: tuple[str, ...] = ()  # what the user should know about how the table was read, a sentence each
     timestamps: frozenset[str] = frozenset()  # the date columns that, with their time of day, are nearly unique
     file_sha256: str | None = None  # the hash of the file's bytes, if the table came from a file
+
+    def only_rows(self, rows: Ints) -> "Dataset":
+        """Return the table with only these rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, encoded=self.encoded[rows], target=self.target[rows], weights=weights)

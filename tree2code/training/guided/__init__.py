@@ -8,6 +8,7 @@ result is an ordinary tree, and each leaf has the real rate of its own rows.
     search.py         the entry point, which joins the steps below
     bins.py           puts each input's values into bins
     edges.py          chooses the bins' edges, which are the only thresholds that a split can have
+    category_bins.py  chooses the bins of categories
     cuts.py           histograms, and the sums on the left of every possible split
     teacher.py        the boosted model
     goals.py          what the search aims at, and how it scores a whole tree

@@ -5,30 +5,37 @@ the first bins, by their rank among its edges. Its special codes, and then missi
 
     bin        0        1           2       ...      extra 0   extra 1   extra 2
     score      <= 580   580 to 600  600 to 620       -9        -8        missing
-    job        missing  rare, new   Office  ...
+    job        missing  new         Office  ...
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from tree2code.ir import Bools, Floats, Ints
 from tree2code.ir.regions import Condition, Interval, Members
 from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.best_first import grow_best_first
+from tree2code.training.cart.ranking import RankedTable
+from tree2code.training.cart.settings import GrowthSettings
+from tree2code.training.guided.category_bins import MISSING_BIN, choose_category_bins
+from tree2code.training.guided.edges import choose_edges
 
-_MAX_CATEGORIES = 250  # with a bin of their own; any rarer ones share the bin of new categories
-_MISSING_CATEGORY, _OTHER_CATEGORY, _FIRST_CATEGORY = range(3)
+_LEAVES_OF_CART = 32
 
 
 class BinnedTable:
     """A table's cells as bins. It has a column for each input, until `only` selects some."""
 
-    def __init__(self, data: Dataset, edges: Mapping[int, Floats]) -> None:
+    def __init__(self, data: Dataset, training: Dataset, settings: GrowthSettings) -> None:
+        """Bin all of `data`. The bins are chosen on `training`, which holds some or all of its rows."""
+        cart = grow_best_first(training, RankedTable(training), replace(settings, max_leaf_nodes=_LEAVES_OF_CART)).tree
         self._features = data.features
-        self._edges = edges
+        self._edges = edges = choose_edges(training, cart)
         self._category_bins = {
-            index: _bins_of_categories(feature.prepare(data.encoded[:, index]), len(feature.categories))
+            index: choose_category_bins(training, index, is_useful=index in cart.feature)
             for index, feature in enumerate(data.features)
             if feature.is_categorical
         }
@@ -57,7 +64,7 @@ class BinnedTable:
 
     def missing_bin(self, column: int) -> int:
         """Return the bin of a column's missing values."""
-        return _MISSING_CATEGORY if self.is_categorical[column] else self.n_bins - 1
+        return MISSING_BIN if self.is_categorical[column] else self.n_bins - 1
 
     def _bins_of(self, feature_index: int, values: Floats) -> Ints:
         if feature_index in self._category_bins:
@@ -87,13 +94,3 @@ class BinnedTable:
         codes = self._features[feature_index].special_codes
         is_code_left = dict(zip(codes, is_left[self.first_extra :].tolist(), strict=False))
         return Interval(at_most=threshold, missing=bool(is_left[-1])).with_codes(is_code_left)
-
-
-def _bins_of_categories(positions: Floats, n_categories: int) -> Ints:
-    """Return the bin of each category, then that of a new one, and then that of missing."""
-    counts = np.bincount(positions[positions < n_categories].astype(np.intp), minlength=n_categories)
-    commonest = np.argsort(-counts, kind="stable")[: min(_MAX_CATEGORIES, np.count_nonzero(counts))]
-    bins = np.full(n_categories + 2, _OTHER_CATEGORY)
-    bins[commonest] = _FIRST_CATEGORY + np.arange(len(commonest))
-    bins[-1] = _MISSING_CATEGORY
-    return bins

@@ -5,34 +5,29 @@ the outcome really jumps at some exact value. CART finds such *cliffs*, and they
 """
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
 from tree2code.analysis.special_codes import amounts_in
 from tree2code.analysis.thresholds import short_thresholds
-from tree2code.ir import Floats
+from tree2code.ir import Floats, Tree
 from tree2code.ir.regions import anything, meets
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.best_first import grow_best_first
-from tree2code.training.cart.ranking import RankedTable
-from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.guided.goals import outcome_columns
 
 _N_BINS = 64
-_LEAVES_TO_FIND_CLIFFS = 32
 # Rounding a cliff must add this many times a row's usual squared error. By chance, it seldom adds a third of that.
 _CLIFF_ERRORS = 16
 
 
-def choose_edges(data: Dataset, settings: GrowthSettings) -> dict[int, Floats]:
-    """Return the ascending thresholds of each input that is a number or a date, by its position."""
+def choose_edges(data: Dataset, cart: Tree) -> dict[int, Floats]:
+    """Return the ascending thresholds of each number and date, by its position. `cart` is a CART tree of the table."""
     edges = {
         index: _round_edges(amounts_in(feature, data.encoded[:, index]))
         for index, feature in enumerate(data.features)
         if not feature.is_categorical
     }
-    for index, cliffs in _find_cliffs(data, settings, edges).items():
+    for index, cliffs in _find_cliffs(data, cart, edges).items():
         edges[index] = np.union1d(edges[index], cliffs)
     return edges
 
@@ -57,9 +52,8 @@ def _round_edges(amounts: Floats) -> Floats:
     return edges[first_in_gap]
 
 
-def _find_cliffs(data: Dataset, settings: GrowthSettings, edges: dict[int, Floats]) -> dict[int, list[float]]:
+def _find_cliffs(data: Dataset, tree: Tree, edges: dict[int, Floats]) -> dict[int, list[float]]:
     """Return those of CART's thresholds that fit their node's rows far better than either round edge beside them."""
-    tree = grow_best_first(data, RankedTable(data), replace(settings, max_leaf_nodes=_LEAVES_TO_FIND_CLIFFS)).tree
     outcomes = outcome_columns(data)
     rows_of_node = {0: np.arange(len(data.target))}
     cliffs = defaultdict(list)

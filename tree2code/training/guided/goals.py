@@ -14,7 +14,7 @@ from tree2code.ir import Floats
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.frontier import class_targets
 
-_MAX_TARGETS = 4  # of more classes, only the main ways in which they vary are used to find splits
+_MAX_TARGETS = 8  # of more classes, only the main ways in which they vary are used to find splits
 _TINY = 1e-12
 # Probabilities under 1% count as 1%, since telling the safest rows apart is worth little. For a rare class the
 # floor is lower: this share of its overall rate.
@@ -30,12 +30,12 @@ def outcome_columns(data: Dataset) -> Floats:
     return np.asarray(class_targets(is_of_class), np.float64)
 
 
-def main_axes(values: Floats) -> Floats:
+def main_axes(values: Floats, at_most: int = _MAX_TARGETS) -> Floats:
     """Return the values as they are or, if there are many outputs, their leading principal components."""
-    if len(values) <= _MAX_TARGETS:
+    if len(values) <= at_most:
         return values
     _, axes = np.linalg.eigh(values @ values.T)
-    return np.asarray(axes[:, -_MAX_TARGETS:].T @ values)
+    return np.asarray(axes[:, -at_most:].T @ values)
 
 
 class Goal(ABC):

@@ -5,20 +5,21 @@ refuses any split that would put two leaves out of order. Two leaves are compare
 other by a change in the amount of one input. A special code or a missing value is no amount, so it is free.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import chain, combinations, product
 
 from tree2code.ir.regions import Interval, overlap
-from tree2code.training.guided.nodes import Node, Split
+from tree2code.training.guided.nodes import Node
 
 _CLOSE = 1e-12  # rates that are this close, relative to their size, may come out in either order
 
 
-def keeps_directions(directions: Sequence[int], split: Split, other_leaves: Iterable[Node]) -> bool:
-    """Return whether a split's children are in order with each other, and with the rest of the tree's leaves."""
-    if not _are_in_order(directions, split.left, split.right):
-        return False
-    children = (split.left, split.right)
-    return all(_are_in_order(directions, child, leaf) for leaf in other_leaves for child in children)
+def keeps_directions(directions: Sequence[int] | None, new_leaves: list[Node], other_leaves: list[Node]) -> bool:
+    """Return whether some new leaves are in order with each other, and with the rest of the tree's leaves."""
+    if not directions:
+        return True
+    pairs = chain(combinations(new_leaves, 2), product(new_leaves, other_leaves))
+    return all(_are_in_order(directions, one, other) for one, other in pairs)
 
 
 def _are_in_order(directions: Sequence[int], one: Node, other: Node) -> bool:

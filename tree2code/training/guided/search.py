@@ -1,19 +1,17 @@
 """Runs the guided search on a table: bins it, trains the teachers, and looks for trees under their guidance."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.ir import Ints
+from tree2code.ir import Bools, Ints
 from tree2code.progress import progress
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.folds import plan_folds
 from tree2code.training.guided.assembling import assemble_tree
 from tree2code.training.guided.bins import BinnedTable
-from tree2code.training.guided.edges import choose_edges
 from tree2code.training.guided.goals import goal_for, outcome_columns
 from tree2code.training.guided.look_ahead import LookAhead
 from tree2code.training.guided.nodes import NodeMaker, RowValues
@@ -25,8 +23,12 @@ _MAX_COLUMNS = 32  # of a wider table, the search uses those that helped the tea
 
 
 class _Fold(NamedTuple):
+    """A third of the rows, and what was learned from the other two."""
+
     rows: Ints
     other_rows: Ints
+    table: BinnedTable
+    lesson: Lesson
 
 
 class GuidedSearch:
@@ -38,12 +40,11 @@ class GuidedSearch:
     """
 
     def __init__(self, data: Dataset, settings: GrowthSettings, rows: Ints, row_groups: Ints | None) -> None:
-        weights = None if data.weights is None else data.weights[rows]
-        self._data = data = replace(data, encoded=data.encoded[rows], target=data.target[rows], weights=weights)
+        self._data = data = data.only_rows(rows)
+        weights = data.weights
         self._table_rows = rows
         self._settings = settings
         self._weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
-        self._table = BinnedTable(data, choose_edges(data, settings))
 
         self._outcomes = outcome_columns(data)
         if not data.classes:  # in standard units, so that the same limits suit any target
@@ -52,39 +53,41 @@ class GuidedSearch:
         self._goal = goal_for(len(data.classes), np.average(self._outcomes, 1, weights, keepdims=True))
 
         fold_of_row, n_folds = plan_folds(data.target, row_groups, settings.seed, _N_TEACHERS)
-        self._folds = [
-            _Fold(np.flatnonzero(fold_of_row == fold), np.flatnonzero(fold_of_row != fold)) for fold in range(n_folds)
-        ]
         rng = np.random.default_rng(settings.seed)
-        self._lessons = [
-            teach(self._table, self._goal, self._outcomes, self._weights, fold.other_rows, fold.rows, rng)
-            for fold in progress(self._folds, "Training the teacher")
-        ]
+        folds = progress(list(range(n_folds)), "Training the teacher")
+        self._folds = [self._learn_without(fold_of_row == fold, rng) for fold in folds]
 
     def tree(self) -> GrownTree:
         """Return the best tree on all the rows."""
-        scores = np.mean([lesson.scores for lesson in self._lessons], axis=0)
-        column_gains = np.sum([lesson.column_gains for lesson in self._lessons], axis=0)
-        [tree] = self._search(Lesson(scores, column_gains), np.arange(len(self._weights)))
+        scores = np.mean([fold.lesson.scores for fold in self._folds], axis=0)
+        column_gains = np.sum([fold.lesson.column_gains for fold in self._folds], axis=0)
+        table = BinnedTable(self._data, self._data, self._settings)
+        [tree] = self._search(table, Lesson(scores, column_gains), np.arange(len(self._weights)))
         return tree
 
     def fold_trees(self, budgets: Sequence[int] = ()) -> Iterator[tuple[Ints, list[GrownTree]]]:
         """Yield each fold's rows of the table, with the best tree on the other rows: one for each budget, if given."""
-        for fold, lesson in zip(self._folds, self._lessons, strict=True):
-            yield self._table_rows[fold.rows], self._search(lesson, fold.other_rows, budgets)
+        for fold in self._folds:
+            yield self._table_rows[fold.rows], self._search(fold.table, fold.lesson, fold.other_rows, budgets)
 
     def refits(self) -> Iterator[GrownTree]:
         """Yield the folds' trees. Each has its own two thirds of the rows, and its own teacher."""
         for _, trees in self.fold_trees():
             yield from trees
 
-    def _search(self, lesson: Lesson, rows: Ints, budgets: Sequence[int] = ()) -> list[GrownTree]:
+    def _learn_without(self, is_in_fold: Bools, rng: np.random.Generator) -> _Fold:
+        rows, other_rows = np.flatnonzero(is_in_fold), np.flatnonzero(~is_in_fold)
+        table = BinnedTable(self._data, self._data.only_rows(other_rows), self._settings)
+        lesson = teach(table, self._goal, self._outcomes, self._weights, other_rows, rows, rng)
+        return _Fold(rows, other_rows, table, lesson)
+
+    def _search(self, table: BinnedTable, lesson: Lesson, rows: Ints, budgets: Sequence[int] = ()) -> list[GrownTree]:
         settings = self._settings
         assert settings.max_leaf_nodes
         columns = np.sort(np.argsort(-lesson.column_gains, kind="stable")[:_MAX_COLUMNS])
         estimates = self._goal.estimates(lesson.scores)
         values = RowValues(self._weights, self._outcomes, estimates, self._goal.targets(estimates))
-        maker = NodeMaker(self._data.features, self._table.only(columns), values, settings, rows)
+        maker = NodeMaker(self._data.features, table.only(columns), values, settings, rows)
         look_ahead = LookAhead(maker, self._goal, settings.monotonic)
         trees = []
         for budget in progress(budgets or [settings.max_leaf_nodes], "Searching"):

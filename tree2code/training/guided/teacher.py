@@ -22,7 +22,7 @@ _MIN_IMPROVEMENT = 1e-4  # as a share of the loss
 _SHARE_OF_ROWS = 0.6
 _MAX_ROWS_PER_TREE = 10_000
 _SHARE_OF_COLUMNS = 0.6
-_CUTS_PER_COLUMN = 12
+_CUTS_PER_COLUMN = 8
 # These three are weights, in which a row counts for its curvature: at most a quarter, with two classes.
 _SHRINKAGE = 5.0
 _MIN_LEAF_WEIGHT = 1.0
@@ -49,7 +49,6 @@ def teach(
     """Boost trees on `rows`, for as long as they improve the estimates of `stop_rows`. Weights should average 1."""
     scores = goal.scores(goal.means).repeat(len(weights), axis=1)
     column_gains = np.zeros(len(table.feature_indices))
-    share_of_rows = min(_SHARE_OF_ROWS, _MAX_ROWS_PER_TREE / len(rows))
     best = Lesson(scores, column_gains)
     lowest_loss = np.inf
     trees_since_best = 0
@@ -58,9 +57,9 @@ def teach(
         errors = (outcomes - estimates).take(rows, axis=1) * weights[rows]
         curvatures = goal.curvatures(estimates.take(rows, axis=1)) * weights[rows]
 
-        is_drawn = rng.random(len(rows)) < share_of_rows
-        sums = np.vstack([curvatures[:, is_drawn].mean(axis=0), main_axes(errors[:, is_drawn])])
-        leaves, tree_gains = _grow(table, rows[is_drawn], sums, rng)
+        drawn, boosts = _draw_rows(errors, rng)
+        sums = np.vstack([curvatures.take(drawn, axis=1).mean(axis=0), main_axes(errors.take(drawn, axis=1))])
+        leaves, tree_gains = _grow(table, rows[drawn], sums * boosts, rng)
         steps = _sum_by_leaf(errors, leaves[rows]) / (_sum_by_leaf(curvatures, leaves[rows]) + _SHRINKAGE)
         scores = scores + (_LEARNING_RATE * steps).take(leaves, axis=1)
         column_gains = column_gains + tree_gains
@@ -75,6 +74,19 @@ def teach(
         if trees_since_best == _PATIENCE:
             break
     return best
+
+
+def _draw_rows(errors: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Return the positions of the rows that one tree is grown on, and a factor for each one's weight.
+
+    A large table gives only some thousands. Rows with large errors, as those of a rare class have, are then favoured,
+    and the factors make up for that.
+    """
+    sizes = np.abs(errors).sum(axis=0)
+    sizes += sizes.mean() or 1.0
+    chances = np.minimum(_SHARE_OF_ROWS, _MAX_ROWS_PER_TREE * sizes / sizes.sum())
+    drawn = np.flatnonzero(rng.random(len(chances)) < chances)
+    return drawn, _SHARE_OF_ROWS / chances[drawn]
 
 
 def _sum_by_leaf(values: Floats, leaves: Ints) -> Floats:
