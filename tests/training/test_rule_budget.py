@@ -70,6 +70,7 @@ def test_train_and_the_sheet_show_the_figures_by_size_and_the_method(run, loans,
     assert ": 5 rules," in printed
     assert "Rules 2 4 5 (chosen) 6 8" in " ".join(printed.split())
     assert "found by a guided search" in sheet
+    assert tree2code.verify(model, to="rules").ok
     assert model.only_tree.counts.rows.min() >= 30
     for size in model.provenance.size_curve.sizes:
         assert f"{size.figures.auc:.4g}" in printed

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from brute_force import TASKS, gains_of
 
+from tree2code import TreeClassifier
 from tree2code.analysis.counting import count_rows
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Feature
@@ -240,3 +241,10 @@ def test_a_threshold_always_parts_its_neighbours():
     for low, high in [(values[:-1], values[1:]), (values[:-1], np.nextafter(values[:-1], np.inf))]:
         thresholds = short_thresholds(low, high)
         assert ((low <= thresholds) & (thresholds < high)).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_is_nearly_constant_is_ranked_without_a_warning():
+    X = np.zeros((5000, 1))
+    X[1] = 1e6
+    assert TreeClassifier().fit(X, X[:, 0] > 0).get_n_leaves() == 2

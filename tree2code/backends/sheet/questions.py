@@ -50,7 +50,7 @@ def questions_section(model: Model, competition: CompetingQuestions, title: str)
 
 def _why_not_the_top(model: Model) -> str:
     settings = model.provenance.settings
-    if settings and settings.search == "guided":
+    if settings and settings.search == "guided" and not model.provenance.history:
         return "The guided search judges a question by the whole tree that follows from it, and prefers round numbers."
     return (
         "Weights, direction constraints, other rows, many categories, an edit or another library's way of growing "

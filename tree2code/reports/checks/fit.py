@@ -11,7 +11,7 @@ from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.walker import Walker
 from tree2code.reports.checks.findings import list_rules
-from tree2code.training.regrowing import refits
+from tree2code.training.regrowing import growth_settings_of, refits
 
 _TOO_THIN_RULE_ROWS = 5
 
@@ -86,8 +86,8 @@ def check_thin_rules(model: Model, sample: Sample) -> Iterator[Finding]:
 def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     """Grow the tree again on resamples of its rows, and report how much it changes.
 
-    It warns if most refits split on another input at the root, or if on average they give another class to over a
-    tenth of the rows. It never fails.
+    It warns if on average the refits give another class to over a tenth of the rows, or if most of CART's split on
+    another input at the root. The guided search may reach the same rules in any order. The check never fails.
     """
     rows = sample.development.at_most(_MAX_REFIT_ROWS)
     if rows.target is None or len(model.only_tree) == 1:
@@ -108,7 +108,8 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     if changed_shares:
         mean_changed = float(np.mean(changed_shares))
         message += f", and {mean_changed:.1%} of decisions changed on average"
-    is_unstable = n_other_roots > len(refitted) / 2 or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
+    has_unstable_root = n_other_roots > len(refitted) / 2 and growth_settings_of(model).search == "cart"
+    is_unstable = has_unstable_root or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
     yield Finding("warning" if is_unstable else "note", "stability", f"{message}.")
 
 

@@ -68,7 +68,7 @@ def _choose_grid(cells: Floats) -> _Grid | None:
         low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
         if high - low < len(cells) / 4:  # there is room for a slot for every whole number
             step = min(step, 1.0)
-        is_usable = (high - low) / step < len(cells) / 2 and 1 / step < np.inf
+        is_usable = (high - low) / step < len(cells) / 2 and 0 < 1 / step < np.inf
     return _Grid(low, high, step) if is_usable else None
 
 

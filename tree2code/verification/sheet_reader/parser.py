@@ -39,7 +39,7 @@ _RULE_REMARK = rf"    (?:Training|Calibration|Sample|Holdout|Refresh): (?:{_ROW_
 # The heading of a section that does not affect scoring, or one of its lines, which are indented by two spaces
 _PROSE_LINE = (
     r"  \S.*|SUMMARY AND FINDINGS|CUT-OFF TABLE|IMPORTANCES|WHY THE FIRST QUESTION IS FIRST|REASONS|CHANGES"
-    r"|HISTORY|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
+    r"|HISTORY|HOW THE TREE WAS FOUND|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
 )
 
 
