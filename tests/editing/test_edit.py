@@ -130,8 +130,9 @@ def test_a_split_that_breaks_a_direction_is_refused():
     frame = cells({(0, 0): (100, 20), (1, 0): (100, 10), (2, 0): (100, 60)})
     for label, direction in ((1, "up"), (0, "down")):
         model = train(frame, monotone={"x": direction}, positive=label)
-        with pytest.raises(Tree2CodeError, match=f"node 1 would break the direction of 'x', which is {direction}"):
-            tree2code.edit(model, frame, split={1: "x:0.5"})
+        for regrow in (None, 1):
+            with pytest.raises(Tree2CodeError, match=f"node 1 would break the direction of 'x', which is {direction}"):
+                tree2code.edit(model, frame, split={1: "x:0.5"}, regrow=regrow)
 
 
 @pytest.fixture(scope="module")
@@ -172,6 +173,21 @@ def test_a_regrown_branch_is_pruned_back_until_it_keeps_a_direction():
     np.testing.assert_allclose(probabilities(regrown, frame), real_rates(regrown, frame))
 
 
+def test_pruning_back_removes_only_the_rule_that_is_out_of_order():
+    frame = cells({(0, 0): (400, 8), (0, 1): (400, 32), (0, 2): (100, 60), (1, 0): (600, 300), (1, 1): (300, 150)})
+    stump = train(frame, monotone={"x": "up"}, max_depth=1)
+    regrown = tree2code.edit(stump, frame, regrow=1, max_rules=4)  # z = 2 is split off first, and z = 0 below that
+    assert probabilities(regrown, pd.DataFrame({"x": 0, "z": [0, 1, 2]})).tolist() == [0.02, 0.184, 0.184]
+
+
+def test_the_two_sides_of_a_forced_split_are_regrown_as_one_branch():
+    frame = cells({(0, 0): (400, 8), (0, 1): (100, 60), (1, 0): (400, 120), (1, 1): (100, 50)})
+    model = train(frame, monotone={"x": "up"}, max_depth=1)
+    regrown = tree2code.edit(model, frame, split={0: "x:0.5"}, regrow=0, max_rules=4)
+    rows = pd.DataFrame({"x": [0, 0, 1, 1], "z": [0, 1, 0, 1]})
+    assert probabilities(regrown, rows) == pytest.approx([0.02, 0.55, 0.3, 0.55])
+
+
 @slow
 @pytest.mark.parametrize("options", [{}, {"max_rules": 6, "search": "cart"}, {"max_rules": 6}])
 def test_regrowing_the_root_gives_the_trained_tree(loans, options):
@@ -188,6 +204,15 @@ def test_regrowing_keeps_to_the_budget_and_to_a_forced_split(loans):
     larger = tree2code.edit(forced, loans, regrow=[1, 2], max_rules=9)
     assert 6 < larger.n_leaves <= 9
     assert tree2code.edit(larger, loans, regrow=0).n_leaves > 6  # the new budget lasts
+
+
+@slow
+def test_a_branch_may_use_the_rules_that_the_trained_budget_leaves(loans):
+    model = tree2code.train(loans, "bad", max_rules=6, holdout=0)
+    assert model.provenance.size_curve
+    regrown = tree2code.edit(model, loans, prune=1, regrow=2)
+    assert regrown.n_leaves == 6 and regrown.provenance.size_curve is None
+    np.testing.assert_allclose(probabilities(regrown, loans), real_rates(regrown, loans))
 
 
 @slow
@@ -330,7 +355,8 @@ def test_suggestions_can_be_pasted(run, loans, tmp_path):
 def test_random_edits_leave_a_sound_tree_whose_code_agrees(seed):
     rng = np.random.default_rng(seed)
     frame = book(1500, seed)
-    model = train(frame, policy=policy(), special=[-7, -8], max_depth=4, min_samples_leaf=20)
+    budget = 8 if seed % 2 else None
+    model = train(frame, policy=policy(), special=[-7, -8], max_depth=4, min_samples_leaf=20, max_rules=budget)
     n_made = 0
     while n_made < 8:
         node = int(rng.integers(len(model.only_tree)))

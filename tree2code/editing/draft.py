@@ -70,6 +70,14 @@ class Draft:
         """Make a node a leaf."""
         self._splits.pop(node, None)
 
+    def remove_leaf(self, leaf: int) -> None:
+        """Remove a leaf and the split above it. Its rows join those of its sibling, which takes the split's place."""
+        parent = self._parents[leaf]
+        split = self._splits.pop(parent)
+        sibling = split.right if split.left == leaf else split.left
+        if sibling in self._splits:
+            self._link(parent, *self._splits.pop(sibling))
+
     def split(self, node: int, question: Question) -> tuple[int, int]:
         """Give a node this question and two new leaves, in place of any branches. Return the leaves."""
         left, right = len(self.sources), len(self.sources) + 1

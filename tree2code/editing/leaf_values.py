@@ -7,7 +7,7 @@ Such a pair of leaves is not the edits' fault, and is pooled. A pair is their fa
 and those of the old leaves that it comes from were not.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -69,8 +69,8 @@ class LeafValuer:
             raise Tree2CodeError("The model was trained with row weights that it does not name. Pass --weight.")
         return not has_other_weights
 
-    def try_draft(self, draft: Draft, replaced: Collection[int], branch_of: Mapping[int, int]) -> Trial:
-        """Value a draft in which these old nodes were replaced. `branch_of` has the top of each regrown node."""
+    def try_draft(self, draft: Draft, replaced: Collection[int], regrown: Collection[int] = ()) -> Trial:
+        """Value a draft in which the branches of some old nodes were replaced, and some of those by regrowing."""
         tree, draft_nodes = draft.build()
         model = with_tree(self._model, tree)
         counted = count_rates(tree, self._table.development)
@@ -91,9 +91,9 @@ class LeafValuer:
         caused = caused.subset(~self._were_reversed(caused, sources, replaced, self._counted.rates))
         # The edits are not to blame for a thin rule, or for a pair in one regrown branch, which training would clip.
         is_measured = ~is_thin & ~is_empty
-        branches = np.array([branch_of.get(node, node) for node in draft_nodes])
         caused = caused.subset(is_measured[caused.lower] & is_measured[caused.higher])
-        caused = caused.subset(branches[caused.lower] != branches[caused.higher])
+        is_in_one_branch = sources[caused.lower] == sources[caused.higher]
+        caused = caused.subset(~(is_in_one_branch & np.isin(sources[caused.lower], list(regrown))))
 
         firmness = np.where(is_thin, _THIN, _COUNTED)
         if self.keeps_values:

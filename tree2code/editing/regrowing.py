@@ -16,6 +16,7 @@ from tree2code.ir import Model
 from tree2code.ir.metadata import Settings
 from tree2code.ir.policy import special_codes_of
 from tree2code.tables import Dataset
+from tree2code.training.guided.search import MAX_GUIDED_RULES
 from tree2code.training.regrowing import grow_like, growth_settings_of
 from tree2code.wording import words
 
@@ -77,8 +78,11 @@ def regrow(model: Model, data: Dataset, draft: Draft, tops: Sequence[int], budge
             f"The tree has {words.count_of(draft.count_rules(), 'rule')} before anything is regrown, which leaves no "
             f"room in a budget of {budget}. Pass a larger --max-rules, or prune elsewhere."
         )
+    if budget and budget > MAX_GUIDED_RULES:
+        settings = structs.replace(settings, search="cart")
     if budget and not settings.max_leaf_nodes:  # the budget takes the place of what limited the tree's size
-        model = _with_settings(model, structs.replace(settings, max_depth=None, ccp_alpha=0.0))
+        settings = structs.replace(settings, max_depth=None, ccp_alpha=0.0)
+    model = _with_settings(model, settings)
     rows_at = {top: draft.rows_at(top, data) for top in tops}
     if banned := banned_inputs(model):
         encoded = data.encoded.copy()

@@ -12,6 +12,7 @@ from tree2code.ir.policy import Verdict
 from tree2code.wording import words
 from tree2code.wording.history import place_in_words, revision_lines
 from tree2code.wording.section import Section
+from tree2code.wording.sizes import leading_figures
 
 _MAX_LISTED = 50  # rules; the JSON has them all
 _DECIDED: dict[Verdict, str] = {"approve": "Approved", "refer": "Referred", "decline": "Declined"}
@@ -49,11 +50,7 @@ def _figures(model: Model, standing: Standing) -> Iterator[tuple[str, str]]:
 
 
 def _fit(figures: Figures) -> list[tuple[str, str]]:
-    measures = {"R-squared": figures.r2, "RMSE": figures.rmse, "AUC": figures.auc}
-    if figures.auc is None:
-        measures["Accuracy"] = figures.accuracy
-    measures["Brier score"] = figures.brier
-    return [(name, words.rounded(value)) for name, value in measures.items() if value is not None]
+    return [(name, words.rounded(value)) for name, value in leading_figures(figures).items()]
 
 
 def _rules_section(model: Model, rules: Sequence[RuleComparison]) -> Section:

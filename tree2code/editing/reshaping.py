@@ -15,6 +15,7 @@ from tree2code.ir.document import model_id
 from tree2code.ir.metadata import Change, Revision
 from tree2code.ir.regions import regions
 from tree2code.ir.tree import parent_nodes
+from tree2code.tables import Dataset
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.history import conditions_in_words, place_in_words
@@ -23,8 +24,12 @@ from tree2code.wording.history import conditions_in_words, place_in_words
 def edit_tree(model: Model, table: CountedTable, edits: Edits, why: tuple[str, ...]) -> tuple[Model, list[int]]:
     """Return the edited model and, for each of its nodes, the old node that it is or that it lies under."""
     check_edits(model.only_tree, edits)
-    draft, tops = _reshape(model, table, edits)
+    grower, data = prepare_to_grow(model, table.development)
     valuer = LeafValuer(model, table)
+    draft, tops = _reshape(grower, data, edits)
+    if tops:
+        _refuse_unsound_splits(model, valuer, draft, edits)
+        regrow(grower, data, draft, tops, edits.max_rules or rule_budget(model))
     trial = _prune_back(valuer, draft, edits, tops)
     refuse_lone_class(model, trial.new.counted, trial.new.min_rows)
     _refuse_if_unsound(model, trial, draft, edits)
@@ -42,9 +47,8 @@ def edit_tree(model: Model, table: CountedTable, edits: Edits, why: tuple[str, .
     return edited, [draft.sources[node] for node in trial.draft_nodes]
 
 
-def _reshape(model: Model, table: CountedTable, edits: Edits) -> tuple[Draft, list[int]]:
-    """Return the draft with the edits made, and the nodes that branches were regrown from."""
-    grower, data = prepare_to_grow(model, table.development)
+def _reshape(model: Model, data: Dataset, edits: Edits) -> tuple[Draft, list[int]]:
+    """Return the draft with all the edits made but for growing, and the leaves that branches are to grow from."""
     draft = Draft(model)
     for node, value in edits.threshold.items():
         old = question_at(model.features, model.only_tree, node)
@@ -52,7 +56,7 @@ def _reshape(model: Model, table: CountedTable, edits: Edits) -> tuple[Draft, li
     for node in edits.prune:
         draft.prune(node)
     for node, written in sorted(edits.split.items()):  # after the thresholds, which decide the rows that reach it
-        draft.split(node, read_question(grower, data, draft.rows_at(node, data), written, node))
+        draft.split(node, read_question(model, data, draft.rows_at(node, data), written, node))
 
     tops: list[int] = []
     for node in sorted(set(edits.regrow)):
@@ -62,24 +66,31 @@ def _reshape(model: Model, table: CountedTable, edits: Edits) -> tuple[Draft, li
         else:
             draft.prune(node)
             tops.append(node)
-    if tops:
-        regrow(grower, data, draft, tops, edits.max_rules or rule_budget(model))
     return draft, tops
 
 
+def _refuse_unsound_splits(model: Model, valuer: LeafValuer, draft: Draft, edits: Edits) -> None:
+    """Refuse a forced split whose own two sides are out of order, before branches that would hide it grow there."""
+    trial = valuer.try_draft(draft, edits.replaced)
+    sources = [draft.sources[node] for node in trial.draft_nodes]
+    of_one_split = [reversal for reversal in trial.reversals if sources[reversal.lower] == sources[reversal.higher]]
+    _refuse_if_unsound(model, trial._replace(reversals=of_one_split), draft, edits)
+
+
 def _prune_back(valuer: LeafValuer, draft: Draft, edits: Edits, tops: list[int]) -> Trial:
-    """Prune the regrown branches until none of their leaves breaks a direction, and return the draft's trial."""
-    branch_of = {node: top for top in tops for node in draft.nodes_under(top)}
+    """Remove regrown leaves until none of them breaks a direction, and return the draft's trial.
+
+    Each round costs one rule: the smallest that is out of order.
+    """
+    regrown = {node for top in tops for node in draft.nodes_under(top) if node != top}
     while True:
-        trial = valuer.try_draft(draft, edits.replaced, branch_of)
-        for reversal in trial.reversals:
-            leaves = [trial.draft_nodes[reversal.lower], trial.draft_nodes[reversal.higher]]
-            regrown = [leaf for leaf in leaves if branch_of.get(leaf, leaf) != leaf]
-            if regrown:
-                draft.prune(draft.parent(max(regrown, key=draft.depth)))
-                break
-        else:
+        trial = valuer.try_draft(draft, edits.replaced, edits.regrow)
+        out_of_order = {leaf for reversal in trial.reversals for leaf in (reversal.lower, reversal.higher)}
+        removable = sorted(leaf for leaf in out_of_order if trial.draft_nodes[leaf] in regrown)
+        if not removable:
             return trial
+        smallest = min(removable, key=trial.new.counted.weight.__getitem__)
+        draft.remove_leaf(trial.draft_nodes[smallest])
 
 
 def _refuse_if_unsound(model: Model, trial: Trial, draft: Draft, edits: Edits) -> None:

@@ -57,7 +57,7 @@ def suggest_splits(model: Model, table: CountedTable, node: int) -> list[Suggest
         left, right = anything(feature).split(stump, 0)
         draft = Draft(model)
         draft.split(node, Question(index, left))
-        reversals = valuer.try_draft(draft, replaced={node}, branch_of={}).reversals
+        reversals = valuer.try_draft(draft, replaced={node}).reversals
         yes, no = _side(stump, stump.left[0]), _side(stump, stump.right[0])
         is_left_listed = lists_left_side(left)  # the question is worded to match what is written
         suggestion = Suggestion(
