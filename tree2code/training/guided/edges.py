@@ -16,8 +16,8 @@ from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.guided.goals import outcome_columns
 
 _N_BINS = 64
-# Rounding a cliff must add this many times a row's usual squared error. By chance, it seldom adds a third of that.
-_CLIFF_ERRORS = 16
+# Rounding a cliff must add this many times a row's usual squared error, which chance seldom does.
+_CLIFF_ERRORS = 10
 
 
 def choose_edges(data: Dataset, cart: Tree) -> dict[int, Floats]:
@@ -45,11 +45,20 @@ def _round_edges(amounts: Floats) -> Floats:
     is_common = counts >= 2 * len(amounts) / _N_BINS
     beside_common = is_common[:-1] | is_common[1:]
     edges = np.union1d(
-        short_thresholds(quantiles[:-1], quantiles[1:]),
+        _roundest_between(quantiles[np.isfinite(quantiles)]),
         short_thresholds(values[:-1][beside_common], values[1:][beside_common]),
     )
     _, first_in_gap = np.unique(values.searchsorted(edges, "right"), return_index=True)
     return edges[first_in_gap]
+
+
+def _roundest_between(points: Floats) -> Floats:
+    """Return a round number between each two neighbouring points."""
+    low, high = points[:-1], points[1:]
+    # A short threshold stays in the middle half of its gap, so the gap is made twice as wide.
+    margin = high / 2 - low / 2
+    with np.errstate(over="ignore"):
+        return short_thresholds(low - margin, high + margin)
 
 
 def _find_cliffs(data: Dataset, tree: Tree, edges: dict[int, Floats]) -> dict[int, list[float]]:
