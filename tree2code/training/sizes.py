@@ -13,6 +13,7 @@ from tree2code.analysis.metrics import measure_figures
 from tree2code.ir import Model
 from tree2code.ir.metadata import Figures, SizeCurve, SizeTried
 from tree2code.tables.datasets.dataset import Dataset
+from tree2code.training.guided.search import MAX_GUIDED_RULES
 from tree2code.training.pruning import prune
 from tree2code.training.searching import TreeSearch
 
@@ -26,7 +27,8 @@ def measure_sizes(model: Model, search: TreeSearch, data: Dataset) -> SizeCurve:
     settings = model.provenance.settings
     assert settings and settings.max_leaf_nodes
     budget = settings.max_leaf_nodes
-    others = [size for size in _ROUND_SIZES if size <= 2 * budget and size != budget]
+    largest = min(2 * budget, MAX_GUIDED_RULES) if settings.search == "guided" else 2 * budget
+    others = [size for size in _ROUND_SIZES if size <= largest and size != budget]
     sizes = sorted([*others[1 - _N_SIZES :], budget])
 
     figures_by_fold = []

@@ -1,7 +1,7 @@
 """Turns the splits that the search chose into a `Tree`, with the real statistics of each node's rows."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +15,9 @@ from tree2code.training.cart.targets import LevelBuilder
 from tree2code.training.guided.nodes import Node, Split
 
 
-def assemble_tree(data: Dataset, settings: GrowthSettings, root: Node, splits: Mapping[Node, Split]) -> GrownTree:
+def assemble_tree(data: Dataset, settings: GrowthSettings, root: Node, chosen: Iterable[Split]) -> GrownTree:
     """Return the tree that has these splits. Its nodes are numbered level by level, as CART's are."""
+    splits = {split.node: split for split in chosen}
     builder = TreeBuilder()
     nodes = []
     pending = deque([(root, ROOT)])

@@ -1,8 +1,8 @@
 """Chooses each split by the whole tree that it leads to.
 
-A tree is *finished* greedily: split whichever leaf gains most, until the budget is spent. The search starts from
-that tree and goes through its splits in the order in which they were made. For each, it tries the node's other
-candidates, finishes the tree after each of them, and keeps whichever whole tree scores best:
+A tree is *finished* greedily: split whichever leaf gains most, until the budget is spent. The search goes through
+such a tree's splits in the order of their making. For each, it tries the node's candidates, finishes the tree after
+each of them, and keeps whichever whole tree scores best:
 
     splits so far    candidate          finished greedily       score
     debt > 40        arrears > 0        ... 14 more splits      0.8012
@@ -13,128 +13,136 @@ So a split can win by what it makes possible below it. A second pass cuts off ea
 the tree as it is, and tries to spend the freed rules better: on another split of that node, or on another leaf.
 """
 
-from collections.abc import Sequence
-from heapq import heapify, heappop, heappush
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heapify, heappop, heappush, nlargest
+from itertools import chain
 
 import numpy as np
 
 from tree2code.training.guided.goals import Goal
 from tree2code.training.guided.monotone import keeps_directions
-from tree2code.training.guided.nodes import Candidate, Node, NodeMaker
+from tree2code.training.guided.nodes import Node, NodeMaker, Split
 
 _MAX_SPLITS_TO_REVISIT = 40  # later splits are of small nodes, and change little
 _OTHER_LEAVES_TO_TRY = 8
 # A rival must beat the score by this share of it. Otherwise the greedy split stays, which is easier to explain.
 _WORTHWHILE = 1e-4
-_MAX_ROWS_TO_REMEMBER = 30_000
-
-Step = tuple[Node, Candidate]  # a node, and the split that it takes
 
 
-class Draft(NamedTuple):
-    """A tree, as the steps that make it, and the leaves that they end in."""
+class Draft:
+    """A tree while it is being searched: its splits in the order of their making, and its leaves."""
 
-    steps: list[Step]
-    leaves: dict[Node, None]  # a set that keeps its order
+    def __init__(self, root: Node, splits: Iterable[Split] = ()) -> None:
+        """Make the splits in turn. One is skipped if those before it have not made its node a leaf."""
+        self.splits: list[Split] = []
+        self.leaves = {root: None}  # a set that keeps its order
+        for split in splits:
+            if split.node in self.leaves:
+                self.add(split)
+
+    def add(self, split: Split) -> None:
+        """Split one of the leaves."""
+        self.splits.append(split)
+        del self.leaves[split.node]
+        self.leaves[split.left] = self.leaves[split.right] = None
+
+    def leaves_besides(self, node: Node) -> list[Node]:
+        """Return all the leaves but this one."""
+        return [leaf for leaf in self.leaves if leaf is not node]
 
 
 class LookAhead:
-    """Searches the trees that hang from one root."""
+    """Searches the trees that hang from one root, and have at most `max_leaves` leaves."""
 
-    def __init__(self, maker: NodeMaker, goal: Goal, directions: Sequence[int] | None) -> None:
+    def __init__(self, maker: NodeMaker, goal: Goal, directions: Sequence[int] | None, max_leaves: int) -> None:
         self._maker = maker
+        self._root = maker.root
         self._goal = goal
         self._directions = directions
+        self._max_leaves = max_leaves
 
-    def best_tree(self, max_leaves: int) -> Draft:
-        """Return the best tree found that has at most this many leaves."""
-        settled = self._draft_of([])
-        best = self._finish(settled, max_leaves)
-        while len(settled.steps) < min(len(best.steps), _MAX_SPLITS_TO_REVISIT):
-            node, _ = best.steps[len(settled.steps)]
-            best = self._best_after(settled, self._steps_at(node), best, max_leaves)
-            settled = self._draft_of(best.steps[: len(settled.steps) + 1])
+    def best_splits(self, n_openings: int = 1) -> list[Split]:
+        """Return the splits of the best tree found. The search is run below this many of the root's best splits."""
+        finished = list(self._trees_after([], self._splits_of(self._root))) if self._root.best else []
+        if not finished:
+            return []
+        leader = self._best_of(finished[0], finished[1:])
+        finished.remove(leader)
+        openings = [leader, *nlargest(n_openings - 1, finished, key=self._score)]
+        finished.clear()  # frees their rows
+        first, *others = (self._move_rules(self._revisit_splits(opening)) for opening in openings)
+        return self._best_of(first, others).splits
 
-        for node, _ in settled.steps[1:]:
-            if node not in dict(best.steps):  # it went with an earlier branch
+    def _revisit_splits(self, best: Draft) -> Draft:
+        """Choose each split after the first again, given those before it."""
+        position = 1
+        while position < min(len(best.splits), _MAX_SPLITS_TO_REVISIT):
+            rivals = self._trees_after(best.splits[:position], self._splits_of(best.splits[position].node))
+            best = self._best_of(best, rivals)
+            position += 1
+        return best
+
+    def _move_rules(self, best: Draft) -> Draft:
+        """Cut off each branch in turn, and try to spend its rules better."""
+        for node in [split.node for split in best.splits[1:_MAX_SPLITS_TO_REVISIT]]:
+            rest = Draft(self._root, (split for split in best.splits if split.node is not node))
+            if node not in rest.leaves:  # it went with an earlier branch
                 continue
-            rest = self._without_branch(best, node)
-            other_leaves = [leaf for leaf in rest.leaves if leaf is not node]
-            steps = self._steps_at(node)
+            next_splits = self._splits_of(node)
+            other_leaves = rest.leaves_besides(node)
             if keeps_directions(self._directions, [node], other_leaves):  # so it may stay a leaf
-                elsewhere = [(leaf, leaf.best) for leaf in other_leaves if leaf.best]
-                steps += sorted(elsewhere, key=lambda step: -step[1].gain)[:_OTHER_LEAVES_TO_TRY]
-            best = self._best_after(rest, steps, best, max_leaves)
+                next_splits = chain(next_splits, self._best_splits_of(other_leaves))
+            best = self._best_of(best, self._trees_after(rest.splits, next_splits))
         return best
 
-    def _best_after(self, start: Draft, steps: list[Step], best: Draft, max_leaves: int) -> Draft:
-        """Finish the tree after each of these next steps. Return the best of those trees, or else the best so far."""
-        best_score = self._score(best)
-        for node, candidate in steps:
-            if self._is_allowed(start, node, candidate):
-                rival = self._finish(start, max_leaves, first_step=(node, candidate))
-                score = self._score(rival)
-                if score > best_score + _WORTHWHILE * abs(best_score):
-                    best, best_score = rival, score
-            _forget_unused_splits(node, best)
-        return best
+    def _splits_of(self, node: Node) -> Iterator[Split]:
+        return (self._maker.split(node, candidate) for candidate in self._maker.candidates(node))
 
-    def _steps_at(self, node: Node) -> list[Step]:
-        return [(node, candidate) for candidate in self._maker.candidates(node)]
+    def _best_splits_of(self, leaves: list[Node]) -> Iterator[Split]:
+        options = [(leaf, leaf.best) for leaf in leaves if leaf.best]
+        for leaf, candidate in nlargest(_OTHER_LEAVES_TO_TRY, options, key=lambda option: option[1].gain):
+            yield self._maker.split(leaf, candidate)
 
-    def _finish(self, draft: Draft, max_leaves: int, first_step: Step | None = None) -> Draft:
+    def _trees_after(self, settled: list[Split], next_splits: Iterable[Split]) -> Iterator[Draft]:
+        """Yield the finished tree that follows from each of the next splits that is allowed."""
+        for split in next_splits:
+            draft = Draft(self._root, settled)
+            if len(draft.leaves) < self._max_leaves and self._is_allowed(draft, split):
+                draft.add(split)
+                self._finish(draft)
+                yield draft
+
+    def _finish(self, draft: Draft) -> None:
         """Split the leaf that gains most until the budget is spent. A refused cut gives way to its node's next best."""
-        draft = Draft(draft.steps.copy(), draft.leaves.copy())
-        if first_step:
-            self._take_step(draft, *first_step)
         queue = [(-leaf.best.gain, leaf.number, 0, leaf) for leaf in draft.leaves if leaf.best]
         heapify(queue)
-        while queue and len(draft.leaves) < max_leaves:
+        while queue and len(draft.leaves) < self._max_leaves:
             _, _, rank, node = heappop(queue)
             candidate = self._maker.candidates(node)[rank] if rank else node.best
             assert candidate
-            if self._is_allowed(draft, node, candidate):
-                for child in self._take_step(draft, node, candidate):
+            split = self._maker.split(node, candidate)
+            if self._is_allowed(draft, split):
+                draft.add(split)
+                for child in (split.left, split.right):
                     if child.best:
                         heappush(queue, (-child.best.gain, child.number, 0, child))
             elif rank + 1 < len(self._maker.candidates(node)):
                 heappush(queue, (-self._maker.candidates(node)[rank + 1].gain, node.number, rank + 1, node))
-        return draft
 
-    def _draft_of(self, steps: list[Step]) -> Draft:
-        """Return the tree that these steps make. A step is skipped if the earlier ones have not made its node."""
-        draft = Draft([], {self._maker.root: None})
-        for node, candidate in steps:
-            if node in draft.leaves:
-                self._take_step(draft, node, candidate)
-        return draft
+    def _is_allowed(self, draft: Draft, split: Split) -> bool:
+        if not self._directions:
+            return True
+        return keeps_directions(self._directions, [split.left, split.right], draft.leaves_besides(split.node))
 
-    def _without_branch(self, draft: Draft, top: Node) -> Draft:
-        return self._draft_of([step for step in draft.steps if step[0] is not top])
-
-    def _take_step(self, draft: Draft, node: Node, candidate: Candidate) -> tuple[Node, Node]:
-        """Split one of the draft's leaves, in place, and return its children."""
-        split = self._maker.split(node, candidate)
-        draft.steps.append((node, candidate))
-        del draft.leaves[node]
-        draft.leaves[split.left] = draft.leaves[split.right] = None
-        return split.left, split.right
-
-    def _is_allowed(self, draft: Draft, node: Node, candidate: Candidate) -> bool:
-        """Return whether the split would break no direction."""
-        split = self._maker.split(node, candidate)
-        other_leaves = [leaf for leaf in draft.leaves if leaf is not node]
-        return keeps_directions(self._directions, [split.left, split.right], other_leaves)
+    def _best_of(self, best: Draft, rivals: Iterable[Draft]) -> Draft:
+        best_score = self._score(best)
+        for rival in rivals:
+            score = self._score(rival)
+            if score > best_score + _WORTHWHILE * abs(best_score):
+                best, best_score = rival, score
+        return best
 
     def _score(self, draft: Draft) -> float:
         summaries = np.array([leaf.summary for leaf in draft.leaves]).T
-        rates, estimates = np.split(summaries[1:], 2)
-        return self._goal.tree_score(summaries[0], rates, estimates)
-
-
-def _forget_unused_splits(node: Node, best: Draft) -> None:
-    """Drop the branches that a large node did not take, to bound memory. A small node keeps them for later tries."""
-    if len(node.rows) > _MAX_ROWS_TO_REMEMBER:
-        taken = dict(best.steps).get(node)
-        node.splits = {candidate: split for candidate, split in node.splits.items() if candidate == taken}
+        n_outputs = len(summaries) // 2
+        return self._goal.tree_score(summaries[0], summaries[1 : 1 + n_outputs], summaries[1 + n_outputs :])

@@ -1,4 +1,4 @@
-"""The nodes that the search explores. Each knows its best few splits, and makes the children of one only once."""
+"""The nodes that the search explores. Each knows its best few splits, and remembers the children that they gave."""
 
 import itertools
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ _COLUMNS_TO_TRY = 6
 _COLUMNS_WITH_MORE_CUTS = 3
 _MORE_CUTS = 2
 _DISTANCE_BETWEEN_CUTS = 0.08  # as a share of the node's weight
+# Once the nodes have taken about this many cells of four bytes, each keeps only the children of its best split.
+_MAX_CELLS_TO_REMEMBER = 40_000_000
 _NEGLIGIBLE_GAIN = 1e-9  # as a share of the targets' whole squared error
 
 
@@ -51,17 +53,22 @@ class Node:
     best: Candidate | None = None  # None if it cannot be split
     histograms: Floats = field(init=False)  # set together with `best`
     candidates: list[Candidate] | None = None  # worked out on first use
-    splits: dict[Candidate, "Split"] = field(default_factory=dict)  # those that have been made
+    divisions: dict[Candidate, "_Division"] = field(default_factory=dict)  # those that are remembered
 
 
 class Split(NamedTuple):
-    """A node's test, and its two children."""
+    """A node, its test, and its two children."""
 
+    node: Node
     feature_index: int
     goes_left: Condition
     n_missing: int
     left: Node
     right: Node
+
+
+# A split without its node. If a node kept its splits, the cycle would delay freeing its rows.
+_Division = tuple[int, Condition, int, Node, Node]
 
 
 class NodeMaker:
@@ -72,6 +79,7 @@ class NodeMaker:
     ) -> None:
         self._any_value = [anything(feature) for feature in features]
         self._numbers = itertools.count()
+        self._cells_made = 0
         self._table = table
         self._bins_by_column = np.ascontiguousarray(table.bins.T)
         self._settings = settings
@@ -115,9 +123,13 @@ class NodeMaker:
 
     def split(self, node: Node, candidate: Candidate) -> Split:
         """Return the split that a candidate makes of the node."""
-        if candidate not in node.splits:
-            node.splits[candidate] = self._make_split(node, candidate)
-        return node.splits[candidate]
+        division = node.divisions.get(candidate)
+        if division is None:
+            division = self._divide(node, candidate)
+            self._cells_made += len(node.rows) + 4 * node.histograms.size
+            if candidate == node.best or self._cells_made < _MAX_CELLS_TO_REMEMBER:
+                node.divisions[candidate] = division
+        return Split(node, *division)
 
     def _distinct_cuts(self, cuts: Cuts, gains: Floats, lineup: int, how_many: int) -> list[Candidate]:
         """Return the best cuts of one node's lineup, of which no two divide the rows nearly alike."""
@@ -133,7 +145,7 @@ class NodeMaker:
         is_left = cuts.bins_on_left(position, lineup, cut)
         return Candidate(float(gain), int(self._lineups.column[lineup]), is_left.tobytes())
 
-    def _make_split(self, node: Node, candidate: Candidate) -> Split:
+    def _divide(self, node: Node, candidate: Candidate) -> _Division:
         table = self._table
         column = candidate.column
         bin_rows = node.histograms[self._row_count, column]
@@ -155,7 +167,7 @@ class NodeMaker:
             self._find_best_cuts(
                 [smaller, larger], np.concatenate([counted, node.histograms[:, None] - counted], axis=1)
             )
-        return Split(feature_index, goes_left, int(bin_rows[table.missing_bin(column)]), left, right)
+        return feature_index, goes_left, int(bin_rows[table.missing_bin(column)]), left, right
 
     def _bins_on_left(self, node: Node, candidate: Candidate) -> Bools:
         """Return which bins go left. A category, code or missing value that no row has goes to the heavier side."""

@@ -19,6 +19,7 @@ from tree2code.training.guided.teacher import Lesson, teach
 
 MAX_GUIDED_RULES = 256
 _N_TEACHERS = 3
+_N_OPENINGS = 3  # how many first splits the real tree is searched under; a fold's tree has one, to save time
 _MAX_COLUMNS = 32  # of a wider table, the search uses those that helped the teacher most
 
 
@@ -62,13 +63,13 @@ class GuidedSearch:
         scores = np.mean([fold.lesson.scores for fold in self._folds], axis=0)
         column_gains = np.sum([fold.lesson.column_gains for fold in self._folds], axis=0)
         table = BinnedTable(self._data, self._data, self._settings)
-        [tree] = self._search(table, Lesson(scores, column_gains), np.arange(len(self._weights)))
+        [tree] = self._search(table, Lesson(scores, column_gains), np.arange(len(self._weights)), _N_OPENINGS)
         return tree
 
     def fold_trees(self, budgets: Sequence[int] = ()) -> Iterator[tuple[Ints, list[GrownTree]]]:
         """Yield each fold's rows of the table, with the best tree on the other rows: one for each budget, if given."""
         for fold in self._folds:
-            yield self._table_rows[fold.rows], self._search(fold.table, fold.lesson, fold.other_rows, budgets)
+            yield self._table_rows[fold.rows], self._search(fold.table, fold.lesson, fold.other_rows, budgets=budgets)
 
     def refits(self) -> Iterator[GrownTree]:
         """Yield the folds' trees. Each has its own two thirds of the rows, and its own teacher."""
@@ -81,16 +82,17 @@ class GuidedSearch:
         lesson = teach(table, self._goal, self._outcomes, self._weights, other_rows, rows, rng)
         return _Fold(rows, other_rows, table, lesson)
 
-    def _search(self, table: BinnedTable, lesson: Lesson, rows: Ints, budgets: Sequence[int] = ()) -> list[GrownTree]:
+    def _search(
+        self, table: BinnedTable, lesson: Lesson, rows: Ints, n_openings: int = 1, budgets: Sequence[int] = ()
+    ) -> list[GrownTree]:
         settings = self._settings
         assert settings.max_leaf_nodes
         columns = np.sort(np.argsort(-lesson.column_gains, kind="stable")[:_MAX_COLUMNS])
         estimates = self._goal.estimates(lesson.scores)
         values = RowValues(self._weights, self._outcomes, estimates, self._goal.targets(estimates))
         maker = NodeMaker(self._data.features, table.only(columns), values, settings, rows)
-        look_ahead = LookAhead(maker, self._goal, settings.monotonic)
         trees = []
         for budget in progress(budgets or [settings.max_leaf_nodes], "Searching"):
-            splits = {node: maker.split(node, candidate) for node, candidate in look_ahead.best_tree(budget).steps}
+            splits = LookAhead(maker, self._goal, settings.monotonic, budget).best_splits(n_openings)
             trees.append(assemble_tree(self._data, settings, maker.root, splits))
         return trees
