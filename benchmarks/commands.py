@@ -16,6 +16,9 @@ from tree2code import TreeClassifier
 HEADER = "| Work | Measured |\n|---|---|"
 COMMANDS = {
     "train": "train t.csv --target y -o m.json",
+    "train --max-rules 16": "train t.csv --target y --max-rules 16 -o budget.json",
+    "edit": "edit budget.json t.csv --prune 1 -o edited.json",
+    "refresh": "refresh budget.json t.csv -o refreshed.json",
     "compile": "compile m.json -o out",
     "verify": "verify out",
     "verify --data": "verify out --data t.csv",
@@ -26,7 +29,7 @@ COMMANDS = {
 
 
 def cases():
-    for rows in (1000, 1_000_000):
+    for rows in (1000, 30_000, 1_000_000):
         yield f"Commands on {rows:,} x 20", partial(_commands, rows)
     for columns, depth in ((20, None), (100, 8)):
         yield (

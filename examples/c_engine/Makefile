@@ -8,7 +8,7 @@ run: out/credit.h
 	out/engine ../loans.csv
 
 out/credit.h: ../loans.csv ../policy.toml
-	tree2code build ../loans.csv --target defaulted --policy ../policy.toml --name credit --to c,c-fast -o out
+	tree2code build ../loans.csv --target defaulted --max-rules 6 --policy ../policy.toml --name credit --to c,c-fast -o out
 
 clean:
 	rm -rf out

@@ -377,3 +377,9 @@ def test_random_edits_leave_a_sound_tree_whose_code_agrees(seed):
         assert len(set(model.rule_id(frame))) == model.n_leaves
     assert len(model.provenance.history) == 8
     assert tree2code.verify(model, frame).ok
+
+
+def test_a_gap_that_no_row_has_joins_the_side_that_is_larger_with_its_codes():
+    frame = cells({(0, 0): (100, 50), (1, 0): (40, 4), (-9, 0): (200, 20)})
+    edited = tree2code.edit(train(frame, special=-9, max_depth=1), frame, split={0: "x:0.5"})
+    assert probabilities(edited, pd.DataFrame({"x": [np.nan], "z": [0]})) == pytest.approx([0.1])

@@ -12,13 +12,11 @@ The values are parted as in CSV, so one that holds a comma goes in double quotes
 import csv
 import io
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.editing.rates import outcome_columns, row_weights
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Bools, Feature, Floats, Ints, Model
 from tree2code.ir.reading_rules import PLAIN_NUMBER
@@ -197,22 +195,27 @@ def _with_nearer_sides(data: Dataset, rows: Ints, feature_index: int, threshold:
     """
     feature = data.features[feature_index]
     values = feature.prepare(data.encoded[rows, feature_index])
-    weights = row_weights(data)[rows]
-    outcomes = outcome_columns(replace(data, target=data.target[rows]))
+    weights = data.row_weights()[rows]
+    outcomes = data.only_rows(rows).outcome_columns()
     is_amount = ~np.isin(values, feature.special_codes)
     is_low, is_high = is_amount & (values <= threshold), is_amount & (values > threshold)
 
     def rates(is_counted: Bools) -> Floats:
         return np.asarray(np.average(outcomes[is_counted], axis=0, weights=weights[is_counted]))
 
-    def goes_left(is_member: Bools) -> bool:
-        if not (is_member.any() and is_low.any() and is_high.any()):
-            return bool(weights[is_low].sum() > weights[is_high].sum())
-        own = rates(is_member)
-        return bool(np.linalg.norm(own - rates(is_low)) < np.linalg.norm(own - rates(is_high)))
-
-    sides: Mapping[float, bool] = {code: goes_left(values == code) for code in feature.special_codes}
-    return Interval(at_most=threshold, missing=goes_left(np.isnan(values))).with_codes(sides)
+    groups = [np.isnan(values), *(values == code for code in feature.special_codes)]
+    nearer_is_left: dict[int, bool] = {}  # by group
+    weight_of_side = {True: weights[is_low].sum(), False: weights[is_high].sum()}
+    for position, is_member in enumerate(groups):
+        if is_member.any() and is_low.any() and is_high.any():
+            own = rates(is_member)
+            is_left = bool(np.linalg.norm(own - rates(is_low)) < np.linalg.norm(own - rates(is_high)))
+            nearer_is_left[position] = is_left
+            weight_of_side[is_left] += weights[is_member].sum()
+    left_is_heavier = bool(weight_of_side[True] > weight_of_side[False])
+    missing_left, *codes_left = (nearer_is_left.get(position, left_is_heavier) for position in range(len(groups)))
+    sides = dict(zip(feature.special_codes, codes_left, strict=True))
+    return Interval(at_most=threshold, missing=missing_left).with_codes(sides)
 
 
 def _ways_to_write(feature: Feature, goes_left: Condition) -> Iterator[list[str]]:

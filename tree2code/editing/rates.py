@@ -31,27 +31,15 @@ class NodeRates(NamedTuple):
 def count_rates(tree: Tree, data: Dataset) -> NodeRates:
     """Return the rates of the table's rows at each node."""
     leaves = Walker(data.features, [tree]).leaves(data.encoded)
-    weights = row_weights(data)
+    weights = data.row_weights()
 
     def sum_by_node(amounts: Floats) -> Floats:
         return tree.sum_below(np.bincount(leaves, amounts, len(tree)).astype(np.float64))
 
     weight = sum_by_node(weights)
-    totals = np.column_stack([sum_by_node(weights * column) for column in outcome_columns(data).T])
+    totals = np.column_stack([sum_by_node(weights * column) for column in data.outcome_columns().T])
     rates = totals / np.where(weight > 0, weight, 1)[:, None]
     return NodeRates(rates, weight, sum_by_node(np.sign(weights)).astype(np.int64))
-
-
-def row_weights(data: Dataset) -> Floats:
-    """Return the weight of each row, which is 1 if the table has no weights."""
-    return np.ones(len(data.target)) if data.weights is None else data.weights
-
-
-def outcome_columns(data: Dataset) -> Floats:
-    """Return the columns whose means are the rates: whether a row is of each class, or else its target."""
-    if data.classes:
-        return np.asarray(data.target[:, None] == np.arange(len(data.classes)), np.float64)
-    return np.asarray(data.target[:, None], np.float64)
 
 
 def old_values(model: Model, table: CountedTable) -> Floats:

@@ -10,7 +10,7 @@ from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.editing.directions import declared_directions
 from tree2code.editing.draft import Draft
 from tree2code.editing.questions import banned_inputs
-from tree2code.editing.rates import count_rates, row_weights
+from tree2code.editing.rates import count_rates
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.metadata import Settings
@@ -89,7 +89,7 @@ def regrow(model: Model, data: Dataset, draft: Draft, tops: Sequence[int], budge
         encoded[:, banned] = np.nan
         data = replace(data, encoded=encoded)
 
-    weight_at = {top: float(row_weights(data)[rows].sum()) for top, rows in rows_at.items() if len(rows)}
+    weight_at = {top: float(data.row_weights()[rows].sum()) for top, rows in rows_at.items() if len(rows)}
     for top in sorted(weight_at, key=weight_at.__getitem__):
         share = weight_at[top] / sum(weight_at.values())
         del weight_at[top]

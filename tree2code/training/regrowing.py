@@ -79,7 +79,7 @@ def grow_like(model: Model, data: Dataset, rows: Ints, max_leaves: int | None = 
     `max_leaves` takes the place of the model's rule budget. `depth` is that of the node where the subtree will hang.
     """
     settings = growth_settings_of(model)
-    weights = np.ones(len(data.target)) if data.weights is None else data.weights
+    weights = data.row_weights()
     share = weights[rows].sum() / weights.sum()  # the limits that are shares of the whole table must be scaled
     settings = replace(
         settings,

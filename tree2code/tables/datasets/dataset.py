@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tree2code.ir import Feature, Floats, Ints, Label
 
 
@@ -19,6 +21,16 @@ class Dataset:
     notices: tuple[str, ...] = ()  # what the user should know about how the table was read, a sentence each
     timestamps: frozenset[str] = frozenset()  # the date columns that, with their time of day, are nearly unique
     file_sha256: str | None = None  # the hash of the file's bytes, if the table came from a file
+
+    def row_weights(self) -> Floats:
+        """Return the weight of each row, which is 1 if the table has no weights."""
+        return np.ones(len(self.target)) if self.weights is None else self.weights
+
+    def outcome_columns(self) -> Floats:
+        """Return the columns whose means are the rates: whether a row is of each class, or else its target."""
+        if self.classes:
+            return np.asarray(self.target[:, None] == np.arange(len(self.classes)), np.float64)
+        return np.asarray(self.target[:, None], np.float64)
 
     def only_rows(self, rows: Ints) -> "Dataset":
         """Return the table with only these rows."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from tree2code.ir import Floats, Ints
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.guided.goals import main_axes, outcome_columns
+from tree2code.training.guided.goals import main_axes, outcomes_by_output
 
 MISSING_BIN, _OTHER_BIN, _FIRST_BIN = range(3)
 _MAX_CATEGORIES = 128
@@ -38,7 +38,7 @@ def choose_category_bins(data: Dataset, feature_index: int, is_useful: bool) -> 
 
 def _smoothed_means(data: Dataset, positions: Ints) -> Floats:
     """Return how far each category's mean outcome is above the table's. That of a small category is drawn towards 0."""
-    weights = np.ones(len(positions)) if data.weights is None else data.weights / data.weights.mean()
-    outcomes = outcome_columns(data)
+    weights = data.row_weights() / data.row_weights().mean()
+    outcomes = outcomes_by_output(data)
     [deviations] = main_axes(outcomes - np.average(outcomes, 1, weights, keepdims=True), at_most=1)
     return np.bincount(positions, weights * deviations) / (np.bincount(positions, weights) + _SMOOTHING_ROWS)

@@ -13,7 +13,7 @@ from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Floats, Tree
 from tree2code.ir.regions import anything, meets
 from tree2code.tables.datasets.dataset import Dataset
-from tree2code.training.guided.goals import outcome_columns
+from tree2code.training.guided.goals import outcomes_by_output
 
 _N_BINS = 64
 # Rounding a cliff must add this many times a row's usual squared error, which chance seldom does.
@@ -63,7 +63,7 @@ def _roundest_between(points: Floats) -> Floats:
 
 def _find_cliffs(data: Dataset, tree: Tree, edges: dict[int, Floats]) -> dict[int, list[float]]:
     """Return those of CART's thresholds that fit their node's rows far better than either round edge beside them."""
-    outcomes = outcome_columns(data)
+    outcomes = outcomes_by_output(data)
     rows_of_node = {0: np.arange(len(data.target))}
     cliffs = defaultdict(list)
     for node in tree.splits.tolist():

@@ -22,12 +22,9 @@ _LOWEST_PROBABILITY = 0.01
 _LOWEST_SHARE_OF_RATE = 0.1
 
 
-def outcome_columns(data: Dataset) -> Floats:
+def outcomes_by_output(data: Dataset) -> Floats:
     """Return the real outcomes: the amounts, or else 1 where a row is of the output's class and 0 where it is not."""
-    if not data.classes:
-        return data.target[None].astype(np.float64)
-    is_of_class = data.target == np.arange(len(data.classes))[:, None]
-    return np.asarray(class_targets(is_of_class), np.float64)
+    return np.ascontiguousarray(class_targets(data.outcome_columns().T))
 
 
 def main_axes(values: Floats, at_most: int = _MAX_TARGETS) -> Floats:

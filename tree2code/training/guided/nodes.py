@@ -19,6 +19,7 @@ _MORE_CUTS = 2
 _DISTANCE_BETWEEN_CUTS = 0.08  # as a share of the node's weight
 # Once the nodes have taken about this many cells of four bytes, each keeps only the children of its best split.
 _MAX_CELLS_TO_REMEMBER = 40_000_000
+_ROWS_FOR_A_GLANCE = 200  # these nearly always show that a node has more than one outcome
 _NEGLIGIBLE_GAIN = 1e-9  # as a share of the targets' whole squared error
 
 
@@ -185,9 +186,12 @@ class NodeMaker:
     def _node(self, rows: Ints, depth: int, region: Region) -> Node:
         summary = self._to_summarise.take(rows, axis=1).sum(axis=1)
         summary[1:] /= summary[0]
-        outcomes = self._outcomes.take(rows, axis=1)
-        is_pure = bool((outcomes == outcomes[:, :1]).all())
+        is_pure = self._have_one_outcome(rows[:_ROWS_FOR_A_GLANCE]) and self._have_one_outcome(rows)
         return Node(next(self._numbers), rows, depth, region, summary, is_pure)
+
+    def _have_one_outcome(self, rows: Ints) -> bool:
+        outcomes = self._outcomes.take(rows, axis=1)
+        return bool((outcomes == outcomes[:, :1]).all())
 
     def _histograms(self, rows: Ints) -> Floats:
         return histograms(self._table.bins.take(rows, axis=0), self._table.n_bins, self._to_sum.take(rows, axis=1))

@@ -12,7 +12,7 @@ from tree2code.training.cart.settings import GrownTree, GrowthSettings
 from tree2code.training.folds import plan_folds
 from tree2code.training.guided.assembling import assemble_tree
 from tree2code.training.guided.bins import BinnedTable
-from tree2code.training.guided.goals import goal_for, outcome_columns
+from tree2code.training.guided.goals import goal_for, outcomes_by_output
 from tree2code.training.guided.look_ahead import LookAhead
 from tree2code.training.guided.nodes import NodeMaker, RowValues
 from tree2code.training.guided.teacher import Lesson, teach
@@ -42,12 +42,12 @@ class GuidedSearch:
 
     def __init__(self, data: Dataset, settings: GrowthSettings, rows: Ints, row_groups: Ints | None) -> None:
         self._data = data = data.only_rows(rows)
-        weights = data.weights
+        weights = data.row_weights()
         self._table_rows = rows
         self._settings = settings
-        self._weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
+        self._weights = weights / weights.mean()
 
-        self._outcomes = outcome_columns(data)
+        self._outcomes = outcomes_by_output(data)
         if not data.classes:  # in standard units, so that the same limits suit any target
             centred = self._outcomes - self._outcomes.mean()
             self._outcomes = centred / (centred.std() or 1.0)
