@@ -23,6 +23,8 @@ def rule_notes(model: Model) -> Iterator[str]:
     yield f"{one_rule} applies to any row. The numbers in conditions are exact."
     if all(tree.counts is not None and tree.counts.missing is not None for tree in model.trees):
         yield f'"Assumed" marks a route that no {sample_role(model)} row took.'
+        if any(model.features[index].special_codes for index in model.used_features):
+            yield "The routes of special codes are not marked so, even where no row took them."
     else:
         yield "The model does not record whether training rows took the routes for missing values."
     if any(map(_has_totals, model.trees)):
