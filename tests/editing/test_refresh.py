@@ -7,6 +7,7 @@ from books import book, breaks_a_direction, cells, policy, probabilities, real_r
 
 import tree2code
 from tree2code import Tree2CodeError
+from tree2code.api.editing import refresh_and_compare
 
 slow = pytest.mark.slow
 STEPS = pd.DataFrame({"x": [0, 1, 2], "z": 0})
@@ -117,3 +118,15 @@ def test_a_regression_and_a_class_that_the_new_rows_lack(caplog):
     refreshed = tree2code.refresh(train(old), new)
     np.testing.assert_allclose(probabilities(refreshed, new), real_rates(refreshed, new))
     assert "No row is of class 2" in caplog.text
+
+
+def test_a_thin_rule_that_gives_way_is_not_said_to_keep_its_old_rate(caplog):
+    model = train(steps((100, 10), (100, 20), (100, 60)), monotone={"x": "up"})
+    later = steps((100, 30), (0, 0), (100, 50))
+    revised = refresh_and_compare(model, later)
+    assert probabilities(revised.model, STEPS)[1] == 0.3
+    assert "no rows, and a direction holds it level" in str(revised) and "keeps its old value" not in str(revised)
+    assert "Pooled R2" in caplog.text and "the old value still counts" not in caplog.text
+    for new in (revised.model, tree2code.edit(revised.model, later, threshold={0: 1.6})):
+        sheet = tree2code.emit(new, "rules")
+        assert "to keep a direction" in sheet and "is a blend" not in sheet

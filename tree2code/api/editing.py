@@ -215,8 +215,8 @@ def _conclude(old: Model, new: Model, table: CountedTable, sources: Sequence[int
         ]
         if absent:
             notify([f"No row is of class {words.listing(absent, 'or')}, so only thin rules give it any probability."])
-        if recount.thin:
-            rules = list_rules(new, list(recount.thin))
+        if blended := [leaf for leaf in recount.thin if leaf not in recount.pooled]:
+            rules = list_rules(new, blended)
             notify([f"Fewer than {recount.min_rows:,} rows reach {rules}, so the old value still counts there."])
         if recount.pooled:
             notify([f"Pooled {list_rules(new, list(recount.pooled))}, whose new values would break a direction."])

@@ -50,7 +50,7 @@ class RuleComparison(Struct, frozen=True):
     new_value: float
     old_answer: Label | None  # the decision before any override or referral, or else the class
     new_answer: Label | None
-    thin: bool  # it has too few rows, and keeps some of its old value
+    thin: bool  # it has too few rows, and keeps some of its old value unless it is pooled too
     pooled: bool  # a direction holds it off its real rate
     was_pooled: bool
 

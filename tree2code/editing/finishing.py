@@ -25,6 +25,7 @@ class NewValues(NamedTuple):
     values: Floats
     counted: NodeRates
     is_thin: Bools  # by node: the value is a blend of the rate and the old value
+    gave_way: Bools  # by node: it is thin, and a direction holds it off that blend
     min_rows: int
 
 
@@ -54,10 +55,10 @@ def finish(
 ) -> Model:
     """Return the model with this tree and these values, under its own policy and cut-off, and sealed."""
     model = with_tree(old, replace(tree, value=new.values, first_score=0))
-    is_pooled = differs(new.values, new.counted.rates) & ~new.is_thin
+    is_pooled = np.where(new.is_thin, new.gave_way, differs(new.values, new.counted.rates))
     thin = tuple(tree.leaves[new.is_thin[tree.leaves]].tolist())
     pooled = tuple(tree.leaves[is_pooled[tree.leaves]].tolist())
-    revision = structs.replace(revision, thin_rules=len(thin), pooled_rules=len(pooled))
+    revision = structs.replace(revision, thin_rules=len(thin), pooled_rules=len(set(pooled) - set(thin)))
     provenance = structs.replace(
         old.provenance,
         weighting=table.weighting,

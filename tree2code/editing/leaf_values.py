@@ -99,7 +99,10 @@ class LeafValuer:
         if self.keeps_values:
             firmness[is_untouched] = _KEPT
         pooled = values if len(caused.lower) else pool(values, counted.weight, firmness, pairs)
-        new = NewValues(pooled, counted, is_thin, self._min_rows)
+        is_held = differs(pooled, values)
+        if self.keeps_values and self._model.provenance.recount:
+            is_held |= np.isin(old_leaves, self._model.provenance.recount.pooled)
+        new = NewValues(pooled, counted, is_thin, is_thin & is_held, self._min_rows)
         return Trial(model, draft_nodes, new, empty_leaves, _largest_first(caused, counted.rates))
 
     def _find_old_leaves(self, model: Model, draft_nodes: list[int], sources: Ints, counted: NodeRates) -> Ints:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tree2code.editing.directions import ordered_pairs, pool
 from tree2code.editing.finishing import NewValues, finish
-from tree2code.editing.rates import NodeRates, blend, count_rates, old_values
+from tree2code.editing.rates import NodeRates, blend, count_rates, differs, old_values
 from tree2code.editing.table import CountedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
@@ -32,7 +32,7 @@ def refresh_rates(model: Model, table: CountedTable, min_rows: int, why: tuple[s
     n_rows = len(table.development.target)
     revision = Revision("refresh", model_id(model), table.origin.name, n_rows, why=why, recounted_all=True)
     rule_leaves = tree.leaves[np.argsort(model.rule_numbers[tree.leaves])]
-    new = NewValues(values, counted, is_thin, min_rows)
+    new = NewValues(values, counted, is_thin, is_thin & differs(values, blended), min_rows)
     return finish(model, tree, new, table, revision, tuple(rule_leaves.tolist()))
 
 

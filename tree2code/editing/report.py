@@ -93,6 +93,9 @@ def _outcome(model: Model, value: float | None, answer: Label | None) -> str:
 def _remarks(rule: RuleComparison) -> Iterator[str]:
     if rule.old_answer is not None and rule.old_answer != rule.new_answer:
         yield "flips"
+    if rule.thin and rule.pooled:
+        yield f"{'too few' if rule.rows else 'no'} rows, and a direction holds it level with another rule"
+        return
     if rule.thin:
         yield "too few rows, so it keeps some of its old value" if rule.rows else "no rows, so it keeps its old value"
     if rule.pooled:
