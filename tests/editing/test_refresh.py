@@ -1,5 +1,7 @@
 """A refresh gives the same rules, under the same numbers, the rates of new rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,11 @@ def test_a_thin_rule_that_gives_way_is_not_said_to_keep_its_old_rate(caplog):
     for new in (revised.model, tree2code.edit(revised.model, later, threshold={0: 1.6})):
         sheet = tree2code.emit(new, "rules")
         assert "to keep a direction" in sheet and "is a blend" not in sheet
+
+
+def test_a_check_that_needs_a_holdout_is_not_said_to_be_cleared():
+    model = train(book(300), max_depth=8, min_samples_leaf=2, holdout=0.25)
+    assert any(finding.check == "overfitting" and finding.level != "note" for finding in model.evaluation.findings)
+    printed = str(refresh_and_compare(model, book(seed=1)))
+    assert "overfitting. That check needs unseen rows" in printed
+    assert not re.search(r"Cleared a \w+: (overfitting|cut-off)", printed)

@@ -21,6 +21,7 @@ from tree2code.ir import Floats, Label, Model
 from tree2code.ir.metadata import DecisionRate, Figures, Finding
 from tree2code.ir.policy import Verdict
 from tree2code.reports.changes.answers import answers_from_scores
+from tree2code.reports.checks import CHECKS_ON_UNSEEN_ROWS
 from tree2code.wording.history import conditions_in_words
 
 
@@ -76,6 +77,7 @@ class Comparison(Struct, frozen=True):
     reasons_changed: int  # rows with the same decision for other reasons
     new_findings: list[Finding]
     gone_findings: list[Finding]
+    unchecked_findings: list[Finding]  # the old model's, of checks that need a holdout, which the new one lacks
 
 
 def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int]) -> Comparison:
@@ -90,6 +92,8 @@ def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int])
         flips.update(zip(rules.tolist(), old_answers[is_changed, 0], new_answers[is_changed, 0], strict=True))
     new_findings = _findings_only_in(new, old)
     worse_checks = {finding.check for finding in new_findings if finding.level == "failure"}
+    gone = [finding for finding in _findings_only_in(old, new) if finding.check not in worse_checks]
+    skipped_checks = () if table.sample.out_of_sample.any() else CHECKS_ON_UNSEEN_ROWS
     return Comparison(
         before=_standing(old, table.sample),
         after=_standing(new, table.sample),
@@ -99,7 +103,8 @@ def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int])
         flips=[Flip(*flip, n_rows) for flip, n_rows in sorted(flips.items(), key=lambda item: (item[0][0], -item[1]))],
         reasons_changed=int(has_other_reasons.sum()),
         new_findings=new_findings,
-        gone_findings=[finding for finding in _findings_only_in(old, new) if finding.check not in worse_checks],
+        gone_findings=[finding for finding in gone if finding.check not in skipped_checks],
+        unchecked_findings=[finding for finding in gone if finding.check in skipped_checks],
     )
 
 

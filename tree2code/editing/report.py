@@ -121,6 +121,8 @@ def _finding_lines(comparison: Comparison) -> Iterator[str]:
         yield "The checks give no new warning or failure."
     for level, check in dict.fromkeys((finding.level, finding.check) for finding in comparison.gone_findings):
         yield f"Cleared a {level}: {check}."
+    for level, check in dict.fromkeys((finding.level, finding.check) for finding in comparison.unchecked_findings):
+        yield f"The old model had a {level}: {check}. That check needs unseen rows, so it was not run again."
 
 
 def suggestions_section(model: Model, node: int, suggestions: Sequence[Suggestion]) -> Section:

@@ -14,7 +14,7 @@ from tree2code.ir.policy import Policy
 from tree2code.reports.checks import decisions, fit, inputs
 from tree2code.reports.checks.findings import LEVELS
 
-_CHECKS_ON_UNSEEN_ROWS = ("overfitting", "cut-off")
+CHECKS_ON_UNSEEN_ROWS = ("overfitting", "cut-off")
 
 
 def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Finding]:
@@ -45,6 +45,6 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
         # These are the training rows in another order, so the holdout cannot be found among them.
         # The model has recorded what the checks found on it.
         recorded = model.evaluation.findings or ()
-        findings = [finding for finding in findings if finding.check not in _CHECKS_ON_UNSEEN_ROWS]
-        findings += [finding for finding in recorded if finding.check in _CHECKS_ON_UNSEEN_ROWS]
+        findings = [finding for finding in findings if finding.check not in CHECKS_ON_UNSEEN_ROWS]
+        findings += [finding for finding in recorded if finding.check in CHECKS_ON_UNSEEN_ROWS]
     return sorted(findings, key=lambda finding: LEVELS.index(finding.level))
