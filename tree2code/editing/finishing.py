@@ -17,6 +17,7 @@ from tree2code.ir.metadata import Calibration, Recount, Revision
 from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.seal import discard_derived
 from tree2code.tables.datasets.training_ranges import with_training_ranges
+from tree2code.wording import words
 
 
 class NewValues(NamedTuple):
@@ -90,9 +91,20 @@ def finish(
         if old.policy is None:
             raise
         raise Tree2CodeError(
-            f"The new model does not fit its policy. {error} To change the policy first, pass --policy to `import`."
+            f"The new model does not fit its policy. {error}{_overall_rate_remark(old, new, table)} "
+            "To change the policy first, pass --policy to `import`."
         ) from error
     return replace(derived, table_name=model.table_name)  # the deployed SQL goes on reading the same table
+
+
+def _overall_rate_remark(old: Model, new: NewValues, table: CountedTable) -> str:
+    """Return a sentence if the table as a whole would be declined, since a rule may then decline for no input's sake."""
+    if old.positive is None or table.curve:  # a curve would move the rate
+        return ""
+    rate, cutoff = float(new.counted.rates[0, old.positive]), old.probability_cutoff
+    if rate <= cutoff:
+        return ""
+    return f" The rate over all of these rows is {words.percent(rate)}, which is above the cut-off of {cutoff:.4g}."
 
 
 def _with_counts(model: Model, table: CountedTable) -> Tree:
