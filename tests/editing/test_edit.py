@@ -383,3 +383,14 @@ def test_a_gap_that_no_row_has_joins_the_side_that_is_larger_with_its_codes():
     frame = cells({(0, 0): (100, 50), (1, 0): (40, 4), (-9, 0): (200, 20)})
     edited = tree2code.edit(train(frame, special=-9, max_depth=1), frame, split={0: "x:0.5"})
     assert probabilities(edited, pd.DataFrame({"x": [np.nan], "z": [0]})) == pytest.approx([0.1])
+
+
+def test_a_threshold_that_stays_is_not_logged_as_moved(model, loans):
+    edited = tree2code.edit(model, loans, threshold={0: float(model.only_tree.threshold[0])})
+    sheet = tree2code.emit(edited, "rules")
+    assert "Kept a threshold" in sheet and "Moved a threshold" not in sheet
+
+
+def test_regrowing_says_when_it_leaves_some_of_the_budget(model, loans, caplog):
+    edited = tree2code.edit(model, loans, regrow=2, max_rules=60)
+    assert f"The tree has {edited.n_leaves} of the 60 rules allowed" in caplog.text

@@ -1,6 +1,6 @@
 """`edit` and `refresh`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack, overload
@@ -18,8 +18,10 @@ from tree2code.api.options import EditOptions, Index, RefreshOptions, RevisionOp
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.editing.comparison import Comparison, compare
+from tree2code.editing.directions import declared_directions
 from tree2code.editing.edits import Edits, check_edits
 from tree2code.editing.refreshing import refresh_rates
+from tree2code.editing.regrowing import rule_budget
 from tree2code.editing.report import comparison_sections, suggestions_section
 from tree2code.editing.reshaping import edit_tree
 from tree2code.editing.suggestions import Suggestion, suggest_splits
@@ -146,13 +148,23 @@ def _edit(
     table = table_for_edit(model, _read_rows(model, data, options))
     edited, sources = edit_tree(model, table, edits, _reasons(options))
     revision = edited.provenance.history[-1]
-    for (node, action), change in zip(edits, revision.changes, strict=True):
-        if action == "regrow" and change.new_rules == 1:
-            remedy = "See --suggest." if edits.max_rules else "Pass --max-rules, or see --suggest."
-            notify([f"No split of node {node} keeps within the model's limits, so it is one rule. {remedy}"])
+    notify(list(_regrowth_notices(edited, edits)))
     if revision.recounted_all:
         notify(["The model's values are not known to come from this table, so every rule takes its value from it."])
     return _conclude(model, edited, table, sources, output)
+
+
+def _regrowth_notices(edited: Model, edits: Edits) -> Iterator[str]:
+    """Yield a notice for each regrown branch that is one rule, or else one if the budget has rules to spare."""
+    changes = zip(edits, edited.provenance.history[-1].changes, strict=True)
+    unsplit = [node for (node, action), change in changes if action == "regrow" and change.new_rules == 1]
+    remedy = "See --suggest." if edits.max_rules else "Pass --max-rules, or see --suggest."
+    for node in unsplit:
+        yield f"No split of node {node} keeps within the model's limits, so it is one rule. {remedy}"
+    budget = rule_budget(edited)
+    if edits.regrow and not unsplit and budget and edited.n_leaves < budget:
+        limits = "the least size of a rule" + (" and the directions" if declared_directions(edited) else "")
+        yield f"The tree has {edited.n_leaves:,} of the {budget:,} rules allowed. Regrowing keeps to {limits}."
 
 
 def _refresh(given: ModelOrPath, data: Data, output: StrPath | None, options: RefreshOptions) -> Revised:

@@ -13,7 +13,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
 from tree2code.ir.metadata import Change, Revision
-from tree2code.ir.regions import regions
+from tree2code.ir.regions import is_empty, regions
 from tree2code.ir.tree import parent_nodes
 from tree2code.tables import Dataset
 from tree2code.wording import words
@@ -105,7 +105,9 @@ def _refuse_if_unsound(model: Model, trial: Trial, draft: Draft, edits: Edits) -
         leaf = trial.empty_leaves[0]
         source = draft.sources[trial.draft_nodes[leaf]]
         cause = _edits_above(model, edits, [source])
-        if source in edits.replaced:
+        if source in edits.replaced and is_empty(region_of[leaf]):
+            problem = "the conditions above that node already answer its question. Choose another value."
+        elif source in edits.replaced:
             problem = f"the one {place(leaf)}. Choose another value."
         else:
             parent = draft.parent(source)

@@ -44,6 +44,8 @@ def revision_lines(number: int, revision: Revision) -> Iterator[str]:
 def _describe_change(change: Change) -> str:
     place = place_in_words(change.where)
     old_rules, new_rules = words.count_of(change.old_rules, "rule"), words.count_of(change.new_rules, "rule")
+    if change.action == "threshold" and change.new_question == change.old_question:
+        return f"Kept a threshold, {place}. It asks whether {change.new_question}."
     if change.action == "threshold":
         questions = f"It asks whether {change.new_question}. It asked whether {change.old_question}."
         return f"Moved a threshold, {place}. {questions}"
