@@ -101,3 +101,11 @@ def test_bad_arguments(run, model, arguments, message):
     name, *options = arguments
     assert message in run(name, "model.json", "loans.csv", *options, status=2).stderr
     assert not Path("new.json").exists()
+
+
+def test_large_figures_are_printed_in_full(run):
+    frame = book(400)
+    frame.assign(bad=frame.debt * 5000.5).to_csv("prices.csv", index=False)
+    printed = run("train", "prices.csv", "--target", "bad", "--max-rules", 3, "-o", "model.json").stdout
+    printed += run("edit", "model.json", "prices.csv", "--suggest", 0).stdout
+    assert "RMSE" in printed and "e+0" not in printed

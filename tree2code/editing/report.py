@@ -136,7 +136,7 @@ def suggestions_section(model: Model, node: int, suggestions: Sequence[Suggestio
             question += f" [would break the direction of {words.name(suggestion.breaks)}]"
         option = one_line("--split " + shlex.quote(f"{node}={suggestion.split}"))
         yes, no = _side_in_words(model, suggestion.yes), _side_in_words(model, suggestion.no)
-        table.append((option, f"{suggestion.gain:.4g}", yes, no, question))
+        table.append((option, words.rounded(suggestion.gain), yes, no, question))
     return Section("", [f"The best split of node {node} on each input. Rates count every row once."], table)
 
 

@@ -1,6 +1,7 @@
 """Words the figures that say how well a model fits some rows."""
 
 from tree2code.ir.metadata import Figures
+from tree2code.wording.words import rounded
 
 
 def figures_text(figures: Figures) -> str:
@@ -14,4 +15,4 @@ def figures_text(figures: Figures) -> str:
         "accuracy": figures.accuracy,
         "Brier score": figures.brier,
     }
-    return ", ".join([rows, *(f"{name} {value:.4g}" for name, value in measures.items() if value is not None)])
+    return ", ".join([rows, *(f"{name} {rounded(value)}" for name, value in measures.items() if value is not None)])

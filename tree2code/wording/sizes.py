@@ -2,6 +2,7 @@
 
 from tree2code.ir import Model
 from tree2code.ir.metadata import Figures
+from tree2code.wording.words import rounded
 
 
 def leading_figures(figures: Figures) -> dict[str, float]:
@@ -21,5 +22,5 @@ def size_table(model: Model) -> list[tuple[str, ...]]:
     table = [("Rules", *leading_figures(curve.sizes[0].figures))]
     for size in curve.sizes:
         rules = f"{size.rules:,} (chosen)" if size.rules == settings.max_leaf_nodes else f"{size.rules:,}"
-        table.append((rules, *(f"{value:.4g}" for value in leading_figures(size.figures).values())))
+        table.append((rules, *map(rounded, leading_figures(size.figures).values())))
     return table
