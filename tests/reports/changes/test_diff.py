@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -146,3 +147,13 @@ def test_a_range_of_missing_numbers_can_be_compared_with_the_list_of_its_whole_n
     assert (found.regions, found.read_otherwise) == ([], ["x"])
     with pytest.raises(tree2code.Tree2CodeError, match="read 'x' differently"):
         changes.compare_models(ranged, random_model(0, features=(Feature("x", missing_values=(-9.0, -7.0)),)))
+
+
+def test_a_region_reads_one_way_and_unchanged_conditions_are_not_repeated():
+    old = both_above(0)
+    tree = replace(old.only_tree, value=np.eye(2)[[0, 0, 0, 1, 1]], missing_left=[False, False, True, False, False])
+    new = replace(old, trees=(tree,))
+    old = replace(old, trees=(replace(tree, value=old.only_tree.value),))
+    _, region, altered, *_ = changes.describe_changes(changes.compare_models(old, new))
+    assert region == "0 becomes 1 where a is more than 1, or missing; and b is at most 1, or missing."
+    assert altered.count("b is at most 1") == 1 and "with the same conditions: predict" in altered

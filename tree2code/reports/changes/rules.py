@@ -46,8 +46,11 @@ def compare_rules(old: Model, new: Model) -> RuleChanges:
 
 def _rule_text(rule: Rule) -> str:
     """Return a rule's conditions and its result on one line."""
-    details = [line for line in rule.details if line.startswith(_RESULT_DETAILS)]
-    return "; ".join([" ".join(rule.statement), *details])
+    return "; ".join([" ".join(rule.statement), *_result_details(rule)])
+
+
+def _result_details(rule: Rule) -> list[str]:
+    return [line for line in rule.details if line.startswith(_RESULT_DETAILS)]
 
 
 def _describe_rule(rule: Rule) -> str:
@@ -55,7 +58,10 @@ def _describe_rule(rule: Rule) -> str:
 
 
 def _describe_alteration(old: Rule, new: Rule) -> str:
-    return f"{_describe_rule(new)}. It was {_describe_rule(old)}"
+    was = _describe_rule(old)
+    if old.statement[:-1] == new.statement[:-1]:
+        was = "; ".join([f"R{old.number}, with the same conditions: {old.outcome}", *_result_details(old)])
+    return f"{_describe_rule(new)}. It was {was}"
 
 
 def _result(rule: Rule) -> tuple[str, str]:

@@ -42,7 +42,8 @@ def _describe_regions(regions: Sequence[ChangedRegion], same_outputs: bool) -> I
 
 
 def _describe_region(region: ChangedRegion) -> str:
-    where = " and ".join(region.where) if region.where else "anything holds"
+    has_choice = any(", or " in condition for condition in region.where[:-1])  # "a, or b and c" reads two ways
+    where = ("; and " if has_choice else " and ").join(region.where) or "anything holds"
     return f"{words.literal(region.old)} becomes {words.literal(region.new)} where {where}."
 
 
