@@ -67,7 +67,7 @@ def test_rates_that_break_a_direction_are_pooled_and_a_thin_rule_gives_way():
 
 def test_a_decline_that_the_policy_cannot_explain_is_refused(stairs):
     with pytest.raises(
-        Tree2CodeError, match=r"does not fit its policy\. Rule . declines.*is 71.7%.*change the policy first"
+        Tree2CodeError, match=r"does not fit its policy\. Rule . declines.*of 0.7167.*change the policy first"
     ):
         tree2code.refresh(stairs, steps((100, 55), (100, 70), (100, 90)))
 

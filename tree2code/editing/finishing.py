@@ -17,7 +17,6 @@ from tree2code.ir.metadata import Calibration, Recount, Revision
 from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.seal import discard_derived
 from tree2code.tables.datasets.training_ranges import with_training_ranges
-from tree2code.wording import words
 
 
 class NewValues(NamedTuple):
@@ -104,7 +103,7 @@ def _overall_rate_remark(old: Model, new: NewValues, table: CountedTable) -> str
     rate, cutoff = float(new.counted.rates[0, old.positive]), old.probability_cutoff
     if rate <= cutoff:
         return ""
-    return f" The rate over all of these rows is {words.percent(rate)}, which is above the cut-off of {cutoff:.4g}."
+    return f" As one rule, these rows would have a probability of {rate:.4g}, above the cut-off of {cutoff:.4g}."
 
 
 def _with_counts(model: Model, table: CountedTable) -> Tree:
