@@ -97,7 +97,7 @@ def finish(
 
 
 def _overall_rate_remark(old: Model, new: NewValues, table: CountedTable) -> str:
-    """Return a sentence if the table as a whole would be declined, since a rule may then decline for no input's sake."""
+    """Return a sentence if the table as a whole would be declined, since a rule may then have no reason."""
     if old.positive is None or table.curve:  # a curve would move the rate
         return ""
     rate, cutoff = float(new.counted.rates[0, old.positive]), old.probability_cutoff
