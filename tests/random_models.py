@@ -1,10 +1,14 @@
 """Seeded random models that use every part of the IR, and a one-row evaluator to judge by."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from tree2code.analysis.sample import EncodedTable
+from tree2code.derivation import derive
 from tree2code.ir import LEAF, Cutoff, Feature, Link, Model, Tree
+from tree2code.policy.files import validate_policy
 
 FEATURES = (
     Feature("income"),
@@ -125,3 +129,62 @@ def walk_one_row(model, tree, row):
                 left = not left
         node = tree.left[node] if left else tree.right[node]
     return node
+
+
+def random_policy(seed, features=FEATURES):
+    """A policy that uses every key which changes an output, on the inputs of FEATURES."""
+    rng = np.random.default_rng(seed)
+    inputs = {
+        feature.name: {"reason": f"{feature.name} is too {rng.choice(['high', 'low'])}", "code": f"C{index}"}
+        for index, feature in enumerate(features)
+    }
+    inputs["income"] |= {"when_missing": "reason", "missing_reason": 'No "income" is stated'}
+    inputs["job"] = {"reason": "=Job's kind; -- Köln */ \\"}  # no code, and text that must stay text
+    inputs["bureau"] |= {
+        "special": {-9: "no record", -8: "frozen"},
+        "special_reasons": {-9: "There is no credit file"},
+        "special_referrals": {-8: "Ask for the file to be opened"},
+    }
+    for name in ("arrears", "months", "bureau") if seed % 2 else ():
+        inputs[name]["group"] = "history"
+    for name in ("Debt ratio (%)", "balance", "opened", "region", "product", "branch"):
+        inputs[name] |= {"when_missing": "reason", "missing_reason": f"No {name}"}
+    return {
+        "decision": {
+            "calibration": [None, "platt", "isotonic"][seed % 3],
+            "cutoff": 0.5,
+            "refer_above": 0.45,
+            "reference": "marginal" if seed % 5 == 4 else "all",
+        },
+        "score": {"base": 600, "odds": 50, "pdo": 20},
+        "grades": {"A": 0.3, "B'": 0.48, "C": 0.7, "D": 1},
+        "inputs": inputs,
+        "overrides": [
+            {"when": [{"column": "arrears", "above": 8}], "decision": "decline", "reason": "In arrears", "code": "P"},
+            {
+                "when": [{"column": "income", "above": 1.5}, {"column": "job", "one_of": ["Sales"]}],
+                "decision": "approve",
+            },
+            {
+                "when": [{"column": "bureau", "at_most": -2}, {"column": "months", "above": 7}],
+                "decision": "refer",
+                "reason": "Thin",
+            },
+        ],
+    }
+
+
+def deciding_model(seed, shape="logistic", trees=6, splits=12):
+    """A random two-class model, derived under `random_policy`. The seed picks its calibration, groups and reference."""
+    model = random_model(seed, shape, trees, splits)
+    rows = random_rows(seed, model, 600)
+    if model.link.name == "sigmoid":  # about half the rows should be on each side of the cut-off
+        model = replace(model, base=(model.base[0] - float(np.median(model.raw_scores(rows))),))
+    chances = model.outputs(model.raw_scores(rows))[:, 1]
+    target = np.random.default_rng(seed).random(len(rows)) < (chances.argsort().argsort() / len(rows))
+    policy = random_policy(seed)
+    if trees == 1:  # a rule that declines must be riskier than its reference group
+        policy["decision"]["reference"] = "marginal"
+    policy = validate_policy(policy)
+    model = replace(model, positive_stated=True)
+    return derive(model, EncodedTable(rows, target.astype(float), None, "loans", None), policy, policy.decision)

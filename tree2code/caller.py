@@ -12,7 +12,7 @@ from contextvars import ContextVar
 
 is_command = ContextVar("is_command", default=False)
 
-SWITCHES = frozenset({"force", "no-header", "self-test", "tidy", "totals", "trust-pickle"})
+SWITCHES = frozenset({"all-rules", "force", "no-header", "self-test", "tidy", "totals", "trust-pickle"})
 OPTIONS = SWITCHES | {
     *("by", "calibrate", "case", "categorical", "categories", "ccp-alpha", "class-weight", "criterion", "cutoff"),
     *("data", "database", "date-format", "decimal", "dialect", "drop", "emit-sql", "expression-of", "form", "holdout"),

@@ -18,9 +18,9 @@ from tree2code.derivation import derive
 from tree2code.importers.tidying import tidy_thresholds
 from tree2code.ir import Feature, Model
 from tree2code.ir.builder import ROOT, TreeBuilder
-from tree2code.ir.policy import Decisions, Outcome, Policy
+from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Interval, meets
-from tree2code.policy import lowering
+from tree2code.policy import question_graph
 
 SCORE = Feature("score", special_codes=(-9.0, -8.0, -7.0, 999.0))
 MEANINGS = {"inputs": {"score": {"special": {-9: "No record", -8: "No trades"}}}}
@@ -162,10 +162,9 @@ def test_a_policy_can_ask_about_any_interval():
         above, at_most = rng.choice([None, -9, 0, 5, math.inf]), rng.choice([-9, 0, 5, math.inf])
         exceptions = frozenset(code for code in codes if rng.random() < 0.3)
         condition = Interval(above, float(at_most), bool(rng.integers(2)), exceptions)
-        graph = lowering._ask_region(model, {0: condition}, Outcome("in"), Outcome("out"))
-        decisions: Decisions = lowering._expand_to_tree(model, graph)
-        positions = replace(model, trees=(decisions.tree,)).predict(values[:, None]).astype(int)
-        is_inside = [decisions.outcomes[position].decision == "in" for position in positions]
+        graph = question_graph.ask_region(model, {0: condition}, "in", "out")
+        tree = question_graph.expand_to_tree(model, graph, {"out": 0, "in": 1})
+        is_inside = (replace(model, trees=(tree,)).predict(values[:, None]) == 1).tolist()
         assert is_inside == meets(condition, SCORE, values).tolist(), condition
 
 

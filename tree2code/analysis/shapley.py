@@ -37,7 +37,7 @@ def shapley_values(
     node_values: Floats,
     rows: Floats,
     reference: Floats,
-    factor_of_input: Sequence[int],
+    factor_numbers: Sequence[int],
     reference_weights: Floats | None = None,
 ) -> Floats:
     """Return the Shapley values of encoded rows in one tree, with a column for each factor.
@@ -47,11 +47,11 @@ def shapley_values(
     stacked = np.vstack([rows, reference])
     tested = np.unique(tree.feature[tree.splits]).tolist()
     prepared = {index: model.features[index].prepare(stacked[:, index]) for index in tested}
-    shapley = np.zeros((len(rows), max(factor_of_input) + 1))
+    shapley = np.zeros((len(rows), max(factor_numbers) + 1))
     for node, region in regions(model.features, tree):
         if tree.feature[node] != LEAF or not region or node_values[node] == 0:
             continue
-        passes_by_factor = _passes_by_factor(model, region, prepared, factor_of_input)
+        passes_by_factor = _passes_by_factor(model, region, prepared, factor_numbers)
         passes = np.column_stack(list(passes_by_factor.values()))
         shares = _shares_of_leaf(passes[: len(rows)], passes[len(rows) :], reference_weights)
         shapley[:, list(passes_by_factor)] += node_values[node] * shares
@@ -59,12 +59,12 @@ def shapley_values(
 
 
 def _passes_by_factor(
-    model: Model, region: Region, prepared: Mapping[int, Floats], factor_of_input: Sequence[int]
+    model: Model, region: Region, prepared: Mapping[int, Floats], factor_numbers: Sequence[int]
 ) -> dict[int, Bools]:
     """Return, for each factor that a region tests, which rows meet all its conditions on that factor's inputs."""
     passes: dict[int, Bools] = {}
     for feature_index, condition in region.items():
-        factor = factor_of_input[feature_index]
+        factor = factor_numbers[feature_index]
         meets_condition = meets(condition, model.features[feature_index], prepared[feature_index])
         passes[factor] = passes.get(factor, np.True_) & meets_condition
     return passes
@@ -110,28 +110,28 @@ def _coefficients(n_factors: int) -> Floats:
     return coefficients
 
 
-def rule_factors(model: Model, sample: Sample, reference: Sample) -> dict[int, tuple[Factor, ...]]:
+def rule_factors(
+    model: Model, sample: Sample, reference: Sample, input_means: Mapping[int, Floats]
+) -> dict[int, tuple[Factor, ...]]:
     """Return the factors that raise each rule above the reference, by leaf. A rule with no rows is left out.
 
     The largest comes first, and ties are in the order of the rule's tests. A factor that is a group lists those of its
-    inputs that the rule tests and that raise it, in the same way.
+    inputs that the rule tests and that raise it, in the same way. `input_means` is from `mean_values_by_leaf`.
     """
     names = [feature.name for feature in model.features]
-    factor_of_input = _factor_of_input(model)
-    ungrouped = list(range(len(names)))
-    factor_means = _mean_values_by_leaf(model, sample, reference, factor_of_input)
-    input_means = factor_means
-    if factor_of_input != ungrouped:
-        input_means = _mean_values_by_leaf(model, sample, reference, ungrouped)
+    factor_numbers = factor_of_input(model)
+    factor_means = input_means
+    if factor_numbers != list(range(len(names))):
+        factor_means = mean_values_by_leaf(model, sample, reference, factor_numbers)
 
     factors_by_leaf: dict[int, tuple[Factor, ...]] = {}
     for node, region in regions(model.features, model.only_tree):
         if node not in factor_means:
             continue
-        tested_factors = list(dict.fromkeys(factor_of_input[feature_index] for feature_index in region))
+        tested_factors = list(dict.fromkeys(factor_numbers[feature_index] for feature_index in region))
         factors = []
         for factor in _rank_raising(tested_factors, factor_means[node]):
-            members = [feature_index for feature_index in region if factor_of_input[feature_index] == factor]
+            members = [feature_index for feature_index in region if factor_numbers[feature_index] == factor]
             if raising_members := _rank_raising(members, input_means[node]):
                 members = raising_members
             factors.append(Factor(tuple(names[member] for member in members), float(factor_means[node][factor])))
@@ -139,7 +139,7 @@ def rule_factors(model: Model, sample: Sample, reference: Sample) -> dict[int, t
     return factors_by_leaf
 
 
-def _factor_of_input(model: Model) -> list[int]:
+def factor_of_input(model: Model) -> list[int]:
     """Return the number of each input's factor: its own position, or that of the first input of its group."""
     first_of_group: dict[str, int] = {}
     factors = []
@@ -149,13 +149,13 @@ def _factor_of_input(model: Model) -> list[int]:
     return factors
 
 
-def _mean_values_by_leaf(
-    model: Model, sample: Sample, reference: Sample, factor_of_input: Sequence[int]
+def mean_values_by_leaf(
+    model: Model, sample: Sample, reference: Sample, factor_numbers: Sequence[int]
 ) -> dict[int, Floats]:
     """Return each factor's mean Shapley value over the rows of each leaf that has any."""
     node_values = model.outputs(model.node_scores)[:, model.positive or 0]
     shapley = shapley_values(
-        model, model.only_tree, node_values, sample.encoded, reference.encoded, factor_of_input, reference.weights
+        model, model.only_tree, node_values, sample.encoded, reference.encoded, factor_numbers, reference.weights
     )
     leaves = model.walker.leaves(sample.encoded)
     weights = sample.row_weights

@@ -19,7 +19,7 @@ from tree2code.tables.datasets.target import Task
 
 BACKEND_NAMES = tuple(BACKENDS)
 DIALECT_NAMES = tuple(DIALECTS)
-CUTOFF_FORMS = "a probability, f1, recall=0.8, approval_rate=0.7 or cost_ratio=5"
+CUTOFF_FORMS = "a probability, f1, recall=0.8, approval_rate=0.7, bad_rate=0.05 or cost_ratio=5"
 NAMES_COLUMNS = {"names": "columns"}  # marks an option that may be given a column's number as its name
 
 _Amount = Annotated[float, Meta(ge=0, le=1e308)]
@@ -112,7 +112,7 @@ class EditOptions(RevisionOptions, total=False):
     threshold: Annotated[Mapping[int, float | str] | None, Meta(description="a number or a date for each node")]
     prune: _Nodes
     split: Annotated[
-        Mapping[int, str | Annotated[Sequence[str | float], Meta(min_length=1)]] | None,
+        Mapping[int, str | Annotated[Sequence[str | bool | float], Meta(min_length=1)]] | None,
         Meta(description="COLUMN or COLUMN:VALUE for each node"),
     ]
     regrow: _Nodes
@@ -140,6 +140,7 @@ class _FileOptions(TypedDict, total=False):
     form: Annotated[Form | None, Meta(description="view, select, expression or dbt")]
     expression_of: Text
     self_test: Switch
+    all_rules: Switch
 
 
 class CompileOptions(_FileOptions, total=False):

@@ -12,9 +12,10 @@ from tree2code.api.options import Names, ReadOptions, Switch
 from tree2code.api.validation import checks_options
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite, replacing
+from tree2code.ir.outputs import output_names
 from tree2code.progress import progress
 from tree2code.tables import read_scoring, scoring_batches
-from tree2code.tables.scoring.predictions_csv import PredictionWriter, output_names
+from tree2code.tables.scoring.predictions_csv import PredictionWriter
 from tree2code.tables.scoring.predictions_frame import predictions_as_frame
 
 
@@ -33,7 +34,8 @@ def predict(
 
     A frame gives a frame of the same library. A file gives one of pandas, polars or Arrow, whichever comes first
     among those that are installed. `key` names columns to copy, ahead of the predictions.
-    `outputs` chooses among the output columns, and orders them. It may add "model_id".
+    `outputs` chooses among the output columns, and orders them. It may add others, such as "reason_code_1",
+    "override_id", "contributions", "leaves" and "model_id".
 
     With `output`, a path or a binary stream, the rows are written there as CSV, a batch at a time, and not returned.
     """

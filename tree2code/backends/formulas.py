@@ -9,9 +9,11 @@ A formula must be computed exactly as it is written, from left to right, so that
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-Function = Literal["exp", "abs", "negate"]
+from tree2code.ir.score_scales import Bands
+
+Function = Literal["exp", "abs", "negate", "floor"]
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
 
@@ -51,7 +53,16 @@ class Operation:
     operands: tuple["Formula", ...]
 
 
-Formula = float | RawScore | HighestScore | Variable | Call | Operation
+@dataclass(frozen=True)
+class Banded:
+    """The value of the band that a raw score lies in. There may be a thousand bands, or only one."""
+
+    name: str  # what the value is: "probability", "points", "grade" or "verdict"
+    score: RawScore
+    bands: Bands[Any]
+
+
+Formula = float | RawScore | HighestScore | Variable | Call | Operation | Banded
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,7 @@ class FormulaWriter:
     highest_score: str
     functions: Mapping[Function, str]  # a phrase for each, with `{x}` for its argument
     variable: Callable[[str], str] = str
+    banded: Callable[[Banded], str] = str
 
     def write(self, formula: Formula) -> str:
         """Return the formula as an expression."""
@@ -73,6 +85,8 @@ class FormulaWriter:
                 return self.highest_score
             case Variable(name):
                 return self.variable(name)
+            case Banded():
+                return self.banded(formula)
             case Call(function, argument):
                 return self.functions[function].format(x=self.write(argument))
             case Operation(operator, operands):

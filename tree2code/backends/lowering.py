@@ -1,20 +1,19 @@
 """Lowers a model into the `Program` that every backend prints. Whatever a model means is settled here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tree2code.backends.formulas import Call, Formula, HighestScore, Operation, RawScore, Variable
+from tree2code.backends.formulas import Banded, Call, Formula, HighestScore, Operation, RawScore, Variable
+from tree2code.backends.policy_lowering import lower_deciding, policy_lookups
 from tree2code.backends.program import (
-    Answer,
     ClassCutoff,
     Classes,
     Input,
     LinkFormulas,
-    Lookup,
     Program,
     ProgramTree,
     RuleTable,
@@ -22,26 +21,39 @@ from tree2code.backends.program import (
     TreeSum,
 )
 from tree2code.backends.rendering import summary
-from tree2code.backends.simplifying import simplify
 from tree2code.backends.split_tests import plain_comparison
 from tree2code.ir import Feature, Link, Model
-from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Outcome
+from tree2code.ir.decisions import CODE_COLUMNS
+from tree2code.ir.links import LinkName
+from tree2code.ir.outputs import is_contribution_column, output_names
 from tree2code.ir.reading_rules import PADDING, category_keys, missing_keys
+from tree2code.ir.score_scales import Bands, Curve
 from tree2code.ir.values import category_text
 
 _Key = TypeVar("_Key", str, float)
 
-_PROGRAMS: WeakKeyDictionary[Model, Program] = WeakKeyDictionary()
+_PROGRAMS: WeakKeyDictionary[Model, dict[tuple[bool, ...], Program]] = WeakKeyDictionary()
 
 
-def program_of(model: Model) -> Program:
-    """Return the model's program. It is lowered once, however many backends ask."""
-    if model not in _PROGRAMS:
-        _PROGRAMS[model] = _lower(model)
-    return _PROGRAMS[model]
+def program_of(model: Model, outputs: Sequence[str] = ()) -> Program:
+    """Return the model's program, which gives its usual outputs and any others that are named.
+
+    It is lowered once, however many backends ask.
+    """
+    names = output_names(model, outputs)
+    extras = (
+        any(name in CODE_COLUMNS for name in names),
+        "override_id" in names,
+        any(map(is_contribution_column, names)),
+    )
+    programs = _PROGRAMS.setdefault(model, {})
+    if extras not in programs:
+        programs[extras] = _lower(model, *extras)
+    return programs[extras]
 
 
-def _lower(model: Model) -> Program:
+def _lower(model: Model, with_codes: bool, with_override: bool, with_contributions: bool) -> Program:
+    deciding = lower_deciding(model)
     shared_marks = _shared_missing_marks([model.features[index] for index in model.used_features])
     inputs = tuple(_input(index, feature, shared_marks) for index, feature in enumerate(model.features))
     return Program(
@@ -55,7 +67,10 @@ def _lower(model: Model) -> Program:
         sum=None if model.is_single_tree else _tree_sum(model),
         link=_link_formulas(model),
         classes=_classes(model) if model.classes else None,
-        lookups=_policy_lookups(model, model.decisions) if model.decisions else (),
+        deciding_score=RawScore(model.deciding_score) if model.has_deciding_score else None,
+        lookups=tuple(policy_lookups(model, with_codes, with_override)),
+        deciding=deciding,
+        contributions=model.contribution_tables if with_contributions or deciding else None,
     )
 
 
@@ -122,6 +137,8 @@ def _tree_sum(model: Model) -> TreeSum:
 
 def _link_formulas(model: Model) -> LinkFormulas:
     """Return the operations of `Model.outputs`, in the same order."""
+    if model.curve:
+        return _calibration_formulas(model, model.curve)
     link = model.link
     scores = [RawScore(index) for index in range(model.n_scores)]
     stages: list[dict[str, Formula]] = []
@@ -141,11 +158,31 @@ def _link_formulas(model: Model) -> LinkFormulas:
     return LinkFormulas(link.name, tuple(stages), tuple(outputs), link.uses_exp)
 
 
+def _calibration_formulas(model: Model, curve: Curve) -> LinkFormulas:
+    score = RawScore(curve.score)
+    calibrated: Formula
+    if isinstance(curve.shape, Bands):
+        calibrated = Banded("probability", score, curve.shape)
+    else:
+        shift = curve.shape.shift
+        shifted = Operation("+" if shift >= 0 else "-", (score, abs(shift)))
+        calibrated = _sigmoid_of(Operation("*", (-curve.shape.slope, shifted)))
+    outputs: list[Formula] = [Variable("calibrated"), Operation("-", (1.0, Variable("calibrated")))]
+    if curve.class_index == 1:
+        outputs.reverse()
+    name: LinkName = "sigmoid" if model.uses_exp else "identity"
+    return LinkFormulas(name, ({"calibrated": calibrated},), tuple(outputs), model.uses_exp)
+
+
+def _sigmoid_of(negated_log_odds: Formula) -> Formula:
+    return Operation("/", (1.0, Operation("+", (1.0, Call("exp", negated_log_odds)))))
+
+
 def _linked(link: Link, score: RawScore) -> Formula:
     """Return the link of one score, for the links that take each score alone."""
     match link.name:
         case "sigmoid":
-            return Operation("/", (1.0, Operation("+", (1.0, Call("exp", _scaled(-link.scale, score))))))
+            return _sigmoid_of(_scaled(-link.scale, score))
         case "exp":
             return Call("exp", score)
         case "signed_square":
@@ -169,31 +206,3 @@ def _classes(model: Model) -> Classes:
         above = model.cutoff.above
         cutoff = ClassCutoff(RawScore(model.cutoff.score), operator, threshold, above, 1 - above)
     return Classes(model.classes, tuple(map(category_text, model.classes)), model.positive, cutoff)
-
-
-def _policy_lookups(model: Model, decisions: Decisions) -> tuple[Lookup, ...]:
-    """Return the outputs of a policy. Each gets a tree of its own, with only the splits that can change it."""
-    tree = decisions.tree
-    leaf_outcomes = {leaf: decisions.outcomes[int(tree.value[leaf, 0])] for leaf in tree.leaves.tolist()}
-
-    def lookup(
-        name: str,
-        description: str,
-        answer_of: Callable[[Outcome], Answer],
-        columns: tuple[str, ...],
-        item_name: str | None = None,
-    ) -> Lookup:
-        leaf_answers = {leaf: answer_of(outcome) for leaf, outcome in leaf_outcomes.items()}
-        simplified, answers = simplify(model.features, tree, leaf_answers)
-        return Lookup(name, description, columns, item_name, ProgramTree(simplified, model.features), answers)
-
-    return (
-        lookup("decision", "the policy's decision", lambda outcome: outcome.decision, DECISION_COLUMNS[:1]),
-        lookup(
-            "reasons",
-            "the reasons for the decision, the weightiest first",
-            lambda outcome: outcome.reasons,
-            DECISION_COLUMNS[1:],
-            item_name="reason",
-        ),
-    )

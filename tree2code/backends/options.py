@@ -25,12 +25,13 @@ class Options:
     key: tuple[str, ...] = ()  # the table's columns that the view returns; default: all
     # The table's columns in order, by dialect. For a dialect that is not here, the SQL reads a column of any type.
     columns: dict[str, tuple[TableColumn, ...]] = field(default_factory=dict)
-    outputs: tuple[str, ...] = ()  # the model's columns that the view returns; default: all but model_id
+    outputs: tuple[str, ...] = ()  # the columns that a view returns, and that other code has beside its usual ones
     prefix: str = ""  # of the outputs' names in SQL
     case: Case | None = None  # of the names in SQL; default: exact, but upper for plain names in Snowflake
     form: str = "view"
     output: str = "prediction"  # what an expression gives
     self_test: bool = False
+    all_rules: bool = False  # whether an ensemble's sheet lists the rules of its trees
     changes: tuple[str, ...] = ()  # from the last version, for the rule sheet
 
     def __post_init__(self) -> None:

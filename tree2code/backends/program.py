@@ -7,7 +7,8 @@ A model is lowered into a `Program` once (lowering.py), and backends print that.
       and sum        sum          an ensemble: each tree adds to the raw scores
     link             link         formulas from the raw scores to the probabilities, or the value
     decide           classes      which class the raw scores pick
-    look answers up  lookups      each further output, such as the decision, as a tree whose leaves are its answers
+    look answers up  lookups      one tree: each further output, such as the decision, as a tree of its answers
+      or rank        deciding     an ensemble: its overrides, its verdict by score, and the wordings of its reasons
 
 Take a tree that gives class 1 a probability of 0.6 where `debt > 40` or is missing, and else 0.1. Its policy
 declines above 0.3, and refers what it cannot give a reason for. In short, its program is:
@@ -23,20 +24,23 @@ declines above 0.3, and refers what it cannot give a reason for. In short, its p
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
-from tree2code.backends.formulas import Formula, RawScore
+from tree2code.backends.formulas import Banded, Formula, RawScore
 from tree2code.backends.ladder import LadderStep, ladder
 from tree2code.backends.split_tests import Operator
 from tree2code.ir import Bools, Feature, Floats, Ints, Label, Tree
+from tree2code.ir.contributions import ContributionTables
+from tree2code.ir.decisions import Outcome, Wording
 from tree2code.ir.features import Kind, Rounding
 from tree2code.ir.links import LinkName
+from tree2code.ir.policy import Verdict
 
 _Key = TypeVar("_Key", str, float)
 
-Answer = str | tuple[str, ...]
+Answer = str | int | tuple[str | None, ...] | None
 
 
 @dataclass(frozen=True)
@@ -188,7 +192,8 @@ class Classes:
 class Lookup:
     """An output that follows from tests on the inputs alone. A leaf of its tree is a position in `answers`.
 
-    Each answer is one text or, if there is an `item_name`, a list of at most as many texts as there are `columns`.
+    Each answer is one value or, if there is an `item_name`, a list of at most as many values as there are `columns`.
+    A value may be None.
     """
 
     name: str
@@ -197,17 +202,38 @@ class Lookup:
     item_name: str | None  # what one text of a list is called
     tree: ProgramTree
     answers: tuple[Answer, ...]
+    kind: Literal["text", "integer"] = "text"
 
     @property
     def notes(self) -> list[str]:
         """Each answer in one line, for comments."""
-        return ["; ".join(filter(None, row)) or "none" for row in self.rows]
+        return ["; ".join(str(value) for value in row if value is not None) or "none" for row in self.rows]
 
     @property
-    def rows(self) -> list[tuple[str | None, ...]]:
+    def rows(self) -> list[tuple[str | int | None, ...]]:
         """Each answer as the cells of `columns`, with None after the end of a list."""
-        lists = [(answer,) if isinstance(answer, str) else answer for answer in self.answers]
+        lists = [answer if isinstance(answer, tuple) else (answer,) for answer in self.answers]
         return [texts + (None,) * (len(self.columns) - len(texts)) for texts in lists]
+
+
+@dataclass(frozen=True)
+class Deciding:
+    """How an ensemble decides, once its trees are summed. ir/deciding.py has the steps, and is the reference."""
+
+    overrides: ProgramTree  # a leaf is a position in `override_outcomes`
+    override_outcomes: tuple[Outcome | None, ...]  # None leaves the row to its score
+    verdict: Banded  # its values are keys of `words`
+    words: Mapping[Verdict, str]
+    band_reason: str  # of a row that its score refers
+
+    risk_sign: int  # a contribution times this is how much it raises the risk
+    factors: tuple[tuple[int, ...], ...]  # the indexes of each one's inputs
+    wording_trees: Mapping[int, ProgramTree]  # by input. A leaf is a position in `wordings`
+    wordings: tuple[Wording, ...]
+    no_reason: str  # of a row that is referred because no factor raises its risk
+
+    points: Formula | None  # the output `score`, a whole number
+    grade: Banded | None
 
 
 @dataclass(frozen=True)
@@ -224,7 +250,10 @@ class Program:
     sum: TreeSum | None
     link: LinkFormulas
     classes: Classes | None
+    deciding_score: RawScore | None  # the output `raw_score`. There is none with more than two classes
     lookups: tuple[Lookup, ...]
+    deciding: Deciding | None
+    contributions: ContributionTables | None  # only if they are an output, or reasons are ranked by them
 
     @property
     def n_outputs(self) -> int:
@@ -243,5 +272,7 @@ class Program:
     def tested_inputs(self) -> tuple[Input, ...]:
         """The used inputs that some tree tests. A policy may name one that turns out to change no answer."""
         trees = [*self.score_trees, *(lookup.tree for lookup in self.lookups)]
+        if self.deciding:
+            trees += [self.deciding.overrides, *self.deciding.wording_trees.values()]
         tested = {index for tree in trees for index in tree.input_indexes}
         return tuple(input for input in self.used_inputs if input.index in tested)

@@ -111,7 +111,12 @@ database = click.option(
     show_envvar=True,
     help="A server to run the SQL on, read-only.",
 )
-outputs = list_option("--outputs", "The model's columns to give, in order. Default: all but model_id.", "NAMES")
+outputs = list_option(
+    "--outputs",
+    "The columns to give, in order. On request there are also reason_code_1 to 4, override_id, raw_score, "
+    "contributions, leaves and model_id.",
+    "NAMES",
+)
 case = click.option(
     "--case", type=click.Choice(get_args(api.Case)), help="Of the names in SQL. PostgreSQL lowers unquoted ones."
 )
@@ -236,5 +241,6 @@ compiling = together(
     click.option("--form", type=click.Choice(get_args(api.Form)), help="Of the SQL. Default: view."),
     click.option("--expression-of", metavar="OUTPUT", help="What an expression gives. Default: prediction."),
     click.option("--self-test", is_flag=True, help="Also write a query that checks the SQL on any engine."),
+    click.option("--all-rules", is_flag=True, help="List the rules of every tree on an ensemble's sheet."),
     force,
 )

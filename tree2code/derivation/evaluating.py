@@ -6,6 +6,7 @@ from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.special_codes import amounts_in
+from tree2code.derivation.reason_agreement import measure_reason_agreement
 from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
 from tree2code.ir.policy import Verdict
@@ -28,6 +29,7 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
         weighted_totals=_weighted_totals(model, evaluation_rows),
         outcomes=decision_rates(model, evaluation_rows),
         decision_counts=_decision_counts(model, development),
+        reason_agreement=measure_reason_agreement(model, development),
         missing_shares=_missing_shares(model, development),
         typical=_typical_values(model, development),
         first_question=_first_question(model, development),
@@ -40,7 +42,7 @@ def _figures(model: Model, rows: Sample) -> Figures | None:
 
 def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:
     """Return the weight of each class at each node of a two-class tree, if the rows have weights and outcomes."""
-    if rows.target is None or rows.weights is None or not model.can_decide:
+    if rows.target is None or rows.weights is None or not (model.can_decide and model.is_single_tree):
         return None
     tree = model.only_tree
     leaves = model.walker.leaves(rows.encoded)
@@ -82,7 +84,7 @@ def _decision_counts(model: Model, rows: Sample) -> DecisionCounts | None:
         overall={word: int(mask.sum()) for word, mask in masks.items()},
         override_hits=tuple(override_hits.tolist()),
         weighted_shares=weighted_shares,
-        by_leaf=_counts_by_leaf(model, rows, masks),
+        by_leaf=_counts_by_leaf(model, rows, masks) if model.is_single_tree else {},
         by_missing_input=_counts_by_missing_input(model, rows, masks),
     )
 

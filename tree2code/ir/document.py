@@ -46,9 +46,6 @@ def _one_line_entries(model: Model) -> dict[str, Any]:
     """Return all that the file holds apart from the features and the trees, by key."""
     metadata = schema.metadata_of(model)
     _refuse_if_unreadable(metadata)
-    decisions = None
-    if model.decisions:
-        decisions = {"outcomes": model.decisions.outcomes, "tree": schema.tree_fields(model.decisions.tree)}
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -59,12 +56,13 @@ def _one_line_entries(model: Model) -> dict[str, Any]:
         "base": model.base,
         "divisor": model.divisor,
         "link": model.link,
+        "calibration": model.curve,
         "named": model.named,
         **metadata,
         "metadata_sha256": checksum(metadata),
         "seal": model.part_hashes,
         "policy": msgspec.to_builtins(model.policy, str_keys=True),
-        "decisions": decisions,
+        "decisions": schema.decisions_fields(model.decisions) if model.decisions else None,
     }
 
 

@@ -96,12 +96,12 @@ class SizeCurve(_Frozen, frozen=True):
 
 
 class Calibration(_Frozen, frozen=True):
-    """How the leaves' probabilities were calibrated. A format 1 file gives only the method."""
+    """How the probabilities were calibrated. A format 1 file gives only the method."""
 
     method: CalibrationMethod | Literal["refresh"]  # a refresh puts the real rates in the place of a fitted curve
     out_of_fold: bool = False
     table: str | None = None
-    before: tuple[float, ...] | None = None  # the second class's probability at each node
+    before: tuple[float, ...] | None = None  # the second class's probability at each node of a single tree
 
 
 class Tuning(_Frozen, frozen=True):
@@ -112,6 +112,7 @@ class Tuning(_Frozen, frozen=True):
     recall: float | None = None
     approval_rate: float | None = None
     cost_ratio: float | None = None
+    bad_rate: float | None = None
 
 
 class DataOrigin(_Frozen, frozen=True):
@@ -299,6 +300,14 @@ class Finding(_Frozen, frozen=True):
     message: str
 
 
+class ReasonAgreement(_Frozen, frozen=True):
+    """How an ensemble's reasons, which are looked up by leaf, compare with each row's own exact Shapley values."""
+
+    rows: int  # those that were compared, all of them with a score that declines
+    same_first: float  # the share whose first reason is their exact first factor
+    first_among_four: float  # the share whose exact first factor is one of their reasons
+
+
 class Evaluation(_Frozen, frozen=True):
     """What was measured on the rows of `Provenance.data`. It is empty until a model has been given rows."""
 
@@ -308,6 +317,7 @@ class Evaluation(_Frozen, frozen=True):
     weighted_totals: list[list[float]] | None = None  # the weight of each class at each node
     outcomes: dict[Verdict, DecisionRate] | None = None
     decision_counts: DecisionCounts | None = None
+    reason_agreement: ReasonAgreement | None = None
     missing_shares: dict[str, float] | None = None  # by input
     typical: tuple[float | None, ...] | None = None  # each input's median, or its commonest category
     first_question: CompetingQuestions | None = None  # the inputs that competed for the root's split
@@ -345,13 +355,25 @@ class Profile(_Frozen, frozen=True):
         return lowest, highest
 
 
+class NodeMeans(_Frozen, frozen=True, array_like=True):
+    """The mean Shapley values of the rows at some nodes of one tree. contributions.py fills in the other nodes."""
+
+    base: float  # the tree's mean, which they are measured from
+    decimals: int  # that they are rounded to
+    inputs: tuple[int, ...]
+    nodes: tuple[int, ...]  # ascending
+    means: tuple[tuple[float, ...], ...]  # by node, and then by input
+
+
 class Grounds(_Frozen, frozen=True):
-    """What a rule's reasons are chosen by: its factors give their order, and the profiles their wording."""
+    """What reasons are chosen by. A rule's factors or a row's contributions order them, and the profiles word them."""
 
     factors: dict[int, tuple[Factor, ...]] = field(default_factory=dict)  # by leaf, largest first
     reference_mean: float | None = None  # the output that the factors are measured from
     profiles: dict[str, Profile] = field(default_factory=dict)  # by input
     flipped: bool = False  # format 1 let the positive class change, so the decisions are about the other class
+    node_means: tuple[NodeMeans, ...] = ()  # by tree
+    reference_contributions: tuple[float, ...] = ()  # by input: the marginal group's means, which are taken off
 
 
 class Conversion(_Frozen, frozen=True):

@@ -4,9 +4,9 @@ A prediction has these stages, and generated code follows the same ones:
 
     encode        the user's rows become float64, with NaN for a missing value
     raw_scores    (base + tree 1 + tree 2 + ...) / divisor, added from left to right in float64
-    outputs       the link turns the raw scores into probabilities, or into a regression's value
+    outputs       the link, or an ensemble's calibration, turns the raw scores into probabilities or a value
     predictions   the cut-off, or else the highest raw score, picks the class
-    decide        with a policy, one more tree gives the decision and its reasons
+    decide        a policy gives the decision and its reasons, the points and the grade (decisions.py)
 
 A single tree is an ensemble of one. A random forest divides by its number of trees, and a boosted model by 1.
 """
@@ -25,12 +25,17 @@ from numpy.typing import NDArray
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, write_all
 from tree2code.ir.arrays import Floats, Ints
+from tree2code.ir.contributions import ContributionTables, contribution_tables, sum_contributions
+from tree2code.ir.deciding import outcome_columns
+from tree2code.ir.decisions import DECISION_COLUMNS, Decisions
 from tree2code.ir.features import Feature
 from tree2code.ir.limits import check_limit
 from tree2code.ir.links import Link
 from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
 from tree2code.ir.model_faults import find_fault
-from tree2code.ir.policy import DECISION_COLUMNS, Decisions, Policy
+from tree2code.ir.outputs import BASE_COLUMN, contribution_columns
+from tree2code.ir.policy import Policy
+from tree2code.ir.score_scales import Curve, Logistic
 from tree2code.ir.seal import part_hashes, refuse_if_stale, refuse_if_undecided, without_figures
 from tree2code.ir.tree import LEAF, Tree
 from tree2code.ir.values import category_text
@@ -40,6 +45,7 @@ if TYPE_CHECKING:
     from tree2code.tables.encoding import Encoder
 
 Label = str | int | float | bool
+_CUTOFF_DECIMALS = 10  # enough to hide that an ensemble's cut-off was rounded, as a raw score
 
 
 @dataclass(frozen=True)
@@ -56,8 +62,8 @@ class Model:
     """A decision tree, or an ensemble of them, with any policy and all that was measured on its data.
 
     `tree2code.train`, `convert` and `load` return one, and it never changes. Score rows with `predict`,
-    `predict_proba`, `rule_id` and `decision`, and write it to a file with `save`. Their `X` is a pandas, polars or
-    Arrow frame, whose columns are matched by name, or an array, whose columns are matched by position.
+    `predict_proba`, `rule_id`, `decision` and `contributions`, and write it to a file with `save`. Their `X` is a
+    pandas, polars or Arrow frame, whose columns are matched by name, or an array, matched by position.
     """
 
     features: tuple[Feature, ...]
@@ -65,6 +71,7 @@ class Model:
     base: tuple[float, ...]  # one per raw score: a score per class, or for two classes perhaps only the second's
     divisor: float = 1.0
     link: Link = field(default_factory=Link)
+    curve: Curve | None = None  # an ensemble's calibration. A single tree has its own in its leaves
     classes: tuple[Label, ...] = ()  # sorted; empty for regression
     positive: int | None = None  # two classes: the index of the one that `probability` reports
     cutoff: Cutoff | None = None  # without one, the first class with the highest raw score wins
@@ -124,6 +131,17 @@ class Model:
         """
         return self.decide(self.encode_to_score(X))
 
+    def contributions(self, X: Any) -> dict[str, Floats]:
+        """Return what each input adds to each row's raw score, as the columns `contribution_<input>`.
+
+        With `contribution_base`, they sum to the raw score. Where each of two classes has one, it is the positive's.
+        """
+        columns = contribution_columns(self)
+        encoded = self.encode_to_score(X)
+        sums = sum_contributions(self, encoded)
+        base = np.full(len(encoded), self.contribution_tables.base)
+        return {name: sums[:, index] for name, index in columns.items()} | {BASE_COLUMN: base}
+
     def encode(self, X: Any) -> Floats:
         """Return the rows as generated C takes them: float64, with NaN for missing and codes for categories."""
         return self._encoder.encode(X)
@@ -169,13 +187,37 @@ class Model:
 
     @property
     def can_decide(self) -> bool:
-        """Whether a policy can make decisions with this model, which takes a single tree with two classes."""
-        return self.is_single_tree and self.positive is not None
+        """Whether a policy can make decisions with this model, which takes two classes."""
+        return self.positive is not None
+
+    def decides_under(self, policy: Policy | None) -> bool:
+        """Return whether a policy gives the model decisions. An ensemble's must ask for them."""
+        return policy is not None and self.can_decide and (self.is_single_tree or policy.asks_for_decisions)
+
+    @property
+    def has_deciding_score(self) -> bool:
+        """Whether one raw score speaks for a row, as it does unless there are more than two classes."""
+        return len(self.classes) <= 2
+
+    @property
+    def deciding_score(self) -> int:
+        """The index of the raw score that decisions and contributions are about: the only one, or the positive's."""
+        return 0 if self.n_scores == 1 else self.positive or 0
+
+    @property
+    def risk_sign(self) -> int:
+        """1 if the positive class's probability rises with the deciding score, and -1 if it falls."""
+        return -1 if self.n_scores == 1 and self.positive == 0 else 1
+
+    @property
+    def uses_exp(self) -> bool:
+        """Whether the outputs pass through `exp`, whose last bit may differ between platforms."""
+        return isinstance(self.curve.shape, Logistic) if self.curve else self.link.uses_exp
 
     @property
     def every_tree(self) -> tuple[Tree, ...]:
-        """The model's trees, followed by the tree of its decisions if it has one."""
-        return (*self.trees, self.decisions.tree) if self.decisions else self.trees
+        """The model's trees, followed by those of its decisions."""
+        return (*self.trees, *self.decisions.trees) if self.decisions else self.trees
 
     @cached_property
     def input_positions(self) -> Mapping[str, int]:
@@ -207,14 +249,27 @@ class Model:
         cutoff = self.cutoff
         if cutoff is None:
             return 0.5
-        if self.n_scores == 1:
-            return float(self.outputs(np.array([[cutoff.threshold]]))[0, self.positive or 0])
+        if self.n_scores == 1 or self.curve or self.link.name == "sigmoid":
+            last_passing = cutoff.threshold if self.risk_sign > 0 else np.nextafter(cutoff.threshold, np.inf)
+            probability = float(self.outputs(np.full((1, self.n_scores), last_passing))[0, self.positive or 0])
+            return probability if self.is_single_tree else round(probability, _CUTOFF_DECIMALS)
         return cutoff.threshold if cutoff.score == self.positive else 1 - cutoff.threshold
 
     def require_classes(self) -> None:
         """Raise an error if the model is a regression, and so has no probabilities."""
         if not self.classes:
             raise Tree2CodeError("A regression model has no probabilities. Call predict.")
+
+    def require_contributions(self) -> None:
+        """Raise an error unless the inputs' contributions have been measured."""
+        if not self.has_deciding_score:
+            raise Tree2CodeError("Contributions are for a regression or two classes, and this model has more.")
+        if not self.grounds.node_means:
+            raise Tree2CodeError(
+                "Contributions are measured on rows, and this model's have not been. "
+                "Run `tree2code import FILE --data DATA -o NEW`."
+            )
+        refuse_if_stale(self)
 
     # The stages of a prediction
 
@@ -241,6 +296,8 @@ class Model:
 
     def outputs(self, raw: Floats) -> Floats:
         """Return the outputs for raw scores: a column of probabilities per class, or one column of values."""
+        if self.curve:
+            return self.curve(raw)
         linked = self.link(raw)
         if self.n_scores == self.n_outputs:
             return linked
@@ -265,7 +322,7 @@ class Model:
         return Model(self.features, trees=(self.decisions.tree,), base=(0.0,))
 
     def outcome_indices(self, encoded: Floats) -> Ints:
-        """Return each encoded row's position in `decisions.outcomes`. The model must have decisions."""
+        """Return each encoded row's position in `decisions.outcomes`. For an ensemble that shows only its override."""
         assert self.decision_model
         refuse_if_stale(self)
         return self.decision_model.raw_scores(encoded)[:, 0].astype(np.intp)
@@ -275,9 +332,23 @@ class Model:
         refuse_if_undecided(self)
         if not self.decisions:
             raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
-        outcomes = np.array([outcome.columns for outcome in self.decisions.outcomes], object)
-        outcome_of_row = outcomes[self.outcome_indices(encoded)]
-        return dict(zip(DECISION_COLUMNS, outcome_of_row.T, strict=True))
+        columns = outcome_columns(self, encoded)
+        return {name: columns[name] for name in DECISION_COLUMNS}
+
+    @cached_property
+    def contribution_tables(self) -> ContributionTables:
+        """What each leaf contributes to each input."""
+        self.require_contributions()
+        return contribution_tables(self)
+
+    def leaf_numbers(self, tree_index: int) -> Ints:
+        """Return the number of each leaf of a tree, as the sheet has it. An ensemble's run from 1, left to right."""
+        if self.is_single_tree:
+            return self.rule_numbers
+        tree = self.trees[tree_index]
+        numbers = np.zeros(len(tree), np.int64)
+        numbers[tree.leaves_in_order()] = np.arange(1, len(tree.leaves) + 1)
+        return numbers
 
     # A single tree's answers are known for each node, so backends print them and compute nothing.
 

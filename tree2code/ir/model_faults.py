@@ -1,8 +1,11 @@
 """Checks that the parts of a `Model` fit together. It may come from a damaged file, or from an edit in Python."""
 
+from collections.abc import Sized
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from tree2code.ir.tree import Tree
 
 if TYPE_CHECKING:
     from tree2code.ir.model import Model
@@ -31,6 +34,10 @@ def _output_fault(model: "Model") -> str | None:
     valid_positives = (0, 1) if has_two_classes else (None,)
     if model.positive not in valid_positives:
         return "has a positive class that does not fit its classes"
+    if curve := model.curve:
+        indices_fit = curve.score in range(model.n_scores) and curve.class_index in (0, 1)
+        if not (has_two_classes and indices_fit and model.cutoff) or model.is_single_tree:
+            return "has a calibration that does not fit it"
     if cutoff := model.cutoff:
         indices_fit = cutoff.score in range(model.n_scores) and cutoff.above in (0, 1)
         if not (has_two_classes and indices_fit and np.isfinite(cutoff.threshold)):
@@ -43,7 +50,7 @@ def _input_fault(model: "Model") -> str | None:
     if not features or len({feature.name for feature in features}) < len(features):
         return "has no inputs, or two of the same name"
     is_categorical = np.array([feature.is_categorical for feature in features])
-    for tree in model.trees:
+    for tree in model.every_tree:
         if tree.feature.max() >= len(features):
             return "splits on an input that it does not have"
         splits = tree.splits
@@ -63,10 +70,23 @@ def _input_fault(model: "Model") -> str | None:
 
 
 def _decision_fault(model: "Model") -> str | None:
-    decision_model = model.decision_model  # making it checks the splits of the decisions' tree
-    if decision_model is None or model.decisions is None:
+    decisions = model.decisions
+    if decisions is None:
         return None
-    leaves_name_outcomes = np.isin(decision_model.only_tree.value, range(len(model.decisions.outcomes))).all()
-    if not (leaves_name_outcomes and model.policy and model.is_single_tree):
-        return "has decisions that do not fit it"
+    fault = "has decisions that do not fit it"
+    by_score = decisions.by_score
+    if not (model.policy and _names_one_of(decisions.tree, decisions.outcomes)):
+        return fault
+    if model.is_single_tree != (by_score is None):
+        return fault
+    if by_score:
+        ranked_inputs = sorted(index for factor in by_score.factors for index in factor)
+        are_worded = all(_names_one_of(tree, by_score.wordings) for tree in by_score.wording_trees.values())
+        if ranked_inputs != sorted(by_score.wording_trees) or not are_worded:
+            return fault
     return None
+
+
+def _names_one_of(tree: Tree, answers: Sized) -> bool:
+    """Return whether each value in a tree is a position among the answers."""
+    return tree.width == 1 and bool(np.isin(tree.value, range(len(answers))).all())

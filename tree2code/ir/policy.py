@@ -1,22 +1,18 @@
-"""The schema of a policy, and the decisions that come of applying one.
+"""The schema of a policy.
 
 The structs mirror the policy file, key for key, and docs/policy.md describes the keys. A policy is stored in its model,
 which is why the schema is here. The `policy` package reads, checks and applies it.
 """
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from tree2code.ir.features import Feature
-from tree2code.ir.tree import Tree
 
-MAX_REASONS = 4
-DECISION_COLUMNS = ("decision", *(f"reason_{number}" for number in range(1, MAX_REASONS + 1)))
-
-CUTOFF_KEYS = ("cutoff", "tune", "recall", "approval_rate", "cost_ratio")  # a policy gives at most one of them
+GOAL_KEYS = ("tune", "recall", "approval_rate", "bad_rate", "cost_ratio")  # what a cut-off can be tuned to
+CUTOFF_KEYS = ("cutoff", *GOAL_KEYS)  # a policy gives at most one of them
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
@@ -37,7 +33,7 @@ class InputPolicy(_PolicyTable, frozen=True):
     direction: Literal["up", "down"] | None = None  # how the probability may move as the input rises
     is_age: bool = False
     group: Text | None = None  # inputs of one group are one factor, and give one reason
-    code: Text | None = None  # the reason's code on the rule sheet
+    code: Text | None = None  # the reason's code
     reason: Text | None = None  # the usual wording, when the input is a reason to decline
     when_missing: Literal["refer", "reason"] = "refer"
     missing_reason: Text | None = None
@@ -55,7 +51,11 @@ class DecisionPolicy(_PolicyTable, frozen=True):
     tune: Literal["f1"] | None = None
     recall: Share | None = None
     approval_rate: Share | None = None
+    bad_rate: Share | None = None
     cost_ratio: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    # The referral band, which runs from this probability up to the cut-off
+    refer_above: Share | None = None
+    refer_reason: Text = "The risk is close to the cut-off"
     # The rows that a rule is compared with, to rank its reasons
     reference: Literal["all", "marginal"] = "all"
     # The word for each decision
@@ -76,6 +76,14 @@ class DecisionPolicy(_PolicyTable, frozen=True):
         if options.calibration:
             changes["calibration"] = options.calibration
         return replace(self, **changes)
+
+
+class ScorePolicy(_PolicyTable, frozen=True):
+    """How probabilities become points: the table `[score]`."""
+
+    base: Annotated[float, Meta(ge=-100_000, le=100_000)]  # the points at `odds`
+    odds: Annotated[float, Meta(ge=1e-6, le=1e6)]  # good to one bad
+    pdo: Annotated[float, Meta(ge=1, le=200)]  # the points that double the odds
 
 
 class OverrideTest(_PolicyTable, frozen=True):
@@ -102,12 +110,13 @@ class Override(_PolicyTable, frozen=True):
     when: Annotated[tuple[OverrideTest, ...], Meta(min_length=1)]
     decision: Verdict
     reason: Text | None = None
+    code: Text | None = None  # of the reason
     owner: Text | None = None
     rationale: Text | None = None
 
 
 class Policy(_PolicyTable, frozen=True):
-    """A credit policy: it turns a tree's probabilities into decisions, each with its reasons.
+    """A credit policy: it turns a model's probabilities into decisions, each with its reasons.
 
     Pass it as `policy=` to `train`, `build`, `convert` or `load`. It is checked then, and stored in the model, where
     `model.policy` holds it and `model.decision(X)` applies it. Its keys are those of a policy file, with dicts for
@@ -131,18 +140,20 @@ class Policy(_PolicyTable, frozen=True):
         outcome                  What the positive class means, for the rule sheet.
         positive                 The label of the adverse class, which is what gets declined.
         banned                   Columns to leave out of training.
-        decision                 `calibration`: "platt" or "isotonic". One of `cutoff`, `approval_rate`, `recall`,
-                                 `cost_ratio` and `tune`. The `reference` group for reasons. The words for
-                                 `approve`, `decline` and `refer`.
+        decision                 `calibration`: "platt" or "isotonic". One of `cutoff`, `approval_rate`, `bad_rate`,
+                                 `recall`, `cost_ratio` and `tune`. `refer_above`, with its `refer_reason`. The
+                                 `reference` group for reasons. The words for `approve`, `decline` and `refer`.
+        score                    Points: `base` of them at `odds` good to one bad, and `pdo` more to double the odds.
+        grades                   The highest probability of each grade, by its name.
         inputs                   By column: `label`, `unit`, `direction`, `is_age` and `special` codes. For its
                                  reasons: `reason`, `code`, `group`, `reason_for`, `special_reasons`,
                                  `special_referrals`, `when_missing` and `missing_reason`. An input that makes a rule
                                  decline needs a `reason`.
-        overrides                Rules that are asked in order, before the tree. Each has `when`, `decision`,
-                                 `reason`, `owner` and `rationale`. `when` lists tests that must all hold: a
+        overrides                Rules that are asked in order, before the model. Each has `when`, `decision`,
+                                 `reason`, `code`, `owner` and `rationale`. `when` lists tests that must all hold: a
                                  `column`, with `above`, `at_most`, `one_of` or `missing`.
 
-    Decisions need a single tree with two classes. Other models take the labels, directions and bans.
+    Decisions need a model with two classes. Other models take the labels, directions and bans.
     """
 
     format: Literal[1] = 1
@@ -155,6 +166,19 @@ class Policy(_PolicyTable, frozen=True):
     decision: DecisionPolicy = DecisionPolicy()
     inputs: dict[str, InputPolicy] = field(default_factory=dict)
     overrides: tuple[Override, ...] = ()
+    score: ScorePolicy | None = None
+    grades: dict[Text, Share] = field(default_factory=dict)
+
+    @property
+    def words_reasons(self) -> bool:
+        """Whether some input has a `reason`."""
+        return any(input_policy.reason for input_policy in self.inputs.values())
+
+    @property
+    def asks_for_decisions(self) -> bool:
+        """Whether it does more than describe, direct and ban inputs."""
+        has_rules = self.decision != DecisionPolicy() or self.overrides or self.score or self.grades
+        return bool(has_rules) or self.words_reasons
 
     def for_input(self, column: str) -> InputPolicy:
         """Return what the policy says about an input, which is all defaults if it does not list it."""
@@ -183,24 +207,3 @@ def special_codes_of(policy: Policy | None, feature: Feature) -> dict[float, str
     meanings = policy.for_input(feature.name).special if policy else {}
     codes = [*meanings, *feature.special_codes]
     return {code: meanings.get(code) for code in codes if not feature.counts_as_missing(code)}
-
-
-class Outcome(NamedTuple):
-    """What a row is told: a decision, and its reasons with the largest first."""
-
-    decision: str
-    reasons: Annotated[tuple[str, ...], Meta(max_length=MAX_REASONS)] = ()
-
-    @property
-    def columns(self) -> tuple[str | None, ...]:
-        """The value for each of `DECISION_COLUMNS`. A reason that is not given is None."""
-        padding = [None] * (MAX_REASONS - len(self.reasons))
-        return (self.decision, *self.reasons, *padding)
-
-
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """A lowered policy: one tree that holds the overrides, the cut-off, the reasons and the referrals."""
-
-    tree: Tree  # a leaf's value is a position in `outcomes`
-    outcomes: tuple[Outcome, ...]

@@ -14,11 +14,13 @@ import numpy as np
 from msgspec import Meta, Struct, field, structs
 
 from tree2code.ir.arrays import Floats
+from tree2code.ir.decisions import ByScore, Decisions, Outcome, Wording
 from tree2code.ir.features import Feature, Kind, Rounding
 from tree2code.ir.links import Link, LinkName
 from tree2code.ir.metadata import Conversion, Evaluation, Grounds, Provenance
 from tree2code.ir.model import Cutoff, Label, Model
-from tree2code.ir.policy import Decisions, Outcome, Policy
+from tree2code.ir.policy import Policy, Verdict
+from tree2code.ir.score_scales import Bands, Curve, Linear
 from tree2code.ir.tree import NODE_ARRAYS, Counts, Tree
 
 # Arrays are tuples, which the garbage collector need not walk: a large ensemble has millions of entries.
@@ -71,11 +73,25 @@ class TreeEntry(Struct):
     exceptions: list[tuple[int, frozenset[float]]] = field(default_factory=list)
 
 
+class ByScoreEntry(Struct, forbid_unknown_fields=True):
+    """How an ensemble decides, as the file holds it."""
+
+    verdicts: Bands[Verdict]
+    band_reason: str
+    factors: tuple[tuple[int, ...], ...]
+    wordings: tuple[Wording, ...]
+    wording_trees: list[tuple[int, TreeEntry]]
+    no_reason: str
+
+
 class DecisionsEntry(Struct):
     """The lowered policy, as the file holds it."""
 
     outcomes: tuple[Outcome, ...]
     tree: TreeEntry
+    by_score: ByScoreEntry | None = None
+    points: Linear | Bands[int] | None = None
+    grades: Bands[str] | None = None
 
 
 class LinkEntry(Struct):
@@ -117,6 +133,7 @@ class Document(Metadata, kw_only=True, forbid_unknown_fields=True):
     base: tuple[float, ...]
     divisor: float
     link: LinkEntry
+    calibration: Curve | None = None
     named: bool
     metadata_sha256: str | None = None
     seal: dict[str, str] | None = None
@@ -139,25 +156,32 @@ def metadata_of(source: Model | Document) -> dict[str, Any]:
 
 def read_model(document: Document) -> Model:
     """Return the model that a document describes, with the document's seal."""
-    decisions = None
-    if document.decisions:
-        decisions = Decisions(_read_tree(document.decisions.tree), document.decisions.outcomes)
     return Model(
         features=tuple(Feature(**structs.asdict(entry)) for entry in document.features),
         trees=tuple(map(_read_tree, document.trees)),
         base=document.base,
         divisor=document.divisor,
         link=Link(document.link.name, document.link.scale),
+        curve=document.calibration,
         classes=document.classes,
         positive=document.positive,
         cutoff=Cutoff(**structs.asdict(document.cutoff)) if document.cutoff else None,
         target=document.target,
         named=document.named,
         policy=document.policy,
-        decisions=decisions,
+        decisions=_read_decisions(document.decisions) if document.decisions else None,
         seal=document.seal or {},
         **metadata_of(document),
     )
+
+
+def _read_decisions(entry: DecisionsEntry) -> Decisions:
+    by_score = None
+    if entry.by_score:
+        fields = structs.asdict(entry.by_score)
+        fields["wording_trees"] = {index: _read_tree(tree) for index, tree in entry.by_score.wording_trees}
+        by_score = ByScore(**fields)
+    return Decisions(_read_tree(entry.tree), entry.outcomes, by_score, entry.points, entry.grades)
 
 
 def _read_tree(entry: TreeEntry) -> Tree:
@@ -220,6 +244,16 @@ def tree_fields(tree: Tree) -> dict[str, Any]:
     if tree.exceptions:
         fields["exceptions"] = [[node, sorted(codes)] for node, codes in tree.exceptions.items()]
     return fields
+
+
+def decisions_fields(decisions: Decisions) -> dict[str, Any]:
+    """Return what the file holds of a lowered policy."""
+    fields = {"outcomes": decisions.outcomes, "tree": tree_fields(decisions.tree)}
+    if by_score := decisions.by_score:
+        wording_trees = [[index, tree_fields(tree)] for index, tree in by_score.wording_trees.items()]
+        fields["by_score"] = vars(by_score) | {"wording_trees": wording_trees}
+    scales = {"points": decisions.points, "grades": decisions.grades}
+    return fields | {name: scale for name, scale in scales.items() if scale}
 
 
 def _spell_infinities(numbers: list[float]) -> list[float] | list[float | str]:

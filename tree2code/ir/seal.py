@@ -43,17 +43,26 @@ def part_hashes(model: "Model") -> dict[str, str]:
     """Return a short hash of each part that counts, figures and decisions rest on."""
     features = [_fields_in_use(feature) for feature in model.features]
     outputs = [model.classes, model.base, model.divisor, model.link]
-    decisions: list[Any] = []
-    if model.decisions:
-        decisions = [model.decisions.outcomes, model.grounds, _splits_and_values(model.decisions.tree)]
+    if model.curve:
+        outputs.append(model.curve)
     return {
         "features": _hash([features]),
         "trees": _hash(chain([outputs], map(_splits_and_values, model.trees))),
         "cutoff": _hash([[model.cutoff, model.positive]]),
         "policy": _hash([msgspec.to_builtins(model.policy, str_keys=True)]),
         "counts": _hash(map(_counts, model.trees)),
-        "decisions": _hash(decisions),
+        "decisions": _hash(_decision_parts(model)),
     }
+
+
+def _decision_parts(model: "Model") -> list[Any]:
+    decisions = model.decisions
+    if decisions is None:
+        return []
+    parts: list[Any] = [decisions.outcomes, model.grounds, decisions.points, decisions.grades]
+    if by_score := decisions.by_score:
+        parts.append(vars(by_score) | {"wording_trees": list(by_score.wording_trees)})
+    return [*parts, *map(_splits_and_values, decisions.trees)]
 
 
 def _fields_in_use(feature: Feature) -> dict[str, Any]:
@@ -129,7 +138,9 @@ def refuse_if_stale(model: "Model") -> None:
 
 def refuse_if_undecided(model: "Model", name: str = "The model") -> None:
     """Refuse a model whose policy was never lowered, since its scores and its code would silently ignore the policy."""
-    if model.policy and model.can_decide and not model.decisions:
+    if model.evaluation.from_format_1 and not model.is_single_tree:  # its policy only described its inputs
+        return
+    if model.decides_under(model.policy) and not model.decisions:
         raise Tree2CodeError(f"{name} has a policy that has not been applied to any rows. {HOW_TO_DERIVE}.")
 
 
@@ -180,7 +191,7 @@ def remove_seal(model: "Model") -> "Model":
 
     A model with no figures may be edited freely, so its cut-off and its policy's may have to be brought into line.
     """
-    if model.decisions or not model.cutoff:
+    if model.decisions or not model.cutoff or not model.is_single_tree:
         return replace(model, seal=None)
     return _unseal_and_align_cutoffs(model, _changed_parts(model))
 
@@ -192,7 +203,7 @@ def _unseal_and_align_cutoffs(model: "Model", edited: list[str]) -> "Model":
     """
     model = replace(model, decisions=None, seal=None)
     policy = model.policy
-    if policy is None or not model.can_decide:
+    if policy is None or not model.decides_under(policy):
         return model
     in_policy = policy.decision.cutoff
     in_model = model.probability_cutoff
@@ -202,6 +213,8 @@ def _unseal_and_align_cutoffs(model: "Model", edited: list[str]) -> "Model":
         cutoff_keys = {**dict.fromkeys(CUTOFF_KEYS), "cutoff": in_model}  # any goal to tune to is cleared
         return replace(model, policy=_with_decision_keys(policy, **cutoff_keys))
     if "policy" not in edited or not model.cutoff or model.n_scores == 1:
+        return model
+    if not model.is_single_tree:  # deriving sets an ensemble's cut-off from its policy's
         return model
     if in_policy is None:  # with no cut-off, deriving chooses one again in the policy's way
         return replace(model, cutoff=None)

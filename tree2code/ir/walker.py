@@ -90,21 +90,35 @@ class Walker:
     def sums(self, encoded: Floats, base: Sequence[float]) -> Floats:
         """Return the base plus the values of the leaves that each row reaches, added in the order of the trees."""
         sums = np.tile(np.array(base, np.float64), (len(encoded), 1))
-        for rows, scores, values in self.contributions(encoded):
+        for rows, scores, values in self.leaf_values(encoded):
             sums[rows, scores] += values
         return sums
 
-    def contributions(self, encoded: Floats) -> Iterator[tuple[slice, slice, Floats]]:
+    def leaf_values(self, encoded: Floats) -> Iterator[tuple[slice, slice, Floats]]:
         """Yield what each tree adds to each block of rows: the rows, the raw scores that it adds to, and the values."""
+        for rows, tree_index, leaves in self.all_leaves(encoded):
+            tree = self._trees[tree_index]
+            yield rows, slice(tree.first_score, tree.first_score + tree.width), tree.value.take(leaves, axis=0)
+
+    def all_leaves(self, encoded: Floats) -> Iterator[tuple[slice, int, Ints]]:
+        """Yield, for each block of rows and each tree in order, the rows, the tree's index and the leaves."""
         n_trees = len(self._trees)
         for block in self._blocks(encoded):
             trees_at_once = max(1, _MAX_LANES // len(block.values))
             for first in range(0, n_trees, trees_at_once):
                 tree_indices = range(first, min(first + trees_at_once, n_trees))
                 for tree_index, leaves in zip(tree_indices, self._walk(block, tree_indices), strict=True):
-                    tree = self._trees[tree_index]
-                    scores = slice(tree.first_score, tree.first_score + tree.width)
-                    yield block.rows, scores, tree.value.take(leaves - self._roots[tree_index], axis=0)
+                    yield block.rows, tree_index, leaves - self._roots[tree_index]
+
+    def goes_right(self, encoded: Floats, tree_index: int, splits: Ints) -> Bools:
+        """Return whether each row would go right at each of some splits of one tree, as (splits, rows)."""
+        nodes = splits + self._roots[tree_index]
+        answers = np.empty((len(nodes), len(encoded)), bool)
+        for block in self._blocks(encoded):
+            values = block.values.T[self._feature[nodes]]
+            lanes = self._goes_right(nodes.repeat(values.shape[1]), values.ravel(), block.has_missing)
+            answers[:, block.rows] = lanes.reshape(values.shape)
+        return answers
 
     def _blocks(self, encoded: Floats) -> Iterator[_Block]:
         for start in range(0, len(encoded), _MAX_LANES):

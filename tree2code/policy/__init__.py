@@ -1,4 +1,4 @@
-"""Turns a tree's probabilities into decisions and their reasons, as a policy asks.
+"""Turns a model's probabilities into decisions and their reasons, as a policy asks.
 
 A tree says that an applicant has a 41% risk of default. A policy makes that "DECLINE, because debts are too high for
 the income". The terms used throughout:
@@ -17,13 +17,19 @@ Before there is a model:
 `applying.apply_policy` then takes a single tree with two classes through these steps:
 
     calibration.py   maps the leaves' probabilities to the rates that were observed
-    cutoffs.py       sets the probability above which a rule declines, or tunes it to a goal
+    cutoffs.py       sets the probability above which a rule declines. tuning.py finds it from a goal
     overrides.py     checks the overrides, and finds the rows that each one decides
     grounds.py       ranks the inputs that raise each rule's probability, which gives the order of its reasons
     profiles.py      measures each input's range and its riskier side
     claims.py        works out which values a wording such as "Income is too low" is true of
     reasons.py       gives each rule its decision, its worded reasons, and the exceptions to them
     lowering.py      folds all of that into one more tree, whose leaves are decisions with their reasons
+    scales.py        restates the grades and the points on the raw score
 
-Generated code and `Model.decision` only walk that last tree. docs/policy.md and docs/reasons.md are the user's guides.
+An ensemble takes the same steps. It has no rules to work them out for, so two of them differ:
+
+    ensemble_cutoffs.py   fits a curve that follows the sum of the trees, and puts the cut-off on that sum
+    by_score.py           gives each score its verdict and each input its wordings. Reasons are ranked row by row
+
+ir/decisions.py describes the result. docs/policy.md and docs/reasons.md are the user's guides.
 """

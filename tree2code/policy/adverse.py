@@ -32,7 +32,7 @@ def settle_positive_class(model: Model, option: Label | None, policy: Policy | N
         return replace(model, positive=stated, positive_stated=True)
     if model.positive_stated:
         return model
-    will_decide = policy is not None and model.can_decide
+    will_decide = model.decides_under(policy)
     inferred = infer_positive_class(model.classes, model.target, will_decide, request)
     return model if inferred is None else replace(model, positive=inferred)
 
@@ -60,7 +60,9 @@ def infer_positive_class(
     """
     if len(classes) != 2:
         return None
-    speaks_of_approvals = request.approval_rate is not None or request.cost_ratio is not None
+    speaks_of_approvals = any(
+        goal is not None for goal in (request.approval_rate, request.bad_rate, request.cost_ratio)
+    )
     if will_decide or speaks_of_approvals:
         adverse = adverse_class(classes, target)
         if adverse is None:

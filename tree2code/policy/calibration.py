@@ -25,6 +25,7 @@ from tree2code.ir import Bools, Floats, Link, Model
 from tree2code.training.regrowing import predict_out_of_fold
 
 _SMALLEST_RISK = 1e-3  # risks are kept this far from 0 and 1, whose log-odds are infinite
+_SIGMOID = Link("sigmoid")
 _NEWTON_STEPS = 50
 _RIDGE = 1e-9  # keeps a Newton step solvable when all the rows have one risk
 _DECIMALS = 12  # of a calibrated risk, so that platforms whose `exp` differs in the last digit give the same model
@@ -53,25 +54,31 @@ def observe_rates(model: Model, development: Sample) -> ObservedRates:
     A tree looks too good on the rows that it was grown on. So if our trainer grew it on these, each row's risk comes
     from a tree that is grown again, with the same settings, without the row's fold.
     """
-    if development.target is None:
-        raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows with their outcomes. Pass --target.")
-    is_positive = development.target == model.positive
+    is_positive = positive_rows(model, development)
     weights = development.row_weights
-    if not (weights[is_positive].any() and weights[~is_positive].any()):
-        raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows of both classes. Give more rows.")
-
     settings = model.provenance.settings
     if not (settings and model.provenance.records_holdout):  # it was grown elsewhere, or on another table
         risks = uncalibrated_risks(model)[model.walker.leaves(development.encoded)]
-        return _tally(risks, is_positive, weights, out_of_fold=False)
+        return tally(risks, is_positive, weights, out_of_fold=False)
 
     if model.provenance.calibration and uncalibrated_probabilities(model) is None:
         raise Tree2CodeError("The model does not record its probabilities from before calibration. Train it again.")
     rows, probabilities = predict_out_of_fold(model, development)
-    return _tally(probabilities[:, model.positive], is_positive[rows], weights[rows], out_of_fold=True)
+    return tally(probabilities[:, model.positive], is_positive[rows], weights[rows], out_of_fold=True)
 
 
-def _tally(risks: Floats, is_positive: Bools, weights: Floats, out_of_fold: bool) -> ObservedRates:
+def positive_rows(model: Model, rows: Sample) -> Bools:
+    """Return which rows turned out positive. Rows that lack outcomes, or that have only one class, are refused."""
+    if rows.target is None:
+        raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows with their outcomes. Pass --target.")
+    is_positive: Bools = rows.target == model.positive
+    if not (rows.row_weights[is_positive].any() and rows.row_weights[~is_positive].any()):
+        raise Tree2CodeError("Calibrating, or tuning a cut-off, needs rows of both classes. Give more rows.")
+    return is_positive
+
+
+def tally(risks: Floats, is_positive: Bools, weights: Floats, out_of_fold: bool) -> ObservedRates:
+    """Return the rows' outcomes by their risk, for which an ensemble's raw score may stand."""
     has_weight = weights > 0
     # Platt's targets depend on the number of rows, so the weights are scaled to sum to the effective number.
     scaled_weights = weights[has_weight] * (effective_rows(weights) / weights.sum())
@@ -82,37 +89,43 @@ def _tally(risks: Floats, is_positive: Bools, weights: Floats, out_of_fold: bool
 
 
 def platt(risks: Floats, observed: ObservedRates) -> Floats:
-    """Return the risks calibrated by Platt scaling: `sigmoid(slope * log_odds(risk) + intercept)`.
+    """Return the risks calibrated by Platt scaling: `sigmoid(slope * log_odds(risk) + intercept)`."""
+    slope, intercept = fit_logistic(_log_odds(observed.risks), observed)
+    if slope < 0:  # the curve would reverse the order of the rules, so they all get the overall rate
+        return np.full(len(risks), _soft_positives(observed).sum() / observed.rows.sum())
+    return _SIGMOID(slope * _log_odds(risks) + intercept).round(_DECIMALS)
 
-    The curve is a logistic regression, fitted by Newton's method. As Platt proposed, a positive row counts as a
-    little under 1 and a negative row as a little over 0, which keeps the slope finite when the classes do not overlap.
-    """
-    sigmoid = Link("sigmoid")
+
+def fit_logistic(scores: Floats, observed: ObservedRates) -> tuple[float, float]:
+    """Return the slope and the intercept of a logistic regression on a score for each observed risk."""
     rows = observed.rows
-    positives = observed.positives
-    negatives = rows - positives
-    n_positives = positives.sum()
-    n_negatives = negatives.sum()
-    targets = positives * (n_positives + 1) / (n_positives + 2) + negatives / (n_negatives + 2)
-
-    design = _design_matrix(observed.risks)
+    targets = _soft_positives(observed)
+    design = np.column_stack([scores, np.ones(len(scores))])
     coefficients = np.zeros(2)
     for _ in range(_NEWTON_STEPS):
-        fitted = sigmoid(design @ coefficients)
+        fitted = _SIGMOID(design @ coefficients)
         gradient = design.T @ (targets - rows * fitted)
         hessian = design.T * (rows * fitted * (1 - fitted)) @ design + _RIDGE * np.eye(2)
         coefficients += np.linalg.solve(hessian, gradient)
-
-    slope = coefficients[0]
-    if slope < 0:  # the curve would reverse the order of the rules, so they all get the overall rate
-        return np.full(len(risks), targets.sum() / rows.sum())
-    return sigmoid(_design_matrix(risks) @ coefficients).round(_DECIMALS)
+    slope, intercept = coefficients.tolist()
+    return slope, intercept
 
 
-def _design_matrix(risks: Floats) -> Floats:
-    """Return a column of the risks' log-odds, and a column of ones for the intercept."""
+def _soft_positives(observed: ObservedRates) -> Floats:
+    """Return the positives as Platt counts them: a positive row as a little under 1, and a negative as a little over 0.
+
+    That keeps the slope finite when the classes do not overlap.
+    """
+    positives = observed.positives
+    negatives = observed.rows - positives
+    n_positives = float(positives.sum())
+    return positives * (n_positives + 1) / (n_positives + 2) + negatives / (float(negatives.sum()) + 2)
+
+
+def _log_odds(risks: Floats) -> Floats:
     clipped = np.clip(risks, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
-    return np.column_stack([np.log(clipped / (1 - clipped)), np.ones(len(risks))])
+    log_odds: Floats = np.log(clipped / (1 - clipped))
+    return log_odds
 
 
 class _Pool(NamedTuple):
@@ -130,15 +143,16 @@ class _Pool(NamedTuple):
 
 
 def isotonic(risks: Floats, observed: ObservedRates) -> Floats:
-    """Return the risks calibrated by isotonic regression, which pools neighbours until their rates rise.
+    """Return the risks calibrated by isotonic regression. One that lies between two observed ones is interpolated."""
+    return np.interp(risks, observed.risks, pooled_rates(observed))
 
-    A risk that lies between two observed ones is interpolated.
-    """
+
+def pooled_rates(observed: ObservedRates) -> list[float]:
+    """Return the rate at each observed risk, once neighbours are pooled until their rates rise."""
     pools: list[_Pool] = []
     for rows, positives in zip(observed.rows.tolist(), observed.positives.tolist(), strict=True):
         pool = _Pool(rows, positives, n_risks=1)
         while pools and not pools[-1].has_lower_rate_than(pool):
             pool = pool.merge(pools.pop())
         pools.append(pool)
-    rates = [pool.positives / pool.rows for pool in pools for _ in range(pool.n_risks)]
-    return np.interp(risks, observed.risks, rates)
+    return [pool.positives / pool.rows for pool in pools for _ in range(pool.n_risks)]

@@ -12,6 +12,7 @@ would be false:
 `claim_exceptions` then lists the values of one rule that must not get it. reasons.py words those neutrally.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -101,14 +102,40 @@ def claim_exceptions(
     return _amount_exceptions(input_policy, feature, profile, rule_condition)
 
 
+def claim_exceptions_anywhere(input_policy: InputPolicy, feature: Feature, profile: Profile) -> list[Condition] | None:
+    """Return the values that must not get an input's usual reason where no rule bounds it, as in an ensemble.
+
+    A wording about one side is then given only from the median outwards. None means that it is given to no value.
+    """
+    if feature.is_categorical:
+        return _safest_category(input_policy, profile)
+    claim = claim_of(input_policy, feature, profile)
+    if claim.side == "neither":
+        return None
+    exceptions = _false_of_zero(claim, feature, profile, Interval())
+    lowest, highest = profile.bounds
+    median = profile.median
+    # Where most rows have the very lowest value, that value is low. The same goes for the highest.
+    if claim.side == "low" and median == lowest:
+        return [*exceptions, Interval(above=lowest + _half_step(feature), missing=False)]
+    if claim.side == "high" and median == highest:
+        below_highest = highest - 0.5 if feature.whole else math.nextafter(highest, -math.inf)
+        return [*exceptions, Interval(at_most=below_highest, missing=False)]
+    return exceptions + _unclaimed_half(claim, feature, profile)
+
+
+def _safest_category(input_policy: InputPolicy, profile: Profile) -> list[Condition]:
+    if input_policy.reason_for == "any" or profile.safest is None:
+        return []
+    return [Members(frozenset({profile.safest}), unseen=False, missing=False)]
+
+
 def _category_exceptions(
     input_policy: InputPolicy, feature: Feature, profile: Profile, members: Members
 ) -> list[Condition] | None:
     if len(members.positions) == len(feature.categories):  # the rule asks only whether there is a value
         return None
-    if input_policy.reason_for != "any" and profile.safest in members.positions:
-        return [Members(frozenset({profile.safest}), unseen=False, missing=False)]
-    return []
+    return _safest_category(input_policy, profile) if profile.safest in members.positions else []
 
 
 def _amount_exceptions(
@@ -123,22 +150,26 @@ def _amount_exceptions(
     has_ceiling = interval.at_most < highest
     if not _bounds_support(claim, has_floor, has_ceiling):
         return None
-    just_above_zero = _half_step(feature)
-    if claim.side == "zero":
-        return [Interval(above=just_above_zero, missing=False)]
-
     exceptions: list[Condition] = []
     # Either bound of a band may be what raises the risk, unless a declared direction rules one out.
     if has_floor and has_ceiling and claim.side != _SIDE_OF_DIRECTION.get(input_policy.direction):
         exceptions += _unclaimed_half(claim, feature, profile)
+    return exceptions + _false_of_zero(claim, feature, profile, interval)
 
+
+def _false_of_zero(claim: Claim, feature: Feature, profile: Profile, interval: Interval) -> list[Condition]:
+    """Return the values that a claim is false of, if it is about a count being 0 or being more."""
+    just_above_zero = _half_step(feature)
+    if claim.side == "zero":
+        return [Interval(above=just_above_zero, missing=False)]
     # A wording such as "Derogatory reports on file" is false of a count of 0.
+    lowest, _ = profile.bounds
     may_claim_some = claim.side == "high" or claim.is_guess
     is_count = feature.kind == "number" and (lowest == 0 or (feature.whole and lowest < 0))
-    rule_reaches_down_to_zero = interval.above is None or interval.above < 0
-    if may_claim_some and is_count and rule_reaches_down_to_zero:
-        exceptions.append(Interval(at_most=just_above_zero, missing=False))
-    return exceptions
+    reaches_down_to_zero = interval.above is None or interval.above < 0
+    if may_claim_some and is_count and reaches_down_to_zero:
+        return [Interval(at_most=just_above_zero, missing=False)]
+    return []
 
 
 def _bounds_support(claim: Claim, has_floor: bool, has_ceiling: bool) -> bool:

@@ -68,6 +68,14 @@ def _check_consistency(policy: Policy) -> None:
     cutoff_keys_given = [key for key in CUTOFF_KEYS if getattr(decision, key) is not None]
     if len(cutoff_keys_given) > 1:
         raise Tree2CodeError("[decision] sets the cut-off in more than one way. Keep one.")
+    if decision.refer_above is not None and decision.approval_rate is not None:
+        raise Tree2CodeError("refer_above and approval_rate both say who is approved. Set the cut-off in another way.")
+    if len(set(policy.grades.values())) < len(policy.grades):
+        raise Tree2CodeError("two grades have the same highest probability. Give each its own.")
+    if policy.grades and max(policy.grades.values()) < 1:
+        raise Tree2CodeError(
+            f"no grade is for a probability above {max(policy.grades.values()):g}. Give the last one 1."
+        )
     if len({decision.approve, decision.decline, decision.refer}) < 3:
         raise Tree2CodeError("two decisions have the same word. Give each its own.")
     for column, input_policy in policy.inputs.items():
@@ -75,6 +83,8 @@ def _check_consistency(policy: Policy) -> None:
     for number, override in enumerate(policy.overrides, 1):
         if override.decision == "decline" and not override.reason:
             raise Tree2CodeError(f"override {number} declines, and so needs a reason.")
+        if override.code and not override.reason:
+            raise Tree2CodeError(f"override {number} has a code, and so needs a reason.")
 
 
 def _check_input(column: str, input_policy: InputPolicy) -> None:

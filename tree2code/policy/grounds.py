@@ -1,4 +1,4 @@
-"""Measures the grounds of a tree's reasons: which inputs raise each rule's probability, and by how much.
+"""Measures the grounds of a model's reasons: which inputs raise each rule's probability, and by how much.
 
 A declined applicant is owed the principal reasons. They are found by comparing the rule with a reference group, which
 is all the rows, or with `reference = "marginal"` the riskiest tenth of the approved. Shapley values share the
@@ -14,17 +14,24 @@ The values are averaged over the rule's rows, so that every row of a rule gets i
 that the rule tests and that raises it is a *factor* of the rule. Inputs that the policy puts in a group are one factor.
 
 A small tree without a policy gets factors too, for the notes on its rule sheet.
+
+An ensemble has no rules, so its reasons are ranked for each row, by the contributions of ir/contributions.py.
 """
 
+from dataclasses import replace
+
 import numpy as np
+from msgspec import structs
 
 from tree2code.analysis.metrics import weighted_quantile
+from tree2code.analysis.node_means import measure_node_means
 from tree2code.analysis.probes import Prober
 from tree2code.analysis.sample import Sample
-from tree2code.analysis.shapley import rule_factors
+from tree2code.analysis.shapley import mean_values_by_leaf, rule_factors
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Model
-from tree2code.ir.metadata import Grounds
+from tree2code.ir import LEAF, Link, Model
+from tree2code.ir.contributions import sum_contributions
+from tree2code.ir.metadata import Grounds, NodeMeans
 from tree2code.ir.regions import regions
 from tree2code.policy.profiles import measure_profiles
 from tree2code.policy.reasons import predicts_positive
@@ -32,23 +39,48 @@ from tree2code.policy.reasons import predicts_positive
 _MAX_ROWS_FOR_FACTORS = 50_000
 _MAX_RULES_WITH_FACTORS = 200  # unless a policy needs reasons
 _MARGINAL_SHARE = 0.1
+_DECIMALS = 12
 
 
 def measure_grounds(model: Model, development: Sample) -> Grounds:
-    """Return each rule's factors and, if a policy will make decisions, each input's profile."""
-    policy = model.policy if model.can_decide else None
-    profiles = measure_profiles(model, policy, development) if policy else {}
-    if not model.is_single_tree or len(model.only_tree) == 1:
-        return Grounds(profiles=profiles)
-    if not policy and (len(model.classes) > 2 or len(model.only_tree.leaves) > _MAX_RULES_WITH_FACTORS):
+    """Return the contributions, a single tree's factors and, if a policy will make decisions, each input's profile."""
+    if not model.has_deciding_score:
         return Grounds()
-
+    policy = model.policy if model.decides_under(model.policy) else None
+    grounds = Grounds(profiles=measure_profiles(model, policy, development) if policy else {})
     subsample = development.at_most(_MAX_ROWS_FOR_FACTORS)
+    if model.is_single_tree and model.n_leaves > 1 and (policy or model.n_leaves <= _MAX_RULES_WITH_FACTORS):
+        grounds = _with_rule_factors(model, grounds, subsample, development)
+    if grounds.node_means:
+        return grounds
+
+    grounds = structs.replace(grounds, node_means=measure_node_means(model, development))
+    if policy is None or policy.decision.reference == "all" or model.n_leaves == 1:
+        return grounds
+    reference = _reference_group(model, subsample)
+    contributions = sum_contributions(replace(model, grounds=grounds), reference.encoded)
+    means = np.average(contributions, axis=0, weights=reference.weights).round(_DECIMALS)
+    return structs.replace(grounds, reference_contributions=tuple(means.tolist()))
+
+
+def _with_rule_factors(model: Model, grounds: Grounds, subsample: Sample, development: Sample) -> Grounds:
+    """Return the grounds with each rule's factors. Where outputs are raw scores, they give the contributions too."""
     reference = _reference_group(model, subsample)
     reference_outputs = model.outputs(model.raw_scores(reference.encoded))[:, model.positive or 0]
     reference_mean = float(np.average(reference_outputs, weights=reference.weights))
-    factors = rule_factors(model, _add_rows_for_empty_rules(model, subsample, development), reference)
-    return Grounds(factors, reference_mean, profiles)
+    rows = _add_rows_for_empty_rules(model, subsample, development)
+    means = mean_values_by_leaf(model, rows, reference, range(len(model.features)))
+    grounds = structs.replace(
+        grounds, factors=rule_factors(model, rows, reference, means), reference_mean=reference_mean
+    )
+    if model.link != Link() or model.risk_sign < 0:
+        return grounds
+    tree = model.only_tree
+    inputs = np.unique(tree.feature[tree.splits])
+    base = reference_mean - model.base[model.deciding_score] / model.divisor
+    by_leaf = tuple(tuple(of_leaf[inputs].tolist()) for of_leaf in means.values())
+    node_means = NodeMeans(base, _DECIMALS, tuple(inputs.tolist()), tuple(means), by_leaf)
+    return structs.replace(grounds, node_means=(node_means,))
 
 
 def _reference_group(model: Model, sample: Sample) -> Sample:

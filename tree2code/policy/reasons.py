@@ -27,10 +27,11 @@ from dataclasses import dataclass, replace
 
 from tree2code.analysis.probes import Prober
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.decisions import MAX_REASONS
 from tree2code.ir.features import Feature
 from tree2code.ir.metadata import Factor
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of, special_codes_of
+from tree2code.ir.policy import Override, Policy, label_of, special_codes_of
 from tree2code.ir.regions import Condition, Interval, Members, Region, admits_a_value, exactly, is_empty, overlap
 from tree2code.ir.values import category_text
 from tree2code.policy.adverse import refuse_if_flipped
@@ -43,7 +44,7 @@ NEW_CATEGORY = Members(frozenset(), unseen=True, missing=False)
 
 @dataclass(frozen=True)
 class Reason:
-    """One reason for a decision. Only those that come from a rule's factors have a code and points."""
+    """One reason for a decision. Only those that come from a rule's factors have points."""
 
     wording: str
     code: str | None = None
@@ -127,6 +128,9 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
     """Return a rule's decision and reasons, with a special case for every value of which a reason would be untrue."""
     refuse_if_flipped(model)
     if not predicts_positive(model, leaf):
+        refer_above = policy.decision.refer_above
+        if refer_above is not None and model.outputs(model.node_scores[leaf, None])[0, model.positive] > refer_above:
+            return RuleDecision(policy.decision.refer, (Reason(policy.decision.refer_reason),))
         return RuleDecision(policy.decision.approve)
     if declines_no_row(model, leaf, region):  # it has no reason to decline with
         return RuleDecision(policy.decision.refer)
@@ -138,7 +142,7 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
     for reason_index, factor in enumerate(factors):
         feature_indices = tested_inputs(model, factor, region)
         for feature_index in feature_indices:
-            special_cases += _non_amount_cases(model, policy, feature_index, region[feature_index], reason_index)
+            special_cases += non_amount_cases(model, policy, feature_index, region[feature_index], reason_index)
         reason, rewordings = _word_reason(model, policy, feature_indices, region, reason_index)
         reasons.append(replace(reason, points=factor.points))
         special_cases += rewordings
@@ -155,11 +159,11 @@ def _check_reasons_exist(policy: Policy, rule_number: int, factors: Sequence[Fac
         )
     for factor in factors:
         column = factor.inputs[0]
-        if not _has_wording(policy, column):
+        if not has_wording(policy, column):
             raise Tree2CodeError(f"Rule {rule_number} declines because of {column!r}. Give that input a `reason`.")
 
 
-def _has_wording(policy: Policy, column: str) -> bool:
+def has_wording(policy: Policy, column: str) -> bool:
     """Return whether the input, or any other of its group, has a reason."""
     input_policy = policy.for_input(column)
     if input_policy.group is None:
@@ -167,7 +171,7 @@ def _has_wording(policy: Policy, column: str) -> bool:
     return any(member.reason for member in policy.inputs.values() if member.group == input_policy.group)
 
 
-def _non_amount_cases(
+def non_amount_cases(
     model: Model, policy: Policy, feature_index: int, condition: Condition, reason_index: int
 ) -> Iterator[SpecialCase]:
     """Yield the special cases for the missing values, special codes and new categories that meet a rule's condition."""
@@ -234,25 +238,25 @@ def _word_reason(
         condition = region[feature_index]
         exceptions = claim_exceptions(input_policy, feature, profile_of(model, feature_index), condition)
         if input_policy.reason and exceptions is not None:
-            neutral = _neutral_wording(policy, feature, condition)
+            neutral = neutral_wording(policy, feature, condition)
             rewordings = [
                 SpecialCase(feature_index, exception, neutral, reason_index)
-                for exception in _without_codes(exceptions, special_codes_of(policy, feature))
+                for exception in without_codes(exceptions, special_codes_of(policy, feature))
                 if overlap(exception, condition).has_values
             ]
             return Reason(input_policy.reason, input_policy.code), rewordings
     first_feature = model.features[feature_indices[0]]
-    neutral = _neutral_wording(policy, first_feature, region[feature_indices[0]])
+    neutral = neutral_wording(policy, first_feature, region[feature_indices[0]])
     return Reason(neutral, policy.for_input(first_feature.name).code), []
 
 
-def _without_codes(conditions: Sequence[Condition], codes: Collection[float]) -> Iterator[Condition]:
+def without_codes(conditions: Sequence[Condition], codes: Collection[float]) -> Iterator[Condition]:
     """Yield the conditions without any of the special codes, which have special cases of their own."""
     for condition in conditions:
         yield condition.with_codes(dict.fromkeys(codes, False)) if isinstance(condition, Interval) else condition
 
 
-def _neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
+def neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
     """Return a reason that names the input, and claims only that its value meets the rule's condition."""
     label = label_of(policy, feature)
     if isinstance(condition, Members):
@@ -321,7 +325,7 @@ def override_decision(model: Model, policy: Policy, override: Override) -> RuleD
     if override.decision == "approve":  # a code's own reason is a reason to decline, so its rows are referred
         special_cases = [replace(case, reason_index=None) for case in special_cases]
     special_cases.sort(key=lambda case: not case.is_referral)  # referrals first
-    return RuleDecision(decision, (Reason(override.reason),), tuple(special_cases))
+    return RuleDecision(decision, (Reason(override.reason, override.code),), tuple(special_cases))
 
 
 def codes_caught_as_amounts(model: Model, policy: Policy, override: Override) -> Iterator[tuple[int, float]]:

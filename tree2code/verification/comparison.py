@@ -1,11 +1,11 @@
 """Compares a file's answers with the model's. This module defines what it means for the two to agree.
 
-Rules, classes, decisions, reasons and raw scores must be equal, bit for bit. An output that has passed through
+Every output must be equal, bit for bit, except that a probability or a value which has passed through
 `exp` may differ by 4 units in the last place (ulp), because maths libraries do. A source library that sums in
 float32 is also allowed the rounding error of that sum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Bools, Floats, Ints, Model
+from tree2code.ir.outputs import contribution_columns, is_contribution_column, is_leaf_column
+from tree2code.tables.scoring.output_columns import ScoredRows
 from tree2code.verification.runners.runner import Answers
 
 ULPS_AFTER_EXP = 4
@@ -30,16 +32,42 @@ class Comparison:
     wrong: Bools
 
 
-def reference_answers(model: Model, rows: Floats) -> Answers:
-    """Return every output of the model for these encoded rows."""
-    raw = model.raw_scores(rows)
+class _ColumnsOnDemand(dict[str, NDArray[Any]]):
+    """The model's output columns, each computed when a file is first found to have it."""
+
+    def __init__(self, scored: ScoredRows) -> None:
+        self._scored = scored
+
+    def __missing__(self, name: str) -> NDArray[Any]:
+        return self.setdefault(name, self._scored.column(name))
+
+
+def reference_answers(
+    model: Model, rows: Floats, raw: Floats | None = None, contributions: Floats | None = None
+) -> Answers:
+    """Return every output of the model for these encoded rows. Given sums stand in for those of an ensemble's trees."""
+    scored = ScoredRows(model, rows, raw, contributions)
     return Answers(
-        rule_ids=model.rule_numbers[model.walker.leaves(rows)] if model.is_single_tree else None,
-        classes=model.class_indices(raw) if model.classes else None,
-        raw=raw,
-        outputs=dict(enumerate(model.outputs(raw).T)),
-        texts=model.decide(rows) if model.decisions else {},
+        rule_ids=scored.column("rule_id") if model.is_single_tree else None,
+        classes=model.class_indices(scored.raw) if model.classes else None,
+        raw=scored.raw,
+        outputs=dict(enumerate(model.outputs(scored.raw).T)),
+        columns=_ColumnsOnDemand(scored),
     )
+
+
+def compare_tree_columns(
+    model: Model, tree_index: int, leaves: Ints, got: Mapping[str, NDArray[Any]]
+) -> Iterator[Comparison]:
+    """Yield a comparison for each column that `Runner.run_tree_columns` gave, for rows that reach these leaves."""
+    input_of_column = contribution_columns(model) if any(map(is_contribution_column, got)) else {}
+    for name, values in got.items():
+        expected: NDArray[Any] = np.zeros(len(leaves))
+        if is_leaf_column(name):
+            expected = model.leaf_numbers(tree_index)[leaves]
+        elif input_of_column[name] in (table := model.contribution_tables.trees[tree_index]).inputs:
+            expected = table.values[leaves, table.inputs.index(input_of_column[name])]
+        yield compare_exactly(name, expected, values)
 
 
 def compare(model: Model, expected: Answers, got: Answers) -> Iterator[Comparison]:
@@ -51,8 +79,8 @@ def compare(model: Model, expected: Answers, got: Answers) -> Iterator[Compariso
         yield _compare_classes(model, expected.classes, got.classes, expected.raw, got.raw_tolerance)
     if got.raw is not None:
         yield _compare_raw_scores(expected.raw, got.raw, got.raw_tolerance)
-    for column, texts in got.texts.items():
-        yield compare_exactly(column, expected.texts[column], texts)
+    for name, values in got.columns.items():
+        yield compare_exactly(name, expected.columns[name], values)
     for output_index, values in got.outputs.items():
         name = f"the probability of {model.classes[output_index]!r}" if model.classes else "prediction"
         expected_values = expected.outputs[output_index]
@@ -98,10 +126,12 @@ def _output_tolerance(
     model: Model, output_index: int, expected: Floats, raw_tolerance: Floats | None
 ) -> Floats | float:
     """Return how far each row's probability or value may be from the model's."""
-    if not model.link.uses_exp:
+    if not model.uses_exp:
         return 0.0 if raw_tolerance is None else raw_tolerance.max(axis=1)
     # With one score for two classes, the first class's probability is `1 - p`, and has the absolute error of `p`.
     is_complement = model.n_scores < model.n_outputs and output_index == 0
+    if model.curve:
+        is_complement = output_index != model.curve.class_index
     magnitude = np.maximum(expected, 1 - expected) if is_complement else np.abs(expected)
     if raw_tolerance is None:
         return np.asarray(ULPS_AFTER_EXP * np.spacing(magnitude) + _UNDERFLOW)

@@ -31,8 +31,10 @@ from tree2code.backends.sql.names import Names, names_for
 from tree2code.backends.sql.script import LONG_SCRIPT, unindented
 from tree2code.engines.databases.in_memory import QueryColumns
 from tree2code.ir import Bools, Floats, Model
+from tree2code.ir.outputs import output_kind
+from tree2code.tables.scoring.output_columns import ScoredRows
 from tree2code.verification.absent_engines import self_test_name
-from tree2code.verification.comparison import ULPS_AFTER_EXP, reference_answers
+from tree2code.verification.comparison import ULPS_AFTER_EXP
 from tree2code.verification.runners.sql_rows import input_columns, literal_table, storable_rows, with_types
 from tree2code.verification.runners.stored_values import StoredValues
 
@@ -158,16 +160,11 @@ def _query_text(model: Model, dialect: Dialect, names: Names, table: str, column
 
 def _expected_outputs(model: Model, names: Names, rows: Floats) -> list[NDArray[Any]]:
     """Return the model's answers for the rows, as a column for each of `names.outputs`."""
-    answers = reference_answers(model, rows)
-    outputs: list[NDArray[Any]] = []
-    if answers.classes is None:
-        outputs.append(answers.outputs[0])
-    else:
-        outputs.append(np.array(model.classes, object)[answers.classes])
-    outputs += [answers.outputs[class_index] for class_index in names.probabilities.values()]
-    if answers.rule_ids is not None:
-        outputs.append(answers.rule_ids)
-    return [*outputs, *answers.texts.values()]
+    scored = ScoredRows(model, rows)
+    return [
+        scored.column(name).astype(object) if output_kind(model, name) == "label" else scored.column(name)
+        for name in names.chosen
+    ]
 
 
 def _agreement_sql(model: Model, dialect: Dialect, output: str, values: NDArray[Any]) -> str:
@@ -180,7 +177,7 @@ def _agreement_sql(model: Model, dialect: Dialect, output: str, values: NDArray[
     if isinstance(values[0], bool):  # the expected column holds 1 and 0
         _, true = dialect.booleans
         return f"CASE WHEN {actual} = {true} THEN 1 ELSE 0 END = {expected}"
-    if model.link.uses_exp and values.dtype == np.float64:
+    if model.uses_exp and values.dtype == np.float64:
         tolerance = dialect.double(ULPS_AFTER_EXP * float(np.finfo(np.float64).eps))
         scale = "1" if model.classes else f"abs({expected})"
         return f"abs({actual} - {expected}) <= {tolerance} * {scale}"

@@ -7,7 +7,8 @@ The rows come in this order:
 2. The probes of a policy's splits.
 3. Some of those probes written as text, for the files that read text.
 4. For an ensemble, a sample of the probes, run through the whole model to test the sum and the link.
-5. The user's own rows.
+5. For an ensemble that decides, made-up sums, and rows on both sides of each cut-off and grade boundary.
+6. The user's own rows.
 """
 
 import math
@@ -23,7 +24,14 @@ from tree2code.analysis.text_probes import TextProber, TextRows
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Floats, Ints, Model
 from tree2code.progress import progress
-from tree2code.verification.comparison import Comparison, compare, compare_exactly, reference_answers
+from tree2code.verification.comparison import (
+    Comparison,
+    compare,
+    compare_exactly,
+    compare_tree_columns,
+    reference_answers,
+)
+from tree2code.verification.decision_cases import made_up_sums, rows_beside_edges
 from tree2code.verification.mismatches import DescribeOrigin, describe_mismatch, describe_split
 from tree2code.verification.report import MISMATCHES_KEPT, Coverage, Report, RunnerResult
 from tree2code.verification.runners.runner import Runner, RunnerLoaders
@@ -100,7 +108,10 @@ class _Trial:
         if text_rows := self._text_prober.text_rows():
             self._run_text_rows(text_rows)
         if self._sample:
-            self._run_sample()
+            sample = self._rng.permutation(np.concatenate(self._sample))
+            self._run_sample(sample)
+            if self._model.decisions or self._model.curve:
+                self._probe_deciding(sample)
 
     def run_real_rows(self, rows: Floats) -> None:
         def describe_origin(position: int) -> tuple[str, None]:
@@ -171,9 +182,26 @@ class _Trial:
             self.coverage.derived_rows += len(text_rows.rows)
             self._run_each(self._text_runners, text_rows.rows, run_and_compare, describe_origin)
 
-    def _run_sample(self) -> None:
+    def _probe_deciding(self, sample: Floats) -> None:
+        """Run the cases that test what an ensemble does after its trees."""
+        model = self._model
+        beside_edges = rows_beside_edges(model, sample)
+        self._run_model(beside_edges, lambda _position: ("A row derived for a cut-off or a grade", None), self._runners)
+        cases = made_up_sums(model, sample)
+        self.coverage.derived_rows += len(beside_edges) + len(cases.rows)
+
+        def run_and_compare(runner: Runner, batch: Floats, positions: Ints) -> Iterator[Comparison]:
+            sums = cases.raw[positions], cases.contributions[positions]
+            return compare(model, reference_answers(model, batch, *sums), runner.run_on_sums(batch, *sums))
+
+        def describe_origin(position: int) -> tuple[str, None]:
+            return f"A derived row, given the raw score {float(cases.raw[position, model.deciding_score])!r}", None
+
+        runners = [loaded for loaded in self._runners if loaded.runner.runs_on_sums]
+        self._run_each(runners, cases.rows, run_and_compare, describe_origin)
+
+    def _run_sample(self, rows: Floats) -> None:
         """Run the whole ensemble on as much of the sample as each runner has time for."""
-        rows = self._rng.permutation(np.concatenate(self._sample))
         for row_limit, group in groupby(self._runners, self._whole_model_row_limit):
             runners = list(group)
             for batch in _split_into_batches(rows[:row_limit]):
@@ -200,8 +228,9 @@ class _Trial:
             return
 
         def run_and_compare(runner: Runner, batch: Floats, _positions: Ints) -> Iterator[Comparison]:
-            expected = tree.value[model.walker.leaves(batch, tree_index)]
-            yield compare_exactly("the leaf", expected, runner.run_tree(tree_index, batch))
+            leaves = model.walker.leaves(batch, tree_index)
+            yield compare_exactly("the leaf", tree.value[leaves], runner.run_tree(tree_index, batch))
+            yield from compare_tree_columns(model, tree_index, leaves, runner.run_tree_columns(tree_index, batch))
 
         self._run_each(runners, probes.rows, run_and_compare, describe_origin)
 

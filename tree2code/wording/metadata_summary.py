@@ -22,7 +22,7 @@ def metadata_summary(model: Model) -> dict[str, Any]:
     counts = evaluation.decision_counts
     settings = settings_summary(provenance)
     # A model with a table and a cut-off has the key "settings" even if that is empty.
-    may_have_set_cutoff = provenance.data and model.cutoff and model.can_decide
+    may_have_set_cutoff = provenance.data and model.cutoff and model.can_decide and model.is_single_tree
     summary = {
         "source": provenance.source,
         "data": _data_summary(provenance.data) if provenance.data else None,

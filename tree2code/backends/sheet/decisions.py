@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.sheet.node_outputs import shown_outputs
 from tree2code.ir import Model
-from tree2code.ir.policy import MAX_REASONS, Policy
+from tree2code.ir.decisions import MAX_REASONS
+from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Region
 from tree2code.policy.lowering import outcomes_within
 from tree2code.policy.overrides import override_region

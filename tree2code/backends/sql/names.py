@@ -9,8 +9,8 @@ from tree2code.backends.sql.facts import PLAIN_NAME, Dialect
 from tree2code.backends.table_columns import TableColumn
 from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Model
-from tree2code.ir.policy import DECISION_COLUMNS
-from tree2code.tables.scoring.predictions_csv import output_names
+from tree2code.ir.decisions import DECISION_COLUMNS
+from tree2code.ir.outputs import output_names
 
 Parts = tuple[str, ...]  # a table's or a view's name, after its schema if it has one
 

@@ -53,7 +53,7 @@ class TreeOutputs:
 
     def _policy_text(self, lookup: Lookup, output: str) -> Value:
         texts = [row[lookup.columns.index(output)] for row in lookup.rows]
-        results = [NULL if text is None else Result(self._dialect.text(text)) for text in texts]
+        results = [NULL if text is None else Result(self._dialect.text(str(text))) for text in texts]
         value = self._simplified(lookup.tree, {leaf: results[row] for leaf, row in lookup.tree.leaf_numbers.items()})
         return Result(f"CAST(NULL AS {self._dialect.types.text})") if value == NULL else value
 

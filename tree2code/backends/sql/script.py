@@ -16,7 +16,7 @@ from tree2code.backends.sql.names import Names, folded, lacks_schema, names_for
 from tree2code.backends.sql.query import Query
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
-from tree2code.tables.scoring.predictions_csv import output_names
+from tree2code.ir.outputs import output_names
 
 LONG_SCRIPT = 50_000  # characters
 _QUERY_PLACEHOLDER = "\0"  # which no name or literal can hold

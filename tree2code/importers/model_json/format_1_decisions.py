@@ -11,9 +11,10 @@ from dataclasses import replace
 from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
+from tree2code.ir.decisions import MAX_REASONS
 from tree2code.ir.metadata import Profile
 from tree2code.ir.model import Model
-from tree2code.ir.policy import MAX_REASONS, Override, Policy, label_of
+from tree2code.ir.policy import Override, Policy, label_of
 from tree2code.ir.regions import Condition, Members, Region
 from tree2code.policy.lowering import differing_outcomes, lower_policy
 from tree2code.policy.reasons import (

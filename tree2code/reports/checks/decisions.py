@@ -18,8 +18,8 @@ from tree2code.ir import Bools, Floats, Model
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.policy import Policy
 from tree2code.policy.adverse import stated_class
-from tree2code.policy.cutoffs import is_tuned
 from tree2code.policy.reasons import codes_caught_as_amounts
+from tree2code.policy.tuning import is_tuned
 from tree2code.reports.checks.findings import list_rules
 from tree2code.wording import words
 

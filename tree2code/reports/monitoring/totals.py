@@ -35,7 +35,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tree2code.ir import Feature, Floats, Ints, Model
+from tree2code.ir.deciding import decide_rows
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
+from tree2code.policy.reasons import decision_order
 from tree2code.wording import words
 
 ROWS = "rows_0"
@@ -88,6 +90,8 @@ def decision_words(model: Model) -> list[str]:
     """Return the decisions that the model can make, in the order of their bins."""
     if not model.decisions:
         return []
+    if model.policy and model.decisions.by_score:
+        return sorted(decision_order(model.policy))
     return sorted({outcome.decision for outcome in model.decisions.outcomes})
 
 
@@ -155,9 +159,9 @@ def count_totals(
     if model.classes:
         tally.add("class", model.class_indices(raw_scores))
     if model.decisions:
-        decisions = [outcome.decision for outcome in model.decisions.outcomes]
-        bin_of_outcome = np.searchsorted(decision_words(model), decisions)
-        tally.add("decision", bin_of_outcome[model.outcome_indices(encoded)])
+        outcomes, positions = decide_rows(model, encoded, raw_scores)
+        bin_of_outcome = np.searchsorted(decision_words(model), [outcome.decision for outcome in outcomes])
+        tally.add("decision", bin_of_outcome[positions])
 
     if target is not None:
         is_known = ~np.isnan(target)

@@ -21,7 +21,7 @@ from tree2code.backends.rendering import render
 from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler_version, find_compiler
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import UNSEEN, Floats, Ints, Model
-from tree2code.ir.policy import DECISION_COLUMNS
+from tree2code.ir.decisions import DECISION_COLUMNS
 from tree2code.ir.values import category_text
 from tree2code.tables.encoding import encode_column
 from tree2code.tables.frames import as_column
@@ -144,7 +144,7 @@ class CRunner(Runner):
             classes=np.where(np.isin(classes, self._well_labelled_classes()), classes, -1) if model.classes else None,
             raw=np.where(batched.scores == one_by_one.scores, batched.scores, np.nan),
             outputs=dict(enumerate(outputs.T)),
-            texts=self._texts(rows) if model.decisions else {},
+            columns=self._texts(rows) if model.decisions else {},
         )
 
     def _well_labelled_classes(self) -> list[int]:

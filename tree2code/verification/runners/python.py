@@ -16,7 +16,7 @@ from tree2code.analysis.user_values import user_values
 from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
-from tree2code.ir.policy import DECISION_COLUMNS, Outcome
+from tree2code.ir.decisions import DECISION_COLUMNS, Outcome
 from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 
 

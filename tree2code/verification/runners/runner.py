@@ -26,7 +26,8 @@ class Answers:
     classes: Ints | None = None  # indices into the model's classes
     raw: Floats | None = None  # (rows, raw scores)
     outputs: Mapping[int, Floats] = field(default_factory=dict)  # by class index; a regression's value is under 0
-    texts: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # the decision and the reasons, by column
+    # Any other outputs, under their names in ir/outputs.py, with None for null. They must be equal, bit for bit.
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # How far each raw score may be off. Only a source library that sums in float32 gives this.
     raw_tolerance: Floats | None = None
 
@@ -44,6 +45,8 @@ class Runner(ABC):
     restates_paths = False
     # Whether `run_tree` works. If so, each tree of an ensemble is run alone on all the rows derived for it.
     runs_trees = True
+    # Whether `run_on_sums` works.
+    runs_on_sums = False
     # Whether `run_text` works.
     reads_text = False
     # A whole ensemble is run on a sample of the derived rows, to test its sum and link. This limits rows * trees.
@@ -68,6 +71,20 @@ class Runner(ABC):
     def run_tree(self, tree_index: int, rows: Floats) -> Floats:
         """Return the leaf values, (rows, width), of one tree of an ensemble. This must not run the other trees."""
         raise Tree2CodeError(f"{self.engine} cannot run one tree alone.")
+
+    def run_tree_columns(self, tree_index: int, rows: Floats) -> Mapping[str, NDArray[Any]]:
+        """Return whatever else the file takes from one tree of an ensemble, without running the other trees.
+
+        That is the tree's `leaf_N`, and what it adds to each `contribution_<input>`.
+        """
+        return {}
+
+    def run_on_sums(self, rows: Floats, raw: Floats, contributions: Floats) -> Answers:
+        """Run all that an ensemble does after its trees, on these sums in the place of theirs.
+
+        `contributions` has a column for each of the model's inputs. The rows are for the overrides and the wordings.
+        """
+        raise Tree2CodeError(f"{self.engine} cannot decide from given sums.")
 
     def accepts(self, rows: Floats) -> Bools:
         """Return whether the engine can represent each row. The report counts the others as left out."""

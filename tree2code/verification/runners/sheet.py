@@ -89,7 +89,7 @@ class RulesRunner(Runner):
             rule_ids=np.where(rules == NO_RULE, -1, rules + 1),
             classes=tree.predicted_classes[rules] if sheet.classes else None,
             outputs=dict(enumerate(tree.values[rules].T)),
-            texts=decide(sheet.overrides, sheet.rule_decisions, rules, values) if self._has_decisions else {},
+            columns=decide(sheet.overrides, sheet.rule_decisions, rules, values) if self._has_decisions else {},
         )
 
     def _score_ensemble(self, steps: EnsembleSteps, values: dict[str, Floats], n_rows: int) -> Answers:

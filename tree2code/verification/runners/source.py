@@ -233,7 +233,7 @@ def _float32_tolerance(model: Model, rows: Floats) -> Floats:
     base_size = np.abs(model.base)
     sums = np.tile(model.base, (len(rows), 1))
     rounded_sizes = np.tile(2 * base_size + 1, (len(rows), 1))  # the total size of all that is rounded
-    for batch, scores, values in model.walker.contributions(rows):
+    for batch, scores, values in model.walker.leaf_values(rows):
         sums[batch, scores] += values
         rounded_sizes[batch, scores] += np.abs(sums[batch, scores]) + np.abs(values) + base_size[scores]
     return np.asarray(rounded_sizes * _FLOAT32_ROUNDING)

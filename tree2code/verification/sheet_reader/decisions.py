@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tree2code.ir import Floats, Ints
-from tree2code.ir.policy import DECISION_COLUMNS
+from tree2code.ir.decisions import DECISION_COLUMNS
 from tree2code.verification.sheet_reader.conditions import parse_single_condition, take_single_rule
 from tree2code.verification.sheet_reader.inputs import SheetInput
 from tree2code.verification.sheet_reader.lines import TEXT, LineCursor, read_text
