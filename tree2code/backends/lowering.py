@@ -54,6 +54,16 @@ def program_of(model: Model, outputs: Sequence[str] = ()) -> Program:
 
 def _lower(model: Model, with_codes: bool, with_override: bool, with_contributions: bool) -> Program:
     deciding = lower_deciding(model)
+    return replace(
+        scoring_program(model),
+        lookups=tuple(policy_lookups(model, with_codes, with_override)),
+        deciding=deciding,
+        contributions=model.contribution_tables if with_contributions or deciding else None,
+    )
+
+
+def scoring_program(model: Model) -> Program:
+    """Return the program that gives the model's raw scores, probabilities and classes, and does not decide."""
     shared_marks = _shared_missing_marks([model.features[index] for index in model.used_features])
     inputs = tuple(_input(index, feature, shared_marks) for index, feature in enumerate(model.features))
     return Program(
@@ -68,9 +78,9 @@ def _lower(model: Model, with_codes: bool, with_override: bool, with_contributio
         link=_link_formulas(model),
         classes=_classes(model) if model.classes else None,
         deciding_score=RawScore(model.deciding_score) if model.has_deciding_score else None,
-        lookups=tuple(policy_lookups(model, with_codes, with_override)),
-        deciding=deciding,
-        contributions=model.contribution_tables if with_contributions or deciding else None,
+        lookups=(),
+        deciding=None,
+        contributions=None,
     )
 
 

@@ -22,8 +22,9 @@ declines above 0.3, and refers what it cannot give a reason for. In short, its p
               reasons    if ThresholdTest(0, "<=", 40.0): ()   elif MissingTest(0): ("debt is missing",)   else: ...
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 import numpy as np
@@ -189,20 +190,26 @@ class Classes:
 
 
 @dataclass(frozen=True)
-class Lookup:
-    """An output that follows from tests on the inputs alone. A leaf of its tree is a position in `answers`.
+class PolicyOutput:
+    """Something that a policy tells of a row. Generated code has a function for each.
 
-    Each answer is one value or, if there is an `item_name`, a list of at most as many values as there are `columns`.
-    A value may be None.
+    It is one value or, if there is an `item_name`, a list of at most as many values as there are `columns`.
     """
 
     name: str
     description: str  # completes "Return ..."
     columns: tuple[str, ...]  # its names in a table of predictions
-    item_name: str | None  # what one text of a list is called
+    item_name: str | None = None  # what one text of a list is called
+    kind: Literal["text", "integer"] = "text"
+    is_optional: bool = False  # whether a value may be None. An optional integer is never 0, so 0 may stand for None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lookup(PolicyOutput):
+    """An output that follows from tests on the inputs alone. A leaf of its tree is a position in `answers`."""
+
     tree: ProgramTree
     answers: tuple[Answer, ...]
-    kind: Literal["text", "integer"] = "text"
 
     @property
     def notes(self) -> list[str]:
@@ -220,6 +227,7 @@ class Lookup:
 class Deciding:
     """How an ensemble decides, once its trees are summed. ir/deciding.py has the steps, and is the reference."""
 
+    outputs: tuple[PolicyOutput, ...]
     overrides: ProgramTree  # a leaf is a position in `override_outcomes`
     override_outcomes: tuple[Outcome | None, ...]  # None leaves the row to its score
     verdict: Banded  # its values are keys of `words`
@@ -234,6 +242,11 @@ class Deciding:
 
     points: Formula | None  # the output `score`, a whole number
     grade: Banded | None
+
+    @property
+    def has_overrides(self) -> bool:
+        """Whether some rows are decided whatever their score is."""
+        return any(self.override_outcomes)
 
 
 @dataclass(frozen=True)
@@ -269,10 +282,38 @@ class Program:
         return (self.rules.tree,)
 
     @property
+    def policy_outputs(self) -> tuple[PolicyOutput, ...]:
+        """What the policy tells of a row, whether that is looked up or decided."""
+        return self.deciding.outputs if self.deciding else self.lookups
+
+    @property
+    def bands(self) -> list[Banded]:
+        """The formulas that look a raw score up among bands."""
+        formulas: list[Formula | None] = [*self.link.variables.values()]
+        if self.deciding:
+            formulas += [self.deciding.verdict, self.deciding.points, self.deciding.grade]
+        return [formula for formula in formulas if isinstance(formula, Banded)]
+
+    @cached_property
+    def scored_inputs(self) -> tuple[Input, ...]:
+        """The inputs that the raw scores depend on."""
+        return self._inputs_of(self.score_trees)
+
+    @property
     def tested_inputs(self) -> tuple[Input, ...]:
         """The used inputs that some tree tests. A policy may name one that turns out to change no answer."""
         trees = [*self.score_trees, *(lookup.tree for lookup in self.lookups)]
         if self.deciding:
             trees += [self.deciding.overrides, *self.deciding.wording_trees.values()]
+        return self._inputs_of(trees)
+
+    def _inputs_of(self, trees: Iterable[ProgramTree]) -> tuple[Input, ...]:
         tested = {index for tree in trees for index in tree.input_indexes}
         return tuple(input for input in self.used_inputs if input.index in tested)
+
+    def leaves_by_number(self, tree_index: int) -> Ints:
+        """Return the leaves of one of `score_trees`, from number 1 on: by rule, or in an ensemble from the left."""
+        nodes = self.score_trees[tree_index].nodes
+        if self.rules:
+            return nodes.leaves[np.argsort(nodes.value[nodes.leaves, 0])]
+        return nodes.leaves_in_order()

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from numpy.typing import NDArray
 
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
@@ -73,6 +75,11 @@ def _in_lines(items: Iterable[str], indent: int) -> str:
         else:
             lines.append(" " * indent + f"{item},")
     return "\n".join(lines)
+
+
+def number_rows(numbers: NDArray[Any]) -> list[str]:
+    """Return each row of a table of finite numbers as literals with commas between. JSON is sooner than `repr`."""
+    return msgspec.json.encode(numbers.tolist()).decode()[2:-2].replace(",", ", ").split("], [")
 
 
 def summary(model: Model) -> list[str]:

@@ -1,35 +1,43 @@
 """Scoring from Python at the speed of C: the model's fast C is compiled to a shared library and called through cffi.
 
-Compiling is slow, so each library is kept in the user's cache folder under a hash of its source and its compiler.
+Compiling is slow. So the first library only scores, and one that decides is compiled when it is first needed.
 """
 
-import hashlib
 import os
-import platform
-import stat
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from cffi import FFI
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from tree2code.backends import c_fast
-from tree2code.backends.options import Options
-from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler_version, find_compiler
+from tree2code.backends.languages.size_limit import source_program
+from tree2code.backends.lowering import scoring_program
+from tree2code.backends.program import Program
+from tree2code.engines.c_columns import COLUMN_FUNCTIONS, CellReader, column_source, declarations
+from tree2code.engines.library_cache import cached_library
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Model
+from tree2code.ir.decisions import DECISION_COLUMNS, OUTCOME_COLUMNS
+from tree2code.ir.document import model_id
+from tree2code.ir.outputs import (
+    BASE_COLUMN,
+    contribution_columns,
+    is_contribution_column,
+    is_leaf_column,
+    leaf_columns,
+    output_names,
+)
 from tree2code.tables.encoding import takes_encoded_arrays
+from tree2code.tables.scoring.output_columns import from_raw_scores
 
-_FLAGS = ("-O2",)
+_NAME = "model"
 _FEWEST_TREE_WALKS_FOR_THREADS = 200_000  # rows times trees. Below this, starting threads costs more than it saves.
-_LIBRARIES_KEPT = 200
-_HASH_DIGITS = 64
+
+_Columns = dict[str, NDArray[Any]]
 
 
 class Scorer:
@@ -48,7 +56,7 @@ class Scorer:
         self.model = model
         self.n_jobs = _count_threads(n_jobs)
         ffi = _c_interface()
-        self._library: Any = ffi.dlopen(str(_cached_library(c_fast.emit(model, Options()))))
+        self._library = _load(scoring_program(model))
         # The rest is looked up once, since a call on one row takes only microseconds.
         self._from_buffer: Any = ffi.from_buffer
         self._bytes_type = ffi.typeof("char[]")
@@ -75,8 +83,70 @@ class Scorer:
 
     def predict_raw(self, X: Any) -> Floats:
         """Return the raw scores of each row, before the link function."""
+        return self._raw_scores(self._encode(X))
+
+    def decision(self, X: Any) -> dict[str, NDArray[Any]]:
+        """Return each row's decision under the policy, as the columns `decision` and `reason_1` to `reason_4`.
+
+        A reason that is not given is None.
+        """
+        return self._outcome_columns(self._encode(X), DECISION_COLUMNS)
+
+    def contributions(self, X: Any) -> dict[str, Floats]:
+        """Return what each input adds to each row's raw score, as `contribution_<input>` and `contribution_base`."""
+        return self._contribution_columns(self._encode(X))
+
+    def outputs(self, X: Any, names: str | Sequence[str] = ()) -> dict[str, NDArray[Any]]:
+        """Return the output columns that `names` chooses, as in `tree2code.predict`, or else the usual ones."""
+        chosen = output_names(self.model, (names,) if isinstance(names, str) else tuple(names))
         rows = self._encode(X)
+        columns: _Columns = {}
+        if outcome_names := [name for name in chosen if name in OUTCOME_COLUMNS]:
+            columns |= self._outcome_columns(rows, outcome_names)
+        if any(map(is_contribution_column, chosen)):
+            columns |= self._contribution_columns(rows)
+        if "rule_id" in chosen or any(map(is_leaf_column, chosen)):
+            columns |= self._leaf_columns(rows)
+        if "model_id" in chosen:
+            columns["model_id"] = np.full(len(rows), model_id(self.model), object)
+        if others := [name for name in chosen if name not in columns]:
+            raw = self._raw_scores(rows)
+            columns |= {name: from_raw_scores(self.model, name, raw) for name in others}
+        return {name: columns[name] for name in chosen}
+
+    def _raw_scores(self, rows: Floats) -> Floats:
         return self._call(self._library.model_scores_batch, rows, np.empty((len(rows), self.model.n_scores)))
+
+    def _leaf_columns(self, rows: Floats) -> _Columns:
+        leaves = self._call(self._library.leaves_of_rows, rows, np.empty((len(rows), len(self.model.trees)), np.intc))
+        columns = {name: leaves[:, index].astype(np.int64) for name, index in leaf_columns(self.model).items()}
+        if self.model.is_single_tree:
+            columns["rule_id"] = leaves[:, 0].astype(np.int64)
+        return columns
+
+    def _contribution_columns(self, rows: Floats) -> _Columns:
+        sums = self._call(self._contributing_library.contributions_of_rows, rows, np.empty(rows.shape))
+        columns = {name: sums[:, index] for name, index in self._inputs_by_column.items()}
+        return columns | {BASE_COLUMN: np.full(len(rows), self.model.contribution_tables.base)}
+
+    def _outcome_columns(self, rows: Floats, names: Sequence[str]) -> _Columns:
+        library, reader = self._deciding_library
+        function = library.cells_by_function if self.model.is_single_tree else library.cells_by_deciding
+        return reader.columns(self._call(function, rows, reader.blank_cells(len(rows))), names)
+
+    @cached_property
+    def _inputs_by_column(self) -> dict[str, int]:
+        return contribution_columns(self.model)
+
+    @cached_property
+    def _contributing_library(self) -> Any:
+        return _load(source_program(self.model, ["contributions"]))
+
+    @cached_property
+    def _deciding_library(self) -> tuple[Any, CellReader]:
+        self.model.require_decisions()
+        program = source_program(self.model, OUTCOME_COLUMNS)
+        return _load(program), CellReader(_c_interface(), program)
 
     def _encode(self, X: Any) -> Floats:
         is_encoded = type(X) is np.ndarray and X.shape[1:] == self._encoded_row_shape and X.dtype == np.float64
@@ -109,47 +179,12 @@ def _count_threads(n_jobs: int | None) -> int:
 
 @cache
 def _c_interface() -> FFI:
-    """Declare the batch functions. Their arrays are passed as bytes, so that one pointer type serves them all."""
     ffi = FFI()
-    for function in ("predict", "class", "scores"):
-        ffi.cdef(f"void model_{function}_batch(char *, size_t, char *);")
+    ffi.cdef(declarations(["model_predict_batch", "model_class_batch", "model_scores_batch", *COLUMN_FUNCTIONS]))
     return ffi
 
 
-def _cached_library(source: str) -> Path:
-    """Return the path of the library for this C source, and compile it first unless the cache has it."""
-    folder = _cache_folder()
-    command = find_compiler()
-    cache_key = "\0".join((source, *command, compiler_version(command), *_FLAGS, platform.machine()))
-    library = folder / (hashlib.sha256(cache_key.encode()).hexdigest() + LIBRARY_SUFFIX)
-    if not library.exists():
-        # It is built aside and then moved, so that no other process loads half a file.
-        with TemporaryDirectory(dir=folder) as scratch:
-            source_file = Path(scratch, "model.c")
-            new_library = Path(scratch, library.name)
-            source_file.write_bytes(source.encode())
-            build_library(source_file, new_library, _FLAGS)
-            new_library.replace(library)
-        _remove_old_libraries(folder)
-    return library
-
-
-def _remove_old_libraries(folder: Path) -> None:
-    with suppress(OSError):  # another process may be removing them too
-        oldest_first = sorted(folder.glob("?" * _HASH_DIGITS + LIBRARY_SUFFIX), key=os.path.getmtime)
-        for library in oldest_first[:-_LIBRARIES_KEPT]:
-            library.unlink()
-
-
-def _cache_folder() -> Path:
-    """Return the folder of libraries. What is in it gets loaded and run, so nobody else may be able to write there."""
-    folder = Path(os.environ.get("TREE2CODE_CACHE") or user_cache_path("tree2code"), "libraries")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise Tree2CodeError(f"Cannot create {folder} ({error.strerror}). Set $TREE2CODE_CACHE.") from error
-    if hasattr(os, "getuid"):  # not on Windows
-        status = folder.stat()
-        if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-            raise Tree2CodeError(f"Other users can write to {folder}. Set $TREE2CODE_CACHE to a private folder.")
-    return folder
+def _load(program: Program) -> Any:
+    """Return the library of a program's fast C."""
+    source = c_fast.standalone(program, _NAME) + column_source(program, _NAME)
+    return _c_interface().dlopen(str(cached_library(source)))

@@ -260,6 +260,13 @@ class Model:
         if not self.classes:
             raise Tree2CodeError("A regression model has no probabilities. Call predict.")
 
+    def require_decisions(self) -> None:
+        """Raise an error unless the model has a policy that was lowered for it as it is."""
+        refuse_if_undecided(self)
+        if not self.decisions:
+            raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
+        refuse_if_stale(self)
+
     def require_contributions(self) -> None:
         """Raise an error unless the inputs' contributions have been measured."""
         if not self.has_deciding_score:
@@ -329,9 +336,7 @@ class Model:
 
     def decide(self, encoded: Floats) -> dict[str, NDArray[Any]]:
         """Return the columns of `decision`, for rows that are already encoded."""
-        refuse_if_undecided(self)
-        if not self.decisions:
-            raise Tree2CodeError("The model has no policy, and so no decisions. Train it with --policy.")
+        self.require_decisions()
         columns = outcome_columns(self, encoded)
         return {name: columns[name] for name in DECISION_COLUMNS}
 

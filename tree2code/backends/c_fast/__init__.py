@@ -10,23 +10,25 @@ from dataclasses import replace
 from itertools import islice, starmap
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from tree2code.backends.c_fast.dense_contributions import dense_contributions
 from tree2code.backends.c_fast.masks import MaskTables, mask_tables
 from tree2code.backends.c_fast.walk import walk_tables
 from tree2code.backends.languages.c import HEADER, C
+from tree2code.backends.languages.size_limit import source_program
 from tree2code.backends.languages.writer import SourceWriter
-from tree2code.backends.lowering import program_of
 from tree2code.backends.options import Options
 from tree2code.backends.program import Input, Program
+from tree2code.backends.rendering import number_rows
 from tree2code.ir import LEAF, Floats, Model
 
 _STACK_BYTES = 24_576  # for a block of rows
 _LANES = 8  # a block is a multiple of this many rows
 _LARGEST_BLOCK = 512
 _SCORE_BYTES = 8
+_LEAF_BYTES = 4
 _PREPARED_INPUT_BYTES = 12  # a double and a level
 _WIDEST_ROW_TO_PREFETCH = 40  # inputs
 _LEVELS_THAT_PREFETCH = 12  # a walk down a deeper tree may well end sooner
@@ -34,13 +36,18 @@ _LEVELS_THAT_PREFETCH = 12  # a walk down a deeper tree may well end sooner
 
 def emit(model: Model, options: Options) -> str:
     """Return the model as one source that needs no header."""
-    writer, context = _prepare(program_of(model), options.name)
+    return standalone(source_program(model, options.outputs), options.name)
+
+
+def standalone(program: Program, name: str) -> str:
+    """Return a program as one source that needs no header."""
+    writer, context = _prepare(program, name)
     return writer.standalone(**context)
 
 
 def files(model: Model, options: Options) -> dict[str, str]:
     """Return the header and the source, by file name."""
-    writer, context = _prepare(program_of(model), options.name)
+    writer, context = _prepare(source_program(model, options.outputs), options.name)
     return writer.files(**context)
 
 
@@ -54,6 +61,7 @@ def _prepare(program: Program, name: str) -> tuple[SourceWriter, dict[str, Any]]
     context.update(
         first_scores=first_scores if any(first_scores) else None,
         width=values[0].shape[1],
+        deciding_block=_deciding_block_size(program, context["block"]),
         lines_of=_lines_of,
         codes_of=_codes_of,
         sorted_positions=lambda codes: np.argsort(codes).tolist(),
@@ -86,20 +94,23 @@ def _mask_context(program: Program, writer: SourceWriter, tables: MaskTables, va
     leaf_values = np.zeros((len(leaves), max(map(len, leaves)), values[0].shape[1]))
     for tree_index, order in enumerate(leaves):
         leaf_values[tree_index, : len(order)] = values[tree_index][order]
+    dense = dense_contributions(program)
     return {
         "tables": tables,
         "values": leaf_values,
         "masks": starmap(vector_format.format, vectors.tolist()),
+        "dense": dense,
+        "dense_vectors": () if dense is None else map("{{{}}}".format, number_rows(dense.reshape(-1, dense.shape[-1]))),
         "cuts": map(writer.number, tables.cuts.tolist()),
-        "block": _block_size(program, tables.level_bits // 8 * len(program.used_inputs)),
+        "block": _block_size(program, tables.level_bits // 8 * len(program.scored_inputs)),
     }
 
 
 def _walk_context(program: Program, writer: SourceWriter, values: list[Floats]) -> dict[str, Any]:
-    used = program.used_inputs
+    used = program.scored_inputs
     with_exceptions = _inputs_with_exceptions(program)
     has_levels = bool(with_exceptions) or any(input.is_categorical for input in used)
-    # Whether the walk reads a prepared copy of each row, which holds only the used inputs.
+    # Whether the walk reads a prepared copy of each row, which holds only the inputs that the trees test.
     prepares = has_levels or any(input.is_prepared for input in used)
     columns = np.arange(len(program.inputs))
     if prepares:
@@ -147,14 +158,19 @@ def _block_size(program: Program, bytes_per_row: int) -> int:
     return int(np.clip(rows - rows % _LANES, _LANES, _LARGEST_BLOCK))
 
 
+def _deciding_block_size(program: Program, block: int) -> int:
+    """Return how many rows are decided together. Each keeps its leaves, in case it needs reasons."""
+    return min(block, _block_size(program, _LEAF_BYTES * len(program.score_trees)))
+
+
 def _codes_of(input: Input) -> list[float]:
     """Return what a row holds for each of an input's categories."""
     return [float(category if input.kind == "code" else position) for position, category in enumerate(input.categories)]
 
 
 def _literals(numbers: NDArray[Any]) -> list[str]:
-    """Return the shortest text that reads back as each finite number. JSON has it sooner than `repr` does."""
-    return msgspec.json.encode(numbers.ravel().tolist()).decode().strip("[]").split(",")
+    """Return the shortest text that reads back as each finite number."""
+    return number_rows(numbers.reshape(1, -1))[0].split(", ")
 
 
 def _lines_of(items: Iterable[object], per_line: int) -> str:

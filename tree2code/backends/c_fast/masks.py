@@ -32,7 +32,7 @@ Masks = NDArray[np.unsignedinteger[Any]]
 class ThresholdSearch(NamedTuple):
     """How a numeric input finds its rank among its thresholds."""
 
-    position: int  # among the used inputs
+    position: int  # among the scored inputs
     start: int  # of its search tree in `cuts`
     steps: int
     n_thresholds: int
@@ -46,7 +46,7 @@ class MaskTables:
     lines: int  # in one pass
     searches: list[ThresholdSearch]
     cuts: Floats  # the search trees, one after another
-    first_levels: list[int]  # for each used input
+    first_levels: list[int]  # for each scored input
     masks: Masks  # (distinct lines, trees in a line)
     index: Ints  # (passes, levels, lines): rows of `masks`
 
@@ -63,7 +63,7 @@ class MaskTables:
 
 def mask_tables(program: Program) -> MaskTables | None:
     """Return the tables, or None where they would be too large, or walking the trees would be faster."""
-    trees, inputs = [tree.nodes for tree in program.score_trees], program.used_inputs
+    trees, inputs = [tree.nodes for tree in program.score_trees], program.scored_inputs
     most_leaves = max(len(tree.leaves) for tree in trees)
     if len(trees) < _FEWEST_TREES or most_leaves > _MOST_LEAVES or not inputs:
         return None
@@ -96,7 +96,7 @@ def mask_tables(program: Program) -> MaskTables | None:
 
 def _rule_out(program: Program, table: Masks, thresholds: list[Floats], first_levels: list[int]) -> None:
     """Clear the bits of the leaves that each level rules out. The table has a row per level and a column per tree."""
-    inputs = program.used_inputs
+    inputs = program.scored_inputs
     levels_of = {
         input.index: table[first_levels[position] : first_levels[position + 1]] for position, input in enumerate(inputs)
     }
@@ -162,7 +162,7 @@ def _searches(program: Program, thresholds: list[Floats]) -> tuple[list[Threshol
     """Return the search of each numeric input, and their search trees one after another."""
     searches, search_trees = [], [np.zeros(0)]
     start = 0
-    for position, input in enumerate(program.used_inputs):
+    for position, input in enumerate(program.scored_inputs):
         if not input.is_categorical:
             count = len(thresholds[position])
             searches.append(ThresholdSearch(position, start, count.bit_length(), count))

@@ -2,7 +2,8 @@
 
 Missing values fail every comparison, so their side is always the first child. Where that is the
 right side, the input is negated. A leaf's bound is NaN and its first child is itself, so rows that
-finish early wait there while their neighbours go on.
+finish early wait there while their neighbours go on. Its sign then has no effect, so in an ensemble
+that holds the leaf's number.
 
 A category, or a special code, has a *level*, and a split has a bit for each level that flips the
 comparison's answer. A categorical split's comparison always fails, so its bits alone decide.
@@ -63,7 +64,7 @@ def walk_tables(program: Program, columns: Ints) -> WalkTables:
     bound = np.full(n_slots, np.nan)
     slots, sign, column, first_child, first_bit = np.zeros((5, n_slots), np.int64)
     side_bits = _SideBits(max(len(input.categories or input.special_codes) for input in program.inputs) + 2)
-    for tree, root in zip(program.score_trees, roots, strict=True):
+    for tree_index, (tree, root) in enumerate(zip(program.score_trees, roots, strict=True)):
         nodes = tree.nodes
         splits = _splits_by_level(nodes)
         missing_left = nodes.missing_left[splits]
@@ -78,6 +79,8 @@ def walk_tables(program: Program, columns: Ints) -> WalkTables:
         column[slot[splits]] = columns[nodes.feature[splits]]
         first_child[slot[splits]] = first_children
         first_child[slot[nodes.leaves]] = slot[nodes.leaves]
+        if program.sum:
+            sign[slot[program.leaves_by_number(tree_index)]] = np.arange(1, len(nodes.leaves) + 1)
         for node in nodes.left_categories:
             bound[slot[node]] = np.nan
             first_bit[slot[node]] = side_bits.add(tree.category_sides(node) != nodes.missing_left[node])

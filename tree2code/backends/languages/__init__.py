@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from tree2code.backends.languages.c import C
 from tree2code.backends.languages.language import Language
 from tree2code.backends.languages.python import PYTHON
+from tree2code.backends.languages.size_limit import source_program
 from tree2code.backends.languages.writer import SourceWriter
-from tree2code.backends.lowering import program_of
 from tree2code.backends.options import Options
 from tree2code.ir import Model
 
@@ -19,11 +19,11 @@ class LanguageBackend:
 
     def emit(self, model: Model, options: Options) -> str:
         """Return the model as one source that needs no other file."""
-        return SourceWriter(self.language, program_of(model), options.name).standalone()
+        return SourceWriter(self.language, source_program(model, options.outputs), options.name).standalone()
 
     def files(self, model: Model, options: Options) -> dict[str, str]:
         """Return the text of each file, by name."""
-        return SourceWriter(self.language, program_of(model), options.name).files()
+        return SourceWriter(self.language, source_program(model, options.outputs), options.name).files()
 
 
 LANGUAGES = {"c": LanguageBackend(C), "python": LanguageBackend(PYTHON)}

@@ -24,6 +24,8 @@ class Language:
     infinity: str
     nan: str
     null: str = "null"
+    no_integer: str | None = None  # where an integer cannot be `null`
+    verdict: str = '"{verdict}"'  # what stands for "approve", "refer" or "decline", which `{VERDICT}` has in capitals
     booleans: tuple[str, str] = ("false", "true")
 
     # Inputs
@@ -53,12 +55,9 @@ class Language:
     end_line: str | None = "}"
     return_line: str = "return {value};"
     comment: str = " // {text}"  # at the end of a line
-    # A leaf of several values is `wide_leaf`, around a `leaf_term` for each.
-    wide_leaf: str = "{terms}; return;"
-    leaf_term: str = "scores[{index}] += {value}"
-    leaf_term_separator: str = "; "
 
     # Formulas
     raw_score: str = "scores[{index}]"
     highest_score: str
+    banded: str  # the call that finds `{what}` for the raw score `{x}`, such as its grade
     functions: Mapping[Function, str]

@@ -41,9 +41,7 @@ PYTHON = Language(
     end_line=None,
     return_line="return {value}",
     comment="  # {text}",
-    wide_leaf="return {terms}",
-    leaf_term="{value}",
-    leaf_term_separator=", ",
     highest_score="max(scores)",
-    functions={"exp": "_exp({x})", "abs": "abs({x})", "negate": "-{x}"},
+    banded="_{what}_at({x})",
+    functions={"exp": "_exp({x})", "abs": "abs({x})", "negate": "-{x}", "floor": "math.floor({x})"},
 )

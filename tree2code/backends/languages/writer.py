@@ -1,48 +1,43 @@
-"""Prints the parts of a program in one language: literals, tests, trees and formulas. Templates lay them out."""
+"""Prints the parts of a program in one language: its trees, bands and tables. Templates lay them out."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from tree2code.backends.formulas import Formula, FormulaWriter
-from tree2code.backends.languages.language import Language
-from tree2code.backends.program import ClassCutoff, Input, Lookup, Program, ProgramTree, RuleTable
-from tree2code.backends.rendering import comment, identifiers, render
-from tree2code.backends.split_tests import (
-    OPPOSITE,
-    CategoryTest,
-    MissingTest,
-    SpecialCodeTest,
-    SplitTest,
-    ThresholdTest,
-)
+from tree2code.backends.formulas import Banded
+from tree2code.backends.languages.expressions import ExpressionWriter
+from tree2code.backends.program import Answer, Deciding, Input, Lookup, ProgramTree, RuleTable
+from tree2code.backends.rendering import comment, number_rows, render
+from tree2code.ir.decisions import LEAST_CONTRIBUTION, MAX_REASONS, WORDING_KINDS
 
 # Compilers recurse on each else-if. As every arm returns, a long chain can start afresh instead.
 _LONGEST_CHAIN = 50
-_TERMS_PER_LINE = 4
-_WIDEST_TERMS = 100  # characters on one line, beyond which each term gets its own
-_INPUT_LETTERS_IN_A_SYMBOL = 24
-_OPERATOR_WORDS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
+_MOST_EDGES_IN_A_CHAIN = 12  # more are kept in a table, and searched
 
 
-class SourceWriter:
-    """Writes one program in one language. `name` is that of the files, and starts the public symbols.
+class BandFunction(NamedTuple):
+    """A function that gives the value of the band in which its argument, `score`, lies."""
 
-    `words`, `values` and `categories` have an entry for each input: its name as an identifier, the expression that
-    the trees test, and what each of its categories is compared with.
-    """
+    what: str  # the `name` of the formula that calls it
+    kind: str  # of its values: "double", "integer", "text" or "verdict"
+    edges: list[str]  # literals, as the values are
+    values: list[str]
+    chain: str | None  # its body as if/else, where it has few bands
 
-    def __init__(self, language: Language, program: Program, name: str) -> None:
-        self._language, self._program, self._name = language, program, name
-        self.words = identifiers((input.name for input in program.inputs), language.reserved)
-        self.values = [self._value(input) for input in program.inputs]
-        self.categories = self._categories()
-        self._formula_writer = FormulaWriter(
-            number=self.number,
-            raw_score=lambda index: language.raw_score.format(index=index),
-            highest_score=self.phrase(language.highest_score),
-            functions=language.functions,
-        )
+
+class ContributionTable(NamedTuple):
+    """What the leaves of one tree contribute."""
+
+    inputs: list[Input]
+    rows: list[str]  # for each leaf by number, a literal for each of those inputs, with commas between
+
+
+class SourceWriter(ExpressionWriter):
+    """Writes one program in one language. `name` is that of the files, and starts the public symbols."""
+
+    # The constants by which reasons are chosen
+    max_reasons = MAX_REASONS
+    least_contribution = LEAST_CONTRIBUTION
+    wording_kinds = WORDING_KINDS
 
     def files(self, **context: Any) -> dict[str, str]:
         """Return the text of each of the language's files, by name."""
@@ -58,80 +53,54 @@ class SourceWriter:
         names = {"name": self._name, "NAME": self._name.upper()}
         return render(template, program=self._program, write=self, standalone=standalone, **names, **context)
 
-    # Names
+    # Tables
 
-    def phrase(self, phrase: str, input: Input | None = None, **fields: object) -> str:
-        """Return a phrase with the names of the model, and of an input, filled in."""
-        if input is not None:
-            word = self.words[input.index]
-            fields.update(word=word, WORD=word.upper(), variable=f"_{word}" if word[0].isdigit() else word)
-        return phrase.format(name=self._name, NAME=self._name.upper(), **fields)
+    def leaf_values(self, tree_index: int) -> list[str]:
+        """Return what each leaf of an ensemble's tree adds, by number: a literal, or else a sequence of several."""
+        nodes = self._program.score_trees[tree_index].nodes
+        values = nodes.value[self._program.leaves_by_number(tree_index)]
+        if nodes.width == 1:
+            return list(map(repr, values[:, 0].tolist()))
+        return [self._language.sequence(list(map(repr, row))) for row in values.tolist()]
 
-    def _value(self, input: Input) -> str:
-        if input.is_prepared and self._language.prepared_value:
-            return self.phrase(self._language.prepared_value, input)
-        return self.phrase(self._language.value, input)
+    def contribution_tables(self) -> list[ContributionTable]:
+        """Return the table of each tree."""
+        program = self._program
+        assert program.contributions
+        tables = []
+        for tree_index, (indexes, values) in enumerate(program.contributions.trees):
+            rows = number_rows(values[program.leaves_by_number(tree_index)])
+            tables.append(ContributionTable([program.inputs[index] for index in indexes], rows))
+        return tables
 
-    def _categories(self) -> list[list[str]]:
-        labels = []
-        for input in self._program.inputs:
-            if input.kind == "category":
-                prefix = self.words[input.index][:_INPUT_LETTERS_IN_A_SYMBOL]
-                labels += [f"{prefix} {category}" for category in input.categories]
-        symbols = map(str.upper, identifiers(labels))
+    # Bands
 
-        def spell(position: int, category: str | float) -> str:
-            if not isinstance(category, str):
-                return self.number(category)
-            text = self.literal(category)
-            return self.phrase(self._language.category, text=text, position=position, SYMBOL=next(symbols))
+    def band_functions(self) -> list[BandFunction]:
+        """Return the functions that the program's formulas call."""
+        return [self._band_function(banded) for banded in self._program.bands]
 
-        return [[spell(*numbered) for numbered in enumerate(input.categories)] for input in self._program.inputs]
+    def verdict(self, verdict: str) -> str:
+        """Return what stands for "approve", "refer" or "decline"."""
+        return self.phrase(self._language.verdict, verdict=verdict, VERDICT=verdict.upper())
 
-    # Literals
+    def _band_function(self, banded: Banded) -> BandFunction:
+        kind = {"probability": "double", "points": "integer", "grade": "text", "verdict": "verdict"}[banded.name]
+        spell = self.verdict if kind == "verdict" else self.literal
+        edges = [self.number(edge) for edge in banded.bands.edges]
+        values = [spell(value) for value in banded.bands.values]
+        chain = self._band_chain(edges, values) if len(edges) <= _MOST_EDGES_IN_A_CHAIN else None
+        return BandFunction(banded.name, kind, edges, values, chain)
 
-    def number(self, value: float) -> str:
-        """Return a literal that is read as exactly this float."""
-        if math.isfinite(value):
-            return repr(float(value))
-        if math.isnan(value):
-            return self.phrase(self._language.nan)
-        infinity = self.phrase(self._language.infinity)
-        return infinity if value > 0 else f"-{infinity}"
-
-    def literal(self, value: str | float | Sequence[Any] | None) -> str:
-        """Return the literal for a text, a number, a Boolean, None, or a sequence of those."""
-        match value:
-            case None:
-                return self._language.null
-            case str():
-                return self._language.text(value)
-            case bool():
-                return self._language.booleans[value]
-            case int():
-                return str(value)
-            case float():
-                return self.number(value)
-            case _:
-                return self._language.sequence([self.literal(item) for item in value])
-
-    def literals(self, values: Iterable[str | float]) -> list[str]:
-        """Return the literal for each value."""
-        return [self.literal(value) for value in values]
-
-    # Formulas
-
-    def formula(self, formula: Formula) -> str:
-        """Return a formula as an expression."""
-        return self._formula_writer.write(formula)
-
-    def formulas(self, formulas: Iterable[Formula]) -> list[str]:
-        """Return each formula as an expression."""
-        return [self.formula(formula) for formula in formulas]
-
-    def cutoff_test(self, cutoff: ClassCutoff) -> str:
-        """Return the test that is true where the cut-off picks `class_above`."""
-        return f"{self.formula(cutoff.score)} {cutoff.operator} {self.number(cutoff.threshold)}"
+    def _band_chain(self, edges: list[str], values: list[str]) -> str:
+        language = self._language
+        lines: list[str] = []
+        for edge, value in zip(edges, values, strict=False):
+            line = language.else_if_line if lines else language.if_line
+            lines += [line.format(test=f"score <= {edge}"), language.indent + self._return(value)]
+        if edges and language.end_line:
+            lines.append(language.end_line)
+        lines.append(self._return(values[-1]))
+        return "\n".join(language.indent + line for line in lines)
 
     # Trees. Each method returns the body of a function, in which every leaf returns.
 
@@ -143,38 +112,52 @@ class SourceWriter:
             statements[leaf] = self._return(number) + self._comment(note)
         return self._branches(rules.tree, statements)
 
-    def summed_tree(self, tree: ProgramTree) -> str:
-        """Return statements that give what a tree of an ensemble adds: one value, or else a `wide_leaf`."""
-        nodes = tree.nodes
-        leaves = zip(nodes.leaves.tolist(), nodes.value[nodes.leaves].tolist(), strict=True)
-        if nodes.width == 1:
-            return self._branches(tree, {leaf: self._return(repr(value)) for leaf, (value,) in leaves})
-        return self._branches(tree, {leaf: self._wide_leaf(values, nodes.first_score) for leaf, values in leaves})
+    def leaf_tree(self, tree_index: int) -> str:
+        """Return statements that give the number of the row's leaf, in a tree of an ensemble."""
+        tree = self._program.score_trees[tree_index]
+        leaves = self._program.leaves_by_number(tree_index)
+        leaf_values = zip(leaves.tolist(), tree.nodes.value[leaves].tolist(), strict=True)
+        statement = self._return("{}") + self._comment("adds " + ", ".join(["{:.4g}"] * tree.nodes.width))
+        statements = {leaf: statement.format(number, *values) for number, (leaf, values) in enumerate(leaf_values, 1)}
+        return self._branches(tree, statements)
 
     def answer_tree(self, lookup: Lookup) -> str:
         """Return statements that give the row's answer."""
-        statements = [self._return(self.literal(answer)) for answer in lookup.answers]
-        return self._lookup_branches(lookup, statements)
+        statements = [self._return(self._answer(lookup, answer)) for answer in lookup.answers]
+        return self._by_position(lookup.tree, statements)
 
     def position_tree(self, lookup: Lookup) -> str:
         """Return statements that give the position of the row's answer, for answers that are kept in a table."""
         statements = [self._return(position) + self._comment(note) for position, note in enumerate(lookup.notes)]
-        return self._lookup_branches(lookup, statements)
+        return self._by_position(lookup.tree, statements)
 
-    def _lookup_branches(self, lookup: Lookup, statements: Sequence[str]) -> str:
-        leaf_statements = {leaf: statements[position] for leaf, position in lookup.tree.leaf_numbers.items()}
-        return self._branches(lookup.tree, leaf_statements)
+    def override_tree(self, deciding: Deciding) -> str:
+        """Return statements that give the position of the row's outcome in `override_outcomes`."""
+        statements = []
+        for position, outcome in enumerate(deciding.override_outcomes):
+            note = f"override {outcome.override}: {outcome.decision}" if outcome else "no override"
+            statements.append(self._return(position) + self._comment(note))
+        return self._by_position(deciding.overrides, statements)
+
+    def wording_tree(self, deciding: Deciding, input_index: int) -> str:
+        """Return statements that give the position in `wordings` of what is said of an input's value."""
+        wordings = enumerate(deciding.wordings)
+        statements = [self._return(position) + self._comment(wording.text) for position, wording in wordings]
+        return self._by_position(deciding.wording_trees[input_index], statements)
+
+    def _answer(self, lookup: Lookup, answer: Answer) -> str:
+        if answer is None and lookup.kind == "integer":
+            return self._language.no_integer or self._language.null
+        return self.literal(answer)
+
+    def _by_position(self, tree: ProgramTree, statements: Sequence[str]) -> str:
+        return self._branches(tree, {leaf: statements[position] for leaf, position in tree.leaf_numbers.items()})
 
     def _return(self, value: object) -> str:
         return self._language.return_line.format(value=value)
 
     def _comment(self, text: str) -> str:
         return self._language.comment.format(text=comment(text))
-
-    def _wide_leaf(self, values: list[float], first_score: int) -> str:
-        language = self._language
-        terms = [language.leaf_term.format(index=index, value=value) for index, value in enumerate(values, first_score)]
-        return language.wide_leaf.format(terms=language.leaf_term_separator.join(terms))
 
     def _branches(self, tree: ProgramTree, leaf_statements: Mapping[int, str]) -> str:
         return "\n".join(self._lines(tree, leaf_statements))
@@ -195,93 +178,3 @@ class SourceWriter:
                 yield indent + self._test_line(line, test, indent)
             elif language.end_line:
                 yield indent + language.end_line
-
-    # Tests
-
-    def is_among(self, value: str, numbers: Sequence[float]) -> str:
-        """Return the test that a value is one of some numbers, for a statement at the top level of a function."""
-        return self._join(self._among(value, numbers), self._language.either, self._language.indent)
-
-    def _test_line(self, line: str, test: SplitTest, indent: str) -> str:
-        if isinstance(test, MissingTest):
-            return line.format(test=self._missing_test(test.input_index, test.missing_passes))
-        if isinstance(test, CategoryTest):
-            return line.format(test=self._category_test(test, indent))
-        if isinstance(test, SpecialCodeTest):
-            return line.format(test=self._special_code_test(test, indent))
-        if test.excluded or test.included:
-            return line.format(test=self._test_with_exceptions(test, indent))
-        return self._threshold_line(line, test)
-
-    def _special_code_test(self, test: SpecialCodeTest, indent: str) -> str:
-        language = self._language
-        terms = self._among(self.values[test.input_index], test.codes, test.is_negated)
-        # NaN equals no code, so it passes a negated test by itself, and fails the other kind.
-        if test.missing_passes is not None and test.missing_passes != test.is_negated:
-            terms.append(self._missing_test(test.input_index, test.missing_passes))
-        return self._join(terms, language.both if test.is_negated else language.either, indent)
-
-    def _test_with_exceptions(self, test: ThresholdTest, indent: str) -> str:
-        language, value = self._language, self.values[test.input_index]
-        comparison = f"{value} {test.operator} {self.number(test.threshold)}"
-        amounts = self._join([comparison, *self._among(value, test.excluded, is_negated=True)], language.both, indent)
-        others = self._among(value, test.included)
-        if test.missing_passes:
-            others.append(self._missing_test(test.input_index, missing_passes=True))
-        if test.excluded and others:
-            amounts = f"({amounts})"
-        return self._join([amounts, *others], language.either, indent)
-
-    def _among(self, value: str, numbers: Sequence[float], is_negated: bool = False) -> list[str]:
-        """Return terms of which one holds if the value is among the numbers. If negated, all hold if it is not."""
-        language = self._language
-        items = [self.number(number) for number in numbers]
-        set_phrase = language.not_in_set if is_negated else language.in_set
-        if set_phrase and len(items) > 1:
-            return [set_phrase.format(x=value, items=", ".join(items))]
-        comparison = language.unequal if is_negated else language.equal
-        return [f"{value} {comparison} {item}" for item in items]
-
-    def _threshold_line(self, line: str, test: ThresholdTest) -> str:
-        value, threshold = self.values[test.input_index], self.number(test.threshold)
-        if not test.missing_passes:
-            return line.format(test=f"{value} {test.operator} {threshold}")
-        # NaN fails the opposite comparison too, so that one's negation passes it.
-        negated = self._language.negation.format(test=f"{value} {OPPOSITE[test.operator]} {threshold}")
-        meaning = self._language.comment.format(text=f"{_OPERATOR_WORDS[test.operator]}, or missing")
-        return line.format(test=negated) + meaning
-
-    def _missing_test(self, input_index: int, missing_passes: bool) -> str:
-        language, input = self._language, self._program.inputs[input_index]
-        phrase = language.is_missing if missing_passes else language.is_present
-        category_phrase = language.is_missing_category if missing_passes else language.is_present_category
-        if input.is_categorical and category_phrase:
-            phrase = category_phrase
-        return self.phrase(phrase, x=self.values[input_index])
-
-    def _category_test(self, test: CategoryTest, indent: str) -> str:
-        language, value = self._language, self.values[test.input_index]
-        items = [self.categories[test.input_index][position] for position in test.positions]
-        if not items:
-            return language.booleans[test.is_negated]
-
-        set_phrase = language.not_in_set if test.is_negated else language.in_set
-        if set_phrase and (len(items) > 1 or test.lists_missing):
-            if test.lists_missing:
-                items.append(language.null)
-            return set_phrase.format(x=value, items=", ".join(items))
-
-        comparison = language.unequal if test.is_negated else language.equal
-        terms = [f"{value} {comparison} {item}" for item in items]
-        if test.lists_missing:
-            terms.append(self._missing_test(test.input_index, missing_passes=not test.is_negated))
-        return self._join(terms, language.both if test.is_negated else language.either, indent)
-
-    def _join(self, terms: list[str], operator: str, indent: str) -> str:
-        """Return the terms with the operator between them, on several lines if they are many or long."""
-        if not self._language.breaks_tests:
-            return f" {operator} ".join(terms)
-        are_short = sum(map(len, terms[:_TERMS_PER_LINE])) < _WIDEST_TERMS
-        per_line = _TERMS_PER_LINE if are_short else 1
-        lines = [f" {operator} ".join(terms[start : start + per_line]) for start in range(0, len(terms), per_line)]
-        return f"\n{indent}{self._language.indent * 2}{operator} ".join(lines)

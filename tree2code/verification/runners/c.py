@@ -1,7 +1,7 @@
 """Compiles generated C with the machine's compiler, and runs it through cffi."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,27 +16,33 @@ from tree2code.analysis.user_values import user_values
 from tree2code.backends import Options
 from tree2code.backends.languages.c import INPUT_MACRO, C
 from tree2code.backends.languages.writer import SourceWriter
-from tree2code.backends.lowering import program_of
+from tree2code.backends.program import Program
 from tree2code.backends.rendering import render
+from tree2code.engines.c_columns import COLUMN_FUNCTIONS, CellReader, declarations
 from tree2code.engines.compilers import LIBRARY_SUFFIX, build_library, compiler_version, find_compiler
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import UNSEEN, Floats, Ints, Model
-from tree2code.ir.decisions import DECISION_COLUMNS
 from tree2code.ir.values import category_text
 from tree2code.tables.encoding import encode_column
 from tree2code.tables.frames import as_column
-from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
+from tree2code.verification.runners.code import ROWS_FOR_EACH_FUNCTION, CodeRunner, Columns, TreeAnswers, agreed
+from tree2code.verification.runners.runner import Answers, RunnerLoaders
 
+# Arrays are passed as bytes.
 _HARNESS = """
-void harness_one_by_one(double *, size_t, double *, double *, int *, int *);
-void harness_batch(double *, size_t, double *, double *, int *, int *);
-void harness_tree(size_t, double *, size_t, double *);
-void harness_texts(double *, size_t, uintptr_t *);
+void harness_one_by_one(char *, size_t, char *, char *, char *, char *);
+void harness_batch(char *, size_t, char *, char *, char *, char *);
+void harness_decide_one_by_one(char *, size_t, char *, char *);
+void harness_decide_batch(char *, size_t, char *, char *);
+void harness_decide_on_sums(char *, size_t, char *, char *, char *, char *);
+void harness_link(char *, size_t, char *, char *);
+void harness_tree(char *, size_t, size_t, char *, char *, char *);
 double harness_code(int, char *);
 extern double harness_constants[];
 extern char *harness_labels[];
 """
 _BATCH_SIZES = (1, 2, 7, 9, 31, 67, 257, 1031)  # none fills a block, so the ragged ends are run too
+_BATCH_ENDS = np.cumsum(_BATCH_SIZES).tolist()
 
 
 def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
@@ -45,19 +51,21 @@ def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     return {file: partial(CRunner, model, folder / file, options, fast=False, flags=["-O0"])}
 
 
-def _constants(model: Model, name: str) -> dict[str, float]:
+def _constants(model: Model, program: Program, name: str) -> dict[str, float]:
     """Return every number that the header should define, by its macro."""
     numbers: dict[str, float] = {
         "N_FEATURES": len(model.features),
         "N_SCORES": model.n_scores,
         "N_OUTPUTS": model.n_outputs,
+        "N_TREES": len(model.trees),
         "MISSING": math.nan,
         "UNSEEN": UNSEEN,
     }
     if model.positive is not None:
         numbers["POSITIVE_CLASS"] = model.positive
+    if program.contributions:
+        numbers["CONTRIBUTION_BASE"] = model.contribution_tables.base
     constants = {f"{name.upper()}_{suffix}": value for suffix, value in numbers.items()}
-    program = program_of(model)
     writer = SourceWriter(C, program, name)
     for index, input in enumerate(program.inputs):
         constants[writer.phrase(INPUT_MACRO, input)] = index
@@ -75,24 +83,30 @@ class _Results(NamedTuple):
     rule_ids: Ints
 
 
-class CRunner(Runner):
+class CRunner(CodeRunner):
     """Runs a C file through a harness, which includes it and so can reach its static functions."""
 
-    reads_text = True
-
     def __init__(self, model: Model, file: Path, options: Options, fast: bool, flags: list[str]) -> None:
-        self._model = model
+        super().__init__(model, options)
         self._ffi = FFI()
-        self._ffi.cdef(_HARNESS)
-        constants = _constants(model, options.name)
+        self._ffi.cdef(_HARNESS + declarations(COLUMN_FUNCTIONS))
+        self._cell_reader = CellReader(self._ffi, self._program)
+        constants = _constants(model, self._program, options.name)
         harness = render(
-            "verification/harness.c.j2", model=model, name=options.name, file=file.name, fast=fast, constants=constants
+            "verification/harness.c.j2",
+            model=model,
+            program=self._program,
+            name=options.name,
+            file=file.name,
+            fast=fast,
+            constants=constants,
+            runs_on_sums=self.runs_on_sums,
         )
         self._library = self._load(harness, [*flags, "-Werror=implicit-function-declaration", f"-I{file.parent}"])
         self.engine = compiler_version(find_compiler())
         defined = dict(zip(constants, self._library.harness_constants[0 : len(constants)], strict=True))
         self.findings = [
-            f"{macro} is {defined[macro]:g} in {options.name}.h, and {expected:g} in the model."
+            f"{macro} is {defined[macro]:.17g} in {options.name}.h, and {expected:.17g} in the model."
             for macro, expected in constants.items()
             if not np.array_equal(defined[macro], expected, equal_nan=True)
         ]
@@ -122,12 +136,25 @@ class CRunner(Runner):
                 as_read[:, index] = encode_column(feature, as_column(texts))
         return self._answers(as_read)
 
-    def run_tree(self, tree: int, rows: Floats) -> Floats:
+    def run_on_sums(self, rows: Floats, raw: Floats, contributions: Floats) -> Answers:
+        raw, contributions = np.ascontiguousarray(raw), np.ascontiguousarray(contributions)
+        outputs, classes = np.full((len(rows), 2), np.nan), np.zeros(len(rows), np.intc)
+        self._fill(self._library.harness_link, raw, [outputs, classes])
+        columns = {}
+        if self._program.deciding:
+            function = self._library.harness_decide_on_sums
+            columns = self._outcomes(function, self._with_file_codes(rows), sums=[raw, contributions])
+        return self._with_one_probability(Answers(classes=classes, outputs=dict(enumerate(outputs.T))), columns)
+
+    def _run_one_tree(self, tree_index: int, rows: Floats) -> TreeAnswers:
         rows = self._with_file_codes(rows)
-        scores = np.zeros((len(rows), self._model.n_scores))
-        self._library.harness_tree(tree, self._pointer(rows), len(rows), self._pointer(scores))
-        first_score = self._model.trees[tree].first_score
-        return scores[:, first_score : first_score + self._model.trees[tree].width]
+        scores, numbers = np.zeros((len(rows), self._model.n_scores)), np.zeros(len(rows), np.intc)
+        contributions = np.full(rows.shape if self._program.contributions else 0, np.nan)
+        arrays = map(self._pointer, (scores, numbers, contributions))
+        self._library.harness_tree(self._pointer(rows), len(rows), tree_index, *arrays)
+        tree = self._model.trees[tree_index]
+        values = scores[:, tree.first_score : tree.first_score + tree.width]
+        return TreeAnswers(values, numbers, contributions if self._program.contributions else None)
 
     def close(self) -> None:
         self._ffi.dlclose(self._library)
@@ -135,17 +162,51 @@ class CRunner(Runner):
     def _answers(self, rows: Floats) -> Answers:
         """Return the file's answers. Where its one-row and batch functions differ, the answer is NaN or -1."""
         model = self._model
-        one_by_one = self._call(self._library.harness_one_by_one, rows, batch_ends=[])
-        batched = self._call(self._library.harness_batch, rows, batch_ends=np.cumsum(_BATCH_SIZES).tolist())
+        one_by_one = self._results(self._library.harness_one_by_one, rows)
+        batched = self._results(self._library.harness_batch, rows, _BATCH_ENDS)
         outputs = np.where(batched.outputs == one_by_one.outputs, batched.outputs, np.nan)
         classes = np.where(batched.classes == one_by_one.classes, batched.classes, -1)
-        return Answers(
+        answers = Answers(
             rule_ids=one_by_one.rule_ids if model.is_single_tree else None,
             classes=np.where(np.isin(classes, self._well_labelled_classes()), classes, -1) if model.classes else None,
             raw=np.where(batched.scores == one_by_one.scores, batched.scores, np.nan),
             outputs=dict(enumerate(outputs.T)),
-            columns=self._texts(rows) if model.decisions else {},
         )
+        return self._with_one_probability(answers, self._columns(rows))
+
+    def _columns(self, rows: Floats) -> Columns:
+        """Return the outputs of the file's other functions."""
+        library, program = self._library, self._program
+        columns = {}
+        if program.deciding:
+            batched = self._outcomes(library.harness_decide_batch, rows, _BATCH_ENDS)
+            columns = agreed(batched, self._outcomes(library.harness_decide_one_by_one, rows))
+            columns = agreed(columns, self._by_function(rows[:ROWS_FOR_EACH_FUNCTION]))
+        elif program.lookups:
+            columns = self._by_function(rows)
+        if program.contributions:
+            contributions = np.full(rows.shape, np.nan)
+            self._fill(library.contributions_of_rows, rows, [contributions])
+            columns |= self._contribution_columns(contributions)
+        if self._checks_leaves(len(rows)):
+            leaves = np.zeros((len(rows), len(self._model.trees)), np.intc)
+            self._fill(library.leaves_of_rows, rows, [leaves])
+            columns |= self._leaf_columns(leaves)
+        return columns
+
+    def _by_function(self, rows: Floats) -> Columns:
+        """Return the policy's outputs, each from its own function."""
+        cells = self._cell_reader.blank_cells(len(rows))
+        self._fill(self._library.cells_by_function, rows, [cells])
+        return self._cell_reader.columns(cells)
+
+    def _outcomes(
+        self, function: Any, rows: Floats, batch_ends: Sequence[int] = (), sums: Sequence[Floats] = ()
+    ) -> Columns:
+        """Return each field of the outcomes that a function of the harness gets."""
+        cells, numbers = self._cell_reader.blank_cells(len(rows)), np.full((len(rows), 2), np.nan)
+        self._fill(function, rows, [*sums, cells, numbers], batch_ends)
+        return self._cell_reader.columns(cells) | {"probability": numbers[:, 0], "raw_score": numbers[:, 1]}
 
     def _well_labelled_classes(self) -> list[int]:
         """Return the classes whose label in the header is the model's, as far as a C string can hold it."""
@@ -153,36 +214,24 @@ class CRunner(Runner):
         in_header = self._library.harness_labels
         return [index for index, label in enumerate(labels) if self._ffi.string(in_header[index]) == label]
 
-    def _texts(self, rows: Floats) -> dict[str, Any]:
-        """Return the decision and the reasons. The harness gives their addresses, of which few are distinct."""
-        addresses = np.zeros((len(rows), len(DECISION_COLUMNS)), np.uintp)
-        buffer = self._ffi.from_buffer("uintptr_t[]", addresses.data)
-        self._library.harness_texts(self._pointer(rows), len(rows), buffer)
-        distinct, positions = np.unique(addresses, return_inverse=True)
-        texts = np.array([self._text_at(address) for address in distinct.tolist()], object)
-        return dict(zip(DECISION_COLUMNS, texts[positions.reshape(addresses.shape)].T, strict=True))
-
-    def _text_at(self, address: int) -> str | None:
-        if not address:
-            return None
-        text = self._ffi.string(self._ffi.cast("char *", address))
-        assert isinstance(text, bytes)
-        return text.decode(errors="replace")
-
-    def _call(self, function: Any, rows: Floats, batch_ends: list[int]) -> _Results:
+    def _results(self, function: Any, rows: Floats, batch_ends: Sequence[int] = ()) -> _Results:
         results = _Results(
             outputs=np.full((len(rows), self._model.n_outputs), np.nan),
             scores=np.full((len(rows), self._model.n_scores), np.nan),
             classes=np.zeros(len(rows), np.intc),
             rule_ids=np.zeros(len(rows), np.intc),
         )
-        for start, stop in pairwise([0, *batch_ends, None]):
-            batch = rows[start:stop]
-            function(self._pointer(batch), len(batch), *(self._pointer(array[start:stop]) for array in results))
+        self._fill(function, rows, results, batch_ends)
         return results
 
+    def _fill(self, function: Any, rows: Floats, arrays: Sequence[Any], batch_ends: Sequence[int] = ()) -> None:
+        """Call a function on each batch of the rows, with the same part of each array."""
+        for start, stop in pairwise([0, *batch_ends, None]):
+            batch = rows[start:stop]
+            function(self._pointer(batch), len(batch), *(self._pointer(array[start:stop]) for array in arrays))
+
     def _pointer(self, array: Any) -> Any:
-        return self._ffi.from_buffer("double[]" if array.dtype == np.float64 else "int[]", array)
+        return self._ffi.from_buffer(array)
 
     def _with_file_codes(self, rows: Floats) -> Floats:
         """Return the rows with each category's text coded by the file's own function."""
