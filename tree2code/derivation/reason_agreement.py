@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tree2code.analysis.node_means import exact_contributions
+from tree2code.analysis.node_means import exact_contributions, rows_left_for_checking
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.ir.contributions import sum_contributions
@@ -21,7 +21,7 @@ def measure_reason_agreement(model: Model, development: Sample) -> ReasonAgreeme
     by_score = model.decisions.by_score if model.decisions else None
     if by_score is None:
         return None
-    rows = development.at_most(_MOST_ROWS_TO_SCORE)
+    rows = rows_left_for_checking(model, development).at_most(_MOST_ROWS_TO_SCORE)
     n_rows = int(np.clip(_NODES_TIMES_ROWS // sum(map(len, model.trees)), _FEWEST_ROWS, _MOST_ROWS))
     declined = rows.subset(model.class_indices(model.raw_scores(rows.encoded)) == model.positive).at_most(n_rows)
     if not len(declined.encoded):

@@ -303,7 +303,7 @@ class Finding(_Frozen, frozen=True):
 class ReasonAgreement(_Frozen, frozen=True):
     """How an ensemble's reasons, which are looked up by leaf, compare with each row's own exact Shapley values."""
 
-    rows: int  # those that were compared, all of them with a score that declines
+    rows: int  # those that were compared: their scores decline, and the look-up was not fitted on them
     same_first: float  # the share whose first reason is their exact first factor
     first_among_four: float  # the share whose exact first factor is one of their reasons
 
