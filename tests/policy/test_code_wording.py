@@ -85,7 +85,7 @@ def test_a_rule_of_codes_alone_shows_no_reason_about_amounts(wordings, expected,
 
 def test_setting_codes_apart_says_nothing_of_how_high_an_amount_is():
     train_on({-9: 10, -8: 10, 1: 70, 2: 70, 99: 10}, INPUT + MEANINGS)
-    assert answers(1, 2) == [["DECLINE", "x is in a range of higher risk"]] * 2
+    assert answers(1, 2) == [["DECLINE", 'x is not "no record" or "no trades" or "never"']] * 2
 
 
 def override(decision, test, reason="reason = 'Policy'"):

@@ -8,9 +8,9 @@ from an input is the sum of that input's numbers over the row's leaves, added fr
     tree 2, its leaf 1         +0.25     -0.05
     the row                    +0.65     +0.05     with the base of -1.50, its raw score is -0.80
 
-The model stores the mean Shapley values of the rows at some nodes (analysis/node_means.py). Any other node takes its
-parent's numbers, and adds the change in the mean value to the input that the parent tests. That serves the leaves which
-no row reached, and keeps the file of a deep forest small.
+The model stores the numbers of some nodes, which analysis/node_means.py measures on rows. Any other node starts from
+its parent's, and shares the change in the mean value among the inputs on its path. That serves the leaves which no row
+reached, and keeps the file of a deep forest small.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tree2code.ir.arrays import Floats, Ints
+from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import NodeMeans
 from tree2code.ir.tree import LEAF, Tree, parent_nodes
 
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from tree2code.ir.model import Model
 
 _COVER_OF_EMPTY_LEAF = 1e-9  # so that a node which no row reached still has a mean
+# Gauss-Legendre quadrature from 0 to 1, written out so that every platform has the same numbers
+_POINTS = (0.0694318442, 0.3300094782, 0.6699905218, 0.9305681558)
+_WEIGHTS = (0.1739274226, 0.3260725774, 0.3260725774, 0.1739274226)
 
 
 class LeafTable(NamedTuple):
@@ -90,18 +93,53 @@ def _leaf_table(model: "Model", tree: Tree, stored: NodeMeans) -> LeafTable:
     values[np.ix_(is_stored, stored_columns)] = np.reshape(stored.means, (len(stored.nodes), len(stored.inputs)))
 
     wanted_sums = mean_scores(model, tree) - stored.base
-    parents = parent_nodes(tree)
-    for nodes in list(tree.levels())[1:]:
-        heirs = nodes[~is_stored[nodes]]
-        values[heirs] = values[parents[heirs]]
-        # A stored leaf misses its sum only by the rounding of its means, which its largest number makes up.
-        tested_above = np.searchsorted(inputs, tree.feature[parents[nodes]])
-        columns = np.where(is_stored[nodes], np.abs(values[nodes]).argmax(axis=1), tested_above)
-        shortfalls = wanted_sums[nodes] - values[nodes].cumsum(axis=1)[:, -1]  # `sum` would add out of order
-        adjusted = values[nodes, columns] + shortfalls
-        is_leaf = tree.feature[nodes] == LEAF
-        values[nodes, columns] = np.where(is_leaf, adjusted, adjusted.round(stored.decimals))
+    leaves = tree.leaves
+    if not is_stored[leaves].all():
+        _inherit(tree, inputs, values, is_stored, wanted_sums)
+        values = values.round(stored.decimals)
+    # A leaf now misses its sum only by rounding, which its largest number makes up.
+    values[leaves, np.abs(values[leaves]).argmax(axis=1)] += wanted_sums[leaves] - _row_sums(values[leaves])
     return _without_idle_inputs(tree, inputs.tolist(), values)
+
+
+def _inherit(tree: Tree, inputs: Ints, values: Floats, is_stored: Bools, wanted_sums: Floats) -> None:
+    """Fill in the values of the nodes that are not stored, from the root down."""
+    assert tree.counts is not None
+    covers = covers_of(tree, tree.counts.rows)
+    parent_of = parent_nodes(tree)
+    passing = np.ones(values.shape)  # by node and input: the share of the rows that pass the path's tests of it
+    for nodes in list(tree.levels())[1:]:
+        parents = parent_of[nodes]
+        tested = np.searchsorted(inputs, tree.feature[parents])
+        passing[nodes] = passing[parents]
+        passing[nodes, tested] *= covers[nodes] / covers[parents]
+
+        is_heir = ~is_stored[nodes]
+        inherited = values[parents[is_heir]]
+        changes = wanted_sums[nodes[is_heir]] - _row_sums(inherited)
+        shares = _shares_of_a_split(passing[parents[is_heir]], tested[is_heir])
+        values[nodes[is_heir]] = inherited + changes[:, None] * shares
+
+
+def _shares_of_a_split(passing: Floats, tested: Ints) -> Floats:
+    """Return each input's Shapley share of the change that a split makes, for several splits.
+
+    The change needs the tested input, and all the inputs above it on the path. The fewer rows pass one of those, the
+    larger its share. This is the integral in analysis/tree_shap.py, for a row that passes every test.
+    """
+    of_tested = np.arange(len(tested)), tested
+    failing = 1 - passing
+    failing[of_tested] = 0
+    shares = np.zeros(passing.shape)
+    for point, weight in zip(_POINTS, _WEIGHTS, strict=True):
+        factors = 1 - (1 - point) * failing
+        shares += weight * point * factors.cumprod(axis=1)[:, -1:] * failing / factors
+    shares[of_tested] = 1 - _row_sums(shares)
+    return shares
+
+
+def _row_sums(values: Floats) -> Floats:
+    return values.cumsum(axis=1)[:, -1]  # `sum` would add out of order
 
 
 def _without_idle_inputs(tree: Tree, inputs: list[int], values: Floats) -> LeafTable:

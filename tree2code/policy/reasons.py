@@ -135,7 +135,7 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
     if declines_no_row(model, leaf, region):  # it has no reason to decline with
         return RuleDecision(policy.decision.refer)
     factors = factors_of(model, leaf)[:MAX_REASONS]
-    _check_reasons_exist(policy, model.rule_numbers[leaf], factors)
+    _check_reasons_exist(model, policy, model.rule_numbers[leaf], factors)
 
     reasons = []
     special_cases: list[SpecialCase] = []
@@ -150,12 +150,14 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
     return _absorb_covering_cases(decline, region, policy)
 
 
-def _check_reasons_exist(policy: Policy, rule_number: int, factors: Sequence[Factor]) -> None:
+def _check_reasons_exist(model: Model, policy: Policy, rule_number: int, factors: Sequence[Factor]) -> None:
     """Refuse a declining rule that has no factor, or that has one for which the policy gives no wording."""
     if not factors:
+        approves_some = not all(predicts_positive(model, leaf) for leaf in model.only_tree.leaves.tolist())
+        may_change_reference = approves_some and policy.decision.reference == "all"
         raise Tree2CodeError(
             f"Rule {rule_number} declines, and no input puts it above the reference group, so it has no reason. "
-            'Raise the cut-off, or set reference = "marginal".'
+            + ('Raise the cut-off, or set reference = "marginal".' if may_change_reference else "Raise the cut-off.")
         )
     for factor in factors:
         column = factor.inputs[0]
@@ -259,6 +261,9 @@ def without_codes(conditions: Sequence[Condition], codes: Collection[float]) -> 
 def neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> str:
     """Return a reason that names the input, and claims only that its value meets the rule's condition."""
     label = label_of(policy, feature)
+    if isinstance(condition, Interval) and condition.exceptions and _is_unbounded(condition):
+        codes = (_code_in_words(policy, feature, code) for code in sorted(condition.exceptions))
+        return f"{label} is not {' or '.join(codes)}"
     if isinstance(condition, Members):
         admits_every_value = len(condition.positions) == len(feature.categories)
         subset = "group"
@@ -266,6 +271,15 @@ def neutral_wording(policy: Policy, feature: Feature, condition: Condition) -> s
         admits_every_value = condition == Interval(missing=condition.missing)
         subset = "range"
     return f"{label} is not blank" if admits_every_value else f"{label} is in a {subset} of higher risk"
+
+
+def _is_unbounded(interval: Interval) -> bool:
+    return interval.above is None and interval.at_most == math.inf
+
+
+def _code_in_words(policy: Policy, feature: Feature, code: float) -> str:
+    meaning = special_codes_of(policy, feature).get(code)
+    return words.quoted(meaning) if meaning else words.number(code)
 
 
 def _absorb_covering_cases(decline: RuleDecision, region: Region, policy: Policy) -> RuleDecision:
