@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -203,6 +204,14 @@ def test_a_policy_that_is_edited_in_the_file_must_be_derived_again(ensemble, tmp
     assert (
         tree2code.load(path, ensemble.frame, target="outcome").cutoff == ensemble.convert(decision={key: after}).cutoff
     )
+
+
+def test_the_source_is_compared_with_the_trees_whatever_the_policy(ensemble):
+    model = ensemble.convert(decision={"calibration": "isotonic", "cutoff": 0.3})
+    report = tree2code.verify(model, ensemble.X[:50], to="python", source=ensemble.fitted)
+    assert report.ok and "before its calibration and cut-off" in str(report)
+    other = clone(ensemble.fitted).fit(ensemble.X, ensemble.frame.outcome)
+    assert not tree2code.verify(model, ensemble.X[:50], to="python", source=other).ok
 
 
 def test_a_policy_that_only_describes_inputs_gives_an_ensemble_no_decisions(boosted):

@@ -69,7 +69,8 @@ def run_trial(model: Model, loaders: RunnerLoaders, real_rows: Iterable[Floats] 
         for rows in progress(_merge_batches(real_rows), "Verifying real rows"):
             trial.run_real_rows(rows)
     distinct_findings = dict.fromkeys(finding for runner, _ in runners for finding in runner.findings)
-    return Report(results, trial.coverage, list(distinct_findings))
+    distinct_notes = dict.fromkeys(note for runner, _ in runners for note in runner.notes)
+    return Report(results, trial.coverage, list(distinct_findings), notes=list(distinct_notes))
 
 
 def record_comparisons(
@@ -245,9 +246,10 @@ class _Trial:
         expected_for_all = reference_answers(self._model, rows)
 
         def run_and_compare(runner: Runner, batch: Floats, positions: Ints) -> Iterator[Comparison]:
-            expected = expected_for_all if batch is rows else reference_answers(self._model, batch)
+            model = runner.reference or self._model
+            expected = expected_for_all if batch is rows and model is self._model else reference_answers(model, batch)
             got = runner.run(batch) if first_real_row is None else runner.run_real(batch, first_real_row + positions)
-            return compare(self._model, expected, got)
+            return compare(model, expected, got)
 
         self._run_each(runners, rows, run_and_compare, describe_origin)
 

@@ -49,6 +49,8 @@ class ScoredRows:
         if is_leaf_column(name):
             tree_index = self._leaf_columns[name]
             return model.leaf_numbers(tree_index).take(model.walker.leaves(self._encoded, tree_index))
+        if name in model.probability_columns:
+            return self._probabilities[:, model.probability_columns[name]]
         return from_raw_scores(model, name, self.raw)
 
     def lookup_table(self, name: str) -> NDArray[Any]:
@@ -76,6 +78,10 @@ class ScoredRows:
     def raw(self) -> Floats:
         """The raw scores."""
         return self._model.raw_scores(self._encoded) if self._given_raw is None else self._given_raw
+
+    @cached_property
+    def _probabilities(self) -> Floats:
+        return self._model.outputs(self.raw)
 
     @cached_property
     def _leaves(self) -> Ints:

@@ -41,6 +41,8 @@ class Runner(ABC):
 
     engine: str  # what runs the file, such as "SQLite 3.45.3"
     findings: Sequence[str] = ()  # differences from the model that no row would show, such as a wrong constant
+    notes: Sequence[str] = ()  # what a reader of the report should know of how it was compared
+    reference: Model | None = None  # the model that it should agree with, if that is not the one being verified
     # Whether each rule repeats the conditions of its whole path, so that the edges of every rule need rows too.
     restates_paths = False
     # Whether `run_tree` works. If so, each tree of an ensemble is run alone on all the rows derived for it.

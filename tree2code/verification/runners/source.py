@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -59,6 +60,9 @@ class SourceRunner(Runner):
         self._order = find_inputs(source_names, model_names, self._imported.model.named and model.named, "The model")
         self._tables = SourceTables(model, self._imported, self._order, self._library, self._is_booster)
         self._rejected = self._find_rejected_values()
+        self.reference = _before_deciding(model, self._imported.model)
+        if self.reference:
+            self.notes = ["The source is compared with the model as it is before its calibration and cut-off."]
 
     def accepts(self, rows: Floats) -> Bools:
         """Return which rows hold none of the values that the source rejects."""
@@ -184,6 +188,15 @@ class SourceRunner(Runner):
             description["feature_types"] = getattr(booster, "feature_types", None)
         missing = missing_value(wrapper_settings(booster.attr("scikit_learn")))
         return library("xgboost").DMatrix(table, missing=missing, enable_categorical=True, **description)
+
+
+def _before_deciding(model: Model, as_read: Model) -> Model | None:
+    """Return an ensemble without the calibration and the cut-off that it was given after its import, if it has any."""
+    if model.is_single_tree or model.provenance.data is None or model.n_scores != as_read.n_scores:
+        return None
+    if model.curve is None and model.cutoff == as_read.cutoff:
+        return None
+    return replace(model, curve=None, cutoff=as_read.cutoff, policy=None, decisions=None, seal=None)
 
 
 def _as_columns(values: Any, n_rows: int) -> Floats:
