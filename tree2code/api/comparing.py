@@ -10,8 +10,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
-from tree2code.reports.changes import Changes, compare_models, compare_rows, describe_changes
-from tree2code.tables import read_scoring
+from tree2code.reports.changes import Changes, compare_models, compare_rows, describe_changes, line_up, read_for_both
 from tree2code.tables.source import STANDARD_INPUT
 
 
@@ -44,25 +43,34 @@ def diff(
     data: Data = None,
     *,
     target: Column = None,
+    weight: Column = None,
     trust_pickle: Switch = False,
     **options: Unpack[ReadOptions],
 ) -> Diff:
-    """Say what changed between two models. Real rows add the swap sets, and the figures side by side."""
-    return Diff(compare(as_model(old, trust_pickle), as_model(new, trust_pickle), data, target, options))
+    """Say what changed between two models, or compare a champion with a challenger.
+
+    Real rows add the figures side by side, and the swap sets at the models' own cut-offs and at an equal approval rate.
+    """
+    old, new = as_model(old, trust_pickle), as_model(new, trust_pickle)
+    changes = compare(old, new, data, target, options, weight)
+    if changes.regions is None and changes.rows is None:
+        raise Tree2CodeError("Ensembles can be compared only on rows. Pass --data.")
+    return Diff(changes)
 
 
-def compare(old: Model, new: Model, data: Data, target: str | None, options: ReadOptions) -> Changes:
+def compare(
+    old: Model, new: Model, data: Data, target: str | None, options: ReadOptions, weight: str | None = None
+) -> Changes:
     """Return the changes in the rules and, if there is data, in how its rows are decided."""
-    changes = compare_models(old, new)
+    changes = compare_models(old, new, has_rows=data is not None)
     if data is None:
-        if changes.regions is None:
-            raise Tree2CodeError("Ensembles can be compared only on rows. Pass --data.")
+        if weight:
+            raise Tree2CodeError("--weight names a column of real rows. Pass --data.")
         return changes
     source = as_source(data, options)
     if source.path == STANDARD_INPUT:
         raise Tree2CodeError("Each model reads the rows in its own way, so they must be in a file. Give its path.")
-    new_with_target = replace(new, target=target or new.target or old.target)
-    old_rows = read_scoring(source, old)
-    new_rows = read_scoring(source, new_with_target, target="required" if target else "optional")
-    notify(new_rows.notices)
-    return replace(changes, rows=compare_rows(old, new, old_rows.encoded, new_rows.encoded, new_rows.target))
+    lineup = line_up(old, new)
+    rows, notices = read_for_both(source, old, new, lineup, target, weight)
+    notify(notices)
+    return replace(changes, rows=compare_rows(old, new, lineup, rows))

@@ -278,10 +278,11 @@ def monitor(as_json: bool, **arguments: Any) -> None:
 @click.argument("new", type=options.PATH)
 @options.data_option("Real rows, for swap sets and figures side by side.")
 @options.target
+@options.weight
 @options.trust_pickle
 @options.json
 def diff(as_json: bool, **arguments: Any) -> None:
-    """Say what changed between two models. Exits with 1 if they decide differently.
+    """Compare two models: trees, ensembles or one of each. Exits with 1 if they decide differently.
 
     \b
     Example:

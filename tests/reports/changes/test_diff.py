@@ -13,12 +13,17 @@ import tree2code
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.regions import meets
 from tree2code.reports import changes
+from tree2code.reports.changes.answers import answerers
 from tree2code.reports.changes.regions import find_differences, label_with_answers
 from tree2code.reports.changes.shared_inputs import with_shared_inputs
 
 A, B = Feature("a", whole=True), Feature("b", whole=True)
 NUMBERS = [*np.arange(-0.5, 9.6, 0.5), None]
 GRID = pd.DataFrame(product(NUMBERS, NUMBERS, ["x", "y", "z", "w", "new", None]), columns=["a", "b", "job"])
+
+
+def labelled_trees(old, new, shared):
+    return [label_with_answers(answerer, shared) for answerer in answerers(old, new, changes.line_up(old, new))]
 
 
 def test_inputs_are_compared_by_how_they_read_a_cell():
@@ -41,7 +46,7 @@ def test_the_regions_are_exactly_where_brute_force_finds_a_difference(seed):
     shared = with_shared_inputs(old, new)
     encoded, covered = shared.encode(GRID), np.zeros(len(GRID), int)
     was, now = old.predict(GRID), new.predict(GRID)
-    found = list(find_differences(shared, label_with_answers(old, shared, None), label_with_answers(new, shared, None)))
+    found = list(find_differences(shared, *labelled_trees(old, new, shared)))
     for region, before, after in found:
         inside = np.ones(len(GRID), bool)
         for at, condition in region.items():
@@ -134,7 +139,7 @@ def test_models_that_differ_in_their_codes_and_missing_numbers_are_compared_exac
     values = np.array([np.nan, -9, -8, 99, *np.arange(-30, 30) / 10])
     prepared = shared.features[0].prepare(values)
     times_found = np.zeros(len(values), int)
-    labelled = [label_with_answers(model, shared, None) for model in (old, new)]
+    labelled = labelled_trees(old, new, shared)
     for difference in find_differences(shared, *labelled):
         times_found += meets(difference.region[0], shared.features[0], prepared)
     assert times_found.tolist() == (old.predict(values[:, None]) != new.predict(values[:, None])).tolist()

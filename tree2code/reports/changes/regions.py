@@ -16,11 +16,11 @@ import numpy as np
 
 from tree2code.analysis.probes import Prober
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Model, Tree
+from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.builder import build_tree
-from tree2code.ir.policy import DecisionPolicy
 from tree2code.ir.regions import Region, anything, regions
-from tree2code.reports.changes.answers import answers_from_scores, shared_decision_policy
+from tree2code.reports.changes.answers import Answerer, answerers
+from tree2code.reports.changes.classes import Lineup
 from tree2code.reports.changes.results import ChangedRegion
 from tree2code.reports.changes.shared_inputs import on_shared_inputs
 from tree2code.wording.conditions import condition_in_words
@@ -43,11 +43,11 @@ class Difference(NamedTuple):
     new: Any
 
 
-def changed_regions(old: Model, new: Model, shared: Model) -> list[ChangedRegion]:
+def changed_regions(old: Model, new: Model, shared: Model, lineup: Lineup) -> list[ChangedRegion]:
     """Return in words every region in which two single trees decide differently. `shared` has the inputs of both."""
-    decision_policy = shared_decision_policy(old, new)
-    old_tree = label_with_answers(old, shared, decision_policy)
-    new_tree = label_with_answers(new, shared, decision_policy)
+    was, now = answerers(old, new, lineup)
+    old_tree = label_with_answers(was, shared)
+    new_tree = label_with_answers(now, shared)
     changed = []
     for difference in find_differences(shared, old_tree, new_tree):
         where = [
@@ -55,32 +55,36 @@ def changed_regions(old: Model, new: Model, shared: Model) -> list[ChangedRegion
             for feature_index, condition in difference.region.items()
             if condition != anything(shared.features[feature_index])
         ]
-        changed.append(ChangedRegion(where, difference.old, difference.new))
+        changed.append(ChangedRegion(where, was.own_word(difference.old), now.own_word(difference.new)))
         if len(changed) > _MAX_REGIONS:
             raise Tree2CodeError(f"The trees differ in over {_MAX_REGIONS:,} regions. Compare smaller trees.")
     return changed
 
 
-def have_same_outputs(old: Model, new: Model, shared: Model) -> bool:
+def have_same_outputs(old: Model, new: Model, shared: Model, lineup: Lineup) -> bool:
     """Return whether two single trees give the same probabilities, or the same value, to every possible row."""
-    differences = find_differences(shared, _label_with_outputs(old, shared), _label_with_outputs(new, shared))
+    old_outputs = old.outputs(old.node_scores)
+    new_outputs = new.outputs(new.node_scores)[:, list(lineup.new_of_old) or [0]]
+    differences = find_differences(
+        shared, _label_with_outputs(old, shared, old_outputs), _label_with_outputs(new, shared, new_outputs)
+    )
     return next(differences, None) is None
 
 
-def label_with_answers(model: Model, shared: Model, decision_policy: DecisionPolicy | None) -> LabelledTree:
+def label_with_answers(answerer: Answerer, shared: Model) -> LabelledTree:
     """Return the tree that gives a model's answers. With a policy that is its tree of decisions, overrides and all."""
+    model = answerer.model
     if model.decisions:
         tree = model.decisions.tree
-        answers = [model.decisions.outcomes[int(position)].decision for position in tree.value[:, 0]]
+        answers = answerer.meanings([model.decisions.outcomes[int(position)].decision for position in tree.value[:, 0]])
     else:
         tree = model.only_tree
-        answers = answers_from_scores(model, model.node_scores, decision_policy).tolist()
+        answers = answerer.of_scores(model.node_scores)
     return LabelledTree(on_shared_inputs(model, tree, shared), answers)
 
 
-def _label_with_outputs(model: Model, shared: Model) -> LabelledTree:
-    outputs = [tuple(of_node) for of_node in model.outputs(model.node_scores).tolist()]
-    return LabelledTree(on_shared_inputs(model, model.only_tree, shared), outputs)
+def _label_with_outputs(model: Model, shared: Model, outputs: Floats) -> LabelledTree:
+    return LabelledTree(on_shared_inputs(model, model.only_tree, shared), list(map(tuple, outputs.tolist())))
 
 
 def find_differences(shared: Model, old: LabelledTree, new: LabelledTree) -> Iterator[Difference]:

@@ -42,6 +42,20 @@ class ApprovalFigures:
     auc: float | None
 
 
+@dataclass(frozen=True)
+class EqualApproval:
+    """How the new model does when it approves as many of the rows as the old one. equal_approval.py has the method."""
+
+    approval_rate: float  # the old model's, or the nearest that the new model's overrides allow
+    bad_rate: float | None  # of the rows that the new model then approves
+    swap_ins: SwapSet
+    swap_outs: SwapSet
+    tied_rows: int  # those with the score at which the rate is reached, if they are approved only in part
+    tied_fraction: float | None  # how much of each of them is approved
+    cutoff: float  # a probability that approves those rows whole
+    approval_rate_at_cutoff: float
+
+
 class RowChanges(msgspec.Struct, frozen=True, omit_defaults=True):
     """How many real rows are decided differently. Only models of two classes have swap sets and figures."""
 
@@ -51,6 +65,19 @@ class RowChanges(msgspec.Struct, frozen=True, omit_defaults=True):
     swap_outs: SwapSet | None = None  # approved only by the old model
     old: ApprovalFigures | None = None
     new: ApprovalFigures | None = None
+    at_equal_approval: EqualApproval | None = None
+    weighted: bool = False  # rates and AUCs are by weight. Rows are always counted once each
+    opposite_orders: bool = False  # what one model finds riskier, the other finds safer
+
+
+@dataclass(frozen=True)
+class ClassPairs:
+    """How the classes were lined up. The two lists are in step."""
+
+    by: str
+    old: list[Label]
+    new: list[Label]
+    bad: Label | None  # as the new model spells it
 
 
 @dataclass(frozen=True)
@@ -62,6 +89,8 @@ class Changes:
     same_outputs: bool = False  # whether even their probabilities are always equal
     rows: RowChanges | None = None
     read_otherwise: list[str] = field(default_factory=list)  # inputs with spellings that only one model accepts
+    classes: ClassPairs | None = None
+    notes: list[str] = field(default_factory=list)  # how the models were lined up, and how they differ in kind
 
     @property
     def differ(self) -> bool:

@@ -1,78 +1,88 @@
 """Compares two models on real rows: how many are decided differently, the swap sets, and each model's figures."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tree2code.analysis.metrics import area_under_curve
-from tree2code.ir import Bools, Floats, Label, Model
-from tree2code.ir.policy import DecisionPolicy
-from tree2code.reports.changes.answers import answers_from_scores, shared_decision_policy
-from tree2code.reports.changes.results import ApprovalFigures, RowChanges, SwapSet
+from tree2code.errors import Tree2CodeError
+from tree2code.ir import Bools, Floats, Model
+from tree2code.reports.changes.answers import answerers
+from tree2code.reports.changes.classes import NAME_THE_BAD_CLASS, Lineup, knows_bad_class, positive_label
+from tree2code.reports.changes.equal_approval import at_equal_approval
+from tree2code.reports.changes.outcomes import Outcomes
+from tree2code.reports.changes.results import ApprovalFigures, RowChanges
 
-
-class _KnownOutcomes(NamedTuple):
-    """Whether each row's outcome is known, and whether it is the bad one."""
-
-    is_known: Bools
-    is_bad: Bools
-
-    def bad_rate(self, is_chosen: Bools) -> float | None:
-        is_counted = is_chosen & self.is_known
-        return float(self.is_bad[is_counted].mean()) if is_counted.any() else None
-
-    def auc(self, probabilities: Floats) -> float | None:
-        has_both_classes = 0 < self.is_bad.sum() < self.is_known.sum()
-        if not has_both_classes:
-            return None
-        return area_under_curve(probabilities[self.is_known], self.is_bad[self.is_known])
+_CLEAR_CORRELATION = 0.1
+_SIGNIFICANT_ERRORS = 3  # a correlation must also be this many standard errors from 0
 
 
-def compare_rows(old: Model, new: Model, old_rows: Floats, new_rows: Floats, target: Floats | None) -> RowChanges:
-    """Return what changes for the rows of one table, which is given as each of the two models encodes it."""
-    decision_policy = shared_decision_policy(old, new)
-    old_scores = old.raw_scores(old_rows)
-    new_scores = new.raw_scores(new_rows)
-    old_answers = _answers(old, old_rows, old_scores, decision_policy)
-    new_answers = _answers(new, new_rows, new_scores, decision_policy)
+class SharedRows(NamedTuple):
+    """The rows of one table, as each of the two models encodes them."""
+
+    old: Floats
+    new: Floats
+    target: Floats | None = None  # indices of the new model's classes; NaN where the outcome is not known
+    weights: Floats | None = None
+
+
+def compare_rows(old: Model, new: Model, lineup: Lineup, rows: SharedRows) -> RowChanges:
+    """Return what changes for the rows of one table."""
+    was, now = answerers(old, new, lineup)
+    old_scores = old.raw_scores(rows.old)
+    new_scores = new.raw_scores(rows.new)
+    old_answers = np.array(was.of_rows(rows.old, old_scores), object)
+    new_answers = np.array(now.of_rows(rows.new, new_scores), object)
     n_rows = len(old_answers)
     n_changed = int(np.sum(old_answers != new_answers))
-    if new.positive is None or not n_rows:
+    if lineup.new_bad is None or not n_rows:
         return RowChanges(n_rows, n_changed)
 
-    default_approval = decision_policy.approve if decision_policy else new.classes[1 - new.positive]
-    old_approves = old_answers == _approval(old, default_approval)
-    new_approves = new_answers == _approval(new, default_approval)
-    if target is None:
-        target = np.full(n_rows, np.nan)
-    outcomes = _KnownOutcomes(is_known=~np.isnan(target), is_bad=target == new.positive)
+    old_probabilities = old.outputs(old_scores)[:, lineup.old_bad]
+    new_probabilities = new.outputs(new_scores)[:, lineup.new_bad]
+    are_opposed = _rank_in_opposite_orders(old_probabilities, new_probabilities)
+    if are_opposed and lineup.by == "positive class":
+        _refuse_a_default_class(old, new)
+    old_approves = old_answers == was.approval
+    new_approves = new_answers == now.approval
+    target = np.full(n_rows, np.nan) if rows.target is None else rows.target
+    weights = np.ones(n_rows) if rows.weights is None else rows.weights
+    outcomes = Outcomes(~np.isnan(target), target == lineup.new_bad, weights)
     return RowChanges(
         n_rows,
         n_changed,
-        swap_ins=_swap_set(new_approves & ~old_approves, outcomes),
-        swap_outs=_swap_set(old_approves & ~new_approves, outcomes),
-        old=_approval_figures(old_approves, old.outputs(old_scores)[:, new.positive], outcomes),
-        new=_approval_figures(new_approves, new.outputs(new_scores)[:, new.positive], outcomes),
+        swap_ins=outcomes.swap_set(new_approves, old_approves),
+        swap_outs=outcomes.swap_set(old_approves, new_approves),
+        old=_approval_figures(old_approves, old_probabilities, outcomes),
+        new=_approval_figures(new_approves, new_probabilities, outcomes),
+        at_equal_approval=at_equal_approval(
+            new, lineup.new_bad, rows.new, new_scores, (old_approves, new_approves), outcomes
+        ),
+        weighted=rows.weights is not None,
+        opposite_orders=are_opposed,
     )
 
 
-def _answers(model: Model, encoded: Floats, raw_scores: Floats, decision_policy: DecisionPolicy | None) -> NDArray[Any]:
-    if model.decisions:
-        return model.decide(encoded)["decision"]
-    return answers_from_scores(model, raw_scores, decision_policy)
+def _approval_figures(is_approved: Bools, probabilities: Floats, outcomes: Outcomes) -> ApprovalFigures:
+    return ApprovalFigures(outcomes.share(is_approved), outcomes.bad_rate(is_approved), outcomes.auc(probabilities))
 
 
-def _approval(model: Model, default: Label) -> Label:
-    """Return the answer by which a model approves a row: its own policy's word, if it has one."""
-    if model.policy and model.decisions:
-        return model.policy.decision.approve
-    return default
+def _rank_in_opposite_orders(old_risks: Floats, new_risks: Floats) -> bool:
+    """Return whether the rows that one model finds riskier are clearly those that the other finds safer."""
+    if np.ptp(old_risks) == 0 or np.ptp(new_risks) == 0:
+        return False
+    ranks = [np.searchsorted(np.sort(risks), risks) for risks in (old_risks, new_risks)]
+    limit = max(_CLEAR_CORRELATION, _SIGNIFICANT_ERRORS / len(old_risks) ** 0.5)
+    return bool(np.corrcoef(*ranks)[0, 1] < -limit)
 
 
-def _swap_set(is_swapped: Bools, outcomes: _KnownOutcomes) -> SwapSet:
-    return SwapSet(int(is_swapped.sum()), outcomes.bad_rate(is_swapped))
+def _refuse_a_default_class(old: Model, new: Model) -> None:
+    """Refuse a positive class that was taken by custom, now that the rows speak against it.
 
-
-def _approval_figures(is_approved: Bools, probabilities: Floats, outcomes: _KnownOutcomes) -> ApprovalFigures:
-    return ApprovalFigures(float(is_approved.mean()), outcomes.bad_rate(is_approved), outcomes.auc(probabilities))
+    An encoder that sorts its labels makes "bad" 0 and "good" 1.
+    """
+    for side, model in (("new", new), ("old", old)):
+        if not knows_bad_class(model):
+            raise Tree2CodeError(
+                f"The classes cannot be lined up: if {positive_label(model)} is the {side} model's bad outcome, the "
+                f"two models rank the rows in opposite orders. {NAME_THE_BAD_CLASS}"
+            )

@@ -1,15 +1,25 @@
 """The changes between two models in sentences, as `diff` prints them and the rule sheet lists them."""
 
+import math
 from collections.abc import Iterator, Sequence
 
-from tree2code.reports.changes.results import ChangedRegion, Changes, RowChanges, SwapSet
+from tree2code.reports.changes.results import (
+    ApprovalFigures,
+    ChangedRegion,
+    Changes,
+    EqualApproval,
+    RowChanges,
+    SwapSet,
+)
 from tree2code.wording import words
 
 _MAX_LISTED = 50  # of each kind; the JSON has them all
+_RATE_TOLERANCE = 1e-6
 
 
 def describe_changes(changes: Changes) -> Iterator[str]:
     """Yield the lines that say where the models differ, which rules changed, and what that does to real rows."""
+    yield from changes.notes
     if changes.regions is not None:
         yield from _describe_regions(changes.regions, changes.same_outputs)
     if changes.read_otherwise:
@@ -24,6 +34,8 @@ def describe_changes(changes: Changes) -> Iterator[str]:
         yield from _first_few([f"Altered {rule}." for rule in changes.rules.altered])
     if changes.rows is not None:
         yield from _describe_rows(changes.rows)
+    elif changes.regions is None:
+        yield "Who is decided differently was not measured: an ensemble can be compared only on rows."
 
 
 def _first_few(lines: Sequence[str]) -> Iterator[str]:
@@ -49,6 +61,10 @@ def _describe_region(region: ChangedRegion) -> str:
 
 def _describe_rows(changes: RowChanges) -> Iterator[str]:
     yield f"{changes.changed:,} of {changes.rows:,} rows are decided differently."
+    if changes.opposite_orders:
+        yield "The two models rank the rows in opposite orders. Check that their classes mean the same."
+    if changes.weighted:
+        yield "The rates and the AUCs are weighted. The numbers of rows are not."
     if changes.swap_ins and changes.swap_outs:
         yield f"Swap-ins, now approved: {_describe_swap_set(changes.swap_ins)}."
         yield f"Swap-outs, no longer approved: {_describe_swap_set(changes.swap_outs)}."
@@ -57,6 +73,25 @@ def _describe_rows(changes: RowChanges) -> Iterator[str]:
         yield f"Approval rate: {_figure(old.approval_rate)} before, {_figure(new.approval_rate)} now."
         yield f"Bad rate of the approved: {_figure(old.bad_rate)} before, {_figure(new.bad_rate)} now."
         yield f"AUC: {_figure(old.auc, '.4f')} before, {_figure(new.auc, '.4f')} now."
+    if old and changes.at_equal_approval:
+        yield from _describe_equal_approval(old, changes.at_equal_approval)
+
+
+def _describe_equal_approval(old: ApprovalFigures, equal: EqualApproval) -> Iterator[str]:
+    rate = f"the old model's approval rate of {old.approval_rate:.1%}"
+    if not math.isclose(equal.approval_rate, old.approval_rate, abs_tol=_RATE_TOLERANCE):
+        rate = f"an approval rate of {equal.approval_rate:.1%}, the nearest to the old one that the new overrides allow"
+    yield f"At {rate}, with the new model approving its safest scores:"
+    yield f"Swap-ins at that rate: {_describe_swap_set(equal.swap_ins)}."
+    yield f"Swap-outs at that rate: {_describe_swap_set(equal.swap_outs)}."
+    yield f"Bad rate of the approved at that rate: {_figure(old.bad_rate)} before, {_figure(equal.bad_rate)} now."
+    if equal.tied_rows > 1:
+        tie = f"{equal.tied_rows:,} rows tie at the last score"
+        yield f"{tie}, and each counts as {equal.tied_fraction:.1%} approved."
+    yield (
+        f"With a cut-off of {words.number(equal.cutoff)} and no referral band, the new model approves "
+        f"{equal.approval_rate_at_cutoff:.1%}."
+    )
 
 
 def _describe_swap_set(swap_set: SwapSet) -> str:

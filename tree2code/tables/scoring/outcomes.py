@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Label, Model
 from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.ir.values import category_text
@@ -15,6 +16,10 @@ from tree2code.tables.datasets.column_types import choose_decimal
 from tree2code.tables.datasets.missing_marks import MissingMarks
 from tree2code.tables.datasets.target import check_weights
 from tree2code.tables.table import Rows, Table
+
+
+class UnknownClassError(Tree2CodeError):
+    """A cell of the target is none of the model's classes."""
 
 
 def read_weights(table: Table, position: int, rows: Rows, outcomes: Floats | None) -> Floats:
@@ -47,7 +52,8 @@ def read_target(table: Table, model: Model, position: int, rows: Rows) -> Floats
         if index is not None:
             index_of_text[text] = index
         elif not is_missing_number(text):
-            raise cells.cell_error(text, f"which is not one of the model's classes. {BAD_CELL_REMEDY}")
+            error = cells.cell_error(text, f"which is not one of the model's classes. {BAD_CELL_REMEDY}")
+            raise UnknownClassError(str(error))
     return cells.spread(index_of_text)
 
 

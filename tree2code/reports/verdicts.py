@@ -1,0 +1,50 @@
+"""Whether a model approves, refers or declines each row, whatever words its policy has for that.
+
+A model without a policy makes no decisions. Its positive class then counts as a decline, and the other as an approval.
+"""
+
+from typing import get_args
+
+import numpy as np
+
+from tree2code.ir import Bools, Floats, Model
+from tree2code.ir.deciding import decide_rows
+from tree2code.ir.policy import DecisionPolicy, Verdict
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+def verdict_of_word(decision_policy: DecisionPolicy) -> dict[str, Verdict]:
+    """Return what each of a policy's words for a decision means."""
+    return {getattr(decision_policy, verdict): verdict for verdict in VERDICTS}
+
+
+def is_approved(model: Model, encoded: Floats) -> Bools:
+    """Return whether each row is approved. No reason is ranked for that, so it is quick for an ensemble."""
+    if not (model.policy and model.decisions):
+        return ~is_declined(model, encoded)
+    outcomes = model.decisions.outcomes
+    positions = model.outcome_indices(encoded)
+    approved = np.array([outcome.decision == model.policy.decision.approve for outcome in outcomes])[positions]
+    if by_score := model.decisions.by_score:
+        is_open = np.array([outcome.override is None for outcome in outcomes])[positions]
+        scores = model.raw_scores(encoded[is_open])[:, model.deciding_score]
+        approved[is_open] = by_score.verdicts(scores) == "approve"
+    return np.asarray(approved)
+
+
+def is_declined(model: Model, encoded: Floats) -> Bools:
+    """Return whether each row is declined."""
+    if not (model.policy and model.decisions):
+        return np.asarray(model.class_indices(model.raw_scores(encoded)) == model.positive)
+    outcomes, positions = decide_rows(model, encoded)
+    return np.asarray(np.array([outcome.decision == model.policy.decision.decline for outcome in outcomes])[positions])
+
+
+def risk_scores(model: Model, raw: Floats, bad_class: int) -> Floats:
+    """Return the raw scores of a two-class model as one number for each row, which rises with the bad class's risk."""
+    if model.n_scores == 1:
+        return raw[:, 0] if bad_class == 1 else -raw[:, 0]
+    if model.link.name == "softmax":
+        return raw[:, bad_class] - raw[:, 1 - bad_class]
+    return raw[:, bad_class]
