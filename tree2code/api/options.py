@@ -35,6 +35,7 @@ Count = Annotated[Annotated[int, Meta(ge=1)] | None, Meta(description="a whole n
 RuleBudget = Annotated[Annotated[int, Meta(ge=2)] | None, Meta(description="a whole number from 2 up")]
 Index = Annotated[Annotated[int, Meta(ge=0, le=2**63 - 1)] | None, Meta(description="a whole number from 0 up")]
 ClassLabel = Annotated[str | bool | int | float | None, Meta(description="the label of a class")]
+SpecialCodes = Annotated[_Code | Sequence[_Code] | None, Meta(description="a number, or a list of numbers")]
 ViewName = Annotated[str | bool | None, Meta(description="a view's name, or True")]
 NameCase = Annotated[Case | None, Meta(description="exact, lower or upper")]
 
@@ -73,7 +74,7 @@ class TrainOptions(ReadOptions, DecisionOptions, total=False):
     drop: Names
     keep: Names
     categorical: Names
-    special: Annotated[_Code | Sequence[_Code] | None, Meta(description="a number, or a list of numbers")]
+    special: SpecialCodes
     weight: Column
     task: Annotated[Task | None, Meta(description="classification or regression")]
     positive: ClassLabel

@@ -15,6 +15,7 @@ from tree2code.backends.sheet.tree_diagram import diagram
 from tree2code.ir import LEAF, Model
 from tree2code.ir.regions import regions
 from tree2code.ir.tree import parent_nodes
+from tree2code.reports.deciding_summary import deciding_facts, describe_deciding
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.figures import figures_text
@@ -23,7 +24,6 @@ from tree2code.wording.metadata_summary import metadata_summary, settings_summar
 from tree2code.wording.section import Section
 from tree2code.wording.sizes import size_table
 
-_DECIDED = {"decline": "Declined", "refer": "Referred", "approve": "Approved"}
 _LONGEST_BAR = 30  # characters
 
 
@@ -47,6 +47,7 @@ class Overview(Result):
             "leaves": model.n_leaves,
             "depth": _depth(model),
             **metadata_summary(model),
+            **deciding_facts(model),
         }
 
     def _repr_html_(self) -> str:
@@ -124,13 +125,7 @@ def _overview_lines(model: Model) -> Iterator[str]:
         yield f"{sample_role(model).capitalize()}: {figures_text(evaluation.training)}"
     if evaluation.holdout:
         yield f"Holdout: {figures_text(evaluation.holdout)}"
-    sample = "holdout" if evaluation.holdout else sample_role(model)
-    for verdict, outcome in (evaluation.outcomes or {}).items():
-        line = f"{_DECIDED[verdict]}: {outcome.share:.1%} of the {sample} rows"
-        if outcome.rate is not None and model.positive is not None:
-            positive = words.literal(model.classes[model.positive])
-            line += f", of which {outcome.rate:.1%} have {words.target(model)} = {positive}"
-        yield line
+    yield from describe_deciding(model)
     if table := size_table(model):
         yield "Quality by number of rules, cross-validated on the training rows:"
         sideways = Section("", table=list(zip(*table, strict=True)))

@@ -222,6 +222,10 @@ def explain(as_json: bool, **arguments: Any) -> None:
 @options.positive
 @options.drop
 @options.weight
+@options.special
+@click.option("--max-rules", type=int, metavar="N", help="The rule budget that `build` will be given.")
+@click.option("--model", type=options.PATH, metavar="FILE", help="Draft for this fitted model, which you will import.")
+@options.trust_pickle
 @options.output_option("FILE", "The policy file to write.")
 def init(output: Path, **arguments: Any) -> None:
     """Draft a policy file from a table.
@@ -231,7 +235,7 @@ def init(output: Path, **arguments: Any) -> None:
       tree2code init loans.csv --target defaulted -o policy.toml
     """
     api.init(output=output, **arguments)
-    click.echo(f"Wrote {output}. Edit it, then pass --policy to build or train.")
+    click.echo(f"Wrote {output}. Edit it, then pass --policy to build, train or import.")
 
 
 @click.command()

@@ -102,6 +102,9 @@ positive = click.option(
     help="The class that `probability` is of, and that a policy declines. Default: from the labels.",
 )
 weight = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
+special = list_option(
+    "--special", "Numbers that are codes and not amounts, in any input that holds them.", "CODES", _numbers
+)
 force = click.option("--force", is_flag=True, help="Overwrite generated files that have been edited.")
 json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 database = click.option(
@@ -159,9 +162,7 @@ training = together(
     required_target,
     drop,
     list_option("--categorical", "Columns of numbers that are categories."),
-    list_option(
-        "--special", "Numbers that are codes and not amounts, in any input that holds them.", "CODES", _numbers
-    ),
+    special,
     weight,
     click.option("--task", type=click.Choice(get_args(api.Task)), help="Default: from the target."),
     list_option("--keep", "Columns to use although they look like identifiers."),

@@ -48,3 +48,13 @@ def risk_scores(model: Model, raw: Floats, bad_class: int) -> Floats:
     if model.link.name == "softmax":
         return raw[:, bad_class] - raw[:, 1 - bad_class]
     return raw[:, bad_class]
+
+
+def is_in_band(model: Model, raw: Floats) -> Bools:
+    """Return whether each row of raw scores lies between the policy's `refer_above` and the cut-off."""
+    if not (model.policy and model.decisions) or model.policy.decision.refer_above is None:
+        return np.zeros(len(raw), bool)
+    if by_score := model.decisions.by_score:
+        return np.asarray(by_score.verdicts(raw[:, model.deciding_score]) == "refer")
+    is_above = model.outputs(raw)[:, model.positive] > model.policy.decision.refer_above
+    return np.asarray(is_above & (model.class_indices(raw) != model.positive))

@@ -70,9 +70,9 @@ def _rank_in_opposite_orders(old_risks: Floats, new_risks: Floats) -> bool:
     """Return whether the rows that one model finds riskier are clearly those that the other finds safer."""
     if np.ptp(old_risks) == 0 or np.ptp(new_risks) == 0:
         return False
-    ranks = [np.searchsorted(np.sort(risks), risks) for risks in (old_risks, new_risks)]
+    old_ranks, new_ranks = (np.searchsorted(np.sort(risks), risks) for risks in (old_risks, new_risks))
     limit = max(_CLEAR_CORRELATION, _SIGNIFICANT_ERRORS / len(old_risks) ** 0.5)
-    return bool(np.corrcoef(*ranks)[0, 1] < -limit)
+    return bool(np.corrcoef(old_ranks, new_ranks)[0, 1] < -limit)
 
 
 def _refuse_a_default_class(old: Model, new: Model) -> None:

@@ -2,44 +2,58 @@
 
 Each check is a function that yields findings, and yields none if it has nothing to say or does not apply.
 
-    inputs.py       what the model reads, and how each input moves its output
-    fit.py          whether what it learned holds beyond its own rows
-    decisions.py    who is approved and who is declined
+    inputs.py         what the model reads, and how each input moves a tree's output
+    moved_inputs.py   how each input moves an ensemble's output
+    fit.py            whether what it learned holds beyond its own rows
+    decisions.py      who is approved and who is declined
+    blanking.py       whether a blank can turn a decline into an approval
+    cutoffs.py        whether the cut-off does what it was set to do
+    ensembles.py      an ensemble's reasons, and the rows that it was calibrated on. fitted_rows.py tests those
 """
 
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
-from tree2code.reports.checks import decisions, fit, inputs
+from tree2code.reports.checks import blanking, cutoffs, decisions, ensembles, fit, inputs, moved_inputs
 from tree2code.reports.checks.findings import LEVELS
 
-CHECKS_ON_UNSEEN_ROWS = ("overfitting", "cut-off")
+CHECKS_ON_UNSEEN_ROWS = ("overfitting", "cut-off", "bad rate")
 
 
 def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Finding]:
     """Return the findings of every check that applies, worst first.
 
-    Some checks need the rows' outcomes, and some need a single tree. They are skipped where those are lacking.
+    Some checks need the rows' outcomes, and are skipped without them.
     """
     findings = [
         *decisions.check_adverse_class(model, policy),
         *inputs.check_banned_inputs(model, policy),
         *inputs.check_identifiers_and_leaks(model, sample),
         *fit.check_overfitting(model, sample),
-        *decisions.check_blanking(model, sample),
+        *blanking.check_blanking(model, sample),
         *decisions.check_overridden_codes(model),
-        *decisions.check_approval_rate(model, sample),
+        *cutoffs.check_approval_rate(model, sample),
+        *cutoffs.check_bad_rate(model, sample),
+        *cutoffs.check_referral_band(model, sample),
     ]
     if model.is_single_tree:
         findings += [
             *fit.check_one_rule(model),
             *fit.check_thin_rules(model, sample),
             *inputs.check_directions(model, sample, policy),
-            *decisions.check_cutoff_sides(model, sample),
+            *cutoffs.check_cutoff_sides(model, sample),
             *inputs.check_missing_values(model, sample),
             *decisions.check_idle_splits(model),
             *fit.check_stability(model, sample),
+        ]
+    else:
+        findings += [
+            *moved_inputs.check_moved_inputs(model, sample, policy),
+            *ensembles.check_fitted_rows(model, sample),
+            *cutoffs.check_rates_near_cutoff(model, sample),
+            *ensembles.check_leading_blanks(model, sample),
+            *ensembles.check_reasons(model),
         ]
     if model.evaluation.holdout and not sample.out_of_sample.any():
         # These are the training rows in another order, so the holdout cannot be found among them.

@@ -11,6 +11,7 @@ from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.walker import Walker
 from tree2code.reports.checks.findings import list_rules
+from tree2code.reports.verdicts import is_in_band
 from tree2code.training.regrowing import growth_settings_of, refits
 
 _TOO_THIN_RULE_ROWS = 5
@@ -21,6 +22,7 @@ _DROP_THAT_FAILS = 0.10
 
 _MAX_REFIT_ROWS = 10_000
 _MAX_SHARE_CHANGED_BY_REFITS = 0.1
+_REFERRED = -1  # in place of a class
 
 
 def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -31,7 +33,9 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     """
     if sample_role(model) == "refresh":
         return
-    training = model.evaluation.training if sample_role(model) == "training" else None
+    # A calibration leaves an ensemble's ranking as it was, so the figures of those rows are a fair yardstick too.
+    is_calibrated_ensemble = sample_role(model) == "calibration" and not model.is_single_tree
+    training = model.evaluation.training if sample_role(model) == "training" or is_calibrated_ensemble else None
     rows = sample.subset(sample.out_of_sample)
     if rows.target is None or not len(rows.target) or not training:
         yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
@@ -44,8 +48,12 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     )
     for name, in_training, on_unseen in metrics:
         if in_training is not None and on_unseen is not None:
-            message = f"{name} is {in_training:.3f} in training and {on_unseen:.3f} on {unseen.rows:,} unseen rows."
-            yield Finding(_level_of_drop(in_training - on_unseen), "overfitting", message)
+            before = f"{in_training:.3f} in {sample_role(model)}"
+            message = f"{name} is {before} and {on_unseen:.3f} on {unseen.rows:,} unseen rows."
+            level = _level_of_drop(in_training - on_unseen)
+            if level != "note" and not model.is_single_tree:
+                message += " Its recorded figures flatter it. Import it with rows that it was not fitted on."
+            yield Finding(level, "overfitting", message)
             return
 
 
@@ -92,7 +100,8 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     rows = sample.development.at_most(_MAX_REFIT_ROWS)
     if rows.target is None or len(model.only_tree) == 1:
         return
-    predicted = model.class_indices(model.raw_scores(rows.encoded))
+    raw = model.raw_scores(rows.encoded)
+    predicted = np.where(is_in_band(model, raw), _REFERRED, model.class_indices(raw))
     n_other_roots = 0
     changed_shares = []
     refitted = refits(model, rows)
@@ -114,7 +123,7 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
 
 
 def _refit_classes(model: Model, refit: Tree, encoded: Floats) -> Ints:
-    """Return the class that a refit gives each row, under the model's own calibration and cut-off."""
+    """Return the class that a refit gives each row, or _REFERRED, under the model's own calibration and cut-off."""
     class_shares = refit.value[Walker(model.features, [refit]).leaves(encoded)]
     if model.positive is None:
         return np.asarray(class_shares.argmax(axis=1))
@@ -123,4 +132,7 @@ def _refit_classes(model: Model, refit: Tree, encoded: Floats) -> Ints:
     if uncalibrated is not None:
         order = np.argsort(uncalibrated)
         probabilities = np.interp(probabilities, uncalibrated[order], model.node_scores[order, model.positive])
-    return np.where(probabilities > model.probability_cutoff, model.positive, 1 - model.positive)
+    refer_above = model.policy.decision.refer_above if model.policy else None
+    is_referred = probabilities > (np.inf if refer_above is None else refer_above)
+    below_cutoff = np.where(is_referred, _REFERRED, 1 - model.positive)
+    return np.where(probabilities > model.probability_cutoff, model.positive, below_cutoff)

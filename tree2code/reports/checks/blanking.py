@@ -1,0 +1,103 @@
+"""Checks whether a declined applicant would be approved by leaving one input blank."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tree2code.analysis.sample import Sample
+from tree2code.ir import Bools, Model
+from tree2code.ir.metadata import Finding, Severity
+from tree2code.reports.verdicts import is_approved, is_declined
+from tree2code.wording import words
+
+MAX_SHARE_APPROVED_BY_BLANKING = 0.1  # of the declined rows
+_SHARE_TO_CURE = 0.05  # well under that, since new overrides change who is declined and can move a tuned cut-off
+_BUDGET = 50_000  # rows times trees
+_FEWEST_ROWS = 1000
+# An ensemble that decides is tried on enough declined rows that chance does not fail it.
+_MAX_ROWS_TO_DECIDE = 5000
+_MAX_DECLINED_ROWS = 400
+_MAX_INPUTS_LISTED = 6
+
+
+class BlankingEffect(NamedTuple):
+    """Which of the declined rows would be approved if one input were blank."""
+
+    feature_index: int
+    approves: Bools
+    share: float  # by weight
+
+
+def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Look for declined applicants who would be approved if they left one input blank.
+
+    It warns if there are any. With a policy, it fails if one input would approve over a tenth of the declined.
+    """
+    if model.positive is None:
+        return
+    declined = declined_rows(model, sample)
+    effects = blanking_effects(model, declined)
+    if not effects:
+        return
+    level: Severity = "warning"
+    if model.decisions:
+        change = "declines into approvals"
+        if effects[0].share > MAX_SHARE_APPROVED_BY_BLANKING:
+            level = "failure"
+    else:
+        change = f"predictions of {words.literal(model.classes[model.positive])} the other way"
+    counts = [
+        f"{effect.approves.sum():,} for {words.input_name(model, effect.feature_index)}"
+        for effect in effects[:_MAX_INPUTS_LISTED]
+    ]
+    message = f"Blanking one input turns some of {len(declined.encoded):,} {change}: {words.listing(counts, 'and')}."
+    remedy = "An override can refer rows that lack an input."
+    if level == "failure" and not model.is_single_tree:
+        columns = [words.quoted(model.features[index].name) for index in inputs_to_require(model, declined, effects)]
+        remedy = (
+            f"Refer the rows that lack {words.listing(columns, 'or')}. For each, put first among the overrides one "
+            f'with when = [{{ column = {columns[0]}, missing = true }}] and decision = "refer".'
+        )
+    yield Finding(level, "blanking", f"{message} {remedy}")
+
+
+def declined_rows(model: Model, sample: Sample) -> Sample:
+    """Return as many of the declined rows as blanking is tried on."""
+    if model.decisions and model.decisions.by_score:
+        rows = sample.at_most(_MAX_ROWS_TO_DECIDE)
+        return rows.subset(is_declined(model, rows.encoded)).at_most(_MAX_DECLINED_ROWS)
+    rows = sample.at_most(max(_FEWEST_ROWS, _BUDGET // len(model.trees)))
+    return rows.subset(is_declined(model, rows.encoded))
+
+
+def blanking_effects(model: Model, declined: Sample) -> list[BlankingEffect]:
+    """Return the effect of blanking each input that would approve some declined row, the largest share first."""
+    if not len(declined.encoded):
+        return []
+    effects = []
+    for feature_index in model.used_features:
+        blanked = declined.encoded.copy()
+        blanked[:, feature_index] = np.nan
+        approves = is_approved(model, blanked)
+        if approves.any():
+            share = float(np.average(approves, weights=declined.weights))
+            effects.append(BlankingEffect(feature_index, approves, share))
+    return sorted(effects, key=lambda effect: -effect.share)
+
+
+def inputs_to_require(model: Model, declined: Sample, effects: list[BlankingEffect]) -> list[int]:
+    """Return the inputs whose blanks must be referred for the check to pass, the worst first.
+
+    The rows that already lack one of them are then declined no more, which can raise the share of another input.
+    """
+    weights = declined.row_weights
+    approves = {effect.feature_index: effect.approves for effect in effects}
+    required = []
+    while approves:
+        worst = max(approves, key=lambda index: weights[approves[index]].sum())
+        if weights[approves.pop(worst)].sum() <= _SHARE_TO_CURE * weights.sum():
+            break
+        required.append(worst)
+        weights = weights * ~np.isnan(model.features[worst].prepare(declined.encoded[:, worst]))
+    return required

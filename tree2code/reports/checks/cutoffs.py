@@ -1,0 +1,209 @@
+"""Checks of whether the cut-off and the referral band do what they were set to do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tree2code.analysis.counting import sample_role
+from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
+from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.sample import Sample
+from tree2code.ir import Model
+from tree2code.ir.metadata import Finding, Severity
+from tree2code.policy.tuning import is_tuned
+from tree2code.reports.checks.findings import list_rules
+from tree2code.reports.verdicts import is_approved, is_in_band, risk_scores
+
+_APPROVAL_RATE_TOLERANCE = 0.05
+_SHARE_NEAR_CUTOFF = 0.1  # of all the rows, on each side
+_MAX_ROWS_FOR_BAND = 5000
+
+_POSITION_TO_CUTOFF: dict[Severity, str] = {
+    "failure": "clearly on the other side of",
+    "warning": "on the other side of",
+    "note": "within its 95% interval of",
+}
+
+
+def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Compare the share of rows approved with the share that the cut-off was tuned for.
+
+    It warns if they are over 5 points apart, and never fails.
+    """
+    tuning = model.provenance.tuning
+    if tuning is None or tuning.approval_rate is None or not is_tuned(model):
+        return
+    wanted = tuning.approval_rate
+    actual = float(np.average(is_approved(model, sample.encoded), weights=sample.weights))
+    message = f"{actual:.1%} of the rows are approved, and the cut-off was tuned for {wanted:.1%}."
+    if actual > wanted + _APPROVAL_RATE_TOLERANCE and model.is_single_tree:
+        message += " Rules are approved whole, so a tree with more of them may come closer."
+    level: Severity = "warning" if abs(actual - wanted) > _APPROVAL_RATE_TOLERANCE else "note"
+    yield Finding(level, "approval rate", message)
+
+
+def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Compare the bad rate of the approved, on unseen rows if there are any, with that which the cut-off was tuned for.
+
+    It warns if the whole 95% interval is above that, and never fails.
+    """
+    tuning = model.provenance.tuning
+    rows = sample.evaluation_rows
+    if tuning is None or tuning.bad_rate is None or not is_tuned(model) or rows.target is None:
+        return
+    approved = rows.subset(is_approved(model, rows.encoded))
+    if not len(approved.encoded):
+        return
+    rate, low, _ = _rate_and_interval(model, approved)
+    which_rows = _name_of_unseen(model) if rows.out_of_sample.any() else "its own"
+    message = (
+        f"On {which_rows} rows, the bad rate of the {len(approved.encoded):,} approved is {rate:.2%}, "
+        f"and the cut-off was tuned for {tuning.bad_rate:.2%}."
+    )
+    if low > tuning.bad_rate:
+        yield Finding("warning", "bad rate", f"{message} Tune it on newer rows, or lower bad_rate.")
+    else:
+        yield Finding("note", "bad rate", message)
+
+
+def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Warn of a referral band that no row falls in, as when it lies between two rules or two isotonic steps."""
+    if not (model.policy and model.decisions) or model.policy.decision.refer_above is None:
+        return
+    if not is_in_band(model, model.raw_scores(sample.at_most(_MAX_ROWS_FOR_BAND).encoded)).any():
+        message = (
+            f"No row has a probability between refer_above, which is {model.policy.decision.refer_above:g}, and the "
+            f"cut-off of {model.probability_cutoff:.4g}. Lower refer_above, or leave it out."
+        )
+        yield Finding("warning", "referral band", message)
+
+
+def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Warn if, on unseen rows, those just on one side of an ensemble's cut-off clearly have a rate on the other.
+
+    A tuned cut-off is not checked, since it makes no claim about a rate.
+    """
+    unseen = sample.subset(sample.out_of_sample)
+    if not model.decisions or model.positive is None or is_tuned(model) or unseen.target is None:
+        return
+    raw = model.raw_scores(unseen.encoded)
+    risks = risk_scores(model, raw, model.positive)
+    declines = model.class_indices(raw) == model.positive
+    cutoff = model.probability_cutoff
+    for side, is_on_side, distances in (("above", declines, risks), ("below", ~declines, -risks)):
+        if is_on_side.sum() < THIN_RULE_ROWS:
+            continue
+        n_near = min(int(is_on_side.sum()), max(THIN_RULE_ROWS, int(_SHARE_NEAR_CUTOFF * len(risks))))
+        near = unseen.subset(is_on_side & (distances <= np.sort(distances[is_on_side])[n_near - 1]))
+        rate, low, high = _rate_and_interval(model, near)
+        is_clearly_wrong = high <= cutoff if side == "above" else low > cutoff
+        if is_clearly_wrong:
+            message = (
+                f"On {_name_of_unseen(model)} rows, the {len(near.encoded):,} that are just {side} the cut-off of "
+                f"{cutoff:.4g} have a rate of {rate:.4g}, which is clearly on its other side. "
+                "Import the model with --calibrate, on rows that it was not fitted on."
+            )
+            yield Finding("warning", "cut-off", message)
+
+
+def _rate_and_interval(model: Model, rows: Sample) -> tuple[float, float, float]:
+    """Return the weighted share of some rows that are of the positive class, and the ends of its 95% interval."""
+    rate = float(np.average(rows.target == model.positive, weights=rows.weights))
+    n_rows = round(effective_rows(rows.row_weights))
+    return rate, *wilson_interval(rate * n_rows, n_rows)
+
+
+def _name_of_unseen(model: Model) -> str:
+    return "the sample" if sample_role(model) == "sample" else "unseen"  # a sample may hold training rows
+
+
+def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Check that on unseen rows a declining rule's bad rate is above the cut-off, and an approving rule's is not.
+
+    It fails if a rule's whole 95% interval is on the wrong side, and warns if its rate is. A rule that is on the
+    right side, but whose interval holds the cut-off, gets a note. A rule in the referral band is left out.
+    """
+    unseen = sample.subset(sample.out_of_sample)
+    if model.positive is None or unseen.target is None or not len(unseen.target):
+        return
+    cutoff = _cutoff_as_a_rate(model)
+    declines = model.class_indices(model.node_scores) == model.positive
+    refers = is_in_band(model, model.node_scores)
+    leaves_by_level: defaultdict[Severity, list[int]] = defaultdict(list)
+    for leaf, rate, low, high in leaf_rates(model, unseen):
+        if refers[leaf]:
+            continue
+        is_clearly_wrong = high <= cutoff if declines[leaf] else low > cutoff
+        if is_clearly_wrong:
+            leaves_by_level["failure"].append(leaf)
+        elif (rate > cutoff) != declines[leaf]:
+            leaves_by_level["warning"].append(leaf)
+        elif low <= cutoff < high:
+            leaves_by_level["note"].append(leaf)
+
+    for level, leaves in leaves_by_level.items():
+        message = (
+            f"On {_name_of_unseen(model)} rows, the rate of {list_rules(model, leaves)} is {_POSITION_TO_CUTOFF[level]} "
+            f"the cut-off of {model.probability_cutoff:.4g}"
+        )
+        if cutoff != model.probability_cutoff:
+            message += f", which is a rate of {cutoff:.4g} without the class weights"
+        elif level == "failure" and _uncalibrated_class_weights(model):
+            message += ". Class weights move the probabilities away from the rates: --calibrate brings them back"
+        yield Finding(level, "cut-off", f"{message}.")
+
+
+class LeafRate(NamedTuple):
+    """The weighted share of a leaf's rows that are of the positive class, with its 95% Wilson interval."""
+
+    leaf: int
+    rate: float
+    low: float
+    high: float
+
+
+def leaf_rates(model: Model, sample: Sample) -> Iterator[LeafRate]:
+    """Yield the rate of each leaf that has rows.
+
+    The interval rests on Kish's effective sample size, in which all the copies of a row count as one heavier row.
+    """
+    assert sample.target is not None
+    leaves = model.walker.leaves(sample.encoded)
+    weights = sample.row_weights / sample.row_weights.max()
+    first_copies = repeat_groups(model.features, sample.encoded, sample.target)
+    merged_weights = weights if first_copies is None else np.bincount(first_copies, weights, len(weights))
+
+    total_weight = np.bincount(leaves, weights)
+    squared_weight = np.bincount(leaves, merged_weights**2)
+    positive_weight = np.bincount(leaves, weights * (sample.target == model.positive))
+    for leaf in np.flatnonzero(squared_weight).tolist():
+        rate = float(positive_weight[leaf] / total_weight[leaf])
+        effective_size = round(total_weight[leaf] ** 2 / squared_weight[leaf])
+        yield LeafRate(leaf, rate, *wilson_interval(rate * effective_size, effective_size))
+
+
+def _uncalibrated_class_weights(model: Model) -> tuple[float, ...]:
+    """Return the class weights that still show in the probabilities. After calibration there are none."""
+    weighting = model.provenance.weighting
+    if weighting is None or model.provenance.calibration:
+        return ()
+    return weighting.class_factors
+
+
+def _cutoff_as_a_rate(model: Model) -> float:
+    """Return the bad rate above which a rule should decline.
+
+    Class weights inflate the probabilities, and with them a cut-off that was tuned or left at its default, so they
+    are divided out of its odds. A cut-off that the user gave is taken to be a rate already.
+    """
+    cutoff = model.probability_cutoff
+    was_given = model.cutoff is not None and not is_tuned(model)
+    class_weights = _uncalibrated_class_weights(model)
+    if not class_weights or was_given or not 0 < cutoff < 1:
+        return cutoff
+    assert model.positive is not None
+    positive_weight = class_weights[model.positive]
+    negative_weight = class_weights[1 - model.positive]
+    return float(cutoff * negative_weight / (cutoff * negative_weight + (1 - cutoff) * positive_weight))
