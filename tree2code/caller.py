@@ -17,13 +17,14 @@ OPTIONS = SWITCHES | {
     *("by", "calibrate", "case", "categorical", "categories", "ccp-alpha", "class-weight", "criterion", "cutoff"),
     *("data", "database", "date-format", "decimal", "dialect", "drop", "emit-sql", "expression-of", "form", "holdout"),
     *("jobs", "keep", "key", "max-depth", "min-impurity-decrease", "min-samples-leaf", "min-samples-split", "missing"),
-    *("monotone", "name", "node", "output", "outputs", "policy", "positive", "prefix", "previous", "row", "seed"),
-    *("separator", "sheet", "table", "target", "task", "to", "trees", "types", "view", "weight"),
+    *("model", "monotone", "name", "node", "output", "outputs", "policy", "positive", "prefix", "previous", "row"),
+    *("seed", "separator", "sheet", "table", "target", "task", "to", "trees", "types", "view", "weight"),
     *("max-rules", "min-rows", "prune", "regrow", "search", "special", "split", "suggest", "threshold", "why"),
 }
 
 # `import` is a keyword in Python, so these have no literal counterpart.
 _PHRASES = {
+    "`tree2code import FILE --positive CLASS -o NEW`": "`positive=` in `tree2code.convert` or `tree2code.load`",
     "Run `tree2code import FILE --data DATA -o NEW`": "Call `tree2code.load(FILE, data=DATA)`",
     "`import --data`": "`tree2code.load(..., data=...)`",
     "`import`": "`tree2code.load`",

@@ -145,8 +145,8 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
 
     for level, leaves in leaves_by_level.items():
         message = (
-            f"On {_name_of_unseen(model)} rows, the rate of {list_rules(model, leaves)} is {_POSITION_TO_CUTOFF[level]} "
-            f"the cut-off of {model.probability_cutoff:.4g}"
+            f"On {_name_of_unseen(model)} rows, the rate of {list_rules(model, leaves)} is "
+            f"{_POSITION_TO_CUTOFF[level]} the cut-off of {model.probability_cutoff:.4g}"
         )
         if cutoff != model.probability_cutoff:
             message += f", which is a rate of {cutoff:.4g} without the class weights"

@@ -68,7 +68,7 @@ def _leaves_little_noise(model: Model, rows: Sample, weights: Floats) -> bool:
         # A leaf's value is its sum of errors over its curvature, times a learning rate, and perhaps plus a constant.
         predictors = np.column_stack([curvatures * values, curvatures])
         if kept.sum() > predictors.shape[1]:
-            chi_squared += _misfit(predictors[kept], sums[kept], np.sqrt(squares[kept]))
+            chi_squared += _misfit(predictors[kept], sums[kept].astype(np.float64), np.sqrt(squares[kept]))
             freedom += int(kept.sum()) - predictors.shape[1]
         scores += values[leaves]
     return chi_squared < min(_NOISE_OF_FITTED_ROWS * freedom, freedom - _SIGNIFICANT_ERRORS * (2 * freedom) ** 0.5)
