@@ -82,9 +82,11 @@ def test_a_draft_for_an_imported_model_passes_its_checks(run, book):
     run("init", "book.csv", "--target", "defaulted", "--model", "lightgbm.txt", "-o", "policy.toml")
     model = tree2code.load("lightgbm.txt", book, target="defaulted", policy="policy.toml")
     assert tree2code.check(model, book).ok and model.policy.overrides
-    assert {name: entry.direction for name, entry in model.policy.inputs.items()} == dict(
-        debt_ratio=None, arrears="up", years_employed=None
-    )
+    assert {name: entry.direction for name, entry in model.policy.inputs.items()} == {
+        "debt_ratio": None,
+        "arrears": "up",
+        "years_employed": None,
+    }
 
 
 def test_a_draft_takes_the_codes_that_build_will_be_given():

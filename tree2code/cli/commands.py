@@ -235,7 +235,8 @@ def init(output: Path, **arguments: Any) -> None:
       tree2code init loans.csv --target defaulted -o policy.toml
     """
     api.init(output=output, **arguments)
-    click.echo(f"Wrote {output}. Edit it, then pass --policy to build, train or import.")
+    next_command = "import" if arguments["model"] else "build or train"
+    click.echo(f"Wrote {output}. Edit it, then pass --policy to {next_command}.")
 
 
 @click.command()
