@@ -6,13 +6,16 @@ from tree2code.analysis.counting import sample_role
 from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.special_codes import amounts_in
+from tree2code.derivation.effects import measure_effects
 from tree2code.derivation.reason_agreement import measure_reason_agreement
+from tree2code.derivation.score_tables import measure_score_tables
 from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
 from tree2code.ir.policy import Verdict
 from tree2code.policy.overrides import first_override
 from tree2code.policy.reasons import decision_order
 from tree2code.reports.explanations.splits import competing_questions
+from tree2code.tables.scoring.output_columns import ScoredRows
 
 _VERDICTS: tuple[Verdict, ...] = ("decline", "refer", "approve")
 _MAX_ROWS_FOR_TYPICAL = 50_000
@@ -23,17 +26,25 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
     development = sample.development
     evaluation_rows = sample.evaluation_rows
     has_holdout = sample_role(model) == "training" and sample.out_of_sample.any()
+    scored = ScoredRows(model, development.encoded)
     return Evaluation(
         training=_figures(model, development),
         holdout=_figures(model, evaluation_rows) if has_holdout else None,
         weighted_totals=_weighted_totals(model, evaluation_rows),
-        outcomes=decision_rates(model, evaluation_rows),
-        decision_counts=_decision_counts(model, development),
+        outcomes=decision_rates(model, evaluation_rows, None if _is_divided(sample) else scored),
+        decision_counts=_decision_counts(model, development, scored),
         reason_agreement=measure_reason_agreement(model, development),
+        score_tables=measure_score_tables(model, development, scored),
+        effects=measure_effects(model, development),
         missing_shares=_missing_shares(model, development),
         typical=_typical_values(model, development),
         first_question=_first_question(model, development),
     )
+
+
+def _is_divided(sample: Sample) -> bool:
+    """Return whether the development rows and the evaluation rows are different rows."""
+    return bool(sample.out_of_sample.any() and not sample.out_of_sample.all())
 
 
 def _figures(model: Model, rows: Sample) -> Figures | None:
@@ -50,11 +61,11 @@ def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:
     return list(tree.sum_below(np.column_stack(by_class)).tolist())
 
 
-def decision_rates(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | None:
+def decision_rates(model: Model, rows: Sample, scored: ScoredRows | None = None) -> dict[Verdict, DecisionRate] | None:
     """Return, for each decision, how many of the rows get it and how often those turn out positive."""
     if rows.target is None or not (model.policy and model.decisions):
         return None
-    decisions = model.decide(rows.encoded)["decision"]
+    decisions = (scored or ScoredRows(model, rows.encoded)).column("decision")
     weights = rows.row_weights
     is_positive = rows.target == model.positive
     rates = {}
@@ -68,12 +79,12 @@ def decision_rates(model: Model, rows: Sample) -> dict[Verdict, DecisionRate] | 
     return rates
 
 
-def _decision_counts(model: Model, rows: Sample) -> DecisionCounts | None:
+def _decision_counts(model: Model, rows: Sample, scored: ScoredRows) -> DecisionCounts | None:
     """Return how many rows get each decision: in all, in each leaf, and among those that lack each input."""
     policy = model.policy
     if not (policy and model.decisions):
         return None
-    decisions = model.decide(rows.encoded)["decision"]
+    decisions = scored.column("decision")
     masks: dict[str, Bools] = {word: decisions == word for word in decision_order(policy)}
     n_overrides = len(policy.overrides)
     override_hits = np.bincount(first_override(model, policy, rows.encoded), minlength=n_overrides)[:n_overrides]

@@ -308,6 +308,76 @@ class ReasonAgreement(_Frozen, frozen=True):
     first_among_four: float  # the share whose exact first factor is one of their reasons
 
 
+class Tally(_Frozen, frozen=True, array_like=True):
+    """What an ensemble predicts for some of the rows, and how they turned out. All but `rows` count by weight."""
+
+    rows: int
+    share: float
+    # Each is a rate of the positive class, or a mean of the target. With more classes, it is the rate of being right.
+    predicted: float
+    actual: float | None  # None if the rows have no outcomes
+
+
+class ScoreBand(_Frozen, frozen=True):
+    """The rows whose prediction is in `above < x <= at_most`. An end that is open is None."""
+
+    above: float | None
+    at_most: float | None
+    tally: Tally
+    points: tuple[int, int] | None = None  # the fewest and the most that its rows get
+
+
+class CutoffLine(_Frozen, frozen=True):
+    """The rows that one cut-off would pass."""
+
+    probability: float | None  # None for the model's own cut-off
+    passed: Tally
+
+
+class DecisionRoute(_Frozen, frozen=True):
+    """The rows that get one decision in one way. The cause "reason" refers a row whose score would decline it."""
+
+    verdict: Verdict
+    cause: Literal["score", "reason", "override"]
+    tally: Tally
+
+
+class ScoreTables(_Frozen, frozen=True):
+    """An ensemble's rows, grouped by what it gives them. A group with no rows is left out."""
+
+    overall: Tally
+    bands: tuple[ScoreBand, ...]
+    cutoffs: tuple[CutoffLine, ...] = ()
+    routes: tuple[DecisionRoute, ...] = ()
+    grades: dict[str, Tally] = field(default_factory=dict)
+
+
+class EffectBand(_Frozen, frozen=True):
+    """The rows that have some values of one input, and the mean of what it contributes to their raw scores."""
+
+    kind: Literal["range", "code", "category", "others", "new", "missing"]  # "others" are the rarer codes or categories
+    tally: Tally
+    contribution: float
+    above: float | None = None  # a range is `above < x <= at_most`, and an end that is open is None
+    at_most: float | None = None
+    value: float | None = None  # the special code, or the position of the category
+
+
+class InputEffect(_Frozen, frozen=True):
+    """How one input moves an ensemble's raw score."""
+
+    input: int  # its position among the model's features
+    weight: float  # the mean size of its contribution, as a share of the sum of those of all inputs
+    bands: tuple[EffectBand, ...]
+
+
+class Effects(_Frozen, frozen=True):
+    """The effects of an ensemble's weightiest inputs, in order."""
+
+    rows: int  # those that were measured, which are a sample of a large table
+    inputs: tuple[InputEffect, ...]
+
+
 class Evaluation(_Frozen, frozen=True):
     """What was measured on the rows of `Provenance.data`. It is empty until a model has been given rows."""
 
@@ -318,6 +388,9 @@ class Evaluation(_Frozen, frozen=True):
     outcomes: dict[Verdict, DecisionRate] | None = None
     decision_counts: DecisionCounts | None = None
     reason_agreement: ReasonAgreement | None = None
+    # These two are only an ensemble's, and are of the development rows.
+    score_tables: ScoreTables | None = None
+    effects: Effects | None = None
     missing_shares: dict[str, float] | None = None  # by input
     typical: tuple[float | None, ...] | None = None  # each input's median, or its commonest category
     first_question: CompetingQuestions | None = None  # the inputs that competed for the root's split

@@ -21,7 +21,7 @@ from tree2code.ir import Feature, Model
 from tree2code.ir.policy import Policy, special_codes_of
 from tree2code.ir.regions import Condition, Interval, Members, admits_a_value
 from tree2code.ir.values import date_to_days, days_to_date
-from tree2code.wording.words import input_name, listing, literal, number, quoted, special_code
+from tree2code.wording.words import bounds, input_name, listing, literal, number, quoted, special_code
 
 IMPOSSIBLE = "is impossible"
 _ANY_PRESENT_VALUE = "not blank"
@@ -64,6 +64,12 @@ def condition_phrase(
     if values == _ANY_PRESENT_VALUE:
         return f"is {values}"
     return f"is {values} (not missing)"
+
+
+def range_phrase(feature: Feature, interval: Interval) -> str:
+    """Return the amounts of an interval in brief, such as "from 1 to 3", for a table that lists the others apart."""
+    phrase = _interval_phrase(feature, interval)
+    return _ANY_AMOUNT if phrase == _ANY_PRESENT_VALUE else phrase or "no value"
 
 
 def lowest_whole(feature: Feature) -> float | None:
@@ -118,24 +124,19 @@ def _interval_phrase(feature: Feature, interval: Interval, special_codes: Collec
         lowest = lowest_whole(feature)
         if _has_exact_whole_phrase(interval, lowest) and not _ends_at_a_code(interval, special_codes):
             return _whole_numbers_phrase(above, at_most, lowest)
-    bounds = []
-    if above is not None:
-        bounds.append(f"more than {number(above)}")
-    if at_most != math.inf:
-        bounds.append(f"at most {number(at_most)}")
-    return " and ".join(bounds)
+    return bounds(None if above is None else number(above), None if at_most == math.inf else number(at_most))
 
 
 def _dates_phrase(above: float, at_most: float) -> str | None:
     is_within_one_day = above // 1 == at_most // 1  # and so holds no whole day
     if at_most < _FIRST_DAY or above >= _LAST_DAY or is_within_one_day:
         return None
-    bounds = []
+    ends = []
     if above >= _FIRST_DAY:
-        bounds.append(f"after {days_to_date(above)}")
+        ends.append(f"after {days_to_date(above)}")
     if at_most < _LAST_DAY:
-        bounds.append(f"on or before {days_to_date(at_most)}")
-    return " and ".join(bounds) if bounds else _ANY_PRESENT_VALUE
+        ends.append(f"on or before {days_to_date(at_most)}")
+    return " and ".join(ends) if ends else _ANY_PRESENT_VALUE
 
 
 def _has_exact_whole_phrase(interval: Interval, lowest: float | None) -> bool:
@@ -143,8 +144,8 @@ def _has_exact_whole_phrase(interval: Interval, lowest: float | None) -> bool:
 
     That needs each bound to lie halfway between two whole numbers, and above the lowest value.
     """
-    bounds = [bound for bound in (interval.above, interval.at_most) if bound is not None and bound != math.inf]
-    return all(abs(bound) % 1 == 0.5 and (lowest is None or bound > lowest) for bound in bounds)
+    ends = [bound for bound in (interval.above, interval.at_most) if bound is not None and bound != math.inf]
+    return all(abs(bound) % 1 == 0.5 and (lowest is None or bound > lowest) for bound in ends)
 
 
 def _ends_at_a_code(interval: Interval, special_codes: Collection[float]) -> bool:

@@ -48,6 +48,17 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
+def exact_percent(share: float) -> str:
+    """Return a share as a percentage with all of its digits, and no exponent: "30%" or "0.125%"."""
+    return f"{(Decimal(repr(float(share) + 0.0)) * 100).normalize():f}%"
+
+
+def bounds(above: str | None, at_most: str | None) -> str:
+    """Return a range whose ends are already worded: "more than 1 and at most 2". Without ends, return ""."""
+    ends = {"more than": above, "at most": at_most}
+    return " and ".join(f"{relation} {end}" for relation, end in ends.items() if end is not None)
+
+
 def count_of(count: int, noun: str) -> str:
     """Return a count with its noun: "1 row" or "1,200 rows"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

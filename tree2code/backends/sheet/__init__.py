@@ -10,7 +10,7 @@ Markdown. csv_table.py lays out the rules as a table. Each section's sentences a
     Policy rules                        decisions.py
     Rules                               rules.py, with:
       the notes above the rules           rule_notes.py
-      how an ensemble adds up             ensemble_steps.py
+      a rule's score and grade            scales.py
       a rule's decision and reasons       decisions.py
       a rule's counts and rates           rule_counts.py
     Pictures (HTML only)                validation_curves.py, calibration_chart.py, region_chart.py
@@ -21,6 +21,13 @@ Markdown. csv_table.py lays out the rules as a table. Each section's sentences a
     Reasons                             reasons.py
     Monitoring limits                   monitoring_limits.py
     Changes, Verification, Sign-off     sign_off.py
+
+An ensemble has too many rules to read, so it has these sections too. ensemble_csv.py lays them out as a table.
+
+    Decisions, Score bands, Cut-off table, Grades     score_tables.py
+    Effects of the inputs                             effects.py
+    Reasons, Reason wordings                          ensemble_reasons.py
+    Steps                                             ensemble_steps.py
 
 The phrases of conditions come from `wording.conditions`. `verification.sheet_reader` parses the sheet back with
 code of its own, so a change to a line that affects scoring needs a change there too.
@@ -34,6 +41,7 @@ from tree2code.backends.rendering import render
 from tree2code.backends.sheet.calibration_chart import calibration_chart
 from tree2code.backends.sheet.content import describe_model
 from tree2code.backends.sheet.csv_table import rules_csv
+from tree2code.backends.sheet.ensemble_csv import ensemble_csv
 from tree2code.backends.sheet.region_chart import region_chart
 from tree2code.backends.sheet.tree_diagram import diagram
 from tree2code.backends.sheet.validation_curves import validation_curves
@@ -49,19 +57,14 @@ def emit(model: Model, options: Options) -> str:
 
 
 def files(model: Model, options: Options) -> dict[str, str]:
-    """Return the sheet in each of its formats, by file name.
-
-    An ensemble has too many rules to print. It gets the text, and a page that has everything but the rules.
-    """
+    """Return the sheet in each of its formats, by file name. Only the text ever lists an ensemble's rules."""
     sheet = describe_model(model, options)
-    text = render("sheet/rules.txt.j2", sheet=sheet)
-    if not model.is_single_tree:
-        return {"rules.txt": text, "rules.html": render("sheet/rules.html.j2", sheet=sheet, diagram=[], charts=[])}
+    outline, charts = (diagram(model), _charts(model)) if model.is_single_tree else ([], [])
     return {
-        "rules.txt": text,
-        "rules.html": render("sheet/rules.html.j2", sheet=sheet, diagram=diagram(model), charts=_charts(model)),
+        "rules.txt": render("sheet/rules.txt.j2", sheet=sheet),
+        "rules.html": render("sheet/rules.html.j2", sheet=sheet, diagram=outline, charts=charts),
         "rules.md": render("sheet/rules.md.j2", sheet=sheet, escape_markdown=_escape_markdown),
-        "rules.csv": rules_csv(sheet),
+        "rules.csv": rules_csv(sheet) if model.is_single_tree else ensemble_csv(model, sheet),
     }
 
 

@@ -1,6 +1,7 @@
 """Words the sheet's section Cut-off table, which shows what a cut-off just above each rule would do."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,14 +15,21 @@ _MAX_LINES = 40  # besides the line of the model's own cut-off
 _MAX_RUNS = 4  # of rule numbers in one line
 
 
-def cutoff_text(model: Model) -> str:
+def cutoff_text(model: Model, as_text: Callable[[float], str] = words.number) -> str:
     """Return the model's cut-off as a probability. If that is converted from another score, it says "about"."""
     probability = model.probability_cutoff
-    rounded = float(f"{probability:.6g}")
+    rounded = float(f"{probability:.{6 if model.is_single_tree else 4}g}")
     is_compared_directly = model.cutoff is not None and model.cutoff.threshold == probability
     if is_compared_directly or rounded == probability:
-        return words.number(probability)
-    return f"about {words.number(rounded)}"
+        return as_text(probability)
+    return f"about {as_text(rounded)}"
+
+
+def cutoff_columns(model: Model) -> tuple[str, str, str]:
+    """Return the names of the columns that say what a cut-off would do."""
+    label = words.literal(model.classes[model.positive or 0])
+    below, above = ("Approved", "declined") if model.decisions else ("Rows below", "above")
+    return below, f"Rate of {label} among them", f"Share of {label} {above}"
 
 
 def cutoff_section(model: Model) -> Section | None:
@@ -51,10 +59,7 @@ def cutoff_section(model: Model) -> Section | None:
     if stride > 1:
         paragraphs.append(f"The table shows {len(rows)} of the {len(table.rows):,} possible lines.")
 
-    label = words.literal(model.classes[model.positive])
-    below, above = ("Approved", "declined") if model.decisions else ("Rows below", "above")
-    header = ("Rules", "Rows", below, f"Rate of {label} among them", f"Share of {label} {above}")
-    return Section("Cut-off table", paragraphs, [header, *rows])
+    return Section("Cut-off table", paragraphs, [("Rules", "Rows", *cutoff_columns(model)), *rows])
 
 
 def _rules_in_words(numbers: list[int]) -> str:

@@ -8,9 +8,9 @@ A policy rule is the sheet's name for an override. The verifier scores rows by a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tree2code.analysis.counting import sample_role
+from tree2code.backends.sheet.listings import Entry
 from tree2code.backends.sheet.node_outputs import shown_outputs
 from tree2code.ir import Model
 from tree2code.ir.decisions import MAX_REASONS
@@ -32,22 +32,13 @@ from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words, if_line
 OVERRIDES_NOTE = "These come first, in order. The first that a row meets decides it, whatever its rule."
 
 
-@dataclass(frozen=True)
-class OverrideDescription:
-    """One policy rule, in words."""
-
-    heading: str  # such as "P1"
-    lines: list[str]
-
-
-def describe_overrides(model: Model) -> list[OverrideDescription]:
+def describe_overrides(model: Model) -> list[Entry]:
     """Return the policy rules in order. A model that makes no decisions has none."""
     policy = model.policy
     if not (policy and model.decisions):
         return []
     return [
-        OverrideDescription(f"P{index + 1}", list(_override_lines(model, policy, index)))
-        for index in range(len(policy.overrides))
+        Entry(f"P{index + 1}", list(_override_lines(model, policy, index))) for index in range(len(policy.overrides))
     ]
 
 
@@ -119,10 +110,10 @@ def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
 def _reason_lines(model: Model, decision: RuleDecision) -> Iterator[str]:
     for number, reason in enumerate(decision.reasons, 1):
         line = f"Reason {number}: {words.quoted(reason.wording)}"
+        remarks = [f"code {words.quoted(reason.code)}"] if reason.code else []
         if reason.points is not None:
-            code = f"code {words.quoted(reason.code)}, " if reason.code else ""
-            line += f" ({code}{_points_text(model, reason.points)})"
-        yield line
+            remarks.append(_points_text(model, reason.points))
+        yield f"{line} ({', '.join(remarks)})" if remarks else line
 
 
 def _exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> Iterator[str]:

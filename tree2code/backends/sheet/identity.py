@@ -26,6 +26,7 @@ def identity_facts(model: Model, name: str) -> Iterator[Fact]:
         yield "Positive class", words.literal(model.classes[model.positive])
     yield "Model SHA-256", fingerprint(model)
     yield from _provenance_facts(model.provenance)
+    yield from _direction_facts(model)
 
 
 def _policy_facts(policy: Policy) -> list[Fact]:
@@ -39,7 +40,24 @@ def _provenance_facts(provenance: Provenance) -> Iterator[Fact]:
     if provenance.data:
         yield "Data", _named_values(_data_values(provenance.data))
     if settings := settings_summary(provenance):
+        if settings.get("monotonic"):  # `_direction_facts` words it
+            del settings["monotonic"]
         yield "Settings", _named_values(settings)
+
+
+def _direction_facts(model: Model) -> Iterator[Fact]:
+    """Yield the inputs that the tree was grown with a monotone constraint on, with the direction of each."""
+    settings = model.provenance.settings
+    if settings is None or not settings.monotonic:
+        return
+    output = (
+        "prediction" if model.positive is None else f"probability of {words.literal(model.classes[model.positive])}"
+    )
+    upward_sign = -1 if model.positive == 0 else 1  # the settings' signs are about the second class
+    for sign, movement in ((upward_sign, "fall"), (-upward_sign, "rise")):
+        names = [words.input_name(model, index) for index, own in enumerate(settings.monotonic) if own == sign]
+        if names:
+            yield "Direction", f"the {output} may not {movement} as {words.listing(names, 'or')} rises"
 
 
 def _data_values(data: DataOrigin) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from tree2code.wording.section import Section
 
 
 def importances_section(model: Model) -> Section | None:
-    """Return each input's share of the gain, from the largest down, or None if the model does not record them."""
+    """Return each input's share of the gain, from the largest down, unless the model lacks them or has its effects."""
     provenance = model.provenance
-    if not provenance.importances:
+    if not provenance.importances or model.evaluation.effects:  # two rankings of the inputs would only confuse
         return None
     if provenance.recount:
         measure = f"the impurity that these splits remove from the {sample_role(model)} rows"

@@ -50,12 +50,11 @@ def questions_section(model: Model, competition: CompetingQuestions, title: str)
 
 def _why_not_the_top(model: Model) -> str:
     settings = model.provenance.settings
-    if settings and settings.search == "guided" and not model.provenance.history:
+    is_guided = settings is not None and settings.search == "guided"
+    if is_guided and not model.provenance.history:
         return "The guided search judges a question by the whole tree that follows from it, and prefers round numbers."
-    return (
-        "Weights, direction constraints, other rows, many categories, an edit or another library's way of growing "
-        "trees can cause that."
-    )
+    search = "the guided search that grew the tree" if is_guided else "another library's way of growing trees"
+    return f"Weights, direction constraints, other rows, many categories, an edit or {search} can cause that."
 
 
 def _describe_node(model: Model, competition: CompetingQuestions) -> str:

@@ -1,4 +1,6 @@
-"""Words the section Reasons: how reasons are chosen, each input's wording, and what happens if it is missing."""
+"""Words a single tree's section Reasons: how reasons are chosen, each input's wording, and what a gap does."""
+
+from collections.abc import Sequence
 
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import one_line
@@ -24,12 +26,11 @@ _SIDES_OF_DATES = {**_SIDES, "high": "late dates", "low": "early dates"}
 
 
 def reasons_section(model: Model) -> Section | None:
-    """Return the section, or None if the model makes no decisions."""
+    """Return the section, or None if the model is not a single tree that makes decisions."""
     policy = model.policy
-    if not (policy and model.decisions):
+    if not (policy and model.decisions and model.is_single_tree):
         return None
     table = [("Input", "Code", "Wording", "For", "If missing")]
-    contradicted_inputs = []
     for feature_index in model.used_features:
         input_policy = policy.for_input(model.features[feature_index].name)
         if not input_policy.reason:
@@ -41,21 +42,37 @@ def reasons_section(model: Model) -> Section | None:
             wording += f"; if missing, {words.quoted(input_policy.missing_reason)}"
         side = _side_of_wording(model, policy, feature_index)
         table.append((name, code, wording, side, _decisions_if_missing(model, feature_index)))
-        if side == _NO_VALUE:
-            contradicted_inputs.append(name)
 
-    paragraphs = _method_paragraphs(model, policy)
-    if contradicted_inputs:
-        paragraphs.append(
-            f"The wording for {words.listing(contradicted_inputs, 'and')} seems to name the side that the data or the "
-            "declared direction shows to be safer, so it is not given. Set reason_for to say which side it means."
-        )
+    paragraphs = _method_paragraphs(model, policy) + contradiction_paragraphs(model, policy, model.used_features)
     return Section("Reasons", paragraphs, table)
+
+
+def contradiction_paragraphs(model: Model, policy: Policy, feature_indices: Sequence[int]) -> list[str]:
+    """Return a paragraph that names those of these inputs whose wording is never given, if there are any."""
+    names = [
+        words.input_name(model, feature_index)
+        for feature_index in feature_indices
+        if policy.for_input(model.features[feature_index].name).reason
+        and _side_of_wording(model, policy, feature_index) == _NO_VALUE
+    ]
+    if not names:
+        return []
+    return [
+        f"The wording for {words.listing(names, 'and')} seems to name the side that the data or the "
+        "declared direction shows to be safer, so it is not given. Set reason_for to say which side it means."
+    ]
+
+
+def reference_group(model: Model, policy: Policy | None) -> str:
+    """Return the rows that contributions and reasons are measured against."""
+    rows = f"{sample_role(model)} rows"
+    is_marginal = policy is not None and model.decisions is not None and policy.decision.reference == "marginal"
+    return f"the riskiest tenth of the approved {rows}" if is_marginal else f"all {rows}"
 
 
 def _method_paragraphs(model: Model, policy: Policy) -> list[str]:
     rows = f"{sample_role(model)} rows"
-    reference = f"all {rows}" if policy.decision.reference == "all" else f"the riskiest tenth of the approved {rows}"
+    reference = reference_group(model, policy)
     counts = model.evaluation.decision_counts
     weighting = " The rows count by their weights." if counts and counts.weighted_shares else ""
     return [

@@ -11,6 +11,7 @@ import numpy as np
 
 from tree2code.analysis.counting import sample_role, uncalibrated_probabilities
 from tree2code.backends.sheet.history import recount_notes, recount_sentence
+from tree2code.backends.sheet.scales import rule_scale_notes
 from tree2code.ir import Floats, Model, Tree
 from tree2code.wording import words
 
@@ -30,8 +31,19 @@ def rule_notes(model: Model) -> Iterator[str]:
     if any(map(_has_totals, model.trees)):
         figures = "Rates" if model.classes else "Means"
         yield f"{figures} count every row once. {_origin_of_outputs(model)}"
+    if not model.is_single_tree:
+        return
     if model.decisions and model.policy and model.policy.overrides:
         yield "A rule's decision holds only for rows that meet no policy rule."
+    yield from rule_scale_notes(model)
+
+
+def unlisted_rules_note(model: Model, is_in_text: bool) -> str:
+    """Return the note that stands in for an ensemble's rules. `is_in_text` says that rules.txt lists them."""
+    rules = f"The {model.n_leaves:,} rules of the {len(model.trees):,} trees"
+    if is_in_text:
+        return f"{rules} are listed in rules.txt."
+    return f"{rules} are not listed. They are in model.json. To list them in rules.txt, compile with --all-rules."
 
 
 def constraint_notes(model: Model) -> dict[int, str]:

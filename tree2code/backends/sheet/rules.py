@@ -20,6 +20,7 @@ from tree2code.backends.sheet.decisions import decision_lines, decisions_in_brie
 from tree2code.backends.sheet.rule_counts import describe_counts, weighted_rate_note
 from tree2code.backends.sheet.rule_notes import constraint_notes
 from tree2code.backends.sheet.samples import holdout_counts
+from tree2code.backends.sheet.scales import rule_scale_lines
 from tree2code.ir import LEAF, Feature, Model, Tree
 from tree2code.ir.regions import Condition, Members, Region, regions
 from tree2code.wording import words
@@ -110,6 +111,7 @@ class _RuleWriter:
         if predicted_class is not None:
             details.append(f"Probability: {words.by_class(self._outputs[leaf], model.classes)}")
         if self._is_single_tree and reachable:
+            details += rule_scale_lines(model, leaf)
             details += decision_lines(model, leaf, path.region)
         if training:
             details.append(f"{self._sample_label}: {training}")

@@ -10,18 +10,29 @@ from tree2code.ir import Model
 from tree2code.ir.document import fingerprint
 from tree2code.wording.section import Section
 
-VERIFICATION_SECTION = Section(
-    "Verification",
-    [
-        "The command tree2code verify reads the inputs and rules back, scores rows by them, and compares the "
-        "answers with those of the model and of the code. It does not check counts, notes or pictures. Its "
-        "report names the engines, their versions, the rows, and anything that was not run. This sheet does "
-        "not say whether it passed, so attach the report."
-    ],
+_CHECKED_OF_A_TREE = (
+    "The command tree2code verify reads the inputs and rules back, scores rows by them, and compares the "
+    "answers with those of the model and of the code. It does not check counts, notes or pictures."
+)
+_CHECKED_OF_AN_ENSEMBLE = (
+    "The command tree2code verify reads back the inputs, the steps, and any policy rules and reason wordings. It scores "
+    "rows by them, and compares the answers with those of the model and of the code. It takes the contributions from "
+    "the model, and the sum of the trees too unless the file lists their rules. It does not check the summary, the "
+    "measured tables, notes or pictures."
+)
+_REPORT = (
+    "Its report names the engines, their versions, the rows, and anything that was not run. This sheet does "
+    "not say whether it passed, so attach the report."
 )
 _DISCLAIMER = "This sheet records facts about a model. Whether the model may be used is for those who sign it to judge."
 _LONG_BLANK = "_" * 24
 _SHORT_BLANK = "_" * 12
+
+
+def verification_section(model: Model) -> Section:
+    """Return the section that says what the verifier checks of the sheet, and what it does not."""
+    checked = _CHECKED_OF_A_TREE if model.is_single_tree else _CHECKED_OF_AN_ENSEMBLE
+    return Section("Verification", [f"{checked} {_REPORT}"])
 
 
 def changes_section(changes: Sequence[str]) -> Section | None:

@@ -12,6 +12,7 @@ from tree2code.ir.metadata import Calibration
 from tree2code.ir.policy import Policy
 from tree2code.ir.seal import HOW_TO_DERIVE
 from tree2code.policy.reasons import decision_order
+from tree2code.policy.tuning import is_tuned
 from tree2code.wording import words
 from tree2code.wording.figures import figures_text
 from tree2code.wording.section import Section
@@ -21,20 +22,58 @@ _TITLE = "Summary and findings"
 
 def summary_section(model: Model) -> Section:
     """Return the section, with a table of findings if the checks have been run."""
-    paragraphs = list(_figure_sentences(model))
-    if model.positive is not None and model.is_single_tree:
+    paragraphs = [] if model.is_single_tree else [_ensemble_sentence(model)]
+    paragraphs += _figure_sentences(model)
+    if not model.is_single_tree:
+        paragraphs += _evidence_sentences(model)
+    if model.positive is not None:
         paragraphs.append(_cutoff_sentence(model, model.positive))
+        paragraphs += _goal_sentences(model, model.positive)
     if model.provenance.calibration:
         paragraphs.append(_calibration_sentence(model, model.provenance.calibration))
     if model.policy and model.decisions:
+        paragraphs += _referral_sentences(model, model.policy)
         paragraphs += _decision_sentences(model, model.policy)
     paragraphs += history_in_brief(model)
 
     findings = model.evaluation.findings
     if findings is None:
         return Section(_TITLE, [*paragraphs, "The checks have not been run on this model."])
+    if not findings and not model.is_single_tree:
+        return Section(_TITLE, [*paragraphs, "The checks that apply to an ensemble found nothing to report."])
     rows = [(finding.level.upper(), one_line(finding.check), one_line(finding.message)) for finding in findings]
     return Section(_TITLE, paragraphs, [("Level", "Check", "Finding"), *rows])
+
+
+def _ensemble_sentence(model: Model) -> str:
+    target = words.target(model)
+    if model.positive is not None:
+        result = (
+            f"a raw score, which gives the probability that {target} is {words.literal(model.classes[model.positive])}"
+        )
+    elif model.classes:
+        result = f"a raw score for each class of {target}, which gives that class's probability"
+    else:
+        result = f"a raw score, which gives the prediction of {target}"
+    inputs = words.count_of(len(model.used_features), "input")
+    return f"The model reads {inputs}. Its {len(model.trees):,} trees add up to {result}. The section Steps is exact."
+
+
+def _evidence_sentences(model: Model) -> Iterator[str]:
+    """Yield what the rows that an ensemble was measured on cannot show."""
+    evaluation = model.evaluation
+    if evaluation.score_tables is None:
+        yield (
+            "The score bands and the effects of the inputs have not been measured. "
+            "To add them, run `tree2code import model.json --data DATA -o NEW`."
+        )
+    elif evaluation.score_tables.overall.actual is None:
+        yield "The rows have no outcomes, so this sheet cannot say how well the model predicts."
+    elif sample_role(model) != "sample":
+        yield (
+            f"There is no holdout. If the trees were fitted on the {sample_role(model)} rows, every figure here flatters "
+            "the model. To measure it on other rows, run `tree2code import model.json --data OTHER -o NEW`."
+        )
 
 
 def _figure_sentences(model: Model) -> Iterator[str]:
@@ -54,7 +93,44 @@ def _cutoff_sentence(model: Model, positive: int) -> str:
     class_above = model.cutoff.above if model.cutoff else 1
     relation = "more than" if class_above == positive else "at least"  # a tie goes to the class that is not above
     label = words.literal(model.classes[positive])
-    return f"A rule predicts {label} when its probability is {relation} {cutoff_text(model)}."
+    if model.is_single_tree:
+        return f"A rule predicts {label} when its probability is {relation} {cutoff_text(model)}."
+    result = f"it predicts {label}"
+    if model.policy and model.decisions:
+        result += f" and decides {words.quoted(model.policy.decision.decline)}, unless a policy rule or a reason overrules that"
+    return f"The cut-off is a probability of {cutoff_text(model, words.exact_percent)}. Above that, {result}."
+
+
+def _goal_sentences(model: Model, positive: int) -> Iterator[str]:
+    """Yield what the cut-off was tuned for. A single tree's Settings are left to give any goal but a bad rate."""
+    tuning = model.provenance.tuning
+    if tuning is None or not is_tuned(model):
+        return
+    outcome = f"{words.target(model)} is {words.literal(model.classes[positive])}"
+    if tuning.bad_rate is not None:
+        goal = f"to approve as many rows as it can while {outcome} in at most {words.exact_percent(tuning.bad_rate)} of them"
+    elif model.is_single_tree:
+        return
+    elif tuning.approval_rate is not None:
+        goal = f"to approve at least {words.exact_percent(tuning.approval_rate)} of the rows"
+    elif tuning.recall is not None:
+        goal = f"to decline at least {words.exact_percent(tuning.recall)} of the rows in which {outcome}"
+    elif tuning.cost_ratio is not None:
+        goal = f"for the least cost, if a wrong approval costs {words.number(tuning.cost_ratio)} wrong declines"
+    else:
+        goal = "for the best F1 score"
+    yield f"The cut-off was tuned {goal}."
+
+
+def _referral_sentences(model: Model, policy: Policy) -> Iterator[str]:
+    decision = policy.decision
+    if decision.refer_above is None:
+        return
+    subject, as_text = ("rule", words.number) if model.is_single_tree else ("row", words.exact_percent)
+    yield (
+        f"A {subject} whose probability is more than {as_text(decision.refer_above)}, up to the cut-off, is in the "
+        f"referral band. It gets {words.quoted(decision.refer)}, with the reason {words.quoted(decision.refer_reason)}."
+    )
 
 
 def _calibration_sentence(model: Model, calibration: Calibration) -> str:

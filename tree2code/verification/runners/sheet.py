@@ -1,9 +1,13 @@
-"""The runner for the rule sheet. It parses each format of the sheet, and scores rows by what the text says.
+"""The runners for the rule sheet. They parse each format of the sheet, and score rows by what the text says.
 
-The model is used only to match the sheet's inputs and classes with its own, and to decode the rows.
+The model is used to match the sheet's inputs and classes with its own, and to decode the rows. For an ensemble it also
+gives what the sheet does not state: the contributions, and the sum of the trees unless their rules are listed.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -13,108 +17,189 @@ from numpy.typing import NDArray
 from tree2code.analysis.user_values import user_values
 from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Floats, Model
+from tree2code.ir import Feature, Floats, Ints, Model
+from tree2code.ir.contributions import sum_contributions
+from tree2code.ir.decisions import OUTCOME_COLUMNS
 from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 from tree2code.verification.sheet_reader.cells import SheetCellReader
-from tree2code.verification.sheet_reader.decisions import decide
-from tree2code.verification.sheet_reader.ensemble import EnsembleSteps
-from tree2code.verification.sheet_reader.formats import from_csv, from_html, from_markdown
+from tree2code.verification.sheet_reader.decisions import OutcomeTable
+from tree2code.verification.sheet_reader.formats import from_csv, from_ensemble_csv, from_html, from_markdown
 from tree2code.verification.sheet_reader.parser import ParsedSheet, parse_sheet
 from tree2code.verification.sheet_reader.rule_index import NO_RULE
 
+_FILES = ("rules.txt", "rules.html", "rules.md", "rules.csv")
+_EPOCH = date(1970, 1, 1).toordinal()
+_TREE_WALKS_FOR_THE_MODEL = 100_000  # where the model adds up the trees, more rows would test little
+
 
 def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
-    """Return a loader for each format of the sheet. An ensemble has only the text."""
-    names = ["rules.txt", "rules.html", "rules.md", "rules.csv"] if model.is_single_tree else ["rules.txt"]
-    return {name: partial(RulesRunner, model, folder / name) for name in names}
+    """Return a loader for each format of the sheet."""
+    if model.is_single_tree:
+        return {name: partial(RulesRunner, model, folder / name) for name in _FILES}
+    text = folder / "rules.txt"
+    # Earlier versions gave an ensemble only the text to verify. It had every rule, and no section STEPS.
+    is_earlier = not text.is_file() or b"STEPS" not in text.read_bytes().splitlines()
+    return {
+        name: partial(EnsembleRunner, model, folder / name, name == text.name and (options.all_rules or is_earlier))
+        for name in (_FILES[:1] if is_earlier else _FILES)
+    }
 
 
-class RulesRunner(Runner):
-    """Scores rows by one file of the rule sheet."""
+class _SheetRunner(Runner):
+    """Parses one file of the rule sheet, and reads rows as it says to."""
 
     engine = "parsed text"
     restates_paths = True
     reads_text = True
 
     def __init__(self, model: Model, path: Path) -> None:
-        sheet = parse_sheet(_read_as_text(path), path.name)
-        if not _has_same_shape(sheet, model):
-            raise Tree2CodeError(
-                f"{path.name} has other inputs, classes or trees than the model. Compile the model again."
-            )
+        sheet = parse_sheet(_read_as_text(path, model.is_single_tree), path.name)
+        self._model = model
         self._sheet = sheet
         self._file_name = path.name
-        self._features = model.features
-        self._has_decisions = model.decisions is not None
+        if not _has_same_shape(sheet, model):
+            raise self._error("has other inputs, classes or trees than the model")
         # These two are by the name that the sheet's conditions use.
         self._cell_readers = {name: SheetCellReader(declared) for name, declared in sheet.inputs.items()}
-        index_of_column = {feature.name: index for index, feature in enumerate(model.features)}
-        self._feature_indices = {name: index_of_column[declared.column_name] for name, declared in sheet.inputs.items()}
+        self._feature_indices = {
+            name: model.input_positions[declared.column_name] for name, declared in sheet.inputs.items()
+        }
 
     def run(self, rows: Floats) -> Answers:
-        return self._score(self._read_rows(self._sheet.inputs, rows), len(rows))
+        return self._score(self._read_rows(self._sheet.inputs, rows), rows)
 
     def run_text(self, rows: Floats, cells: Mapping[int, NDArray[np.object_]]) -> Answers:
         values = {name: self._read_column(name, cells[index]) for name, index in self._feature_indices.items()}
-        return self._score(values, len(rows))
+        return self._score(values, rows)
 
-    def run_tree(self, tree_index: int, rows: Floats) -> Floats:
-        tree = self._sheet.trees[tree_index]
-        return tree.values[tree.index.find(self._read_rows(tree.index.inputs, rows), len(rows))]
+    @abstractmethod
+    def _score(self, values: dict[str, Floats], rows: Floats) -> Answers:
+        """Score the rows, given the values that the sheet reads from them."""
 
     def _read_rows(self, input_names: Iterable[str], rows: Floats) -> dict[str, Floats]:
         """Decode these inputs into users' values, and read those as the sheet says to."""
         values = {}
         for name in input_names:
-            feature_index = self._feature_indices[name]
-            values[name] = self._read_column(name, user_values(self._features[feature_index], rows[:, feature_index]))
+            index = self._feature_indices[name]
+            values[name] = self._read_column(name, user_values(self._model.features[index], rows[:, index]))
         return values
 
     def _read_column(self, input_name: str, column: NDArray[np.object_]) -> Floats:
         try:
             return self._cell_readers[input_name].read(column)
         except ValueError as error:
-            raise Tree2CodeError(
-                f"{self._file_name} gives no meaning to a value of {input_name!r} ({error}). Compile the model again."
-            ) from error
+            raise self._error(f"gives no meaning to a value of {input_name!r} ({error})") from error
 
-    def _score(self, values: dict[str, Floats], n_rows: int) -> Answers:
+    def _error(self, problem: str) -> Tree2CodeError:
+        return Tree2CodeError(f"{self._file_name} {problem}. Compile the model again.")
+
+
+class RulesRunner(_SheetRunner):
+    """Scores rows by one file of a single tree's sheet."""
+
+    def _score(self, values: dict[str, Floats], rows: Floats) -> Answers:
         sheet = self._sheet
-        if sheet.ensemble is not None:
-            with np.errstate(all="ignore"):  # a faulty sheet may overflow, or divide by 0
-                return self._score_ensemble(sheet.ensemble, values, n_rows)
         [tree] = sheet.trees
-        rules = tree.index.find(values, n_rows)
+        rules = tree.index.find(values, len(rows))
+        columns = {}
+        if self._model.decisions:
+            table = OutcomeTable(values, len(rows))
+            table.apply_rules(sheet.rule_decisions, rules)
+            columns = table.columns_after(sheet.overrides)
+            for name in sorted(_policy_outputs(self._model) & sheet.rule_scales.keys()):
+                columns[name] = np.array(list(map(sheet.rule_scales[name].get, rules.tolist())), object)
         return Answers(
             rule_ids=np.where(rules == NO_RULE, -1, rules + 1),
             classes=tree.predicted_classes[rules] if sheet.classes else None,
             outputs=dict(enumerate(tree.values[rules].T)),
-            columns=decide(sheet.overrides, sheet.rule_decisions, rules, values) if self._has_decisions else {},
+            columns=columns,
         )
 
-    def _score_ensemble(self, steps: EnsembleSteps, values: dict[str, Floats], n_rows: int) -> Answers:
-        sums = np.tile(steps.base, (n_rows, 1))
-        for tree in self._sheet.trees:
-            sums[:, tree.score_indices] += tree.values[tree.index.find(values, n_rows)]
-        raw = sums / steps.divisor
 
-        linked = steps.link(raw)
-        if steps.linked_class is None:
-            outputs = dict(enumerate(linked.T))
-        else:
-            probability = linked[:, 0]
-            outputs = {steps.linked_class: probability, 1 - steps.linked_class: 1 - probability}
+class EnsembleRunner(_SheetRunner):
+    """Scores rows by one file of an ensemble's sheet, which may list the rules of its trees or not."""
 
-        cutoff = steps.cutoff
-        if cutoff is None:
-            classes = raw.argmax(axis=1)
-        else:
-            is_above = raw[:, cutoff.score_index] > cutoff.threshold
-            classes = np.where(is_above, cutoff.class_above, cutoff.class_otherwise)
-        return Answers(classes=classes if self._sheet.classes else None, raw=raw, outputs=outputs)
+    runs_on_sums = True
+
+    def __init__(self, model: Model, path: Path, lists_rules: bool) -> None:
+        super().__init__(model, path)
+        sheet = self._sheet
+        assert sheet.ensemble
+        self._steps = steps = sheet.ensemble
+        if [len(tree.score_indices) for tree in sheet.trees] != [tree.width for tree in model.trees if lists_rules]:
+            raise self._error("has other inputs, classes or trees than the model")
+        self.runs_trees = self.restates_paths = lists_rules
+        if lists_rules:
+            return
+        self.engine = "parsed text, without the trees"
+        self.max_tree_walks = _TREE_WALKS_FOR_THE_MODEL
+        self.notes = [
+            "A sheet without the trees was given the model's own sums, so only its inputs and the steps after the "
+            "trees were checked. With --all-rules, rules.txt lists the trees, and they are checked too."
+        ]
+        # No row would show these, since the model does the adding.
+        if (steps.base, steps.n_trees, steps.divisor) != (list(model.base), len(model.trees), model.divisor):
+            raise self._error("adds up the trees otherwise than the model does")
+        if sorted(self._feature_indices.values()) != list(model.used_features):
+            raise self._error("lists other inputs than the model uses")
+
+    def run_tree(self, tree_index: int, rows: Floats) -> Floats:
+        tree = self._sheet.trees[tree_index]
+        return tree.values[tree.index.find(self._read_rows(tree.index.inputs, rows), len(rows))]
+
+    def run_on_sums(self, rows: Floats, raw: Floats, contributions: Floats) -> Answers:
+        return self._follow_steps(self._read_rows(self._sheet.inputs, rows), rows, raw, contributions)
+
+    def _score(self, values: dict[str, Floats], rows: Floats) -> Answers:
+        if not self.runs_trees:
+            self._check_reading(values, rows)
+            return self._follow_steps(values, rows, self._model.raw_scores(rows))
+        sums = np.tile(self._steps.base, (len(rows), 1))
+        with np.errstate(all="ignore"):  # a faulty sheet may overflow, or divide by 0
+            for tree in self._sheet.trees:
+                sums[:, tree.score_indices] += tree.values[tree.index.find(values, len(rows))]
+            raw = sums / self._steps.divisor
+        return replace(self._follow_steps(values, rows, raw), raw=raw)
+
+    def _follow_steps(
+        self, values: dict[str, Floats], rows: Floats, raw: Floats, contributions: Floats | None = None
+    ) -> Answers:
+        def contributions_of(some: Ints) -> dict[str, Floats]:
+            sums = sum_contributions(self._model, rows[some]) if contributions is None else contributions[some]
+            return {name: sums[:, index] for name, index in self._feature_indices.items()}
+
+        columns = {}
+        if policy_steps := self._sheet.policy_steps:
+            with np.errstate(all="ignore"):
+                columns = policy_steps.columns(raw[:, self._steps.deciding_score], values, contributions_of)
+        if columns.keys() != _policy_outputs(self._model):
+            raise self._error("does not give the decisions, points and grades that the model does")
+        classes = self._steps.classes(raw) if self._sheet.classes else None
+        return Answers(classes=classes, outputs=self._steps.outputs(raw), columns=columns)
+
+    def _check_reading(self, values: dict[str, Floats], rows: Floats) -> None:
+        """Refuse a sheet that reads some cell otherwise than the model, since no tree of its own would show that."""
+        for name, index in self._feature_indices.items():
+            expected = _as_a_sheet_reads(self._model.features[index], rows[:, index])
+            if not np.array_equal(values[name], expected, equal_nan=True):
+                raise self._error(f"reads a value of {name!r} otherwise than the model does")
 
 
-def _read_as_text(path: Path) -> str:
+def _as_a_sheet_reads(feature: Feature, encoded: Floats) -> Floats:
+    prepared = feature.prepare(encoded)
+    if feature.kind != "date":
+        return prepared
+    return np.clip(np.floor(prepared) + _EPOCH, date.min.toordinal(), date.max.toordinal())
+
+
+def _policy_outputs(model: Model) -> set[str]:
+    if not model.decisions:
+        return set()
+    scales = {"score": model.decisions.points, "grade": model.decisions.grades}
+    return {*OUTCOME_COLUMNS, *(name for name, scale in scales.items() if scale)}
+
+
+def _read_as_text(path: Path, is_single_tree: bool) -> str:
     """Return a file of the sheet, in any of its formats, as the lines of rules.txt."""
     try:
         contents = path.read_bytes().decode()
@@ -122,7 +207,8 @@ def _read_as_text(path: Path) -> str:
         raise Tree2CodeError(f"{path.name} cannot be read ({error}). Compile the model again.") from error
     match path.suffix:
         case ".csv":
-            return from_csv(contents, _read_as_text(path.with_suffix(".txt")))
+            text_sheet = _read_as_text(path.with_suffix(".txt"), is_single_tree)
+            return (from_csv if is_single_tree else from_ensemble_csv)(contents, text_sheet)
         case ".html":
             return from_html(contents)
         case ".md":
@@ -140,6 +226,4 @@ def _has_same_shape(sheet: ParsedSheet, model: Model) -> bool:
         return False
     if sheet.ensemble is None:
         return model.is_single_tree
-    sheet_widths = [len(tree.score_indices) for tree in sheet.trees]
-    model_widths = [tree.width for tree in model.trees]
-    return not model.is_single_tree and len(sheet.ensemble.base) == model.n_scores and sheet_widths == model_widths
+    return not model.is_single_tree and len(sheet.ensemble.base) == model.n_scores

@@ -9,8 +9,9 @@ or walks a tree, because a mistake that both sides shared would pass verificatio
       inputs.py        the declaration of an input
       conditions.py    the conditions of a rule, and phrases.py for the values that each one admits
       classes.py       class labels, and amounts by class
-      ensemble.py      how an ensemble's trees add up
-      decisions.py     decisions, reasons and policy rules
+      ensemble.py      how an ensemble's trees add up to its outputs, and score_bands.py for its tables by raw score
+      policy_steps.py  how an ensemble decides, grades and gives points, and wordings.py for its reasons
+      decisions.py     a rule's decision and reasons, and policy rules
     cells.py         reads users' values as the sheet says to
     rule_index.py    finds the rule that each row meets
 """

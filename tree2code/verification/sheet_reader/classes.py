@@ -14,6 +14,7 @@ class SheetClasses:
     def __init__(self, lines: LineCursor, labels: list[Label]) -> None:
         self.labels = labels
         self.all_indices = list(range(len(labels)))
+        self.positive: int | None = None  # the index of the positive class, if the sheet names one
         self._lines = lines
         self._index_of_label = {label: index for index, label in enumerate(labels)}
         self._index_of_literal: dict[str, int] = {}  # a cache, since every rule names the classes again

@@ -7,10 +7,12 @@ import csv
 import io
 import re
 from html.parser import HTMLParser
+from itertools import groupby
+from operator import itemgetter
 
 from tree2code.errors import Tree2CodeError
 
-_SCORING_SECTIONS = ("IDENTITY", "INPUTS", "POLICY RULES", "RULES")
+_SCORING_SECTIONS = ("IDENTITY", "INPUTS", "POLICY RULES", "REASON WORDINGS", "STEPS", "RULES")
 _INDENT = "    "
 
 
@@ -55,7 +57,7 @@ def from_markdown(markdown: str) -> str:
             affects_scoring = line.removeprefix("## ") in _SCORING_SECTIONS
         if affects_scoring:
             without_heading_mark = re.sub(r"^#+ ", "", line)
-            without_bullet = re.sub(r"^- ", _INDENT, without_heading_mark)
+            without_bullet = re.sub(r"^(?:    )?- ", _INDENT, without_heading_mark)
             without_escapes = re.sub(r"\\(.)", r"\1", without_bullet)
             lines.append(without_escapes)
     return "\n".join([*lines, "END"])
@@ -66,17 +68,42 @@ def from_csv(table: str, text_sheet: str) -> str:
 
     The table has only the rules. Its columns are the rule, its key, one for each input, "Then", and the details.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), len(table)))  # a cell may list thousands of categories
     try:
-        header, *rows = csv.reader(io.StringIO(table, newline=""))
+        header, *rows = _csv_rows(table)
         then_column = len(header) - 1 - header[::-1].index("Then")  # the last, since an input may have that name
         rules_start = text_sheet.index("\nRULES")
         lines = [text_sheet[:rules_start], "RULES"]
         for row in rows:
             lines += _rule_lines(header, row, then_column)
     except (ValueError, IndexError, csv.Error) as error:
-        raise Tree2CodeError(f"rules.csv is out of form ({error}). Compile the model again.") from error
+        raise _out_of_form(error) from error
     return "\n".join([*lines, "END"])
+
+
+def from_ensemble_csv(table: str, text_sheet: str) -> str:
+    """Return the text sheet up to its inputs, followed by the statements of an ensemble's table.
+
+    The table's first three columns are a section, a heading in it, and a line under that heading.
+    """
+    lines = [re.split(r"\n(?:POLICY RULES|REASONS|STEPS)\r?\n", text_sheet, maxsplit=1)[0]]
+    try:
+        statements = [row for row in _csv_rows(table)[1:] if row[0].upper() in _SCORING_SECTIONS]
+        for section, section_rows in groupby(statements, itemgetter(0)):
+            lines.append(section.upper())
+            for heading, rows in groupby(section_rows, itemgetter(1)):
+                lines += [heading, *(_INDENT + row[2] for row in rows if row[2])]
+    except (IndexError, csv.Error) as error:
+        raise _out_of_form(error) from error
+    return "\n".join([*lines, "RULES", "END"])
+
+
+def _csv_rows(table: str) -> list[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(table)))  # a cell may list thousands of categories
+    return list(csv.reader(io.StringIO(table, newline="")))
+
+
+def _out_of_form(error: Exception) -> Tree2CodeError:
+    return Tree2CodeError(f"rules.csv is out of form ({error}). Compile the model again.")
 
 
 def _rule_lines(header: list[str], row: list[str], then_column: int) -> list[str]:

@@ -12,6 +12,7 @@ from tree2code.ir import Label
 _UNICODE_ESCAPE = r"\\u(?!d[89a-f])[0-9a-f]{4}|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}"
 TEXT = rf'"(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|{_UNICODE_ESCAPE})*"'  # a JSON string
 NUMBER = r"(?:-?[0-9]{1,400}(?:\.[0-9]+)?(?:e[-+][0-9]+)?|minus infinity|infinity)"
+WHOLE = r"-?[0-9]{1,16}"
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 LITERAL = rf"(?:{TEXT}|{NUMBER}|true|false)"
 NAME = rf'(?:{TEXT}|[^" ][^"]*?)'  # of an input or of the target, with or without quotes

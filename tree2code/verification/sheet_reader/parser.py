@@ -1,8 +1,8 @@
 """Parses the text of a rule sheet, knowing nothing of the model that it was written from.
 
-The parser goes through the sections in order: IDENTITY, INPUTS, POLICY RULES and RULES. A line that does not have
-the form expected at its place is an error, so that no change to a sheet can be skipped over unnoticed. Notes,
-counts and the sections that do not affect scoring are checked only for their form.
+The parser goes through the sections in order: IDENTITY, INPUTS, POLICY RULES, an ensemble's REASON WORDINGS and STEPS,
+and RULES. A line that does not have the form expected at its place is an error, so that no change to a sheet can be
+skipped over unnoticed. Notes, counts and the sections that do not affect scoring are checked only for their form.
 """
 
 from dataclasses import dataclass
@@ -14,20 +14,23 @@ from tree2code.ir import Floats, Ints, Label
 from tree2code.verification.sheet_reader.classes import AMOUNTS, AMOUNTS_BY_CLASS, SheetClasses, is_by_class
 from tree2code.verification.sheet_reader.conditions import FIRST_CONDITION, ConditionParser
 from tree2code.verification.sheet_reader.decisions import SheetDecision, SheetOverride, parse_decision, parse_overrides
-from tree2code.verification.sheet_reader.ensemble import EnsembleSteps, parse_ensemble_steps
+from tree2code.verification.sheet_reader.ensemble import EnsembleSteps
 from tree2code.verification.sheet_reader.inputs import SheetInput, parse_input
 from tree2code.verification.sheet_reader.lines import (
     LITERAL,
     NAME,
     NUMBER,
     TEXT,
+    WHOLE,
     LineCursor,
     list_pattern,
     read_literals,
     read_number,
     read_text,
 )
+from tree2code.verification.sheet_reader.policy_steps import PolicySteps
 from tree2code.verification.sheet_reader.rule_index import RuleIndex
+from tree2code.verification.sheet_reader.wordings import SheetFactors
 
 _NO_CLASS = -1
 
@@ -40,6 +43,7 @@ _RULE_REMARK = rf"    (?:Training|Calibration|Sample|Holdout|Refresh): (?:{_ROW_
 _PROSE_LINE = (
     r"  \S.*|SUMMARY AND FINDINGS|CUT-OFF TABLE|IMPORTANCES|WHY THE FIRST QUESTION IS FIRST|REASONS|CHANGES"
     r"|HISTORY|HOW THE TREE WAS FOUND|VERIFICATION|MONITORING LIMITS|SIGN-OFF"
+    r"|DECISIONS|SCORE BANDS|GRADES|EFFECTS OF THE INPUTS"
 )
 
 
@@ -64,8 +68,11 @@ class ParsedSheet:
     inputs: dict[str, SheetInput]  # by the name that the conditions use
     overrides: list[SheetOverride]
     ensemble: EnsembleSteps | None  # None for a single tree
-    trees: list[SheetTree]
-    rule_decisions: dict[int, SheetDecision]  # by rule, counted from 0
+    policy_steps: PolicySteps | None  # only an ensemble that decides has them
+    trees: list[SheetTree]  # empty if an ensemble's rules are not listed
+    # These two are a single tree's, by rule, counted from 0.
+    rule_decisions: dict[int, SheetDecision]
+    rule_scales: dict[str, dict[int, int | str]]  # under "score" and "grade"
 
 
 class _RuleAnswer(NamedTuple):
@@ -83,9 +90,12 @@ def parse_sheet(text: str, file_name: str) -> ParsedSheet:
     inputs = _parse_inputs(lines)
     overrides = parse_overrides(lines, inputs)
 
-    lines.take("RULES", "a fact about an input, or the heading RULES")
+    is_ensemble = kind == "An ensemble"
+    ensemble, policy_steps = _parse_steps(lines, classes, inputs, overrides) if is_ensemble else (None, None)
+    lines.take("RULES", "a step, or the heading RULES" if ensemble else "a fact about an input, or the heading RULES")
     lines.skip_all("Note: .+")
-    ensemble = parse_ensemble_steps(lines, classes) if kind == "An ensemble" else None
+    if is_ensemble and ensemble is None:  # the sheets of earlier versions have their steps here
+        ensemble = EnsembleSteps(lines, classes)
     rule_parser = _RuleParser(lines, target, classes, inputs, ensemble)
     trees = rule_parser.parse_trees()
 
@@ -93,7 +103,23 @@ def parse_sheet(text: str, file_name: str) -> ParsedSheet:
     lines.take("END", "a rule, or the word END")
     if lines.take_if(".+"):
         raise lines.error("comes after the end")
-    return ParsedSheet(classes.labels, inputs, overrides, ensemble, trees, rule_parser.rule_decisions)
+    return ParsedSheet(
+        classes.labels, inputs, overrides, ensemble, policy_steps, trees, rule_parser.decisions, rule_parser.scales
+    )
+
+
+def _parse_steps(
+    lines: LineCursor, classes: SheetClasses, inputs: dict[str, SheetInput], overrides: list[SheetOverride]
+) -> tuple[EnsembleSteps | None, PolicySteps | None]:
+    """Parse an ensemble's sections REASON WORDINGS and STEPS, if they come next."""
+    lines.skip_all(_PROSE_LINE)
+    factors = SheetFactors(lines, inputs) if lines.take_if("REASON WORDINGS") else None
+    if factors is None and lines.next_line == "RULES":
+        return None, None
+    lines.take("STEPS", "a fact about an input, a factor, or the heading STEPS")
+    lines.skip_all("Note: .+")
+    steps = EnsembleSteps(lines, classes)
+    return steps, PolicySteps(lines, steps.risk, factors, overrides) if factors else None
 
 
 def _parse_identity(lines: LineCursor) -> tuple[str, SheetClasses]:
@@ -103,12 +129,13 @@ def _parse_identity(lines: LineCursor) -> tuple[str, SheetClasses]:
     lines.skip_all(f"(?:Title|Version|Purpose|Outcome): {TEXT}")
     target = lines.take(f"Target: ({NAME})", "the target")[1]
     class_list = lines.take_if(f"Classes: ({list_pattern(LITERAL, 'and')})")
-    lines.take_if(f"Positive class: {LITERAL}")
+    classes = SheetClasses(lines, read_literals(class_list[1]) if class_list else [])
+    if positive := lines.take_if(f"Positive class: ({LITERAL})"):
+        classes.positive = classes.index_of(positive[1])
     lines.take("Model SHA-256: [0-9a-f]{64}", "the classes, or the model's hash")
-    lines.skip_all("(?:Source|Data|Settings): .+")
+    lines.skip_all("(?:Source|Data|Settings|Direction): .+")
     lines.skip_all(_PROSE_LINE)
-    labels = read_literals(class_list[1]) if class_list else []
-    return target, SheetClasses(lines, labels)
+    return target, classes
 
 
 def _parse_inputs(lines: LineCursor) -> dict[str, SheetInput]:
@@ -150,12 +177,15 @@ class _RuleParser:
         self._classes = classes
         self._inputs = inputs
         self._ensemble = ensemble
-        self.rule_decisions: dict[int, SheetDecision] = {}
+        self.decisions: dict[int, SheetDecision] = {}
+        self.scales: dict[str, dict[int, int | str]] = {"score": {}, "grade": {}}
 
     def parse_trees(self) -> list[SheetTree]:
         if self._ensemble is None:
             return [self._parse_tree()]
-        trees = []
+        trees: list[SheetTree] = []
+        if not self._lines.next_line.startswith("TREE"):
+            return trees
         for number in range(1, self._ensemble.n_trees + 1):
             heading = self._lines.take("TREE ([0-9]{1,9})", f"a rule, or the heading TREE {number}")
             if int(heading[1]) != number:
@@ -186,9 +216,8 @@ class _RuleParser:
             if answers and answer.score_indices != answers[0].score_indices:
                 raise lines.error("names other classes than the rule before it")
             answers.append(answer)
-            if lines.next_line.startswith("    Decision"):
-                quoted_decision = lines.take(f"    Decision: ({TEXT})", "the decision")[1]
-                self.rule_decisions[rule] = parse_decision(lines, self._inputs, quoted_decision)
+            if self._ensemble is None:
+                self._parse_policy_lines(rule)
             lines.skip_all(_RULE_REMARK)
 
         score_indices = answers[0].score_indices
@@ -197,6 +226,17 @@ class _RuleParser:
         return SheetTree(
             conditions.build_index(len(answers), reachable_rules), values, score_indices, predicted_classes
         )
+
+    def _parse_policy_lines(self, rule: int) -> None:
+        """Parse any score, grade and decision of a single tree's rule."""
+        lines = self._lines
+        if score := lines.take_if(f"    Score: ({WHOLE}) points"):
+            self.scales["score"][rule] = int(score[1])
+        if grade := lines.take_if(f"    Grade: ({TEXT})"):
+            self.scales["grade"][rule] = read_text(grade[1])
+        if lines.next_line.startswith("    Decision"):
+            quoted_decision = lines.take(f"    Decision: ({TEXT})", "the decision")[1]
+            self.decisions[rule] = parse_decision(lines, self._inputs, quoted_decision)
 
     def _parse_answer(self, prefix: str) -> _RuleAnswer:
         """Parse what a rule adds or predicts, from a line that starts with the prefix."""

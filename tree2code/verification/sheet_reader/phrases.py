@@ -24,6 +24,7 @@ from tree2code.verification.sheet_reader.lines import (
     LITERAL,
     NUMBER,
     TEXT,
+    WHOLE,
     list_pattern,
     read_literals,
     read_number,
@@ -35,12 +36,11 @@ from tree2code.verification.sheet_reader.rule_index import CategoryConditions, I
 _ANY_PRESENT_VALUE = "not blank"
 _ANY_ORDINARY_VALUE = "any ordinary value"
 _NEW_VALUE = "any new value"
-_WHOLE = r"-?[0-9]{1,16}"
 
 _MISSING_ENDING = r"(?:(.+)( \(not missing\))|(?:(.+), or )?missing(?: \(assumed\))?)"
 _NUMBER_RANGE = rf"more than ({NUMBER})(?: and at most ({NUMBER}))?|at most ({NUMBER})"
 _DATE_RANGE = rf"after ({DATE})(?: and on or before ({DATE}))?|on or before ({DATE})"
-_WHOLE_RANGE = rf"({_WHOLE})(?: or (less|more))?|from ({_WHOLE}) to ({_WHOLE})"
+_WHOLE_RANGE = rf"({WHOLE})(?: or (less|more))?|from ({WHOLE}) to ({WHOLE})"
 _CATEGORY_LIST = list_pattern(f"(?:{LITERAL}|{_NEW_VALUE}$)", "or")
 _SPECIAL_CODE = rf"exactly ({NUMBER}), which means ({TEXT})"
 _CODE_NAME = rf"(?:{TEXT}(?: \(code {NUMBER}\))?|code {NUMBER})"
