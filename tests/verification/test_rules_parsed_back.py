@@ -14,7 +14,7 @@ from tree2code.backends import Options
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Cutoff, Feature, Model, Tree
 from tree2code.verification import verify_files
-from tree2code.verification.runners.sheet import RulesRunner
+from tree2code.verification.runners.sheet import RulesRunner, runners
 from tree2code.verification.sheet_reader import rule_index
 
 AWKWARD = [
@@ -33,11 +33,11 @@ AWKWARD = [
 
 def run_text(model, text, folder):
     (folder / "rules.txt").write_bytes(text.encode())
-    return verify_files(model, folder, ["rules"], Options()).outcomes[0]
+    return verify_files(model, folder, ["rules"], Options(all_rules=True)).outcomes[0]
 
 
 def assert_agrees(model):
-    report = tree2code.verify(model, random_rows(0, model), to=["rules"])
+    report = tree2code.verify(model, random_rows(0, model), to=["rules"], all_rules=True)
     assert report.ok, str(report)
 
 
@@ -80,7 +80,7 @@ def test_awkward_text_stays_text(trees):
     )
     model = random_model(0, "many shares", trees, splits=60 // trees, features=features)
     model = with_counts(replace(model, classes=tuple(sorted(AWKWARD[-3:])), target=AWKWARD[2]))
-    assert all(line.isprintable() for line in tree2code.emit(model, "rules").split("\n"))
+    assert all(line.isprintable() for line in tree2code.emit(model, "rules", all_rules=True).split("\n"))
     assert_agrees(model)
 
 
@@ -92,7 +92,7 @@ def test_depth_1000():
 def test_dividing_the_rules_changes_no_answer_even_where_they_overlap(seed, tmp_path, monkeypatch):
     model, path = random_model(seed, splits=80), tmp_path / "rules.txt"
     rng, rows = np.random.default_rng(seed), random_rows(seed, model, 2000)
-    lines = tree2code.emit(model, "rules").split("\n")
+    lines = tree2code.emit(model, "rules", all_rules=True).split("\n")
     kept = [line for line in lines if not (line.startswith("    and ") and rng.random() < 0.03)]
     path.write_bytes("\n".join(kept).encode())
     undivided = RulesRunner(model, path).run(rows).rule_ids
@@ -123,7 +123,7 @@ MUTATIONS = {
 @pytest.mark.parametrize("mutation", MUTATIONS)
 def test_one_slip_in_one_rule_is_a_mismatch(mutation, trees, tmp_path):
     model = random_model(2, "regression", trees, 12 // trees, (FEATURES[0], FEATURES[2], FEATURES[5]))
-    text, (form, change) = tree2code.emit(model, "rules"), MUTATIONS[mutation]
+    text, (form, change) = tree2code.emit(model, "rules", all_rules=True), MUTATIONS[mutation]
     places = list(re.finditer(form, text))
     assert places
     for found in places:
@@ -144,17 +144,18 @@ def test_one_slip_in_one_rule_is_a_mismatch(mutation, trees, tmp_path):
         (1, "Probability: 0.", "Probability: 0.0"),
         (3, "Divide by 1.", "Divide by 2."),
         (3, "exp(-0.7", "exp(-0.8"),
-        (3, "the score is more than 0.25", "the score is more than 0.5"),
+        (3, "the raw score is more than 0.25", "the raw score is more than 0.5"),
     ],
 )
 def test_inputs_and_outputs_come_from_the_text(trees, old, new, tmp_path):
     model = random_model(2, "logistic", trees, splits=60 // trees)
-    assert run_text(model, tree2code.emit(model, "rules").replace(old, new, 1), tmp_path).mismatches
+    text = tree2code.emit(model, "rules", all_rules=True).replace(" (probability 54.36%)", "")  # which shows slips too
+    assert run_text(model, text.replace(old, new, 1), tmp_path).mismatches
 
 
 def test_a_damaged_line_is_named(tmp_path):
     model = random_model(0)
-    lines = tree2code.emit(model, "rules").split("\n")
+    lines = tree2code.emit(model, "rules", all_rules=True).split("\n")
     at = next(at for at, line in enumerate(lines) if line.startswith("    and "))
     lines[at] += " or so"
     assert f"rules.txt, line {at + 1} " in run_text(model, "\n".join(lines), tmp_path).failure
@@ -171,7 +172,10 @@ def test_a_damaged_line_is_named(tmp_path):
 )
 def test_a_damaged_declaration_of_an_input_is_refused(feature, old, new, message, tmp_path):
     model = random_model(2, features=(feature,))
-    assert message in run_text(model, tree2code.emit(model, "rules").replace(old, new, 1), tmp_path).failure
+    assert (
+        message
+        in run_text(model, tree2code.emit(model, "rules", all_rules=True).replace(old, new, 1), tmp_path).failure
+    )
 
 
 def test_an_absent_file_does_not_agree(tmp_path):
@@ -181,7 +185,7 @@ def test_an_absent_file_does_not_agree(tmp_path):
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("logistic", 2), ("softmax", 3)])
 def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
     model, path = with_counts(random_model(4, shape, trees, splits=6 // trees)), tmp_path / "rules.txt"
-    pieces = re.findall(r"\w+|\W", tree2code.emit(model, "rules"))
+    pieces = re.findall(r"\w+|\W", tree2code.emit(model, "rules", all_rules=True))
     scored = pieces.index("CUT" if "CUT" in pieces else "VERIFICATION")  # what follows the rules is only prose
     rng, rows, refusals = np.random.default_rng(0), random_rows(0, model, 10), []
     for _ in range(200):
@@ -189,7 +193,7 @@ def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
         damaged = pieces[:at] + pieces[other : other + rng.integers(3)] + pieces[at + rng.choice([0, 1, 40]) :]
         path.write_bytes("".join(damaged).encode())
         try:
-            RulesRunner(model, path).run(rows)
+            runners(model, tmp_path, Options(all_rules=True))["rules.txt"]().run(rows)
         except Tree2CodeError as error:
             refusals.append(str(error))
     assert len(refusals) > 100

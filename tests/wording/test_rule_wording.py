@@ -159,13 +159,13 @@ def test_the_rules_that_no_row_reaches_are_those_that_the_verifier_cannot_reach(
 
 
 def test_an_ensemble_says_how_its_trees_add_up():
-    text = tree2code.emit(replace(random_model(0, "logistic", trees=2), base=(-1.5,)), "rules")
+    text = tree2code.emit(replace(random_model(0, "logistic", trees=2), base=(-1.5,)), "rules", all_rules=True)
     assert (
-        """1. Start the score at -1.5.
+        """1. Start the raw score at -1.5.
 2. Take the 2 trees in order. In each, add what the matching rule says.
 3. Divide by 1.
-4. The probability of class "good" is 1 / (1 + exp(-0.7 * score)). Class "bad" has the rest.
-5. Predict class "good" if the score is more than 0.25, and otherwise class "bad".
+4. The probability of class "good" is 1 / (1 + exp(-0.7 * raw score)). Class "bad" has the rest.
+5. Predict class "good" if the raw score is more than 0.25 (probability 54.36%), and otherwise class "bad".
 """
         in text
     )

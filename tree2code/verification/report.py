@@ -70,6 +70,8 @@ class Coverage:
     real_rows: int = 0
 
     def __str__(self) -> str:
+        if not self.leaves:  # no file held the trees
+            return f"{self.derived_rows:,} derived and {self.real_rows:,} real rows were run. No split was checked."
         text = (
             f"{self.derived_rows:,} derived and {self.real_rows:,} real rows took "
             f"{self.splits_both_ways:,} of {self.splits:,} splits both ways "

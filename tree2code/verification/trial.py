@@ -38,6 +38,7 @@ from tree2code.verification.runners.runner import Runner, RunnerLoaders
 
 _MIN_WHOLE_MODEL_ROWS = 1_000
 _PROBES_PER_NODE = 2  # roughly: a split has about four, and half of the nodes are splits
+_NODES_FOR_VARIED_ROWS = 10_000
 _ROWS_PER_BATCH = 50_000
 _CELLS_PER_BATCH = 2_000_000
 
@@ -94,15 +95,19 @@ class _Trial:
         self._prober = Prober(model)
         self._text_prober = TextProber(model)
         self.coverage = Coverage()
+        # If no file holds the trees, their probes serve only as varied rows, and the first few trees give enough.
+        self._checks_trees = not runners or any(loaded.runner.has_trees for loaded in runners)
+        n_first_trees = np.searchsorted(np.cumsum([len(tree) for tree in model.trees]), _NODES_FOR_VARIED_ROWS) + 1
+        self._probed_trees = model.trees if self._checks_trees else model.trees[:n_first_trees]
 
         # The probes that are set aside for running a whole ensemble
         self._sample: list[Floats] = []
         sample_size = max(map(self._whole_model_row_limit, runners), default=0)
-        self._share_to_sample = sample_size / (_PROBES_PER_NODE * sum(map(len, model.trees)))
+        self._share_to_sample = sample_size / (_PROBES_PER_NODE * sum(map(len, self._probed_trees)))
         self._rng = np.random.default_rng(0)
 
     def run_derived_rows(self) -> None:
-        for tree_index, _ in enumerate(progress(self._model.trees, "Verifying trees")):
+        for tree_index, _ in enumerate(progress(self._probed_trees, "Verifying trees")):
             self._probe_tree(tree_index)
         if self._model.decision_model:
             self._probe_policy(self._model.decision_model)
@@ -111,6 +116,8 @@ class _Trial:
         if self._sample:
             sample = self._rng.permutation(np.concatenate(self._sample))
             self._run_sample(sample)
+            if not self._checks_trees:
+                self.coverage.derived_rows += min(len(sample), max(map(self._whole_model_row_limit, self._runners)))
             if self._model.decisions or self._model.curve:
                 self._probe_deciding(sample)
 
@@ -127,7 +134,8 @@ class _Trial:
         reached = np.zeros(len(tree))  # 1 at each leaf that some probe reaches
         for probes in self._prober.at_splits(tree_index):
             reached[self._model.walker.leaves(probes.rows, tree_index)] = 1
-            self.coverage.derived_rows += len(probes.rows)
+            if self._checks_trees:
+                self.coverage.derived_rows += len(probes.rows)
             self._run_probes(tree_index, probes, self._tree_runners)
             self._text_prober.add(probes.rows, probes.nodes, tree.feature)
             if not self._model.is_single_tree:
@@ -136,7 +144,8 @@ class _Trial:
         if self._rule_runners:
             for probes in self._prober.at_rule_edges(tree_index):
                 self._run_probes(tree_index, probes, self._rule_runners)
-        self._add_coverage(tree_index, reached)
+        if self._checks_trees:
+            self._add_coverage(tree_index, reached)
 
     def _add_coverage(self, tree_index: int, reached: Floats) -> None:
         tree = self._model.trees[tree_index]

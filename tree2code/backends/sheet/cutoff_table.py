@@ -8,6 +8,7 @@ import numpy as np
 from tree2code.analysis.metrics import CutoffTable, cutoff_table
 from tree2code.backends.sheet.samples import evaluation_sample_name
 from tree2code.ir import Model
+from tree2code.policy.scales import edge_of_risk
 from tree2code.wording import words
 from tree2code.wording.section import Section
 
@@ -17,6 +18,9 @@ _MAX_RUNS = 4  # of rule numbers in one line
 
 def cutoff_text(model: Model, as_text: Callable[[float], str] = words.number) -> str:
     """Return the model's cut-off as a probability. If that is converted from another score, it says "about"."""
+    stated = model.policy.decision.cutoff if model.policy and not model.is_single_tree else None
+    if stated is not None and model.cutoff and model.cutoff.threshold == edge_of_risk(model, stated):
+        return as_text(stated)  # an isotonic curve may step over it
     probability = model.probability_cutoff
     rounded = float(f"{probability:.{6 if model.is_single_tree else 4}g}")
     is_compared_directly = model.cutoff is not None and model.cutoff.threshold == probability

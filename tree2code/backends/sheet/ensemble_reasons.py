@@ -47,10 +47,11 @@ def ensemble_reasons_section(model: Model) -> Section | None:
     paragraphs = [
         "A row that its raw score declines is given up to four reasons: the factors that raise its risk most above "
         f"that of {reference_group(model, policy)}. A factor is one input, or a group of inputs that the policy names.",
-        "Each rule of each tree has a contribution for each input: the mean of that input's Shapley value among the "
-        f"{sample_role(model)} rows that meet the rule. It is measured on a sample, and in a deep tree the small rules "
-        "build on the means of the larger ones above them. A row's contribution from an input is the sum over the "
-        "rules that it meets. The contributions add up to its raw score, less a base that is the same for all rows.",
+        "An input's contribution to a row is its Shapley value, which is its share of the distance from those rows' "
+        "mean raw score to this row's. It is looked up: each rule of each tree holds an amount for each input, and a "
+        "row's contribution is the sum over the rules that it meets. The amounts start as the mean exact values of "
+        f"some {sample_role(model)} rows in each rule, and are then adjusted to bring the rows' sums nearer to their "
+        "exact values. A row's contributions add up to its raw score, less a base that is the same for all rows.",
     ]
     if agreement := model.evaluation.reason_agreement:
         paragraphs.append(_agreement_paragraph(agreement))
@@ -60,7 +61,7 @@ def ensemble_reasons_section(model: Model) -> Section | None:
 
 def _agreement_paragraph(agreement: ReasonAgreement) -> str:
     return (
-        "These means stand in for each row's own exact Shapley values. The two were compared on "
+        "The look-up is close to a row's own exact Shapley values, and is not equal to them. The two were compared on "
         f"{words.count_of(agreement.rows, 'row')} that the raw score declines. The first reason is the row's own "
         f"exact first factor for {words.percent(agreement.same_first)} of them, and that factor is among the reasons "
         f"for {words.percent(agreement.first_among_four)}."

@@ -120,13 +120,13 @@ def _decision_step(model: Model, by_score: ByScore, policy: DecisionPolicy) -> E
 
 def _reasons_step(model: Model, by_score: ByScore, policy: DecisionPolicy) -> Entry:
     direction = "raise" if model.risk_sign > 0 else "lower"
-    refer = words.quoted(policy.refer)
+    refer, no_reason = words.quoted(policy.refer), words.quoted(by_score.no_reason)
     return Entry(
         f"The reasons are the wordings of up to {MAX_REASONS} factors: those that {direction} the raw score most, "
         f"each by more than {words.number(LEAST_CONTRIBUTION)}.",
         [
             f"Instead, decide {refer} if one of the wordings is a referral, with the first such as the one reason",
-            f"Instead, decide {refer} with the one reason {words.quoted(by_score.no_reason)} if there is no such factor",
+            f"Instead, decide {refer} with the one reason {no_reason} if there is no such factor",
         ],
     )
 

@@ -131,7 +131,7 @@ def _cutoff_section(model: Model, tables: ScoreTables) -> Section:
 
 def _grades_section(model: Model, tables: ScoreTables) -> Section:
     assert model.policy
-    table = [("Grade", "Probability", *_TALLY_COLUMNS)]
+    table: list[tuple[str, ...]] = [("Grade", "Probability", *_TALLY_COLUMNS)]
     for name, probabilities in grade_ranges(model.policy).items():
         cells = _tally_cells(model, tables.grades[name]) if name in tables.grades else ("0", "0.0%", "none", "none")
         table.append((words.quoted(name), probabilities, *cells))

@@ -15,10 +15,10 @@ _CHECKED_OF_A_TREE = (
     "answers with those of the model and of the code. It does not check counts, notes or pictures."
 )
 _CHECKED_OF_AN_ENSEMBLE = (
-    "The command tree2code verify reads back the inputs, the steps, and any policy rules and reason wordings. It scores "
-    "rows by them, and compares the answers with those of the model and of the code. It takes the contributions from "
-    "the model, and the sum of the trees too unless the file lists their rules. It does not check the summary, the "
-    "measured tables, notes or pictures."
+    "The command tree2code verify reads back the inputs, the steps, and any policy rules and reason wordings. It "
+    "scores rows by them, and compares the answers with those of the model and of the code. It takes the "
+    "contributions from the model, and the sum of the trees too unless the file lists their rules. It does not check "
+    "the summary, the measured tables, notes or pictures."
 )
 _REPORT = (
     "Its report names the engines, their versions, the rows, and anything that was not run. This sheet does "

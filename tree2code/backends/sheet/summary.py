@@ -48,9 +48,8 @@ def summary_section(model: Model) -> Section:
 def _ensemble_sentence(model: Model) -> str:
     target = words.target(model)
     if model.positive is not None:
-        result = (
-            f"a raw score, which gives the probability that {target} is {words.literal(model.classes[model.positive])}"
-        )
+        label = words.literal(model.classes[model.positive])
+        result = f"a raw score, which gives the probability that {target} is {label}"
     elif model.classes:
         result = f"a raw score for each class of {target}, which gives that class's probability"
     else:
@@ -71,8 +70,8 @@ def _evidence_sentences(model: Model) -> Iterator[str]:
         yield "The rows have no outcomes, so this sheet cannot say how well the model predicts."
     elif sample_role(model) != "sample":
         yield (
-            f"There is no holdout. If the trees were fitted on the {sample_role(model)} rows, every figure here flatters "
-            "the model. To measure it on other rows, run `tree2code import model.json --data OTHER -o NEW`."
+            f"There is no holdout. If the trees were fitted on the {sample_role(model)} rows, every figure here "
+            "flatters the model. To measure it on other rows, run `tree2code import model.json --data OTHER -o NEW`."
         )
 
 
@@ -97,7 +96,8 @@ def _cutoff_sentence(model: Model, positive: int) -> str:
         return f"A rule predicts {label} when its probability is {relation} {cutoff_text(model)}."
     result = f"it predicts {label}"
     if model.policy and model.decisions:
-        result += f" and decides {words.quoted(model.policy.decision.decline)}, unless a policy rule or a reason overrules that"
+        decline = words.quoted(model.policy.decision.decline)
+        result += f" and decides {decline}, unless a policy rule or a reason overrules that"
     return f"The cut-off is a probability of {cutoff_text(model, words.exact_percent)}. Above that, {result}."
 
 
@@ -108,7 +108,8 @@ def _goal_sentences(model: Model, positive: int) -> Iterator[str]:
         return
     outcome = f"{words.target(model)} is {words.literal(model.classes[positive])}"
     if tuning.bad_rate is not None:
-        goal = f"to approve as many rows as it can while {outcome} in at most {words.exact_percent(tuning.bad_rate)} of them"
+        bad_rate = words.exact_percent(tuning.bad_rate)
+        goal = f"to approve as many rows as it can while {outcome} in at most {bad_rate} of the approved"
     elif model.is_single_tree:
         return
     elif tuning.approval_rate is not None:

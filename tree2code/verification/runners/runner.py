@@ -45,6 +45,8 @@ class Runner(ABC):
     reference: Model | None = None  # the model that it should agree with, if that is not the one being verified
     # Whether each rule repeats the conditions of its whole path, so that the edges of every rule need rows too.
     restates_paths = False
+    # Whether the file holds the model's trees at all. An ensemble's sheet may not.
+    has_trees = True
     # Whether `run_tree` works. If so, each tree of an ensemble is run alone on all the rows derived for it.
     runs_trees = True
     # Whether `run_on_sums` works.

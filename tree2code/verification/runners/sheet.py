@@ -4,6 +4,7 @@ The model is used to match the sheet's inputs and classes with its own, and to d
 gives what the sheet does not state: the contributions, and the sum of the trees unless their rules are listed.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -38,7 +39,7 @@ def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
         return {name: partial(RulesRunner, model, folder / name) for name in _FILES}
     text = folder / "rules.txt"
     # Earlier versions gave an ensemble only the text to verify. It had every rule, and no section STEPS.
-    is_earlier = not text.is_file() or b"STEPS" not in text.read_bytes().splitlines()
+    is_earlier = not text.is_file() or not re.search(rb"\nSTEPS\r?\n", text.read_bytes())
     return {
         name: partial(EnsembleRunner, model, folder / name, name == text.name and (options.all_rules or is_earlier))
         for name in (_FILES[:1] if is_earlier else _FILES)
@@ -128,7 +129,7 @@ class EnsembleRunner(_SheetRunner):
         self._steps = steps = sheet.ensemble
         if [len(tree.score_indices) for tree in sheet.trees] != [tree.width for tree in model.trees if lists_rules]:
             raise self._error("has other inputs, classes or trees than the model")
-        self.runs_trees = self.restates_paths = lists_rules
+        self.has_trees = self.runs_trees = self.restates_paths = lists_rules
         if lists_rules:
             return
         self.engine = "parsed text, without the trees"
@@ -151,7 +152,7 @@ class EnsembleRunner(_SheetRunner):
         return self._follow_steps(self._read_rows(self._sheet.inputs, rows), rows, raw, contributions)
 
     def _score(self, values: dict[str, Floats], rows: Floats) -> Answers:
-        if not self.runs_trees:
+        if not self.has_trees:
             self._check_reading(values, rows)
             return self._follow_steps(values, rows, self._model.raw_scores(rows))
         sums = np.tile(self._steps.base, (len(rows), 1))
@@ -189,7 +190,7 @@ def _as_a_sheet_reads(feature: Feature, encoded: Floats) -> Floats:
     prepared = feature.prepare(encoded)
     if feature.kind != "date":
         return prepared
-    return np.clip(np.floor(prepared) + _EPOCH, date.min.toordinal(), date.max.toordinal())
+    return np.asarray(np.clip(np.floor(prepared) + _EPOCH, date.min.toordinal(), date.max.toordinal()))
 
 
 def _policy_outputs(model: Model) -> set[str]:

@@ -24,7 +24,8 @@ from tree2code.verification.sheet_reader.lines import NUMBER, TEXT, WHOLE, LineC
 from tree2code.verification.sheet_reader.score_bands import LOOK_UP, Risk, parse_bands, parse_look_up
 from tree2code.verification.sheet_reader.wordings import NO_REASON, SheetFactors
 
-_DECISION = f"(?P<decision>{TEXT})(?:, with the one reason (?P<reason>{TEXT})|(?P<by_factors>, with the reasons of the next step))?"
+_BY_FACTORS = "(?P<by_factors>, with the reasons of the next step)"
+_DECISION = f"(?P<decision>{TEXT})(?:, with the one reason (?P<reason>{TEXT})|{_BY_FACTORS})?"
 _RANKING = (
     r"7\. The reasons are the wordings of up to ([1-4]) factors: those that (raise|lower) the raw score most, "
     rf"each by more than ({NUMBER})\."

@@ -42,8 +42,8 @@ class _InputWordings(NamedTuple):
     """Which wording each value of one input gets. A wording is known by its position in the whole section."""
 
     name: str
-    index: RuleIndex
-    positions: list[int]  # for each rule of the index, and last for any other value
+    conditions: RuleIndex
+    positions: list[int]  # for each of the conditions, and last for any other value
 
 
 class SheetFactors:
@@ -111,7 +111,7 @@ class SheetFactors:
         best_ranks = np.full(n_rows, -1)
         best_amounts = np.zeros(n_rows)
         for member in members:
-            lines = member.index.find(values, n_rows) if len(member.positions) > 1 else np.full(n_rows, NO_RULE)
+            lines = member.conditions.find(values, n_rows) if len(member.positions) > 1 else np.full(n_rows, NO_RULE)
             ranks = np.array([_KINDS.index(self.wordings[position].kind) for position in member.positions])[lines]
             amounts = raising[member.name]
             is_better = (amounts > 0) & ((ranks > best_ranks) | ((ranks == best_ranks) & (amounts > best_amounts)))
