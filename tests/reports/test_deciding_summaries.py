@@ -55,7 +55,7 @@ def test_show_gives_the_cutoff_the_rates_and_the_agreement(book, model, fitted):
     shown = tree2code.show(model, trees=0)
     text, facts = str(shown), shown.to_dict()
     assert f"Cut-off: a probability of {model.probability_cutoff:.4g}" in text and "tuned for bad_rate = 0.1" in text
-    assert "Calibration: platt" in text and "from a probability of 0.15" in text and "A up to 0.1" in text
+    assert "Calibration method: platt" in text and "from a probability of 0.15" in text and "A up to 0.1" in text
     assert f"first in {facts['reason_agreement']['same_first']:.1%}" in text
     assert (facts["cutoff"], facts["score"]) == (model.probability_cutoff, POLICY["score"])
 

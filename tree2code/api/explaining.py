@@ -79,6 +79,8 @@ def _explain_row(model: Model, source: Source, row: int) -> RowExplanation:
 
 
 def _explain_split(model: Model, source: Source, node: int, target: str | None) -> SplitExplanation:
+    if not model.is_single_tree:
+        raise Tree2CodeError("--node explains a split of a single tree. For an ensemble, give --row.")
     sample = read_sample(model, source, target).development
     if sample.target is None:
         raise Tree2CodeError(f"{source.name} has no outcomes to measure the questions by. Pass --target.")

@@ -48,7 +48,7 @@ def _has_cutoff_to_tell(model: Model) -> bool:
 
 def _describe_cutoff(model: Model) -> Iterator[str]:
     if calibration := model.provenance.calibration:
-        yield f"Calibration: {calibration.method}"
+        yield f"Calibration method: {calibration.method}"
     line = f"Cut-off: a probability of {model.probability_cutoff:.4g}"
     if model.cutoff and not model.is_single_tree:
         line += f", at a raw score of {model.cutoff.threshold:.4g}"

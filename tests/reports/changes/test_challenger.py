@@ -111,11 +111,12 @@ def test_a_tree_that_challenges_has_its_tied_rows_approved_in_part(book, champio
     assert shuffled.at_equal_approval.bad_rate == pytest.approx(equal.bad_rate)
 
 
-def test_overrides_may_put_the_old_rate_out_of_reach(book, champion, fitted):
+def test_overrides_that_put_the_old_rate_out_of_reach_are_set_aside(book, champion, challenger, fitted):
     policy = {"overrides": [{"when": [{"column": "income", "above": 0.3}], "decision": "refer"}]}
     found = tree2code.diff(champion, tree2code.convert(fitted, book, target="bad", policy=policy), book)
-    assert found.changes.rows.at_equal_approval.approval_rate == pytest.approx((book.income <= 0.3).mean())
-    assert "the nearest to the old one that the new overrides allow" in str(found)
+    without_overrides = tree2code.diff(champion, challenger, book).changes.rows.at_equal_approval
+    assert found.changes.rows.at_equal_approval == replace(without_overrides, overrides_set_aside=True)
+    assert "so here they are set aside" in str(found) and not without_overrides.overrides_set_aside
 
 
 @pytest.mark.parametrize(

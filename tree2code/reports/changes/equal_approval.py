@@ -2,6 +2,7 @@
 
 At their own cut-offs, a model can have the lower bad rate only because it approves fewer. So here the new model's
 overrides stand, and it approves the other rows from the safest raw score up, until it has the old model's rate.
+If its overrides put that rate out of reach, they are set aside, and all the rows are ranked.
 
 Rows with one score cannot be told apart. If the rate is reached among such rows, each counts as approved by the same
 fraction, which is what drawing lots would give on average. With room for 70 rows:
@@ -34,6 +35,9 @@ def at_equal_approval(
         is_open = first_override(new, new.policy, encoded) == len(new.policy.overrides)
     by_override = new_approves & ~is_open
     weights = outcomes.weights
+    is_in_reach = weights[by_override].sum() <= weights[old_approves].sum() <= weights[by_override | is_open].sum()
+    if not is_in_reach:
+        is_open, by_override = np.ones_like(is_open), np.zeros_like(is_open)
     room = float(weights[old_approves].sum() - weights[by_override].sum())
 
     approved = by_override.astype(np.float64)
@@ -46,6 +50,7 @@ def at_equal_approval(
         bad_rate=outcomes.bad_rate(approved),
         swap_ins=outcomes.swap_set(approved, old_approves),
         swap_outs=outcomes.swap_set(old_approves, approved),
+        overrides_set_aside=not is_in_reach,
         tied_rows=int(is_tied.sum()),
         tied_fraction=float(approved[is_tied][0]) if is_tied.any() else None,
         cutoff=cutoff,

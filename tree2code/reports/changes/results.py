@@ -46,10 +46,11 @@ class ApprovalFigures:
 class EqualApproval:
     """How the new model does when it approves as many of the rows as the old one. equal_approval.py has the method."""
 
-    approval_rate: float  # the old model's, or the nearest that the new model's overrides allow
+    approval_rate: float  # the old model's
     bad_rate: float | None  # of the rows that the new model then approves
     swap_ins: SwapSet
     swap_outs: SwapSet
+    overrides_set_aside: bool  # the new model's, because no cut-off gives that rate under them
     tied_rows: int  # those with the score at which the rate is reached, if they are approved only in part
     tied_fraction: float | None  # how much of each of them is approved
     cutoff: float  # a probability that approves those rows whole

@@ -1,6 +1,5 @@
 """The changes between two models in sentences, as `diff` prints them and the rule sheet lists them."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from tree2code.reports.changes.results import (
@@ -14,7 +13,6 @@ from tree2code.reports.changes.results import (
 from tree2code.wording import words
 
 _MAX_LISTED = 50  # of each kind; the JSON has them all
-_RATE_TOLERANCE = 1e-6
 
 
 def describe_changes(changes: Changes) -> Iterator[str]:
@@ -78,18 +76,19 @@ def _describe_rows(changes: RowChanges) -> Iterator[str]:
 
 
 def _describe_equal_approval(old: ApprovalFigures, equal: EqualApproval) -> Iterator[str]:
-    rate = f"the old model's approval rate of {old.approval_rate:.1%}"
-    if not math.isclose(equal.approval_rate, old.approval_rate, abs_tol=_RATE_TOLERANCE):
-        rate = f"an approval rate of {equal.approval_rate:.1%}, the nearest to the old one that the new overrides allow"
-    yield f"At {rate}, with the new model approving its safest scores:"
+    rate = f"{old.approval_rate:.1%}"
+    yield f"At the old model's approval rate of {rate}, with the new model approving its safest scores:"
+    if equal.overrides_set_aside:
+        yield "The new model's overrides put that rate out of reach, so here they are set aside."
     yield f"Swap-ins at that rate: {_describe_swap_set(equal.swap_ins)}."
     yield f"Swap-outs at that rate: {_describe_swap_set(equal.swap_outs)}."
     yield f"Bad rate of the approved at that rate: {_figure(old.bad_rate)} before, {_figure(equal.bad_rate)} now."
     if equal.tied_rows > 1:
         tie = f"{equal.tied_rows:,} rows tie at the last score"
         yield f"{tie}, and each counts as {equal.tied_fraction:.1%} approved."
+    without = "no overrides or referral band" if equal.overrides_set_aside else "no referral band"
     yield (
-        f"With a cut-off of {words.number(equal.cutoff)} and no referral band, the new model approves "
+        f"With a cut-off of {words.number(equal.cutoff)} and {without}, the new model approves "
         f"{equal.approval_rate_at_cutoff:.1%}."
     )
 

@@ -54,12 +54,23 @@ def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
     message = f"Blanking one input turns some of {len(declined.encoded):,} {change}: {words.listing(counts, 'and')}."
     remedy = "An override can refer rows that lack an input."
     if level == "failure" and not model.is_single_tree:
-        columns = [words.quoted(model.features[index].name) for index in inputs_to_require(model, declined, effects)]
-        remedy = (
-            f"Refer the rows that lack {words.listing(columns, 'or')}. For each, put first among the overrides one "
-            f'with when = [{{ column = {columns[0]}, missing = true }}] and decision = "refer".'
-        )
+        remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
     yield Finding(level, "blanking", f"{message} {remedy}")
+
+
+def _describe_cure(model: Model, sample: Sample, required: list[int]) -> str:
+    """Return which overrides would pass the check, and how many rows they would refer."""
+    columns = [words.quoted(model.features[index].name) for index in required]
+    lacks_one = np.any([_is_blank(model, sample, index) for index in required], axis=0)
+    return (
+        f"Refer the rows that lack {words.listing(columns, 'or')}, which are "
+        f"{words.percent(float(np.average(lacks_one, weights=sample.weights)))} of these. For each, put first among "
+        f'the overrides one with when = [{{ column = {columns[0]}, missing = true }}] and decision = "refer".'
+    )
+
+
+def _is_blank(model: Model, rows: Sample, feature_index: int) -> Bools:
+    return np.isnan(model.features[feature_index].prepare(rows.encoded[:, feature_index]))
 
 
 def declined_rows(model: Model, sample: Sample) -> Sample:
@@ -99,5 +110,5 @@ def inputs_to_require(model: Model, declined: Sample, effects: list[BlankingEffe
         if weights[approves.pop(worst)].sum() <= _SHARE_TO_CURE * weights.sum():
             break
         required.append(worst)
-        weights = weights * ~np.isnan(model.features[worst].prepare(declined.encoded[:, worst]))
+        weights = weights * ~_is_blank(model, declined, worst)
     return required

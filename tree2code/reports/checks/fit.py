@@ -38,7 +38,8 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     training = model.evaluation.training if sample_role(model) == "training" or is_calibrated_ensemble else None
     rows = sample.subset(sample.out_of_sample)
     if rows.target is None or not len(rows.target) or not training:
-        yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
+        if not is_calibrated_ensemble:  # `check_fitted_rows` judges its rows
+            yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return
     unseen = measure_figures(model, rows.encoded, rows.target, rows.weights)
     metrics = (
@@ -48,8 +49,9 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     )
     for name, in_training, on_unseen in metrics:
         if in_training is not None and on_unseen is not None:
+            kind = "other" if is_calibrated_ensemble else "unseen"  # it may have been fitted on them
             before = f"{in_training:.3f} in {sample_role(model)}"
-            message = f"{name} is {before} and {on_unseen:.3f} on {unseen.rows:,} unseen rows."
+            message = f"{name} is {before} and {on_unseen:.3f} on {unseen.rows:,} {kind} rows."
             level = _level_of_drop(in_training - on_unseen)
             if level != "note" and not model.is_single_tree:
                 message += " Its recorded figures flatter it. Import it with rows that it was not fitted on."
