@@ -1,7 +1,7 @@
 """Groups an ensemble's rows by score band, cut-off, decision and grade, for its sheet."""
 
 from collections.abc import Iterator
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tree2code.ir.metadata import CutoffLine, DecisionRoute, ScoreBand, ScoreTab
 from tree2code.ir.policy import Verdict
 from tree2code.tables.scoring.output_columns import ScoredRows
 
+_VERDICTS: tuple[Verdict, ...] = ("approve", "refer", "decline")
 _TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _APPROVAL_RATES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 
@@ -57,8 +58,7 @@ def _routes(model: Model, tallier: Tallier, scored: ScoredRows) -> Iterator[Deci
     decisions = scored.column("decision")
     is_overridden = scored.column("override_id").astype(bool)
     verdicts = model.decisions.by_score.verdicts(scored.raw[:, model.deciding_score])
-    verdict: Verdict
-    for verdict in get_args(Verdict):
+    for verdict in _VERDICTS:
         has_decision = decisions == getattr(model.policy.decision, verdict)
         has_verdict = verdicts == verdict
         parts: dict[Literal["score", "reason", "override"], Bools] = {

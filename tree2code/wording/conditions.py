@@ -21,7 +21,7 @@ from tree2code.ir import Feature, Model
 from tree2code.ir.policy import Policy, special_codes_of
 from tree2code.ir.regions import Condition, Interval, Members, admits_a_value
 from tree2code.ir.values import date_to_days, days_to_date
-from tree2code.wording.words import bounds, input_name, listing, literal, number, quoted, special_code
+from tree2code.wording.words import band, bounds, input_name, listing, literal, number, quoted, special_code
 
 IMPOSSIBLE = "is impossible"
 _ANY_PRESENT_VALUE = "not blank"
@@ -66,10 +66,14 @@ def condition_phrase(
     return f"is {values} (not missing)"
 
 
-def range_phrase(feature: Feature, interval: Interval) -> str:
-    """Return the amounts of an interval in brief, such as "from 1 to 3", for a table that lists the others apart."""
-    phrase = _interval_phrase(feature, interval)
-    return _ANY_AMOUNT if phrase == _ANY_PRESENT_VALUE else phrase or "no value"
+def range_phrase(feature: Feature, above: float | None, at_most: float | None) -> str:
+    """Return a band of amounts in brief, for a table: "from 1 to 3" or "over 2.5 to 4". An open end is None."""
+    if above is None and at_most is None:
+        return _ANY_AMOUNT
+    phrase = _interval_phrase(feature, Interval(above, math.inf if at_most is None else at_most))
+    if phrase and (feature.whole or feature.kind == "date"):
+        return phrase
+    return band(*(None if end is None else number(end) for end in (above, at_most)))
 
 
 def lowest_whole(feature: Feature) -> float | None:

@@ -59,6 +59,13 @@ def bounds(above: str | None, at_most: str | None) -> str:
     return " and ".join(f"{relation} {end}" for relation, end in ends.items() if end is not None)
 
 
+def band(above: str | None, at_most: str | None) -> str:
+    """Return the same range as `bounds` in fewer words, for a table: "up to 1", "over 1 to 2", "over 2" or "any"."""
+    if above is None:
+        return "any" if at_most is None else f"up to {at_most}"
+    return f"over {above}" if at_most is None else f"over {above} to {at_most}"
+
+
 def count_of(count: int, noun: str) -> str:
     """Return a count with its noun: "1 row" or "1,200 rows"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

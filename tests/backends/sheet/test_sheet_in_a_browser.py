@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from random_models import deciding_model
+
+import tree2code
 
 ATTACK = "<script>document.title='ran'</script><img src=x>"
 
@@ -48,3 +51,25 @@ def test_users_text_stays_text(page, run, loans):
     open_sheet(page, run, "t.csv", "--target", "defaulted")
     assert page.locator("script, img").count() == 0
     assert ATTACK in page.locator(".rule").first.inner_text()
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("browser")
+def test_an_ensembles_sheet_fits_a_phone_and_prints(page, tmp_path):
+    tree2code.compile(deciding_model(1), tmp_path, to="rules")
+    page.goto((tmp_path / "rules.html").as_uri())
+    assert page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") < 15
+    page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        overflows = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
+        assert page.eval_on_selector_all("html, section, figure", overflows) == 0
+        sizes = page.eval_on_selector_all("p, td, li", "all => all.map(each => getComputedStyle(each).fontSize)")
+        assert min(float(size.removesuffix("px")) for size in sizes) >= 11
+        for figure in page.locator("figure").all():
+            amounts = [float(text) for text in figure.locator("td:nth-child(4)").all_inner_texts()]
+            widths = [bar.bounding_box()["width"] for bar in figure.locator(".raises, .lowers").all()]
+            scale = max(widths) / max(map(abs, amounts))
+            assert widths == pytest.approx([abs(amount) * scale for amount in amounts], abs=1)
+        assert page.locator("figure").count() > 5
+    finally:
+        page.set_viewport_size({"width": 1000, "height": 800})

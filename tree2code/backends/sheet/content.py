@@ -14,7 +14,7 @@ from tree2code.backends.sheet.ensemble_steps import steps_listing
 from tree2code.backends.sheet.history import history_section
 from tree2code.backends.sheet.identity import identity_facts
 from tree2code.backends.sheet.importances import importances_section
-from tree2code.backends.sheet.inputs import InputDescription, describe_input, input_notes, unused_input_facts
+from tree2code.backends.sheet.inputs import InputDescription, describe_inputs, input_notes, unused_input_facts
 from tree2code.backends.sheet.listings import Entry, Listing
 from tree2code.backends.sheet.method import method_section
 from tree2code.backends.sheet.monitoring_limits import monitoring_section
@@ -68,7 +68,7 @@ def describe_model(model: Model, options: Options) -> Sheet:
         effects=describe_effects(model),
         sample_name=sample_role(model),
         input_notes=list(input_notes(model)),
-        inputs=[describe_input(model, feature_index) for feature_index in model.used_features],
+        inputs=describe_inputs(model),
         unused_inputs=list(unused_input_facts(model)),
         overrides_note=OVERRIDES_NOTE,
         overrides=describe_overrides(model),

@@ -10,7 +10,6 @@ from tree2code.backends.sheet.score_tables import actual_meaning, outcome_text, 
 from tree2code.ir import Model
 from tree2code.ir.metadata import EffectBand, Effects, InputEffect
 from tree2code.ir.policy import special_codes_of
-from tree2code.ir.regions import Interval
 from tree2code.wording import words
 from tree2code.wording.conditions import range_phrase
 from tree2code.wording.section import Section
@@ -62,7 +61,7 @@ def effect_band_name(model: Model, feature_index: int, band: EffectBand) -> str:
     """Return the values of an input that a band holds."""
     feature = model.features[feature_index]
     if band.kind == "range":
-        return range_phrase(feature, Interval(band.above, math.inf if band.at_most is None else band.at_most))
+        return range_phrase(feature, band.above, band.at_most)
     if band.value is None:
         others = "the other categories" if feature.is_categorical else "the other special codes"
         return {"others": others, "new": "a new value", "missing": "missing"}[band.kind]

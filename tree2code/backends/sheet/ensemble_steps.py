@@ -151,5 +151,5 @@ def _band_lines(model: Model, edges: Sequence[float], values: Sequence[str]) -> 
 
 def _look_up_lines(edges: Sequence[float], values: Sequence[str]) -> list[str]:
     """Return the lines of a table that may be long, and so gives only the upper edge of each band."""
-    ranges = [*(f"At most {words.number(edge)}" for edge in edges), "Any"]
+    ranges = [*(f"At most {words.number(edge)}" for edge in edges), "Any other" if edges else "Any"]
     return [f"{scores}: {value}" for scores, value in zip(ranges, values, strict=True)]

@@ -25,6 +25,7 @@ _TYPES = {
     "category": "a category, given as text",
     "code": "a category, given as a number",
 }
+_MISSING = "Counts as missing"
 _LOOSE_MATCHING = "spaces at either end are ignored, and so is letter case unless it tells two values apart"
 _STRICT_MATCHING = "text must be the same, letter for letter"
 _ROUNDINGS = {
@@ -52,7 +53,21 @@ def input_notes(model: Model) -> Iterator[str]:
         yield 'A special code meets only "not blank", and conditions that name it. Other numbers are ordinary values.'
 
 
-def describe_input(model: Model, feature_index: int) -> InputDescription:
+def describe_inputs(model: Model) -> list[InputDescription]:
+    """Return the facts about each input in use."""
+    first_with_marks: dict[tuple[Fact, ...], str] = {}
+    descriptions = []
+    for feature_index in model.used_features:
+        marks = tuple(_missing_text_facts(model.features[feature_index]))
+        if marks in first_with_marks:
+            marks = ((_MISSING, f"the same texts as for {first_with_marks[marks]}"),)
+        elif not model.is_single_tree:  # an ensemble may have hundreds of inputs, so it lists the same texts only once
+            first_with_marks[marks] = words.input_name(model, feature_index)
+        descriptions.append(_describe_input(model, feature_index, marks))
+    return descriptions
+
+
+def _describe_input(model: Model, feature_index: int, missing_texts: tuple[Fact, ...]) -> InputDescription:
     """Return the facts about one input, in the order in which they apply to a value."""
     feature = model.features[feature_index]
     name = words.input_name(model, feature_index)
@@ -62,7 +77,8 @@ def describe_input(model: Model, feature_index: int) -> InputDescription:
     facts += _type_facts(feature)
     facts += _seen_facts(model, feature_index)
     facts += _matching_facts(feature)
-    facts += _missing_facts(feature)
+    facts += missing_texts
+    facts += _missing_value_facts(feature)
     facts += _rounding_facts(model, feature)
     if contract := input_contract(feature):
         facts.append(("Note", comment(contract)))
@@ -126,24 +142,26 @@ def _matching_facts(feature: Feature) -> Iterator[Fact]:
             yield "Spelling", f"the number {words.number(number)} counts as {category_text}"
 
 
-def _missing_facts(feature: Feature) -> Iterator[Fact]:
-    """Yield which texts and values mean missing. A blank always does, and is named in the first of these lines."""
-    label = "Counts as missing"
+def _missing_text_facts(feature: Feature) -> Iterator[Fact]:
+    """Yield which texts mean missing. A blank always does, and is named in the first of these lines."""
     exact_marks = [words.quoted(mark) for mark in missing_keys(feature.reading.exact) if trim(mark)]
     caseless_marks = [words.quoted(_upper_if_ascii(mark)) for mark in missing_keys(feature.reading.any_case) if mark]
     if caseless_marks:
-        yield label, words.listing(["a blank", *caseless_marks], "and") + ", in any letter case"
+        yield _MISSING, words.listing(["a blank", *caseless_marks], "and") + ", in any letter case"
         if exact_marks:
-            yield label, words.listing(exact_marks, "and")
+            yield _MISSING, words.listing(exact_marks, "and")
     else:
-        yield label, words.listing(["a blank", *exact_marks], "and")
+        yield _MISSING, words.listing(["a blank", *exact_marks], "and")
+
+
+def _missing_value_facts(feature: Feature) -> Iterator[Fact]:
     noun = "date" if feature.kind == "date" else "number"
     if feature.missing_between:
-        yield label, f"any {noun} {_range_text(feature, *feature.missing_between)}"
+        yield _MISSING, f"any {noun} {_range_text(feature, *feature.missing_between)}"
     if feature.missing_values:
         values = [words.number_or_date(feature, value) for value in feature.missing_values]
         nouns = noun if len(values) == 1 else f"{noun}s"
-        yield label, f"the {nouns} {words.listing(values, 'and')}"
+        yield _MISSING, f"the {nouns} {words.listing(values, 'and')}"
 
 
 def _rounding_facts(model: Model, feature: Feature) -> Iterator[Fact]:

@@ -19,8 +19,7 @@ def grade_ranges(policy: Policy) -> dict[str, str]:
     """Return the probabilities that each grade is for, from the safest grade up."""
     names = sorted(policy.grades, key=policy.grades.__getitem__)
     limits = [words.exact_percent(policy.grades[name]) for name in names[:-1]]
-    ranges = map(words.bounds, [None, *limits], [*limits, None])
-    return {name: probabilities or "any" for name, probabilities in zip(names, ranges, strict=True)}
+    return dict(zip(names, map(words.band, [None, *limits], [*limits, None]), strict=True))
 
 
 def rule_scale_notes(model: Model) -> Iterator[str]:

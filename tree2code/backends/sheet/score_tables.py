@@ -12,7 +12,6 @@ from tree2code.wording.section import Section
 
 _TALLY_COLUMNS = ("Rows", "Share", "Predicted", "Actual")
 _CAUSES = {"override": "A policy rule", "reason": "A reason that refers, in place of a decline"}
-_VERDICTS = ("approve", "refer", "decline")
 
 
 def score_sections(model: Model) -> Iterator[Section]:
@@ -65,7 +64,7 @@ def route_names(model: Model, route: DecisionRoute) -> tuple[str, str]:
 def band_name(model: Model, band: ScoreBand) -> str:
     """Return the predictions that a score band holds."""
     exactly = words.exact_percent if model.classes else words.number
-    return words.bounds(*(None if edge is None else exactly(edge) for edge in (band.above, band.at_most))) or "any"
+    return words.band(*(None if edge is None else exactly(edge) for edge in (band.above, band.at_most)))
 
 
 def cutoff_name(model: Model, line: CutoffLine) -> str:
@@ -90,8 +89,7 @@ def _columns_sentence(model: Model) -> str:
 
 
 def _decisions_section(model: Model, tables: ScoreTables) -> Section:
-    routes = sorted(tables.routes, key=lambda route: _VERDICTS.index(route.verdict))
-    rows = [(*route_names(model, route), *_tally_cells(model, route.tally)) for route in routes]
+    rows = [(*route_names(model, route), *_tally_cells(model, route.tally)) for route in tables.routes]
     paragraph = f"How {_rows_text(model, tables)} are decided. {_columns_sentence(model)}"
     return Section("Decisions", [paragraph], [("Decision", "Given by", *_TALLY_COLUMNS), *rows])
 

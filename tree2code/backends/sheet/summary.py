@@ -29,10 +29,10 @@ def summary_section(model: Model) -> Section:
     if model.positive is not None:
         paragraphs.append(_cutoff_sentence(model, model.positive))
         paragraphs += _goal_sentences(model, model.positive)
+        paragraphs += _referral_sentences(model)
     if model.provenance.calibration:
         paragraphs.append(_calibration_sentence(model, model.provenance.calibration))
     if model.policy and model.decisions:
-        paragraphs += _referral_sentences(model, model.policy)
         paragraphs += _decision_sentences(model, model.policy)
     paragraphs += history_in_brief(model)
 
@@ -55,7 +55,7 @@ def _ensemble_sentence(model: Model) -> str:
     else:
         result = f"a raw score, which gives the prediction of {target}"
     inputs = words.count_of(len(model.used_features), "input")
-    return f"The model reads {inputs}. Its {len(model.trees):,} trees add up to {result}. The section Steps is exact."
+    return f"The model reads {inputs}. Its {len(model.trees):,} trees add up to {result}, as the section Steps shows."
 
 
 def _evidence_sentences(model: Model) -> Iterator[str]:
@@ -123,9 +123,9 @@ def _goal_sentences(model: Model, positive: int) -> Iterator[str]:
     yield f"The cut-off was tuned {goal}."
 
 
-def _referral_sentences(model: Model, policy: Policy) -> Iterator[str]:
-    decision = policy.decision
-    if decision.refer_above is None:
+def _referral_sentences(model: Model) -> Iterator[str]:
+    decision = model.policy.decision if model.policy and model.decisions else None
+    if decision is None or decision.refer_above is None:
         return
     subject, as_text = ("rule", words.number) if model.is_single_tree else ("row", words.exact_percent)
     yield (

@@ -12,6 +12,7 @@ which phrases.py follows.
 
 import math
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -19,6 +20,7 @@ from typing import Literal
 from tree2code.ir import Label
 from tree2code.verification.sheet_reader.lines import (
     DATE,
+    NAME,
     NUMBER,
     TEXT,
     LineCursor,
@@ -68,8 +70,8 @@ class SheetInput:
     special_codes: dict[float, str | None] = field(default_factory=dict)  # the meaning of each that has one
 
 
-def parse_input(lines: LineCursor, column_name: str) -> SheetInput:
-    """Parse the lines that declare one input, from its type on."""
+def parse_input(lines: LineCursor, column_name: str, earlier: Mapping[str, SheetInput]) -> SheetInput:
+    """Parse the lines that declare one input, from its type on. They may refer to an earlier input."""
     type_name = lines.take(f"    Type: ({'|'.join(_KINDS)})", "the input's type")[1]
     declared = SheetInput(column_name, _KINDS[type_name])
     if declared.kind == "category":
@@ -78,6 +80,7 @@ def parse_input(lines: LineCursor, column_name: str) -> SheetInput:
         declared.categories = _parse_categories(lines, NUMBER)
     lines.take_if(f"    Seen in the data: from (?:{DATE}|{NUMBER}) to (?:{DATE}|{NUMBER})")
     _parse_matching(lines, declared)
+    _parse_shared_missing_texts(lines, declared, earlier)
     _parse_missing(lines, declared)
     _parse_rounding(lines, declared)
     lines.skip_all("    Note: .+")
@@ -119,6 +122,15 @@ def _parse_matching(lines: LineCursor, declared: SheetInput) -> None:
     declared.matches_numbers = bool(lines.take_if("    Numbers: match by their value, however they are written"))
     while spelling := lines.take_if(f"    Spelling: the number ({NUMBER}) counts as ({TEXT})"):
         declared.number_spellings[read_number(spelling[1])] = position_of(spelling[2])
+
+
+def _parse_shared_missing_texts(lines: LineCursor, declared: SheetInput, earlier: Mapping[str, SheetInput]) -> None:
+    if line := lines.take_if(f"    Counts as missing: the same texts as for ({NAME})"):
+        other = earlier.get(read_text(line[1]))
+        if other is None:
+            raise lines.error("names no earlier input")
+        declared.caseless_missing_marks.update(other.caseless_missing_marks)
+        declared.spellings.update({text: math.nan for text, means in other.spellings.items() if math.isnan(means)})
 
 
 def _parse_missing(lines: LineCursor, declared: SheetInput) -> None:

@@ -148,7 +148,7 @@ def _parse_inputs(lines: LineCursor) -> dict[str, SheetInput]:
             raise lines.error("repeats an input")
         column = lines.take_if(f"    Column: ({NAME})")
         column_name = read_text(column[1]) if column else name
-        inputs[name] = parse_input(lines, column_name)
+        inputs[name] = parse_input(lines, column_name, inputs)
     lines.skip_all("(?:Not used|Banned): .+")
     return inputs
 

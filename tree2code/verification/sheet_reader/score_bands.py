@@ -2,7 +2,7 @@
 
     At most -1.4 (probability 0% to 19.78%): "A"                      At most -1.4: 612
     More than -1.4 and at most 0 (probability 19.78% to 50%): "B"     At most 0: 580
-    More than 0 (probability 50% to 100%): "C"                        Any: 455
+    More than 0 (probability 50% to 100%): "C"                        Any other: 455
 
 A probability in brackets decides nothing. It is held against the sheet's own formula, as the line is read.
 """
@@ -42,7 +42,7 @@ def parse_look_up(lines: LineCursor, value: str) -> SheetBands:
     """Parse a table that gives only upper edges. `value` is the pattern of a value, which is the group "value"."""
     bands = SheetBands([], [])
     while math.inf not in bands.upper_edges[-1:]:
-        line = lines.take(f"    (?:Any|At most ({NUMBER})): (?P<value>{value})", "a line of the table")
+        line = lines.take(f"    (?:Any(?: other)?|At most ({NUMBER})): (?P<value>{value})", "a line of the table")
         _add_band(lines, bands, read_number(line[1]) if line[1] else math.inf, line)
     return bands
 
