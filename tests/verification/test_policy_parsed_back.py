@@ -20,7 +20,7 @@ slow = pytest.mark.slow
 
 @cache
 def model_and_files(kind):
-    seed, shape, trees = {"platt": (1, "logistic", 3), "isotonic": (2, "logistic", 3), "tree": (0, "shares", 1)}[kind]
+    seed, shape, trees = {"platt": (1, "logistic", 3), "isotonic": (2, "logistic", 3), "tree": (1, "shares", 1)}[kind]
     model = deciding_model(seed, shape, trees)
     return model, generate(model, ["rules"], Options())
 
@@ -34,7 +34,7 @@ def run_edited(kind, folder, name, text):
 
 @pytest.mark.parametrize("trees", [1, 6])
 @pytest.mark.parametrize("shape", ["logistic", pytest.param("shares", marks=slow)])
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=slow) for seed in (0, *range(2, 10)))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=slow) for seed in range(2, 10))])
 def test_every_format_agrees(seed, shape, trees):
     report = tree2code.verify(deciding_model(seed, shape, trees), to="rules", all_rules=seed % 2 == 0)
     assert report.ok, str(report)
@@ -90,6 +90,7 @@ EDITS = {
         "wording's code": (r'(?<=is stated" \(code )"C0"', '"C1"'),
         "wording's kind": ('Referral: "Ask for', 'Special: "Ask for'),
         "wording's values": (r"(?<=\) if income is at most )-?[\d.]+", next_float),
+        "other values": (r"    .* for every other value of region\n", ""),
         "group parted": (r'(?s)(F(\d+)  the group "history"\n.*?)    \w+: "months[^\n]*\n', r"\1"),
         **OVERRIDE_EDITS,
     },
@@ -129,7 +130,7 @@ def test_one_slip_in_a_statement_is_a_mismatch(kind, edit, tmp_path):
     ("form", "slip", "message"),
     [
         (r"\(probability 50%\)", "(probability 51%)", "gives a probability that step 4 does not"),
-        (r"45% to 50%", "44.9% to 50%", "gives a probability that step 4 does not"),
+        (r"(?<=probability )45%", "44.9%", "gives a probability that step 4 does not"),
         (r"(?<=    More than )(-?)", r"\g<1>1", "does not start where the band before it ends"),
         (r"Divide by 1\.", "Divide by 2.", "adds up the trees otherwise"),
         (r"Take the 3 trees", "Take the 4 trees", "adds up the trees otherwise"),

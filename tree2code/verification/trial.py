@@ -113,7 +113,7 @@ class _Trial:
             self._probe_policy(self._model.decision_model)
         if text_rows := self._text_prober.text_rows():
             self._run_text_rows(text_rows)
-        if self._sample:
+        if self._sample and self._runners:
             sample = self._rng.permutation(np.concatenate(self._sample))
             self._run_sample(sample)
             if not self._checks_trees:

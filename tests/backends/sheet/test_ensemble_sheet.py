@@ -1,21 +1,25 @@
-"""An ensemble's sheet: its figures are recomputed with pandas, from the bands as the sheet words them."""
+"""An ensemble's sheet, and a policy's lines on a tree's. Figures are recomputed from the bands as they are worded."""
 
 import io
 import math
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec import structs
 from random_models import SHAPES, deciding_model, random_model, random_rows
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 
 import tree2code
 from tree2code.analysis.sample import EncodedTable
 from tree2code.backends import Options, generate
+from tree2code.backends.sheet.questions import questions_section
 from tree2code.derivation import derive
 from tree2code.ir import Feature
+from tree2code.ir.metadata import Revision
 
 POLICY = {
     "decision": {"calibration": "platt", "cutoff": 0.4, "refer_above": 0.3},
@@ -226,7 +230,7 @@ def test_many_inputs_and_categories_are_bounded():
         text = files_of(derive(model, EncodedTable(random_rows(0, model, 600), np.arange(600.0))))["rules.txt"]
         assert text.count(": weight ") == n_tables
         assert text.count('"#DIV/0!"') == 1
-        assert (" other inputs" in text) == (n_tables == 30)
+        assert bool(re.search(r"\d other inputs", text)) == (n_tables == 30)
     assert len(re.findall(r'\| "b\d+"', text)) == 10
     assert "| the other categories" in text
 
@@ -272,3 +276,11 @@ def test_directions_are_named_for_the_positive_class(positive):
     assert f"Direction: the probability of {positive} may not fall as ratio rises\n" in text
     assert f"Direction: the probability of {positive} may not rise as noise rises\n" in text
     assert "monotonic" not in text
+
+
+def test_an_edited_tree_still_names_the_guided_search_as_a_cause():
+    rows = table(400).drop(columns="weight")
+    model = tree2code.train(rows, target="bad", max_rules=4, search="guided")
+    edited = replace(model, provenance=structs.replace(model.provenance, history=(Revision("edit", "0", None, 400),)))
+    outdone = structs.replace(model.evaluation.first_question, questions=())
+    assert "an edit or the guided search" in questions_section(edited, outdone, "").body
