@@ -6,10 +6,13 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
-from random_models import deciding_model, random_model
+from random_models import deciding_model, random_model, random_rows
 
 import tree2code
+from tree2code.analysis.sample import EncodedTable
 from tree2code.backends import Options, generate
+from tree2code.derivation import derive
+from tree2code.policy.files import validate_policy
 from tree2code.verification import verify_files
 from tree2code.verification.runners.sheet import runners
 from tree2code.verification.trial import run_trial
@@ -39,6 +42,14 @@ def test_every_format_agrees(seed, shape, trees):
     report = tree2code.verify(deciding_model(seed, shape, trees), to="rules", all_rules=seed % 2 == 0)
     assert report.ok, str(report)
     assert [outcome.label for outcome in report.outcomes] == FILES
+
+
+@pytest.mark.parametrize(("splits", "cutoff"), [(0, 0.1), (3, 0), (3, 1)])
+def test_trees_without_splits_and_cut_offs_at_the_ends_agree(splits, cutoff):
+    model = random_model(0, "logistic", trees=2, splits=splits)
+    policy = validate_policy({"decision": {"cutoff": cutoff}, "score": {"base": 600, "odds": 50, "pdo": 20}})
+    report = tree2code.verify(derive(model, EncodedTable(random_rows(0, model)), policy, policy.decision), to="rules")
+    assert report.ok, str(report)
 
 
 def next_float(found):

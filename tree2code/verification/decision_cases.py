@@ -115,7 +115,8 @@ def _steps_of(points: Linear, lowest: float, highest: float) -> Floats:
 
 def _extreme_scores(model: Model, by_score: ByScore) -> tuple[float, float]:
     """Return a score on the riskier side of every verdict's edge, and one on the safer side."""
-    edges = by_score.verdicts.edges or (0.0,)
+    # A cut-off of 0 or 1 is an edge that no score reaches, and whose points would fit no integer.
+    edges = [edge for edge in by_score.verdicts.edges if abs(edge) < 1e100] or [0.0]
     low, high = edges[0] - 1, edges[-1] + 1
     return (high, low) if model.risk_sign > 0 else (low, high)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree2code.backends.sheet.content import Sheet
 from tree2code.backends.sheet.effects import effect_band_name
-from tree2code.backends.sheet.listings import Listing
+from tree2code.backends.sheet.listings import Entry, Listing
 from tree2code.backends.sheet.scales import grade_ranges
 from tree2code.backends.sheet.score_tables import band_name, cutoff_name, route_names
 from tree2code.ir import Model
@@ -18,11 +18,11 @@ _NUMBER_COLUMNS = ("Rows", "Share", "Predicted", "Actual", "Contribution", "Weig
 
 def ensemble_csv(model: Model, sheet: Sheet) -> str:
     """Return a table with a row for each line of those sections. Shares and rates are fractions of 1."""
-    overrides = Listing("Policy rules", (), sheet.overrides)
+    overrides = [Listing("Policy rules", (), sheet.overrides)] if sheet.overrides else []
     statements = [
         _row(listing.title, entry.heading, line)
-        for listing in (overrides, *sheet.listings)
-        for entry in listing.entries
+        for listing in (*overrides, *sheet.listings)
+        for entry in listing.entries or [Entry("")]
         for line in entry.lines or [""]
     ]
     return "".join([",".join(_TEXT_COLUMNS + _NUMBER_COLUMNS) + "\n", *_measured_rows(model), *statements])

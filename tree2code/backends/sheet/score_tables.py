@@ -7,6 +7,7 @@ from tree2code.backends.sheet.cutoff_table import cutoff_columns, cutoff_text
 from tree2code.backends.sheet.scales import grade_ranges, probability_ranges
 from tree2code.ir import Model
 from tree2code.ir.metadata import CutoffLine, DecisionRoute, ScoreBand, ScoreTables, Tally
+from tree2code.ir.score_scales import Bands
 from tree2code.wording import words
 from tree2code.wording.section import Section
 
@@ -124,6 +125,9 @@ def _cutoff_section(model: Model, tables: ScoreTables) -> Section:
     )
     if all(line.probability is not None for line in tables.cutoffs):
         paragraph += " The model's own cut-off has no row below it."
+    steps = model.curve.shape if model.curve else None
+    if isinstance(steps, Bands) and model.cutoff and model.cutoff.threshold not in steps.edges:
+        paragraph += " The model's own cut-off is on the raw score, and may part rows that have just its probability."
     return Section("Cut-off table", [paragraph], table)
 
 

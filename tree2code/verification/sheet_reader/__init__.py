@@ -7,6 +7,7 @@ or walks a tree, because a mistake that both sides shared would pass verificatio
     parser.py        parses those lines, section by section, with the help of:
       lines.py         a cursor over the lines, and their literals
       inputs.py        the declaration of an input
+      rules.py         the rules of each tree
       conditions.py    the conditions of a rule, and phrases.py for the values that each one admits
       classes.py       class labels, and amounts by class
       ensemble.py      how an ensemble's trees add up to its outputs, and score_bands.py for its tables by raw score
