@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.timing import HEADER, report
 
-GROUPS = ("training", "budgets", "scoring", "sql", "importing", "commands", "footprint")
+GROUPS = ("training", "budgets", "scoring", "deciding", "sql", "importing", "commands", "footprint")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time tree2code beside its peers.")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; default: all")

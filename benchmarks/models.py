@@ -9,8 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
+from benchmarks.c_calls import CACHE
 from benchmarks.data import SHARED, synthetic
-from benchmarks.peers import CACHE
 
 TREES = [f"one tree of depth {depth}" for depth in (5, 8, 14)]
 PUBLISHED = ["nyc-taxi", "airline", "mtpl2"] if SHARED.is_dir() else []

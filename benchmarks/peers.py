@@ -1,11 +1,8 @@
 """Other ways to score a fitted model. Each gets the input type that suits it best, made beforehand."""
 
-import ctypes
 import hashlib
 import pickle
-import subprocess
 from functools import cached_property
-from pathlib import Path
 
 import lightgbm
 import lleaves
@@ -18,16 +15,7 @@ import treelite
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.ensemble import RandomForestClassifier
 
-CACHE = Path(__file__).with_name(".cache")  # the peers take many minutes to compile large models
-
-
-def c_library(source, *flags):
-    CACHE.mkdir(exist_ok=True)
-    library = CACHE / f"{hashlib.sha256(repr((source, flags)).encode()).hexdigest()[:20]}.so"
-    if not library.exists():
-        command = ["cc", "-O3", "-shared", "-fPIC", *flags, "-xc", "-", "-o", library, "-lm"]
-        subprocess.run(command, input=source.encode(), check=True)
-    return ctypes.CDLL(str(library))
+from benchmarks.c_calls import CACHE
 
 
 class Peers:

@@ -14,10 +14,11 @@ import numpy as np
 import tl2cgen
 
 import tree2code
+from benchmarks.c_calls import c_library, from_c
 from benchmarks.data import synthetic
 from benchmarks.models import BOOSTED, FORESTS, TREES, fitted_with_rows
-from benchmarks.peers import Peers, c_library
-from benchmarks.timing import Race, Timed
+from benchmarks.peers import Peers
+from benchmarks.timing import Race
 
 np.seterr(all="ignore")  # importing emlearn makes NumPy raise on underflow
 
@@ -62,39 +63,11 @@ def _warm(scorers):
     return scorers
 
 
-def _from_c(function, call, rows, percentile, together=1):
-    """A contender that times `function` from a loop in C."""
-    timer = c_library(Path(__file__).with_name("one_row.c").read_text(), f"-DSCORE=({call})").time_calls
-    timer.argtypes = [
-        ctypes.c_void_p,
-        ctypes.c_void_p,
-        *[ctypes.c_int64] * 3,
-        ctypes.c_void_p,
-        ctypes.c_void_p,
-    ]
-    answers, seconds = np.zeros(len(rows)), np.zeros(len(rows) // together)
-
-    def contend():
-        address = ctypes.cast(function, ctypes.c_void_p)
-        timer(
-            address,
-            rows.ctypes.data,
-            rows.strides[0],
-            len(rows),
-            together,
-            answers.ctypes.data,
-            seconds.ctypes.data,
-        )
-        return answers, Timed(np.percentile(seconds, percentile))
-
-    return contend
-
-
 def _our_c(fitted, backend, X, percentile, together=1):
     model = tree2code.convert(fitted)
     function = c_library(tree2code.emit(model, backend)).model_predict
     call = f"((void (*)(const void *, double *))function)(row, out), out[{model.n_outputs - 1}]"
-    return _from_c(function, call, X, percentile, together)
+    return from_c(function, call, X, percentile, together)
 
 
 def _one_row_of_ensemble(name, percentile):
@@ -103,10 +76,10 @@ def _one_row_of_ensemble(name, percentile):
     peers.tl2cgen  # noqa: B018 (compiles it)
     function = ctypes.CDLL(str(peers.folder / "tl2cgen.so")).predict
     call = f"((void (*)(const void *, int, double *))function)(row, 0, out), out[{int(not peers.is_lightgbm)}]"
-    contenders = {"tl2cgen": _from_c(function, call, X, percentile)}
+    contenders = {"tl2cgen": from_c(function, call, X, percentile)}
     if peers.is_lightgbm:
         call = "((void (*)(const void *, double *, int, int))function)(row, out, 0, 1), out[0]"
-        contenders["lleaves"] = _from_c(peers.lleaves._c_entry_func, call, X, percentile)
+        contenders["lleaves"] = from_c(peers.lleaves._c_entry_func, call, X, percentile)
         contenders["lleaves"].owner = peers
     return Race(2, _our_c(fitted, "c-fast", X, percentile), contenders, _agree)
 
@@ -118,8 +91,8 @@ def _one_row_of_tree(name):
     source = emlearn.convert(fitted, method="inline", dtype="float").save(name="tree")
     from_emlearn = c_library(source, f"-I{emlearn.includedir}").tree_predict
     contenders = {
-        "m2cgen": _from_c(from_m2cgen, "((void (*)(const void *, double *))function)(row, out), out[1]", X, 50, 100),
-        "emlearn": _from_c(
+        "m2cgen": from_c(from_m2cgen, "((void (*)(const void *, double *))function)(row, out), out[1]", X, 50, 100),
+        "emlearn": from_c(
             from_emlearn, "((int (*)(const void *, int))function)(row, 20)", X.astype(np.float32), 50, 100
         ),
     }

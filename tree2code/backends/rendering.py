@@ -77,9 +77,10 @@ def _in_lines(items: Iterable[str], indent: int) -> str:
     return "\n".join(lines)
 
 
-def number_rows(numbers: NDArray[Any]) -> list[str]:
-    """Return each row of a table of finite numbers as literals with commas between. JSON is sooner than `repr`."""
-    return msgspec.json.encode(numbers.tolist()).decode()[2:-2].replace(",", ", ").split("], [")
+def number_rows(numbers: NDArray[Any], separator: str = ", ") -> list[str]:
+    """Return each row of a table of finite numbers as a line of literals. JSON writes them sooner than `repr` does."""
+    rows = msgspec.json.encode(numbers.tolist()).decode()[2:-2].split("],[")
+    return [row.replace(",", separator) for row in rows]
 
 
 def summary(model: Model) -> list[str]:

@@ -1,6 +1,6 @@
 """Gets whole output columns from generated C, whose own functions mostly take one row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from tree2code.backends.rendering import render
 
 # Each takes the rows, their number, and an array to fill. The arrays are bytes, so that one pointer type serves all.
 COLUMN_FUNCTIONS = ("leaves_of_rows", "contributions_of_rows", "cells_by_function", "cells_by_deciding")
-_MOST_ROWS_ONE_BY_ONE = 100
+_MOST_ROWS_ONE_BY_ONE = 50
 
 
 def declarations(functions: Sequence[str]) -> str:
@@ -25,17 +25,17 @@ def column_source(program: Program, name: str) -> str:
     return render("engines/columns.c.j2", program=program, name=name)
 
 
-class _Texts(dict[int, str | None]):
-    """The texts of a loaded library by address, each read when it is first met."""
+class _Texts(dict[int, NDArray[np.object_]]):
+    """The texts of a loaded library by address, each as a column of one row. A text is read when it is first met."""
 
     def __init__(self, ffi: FFI) -> None:
-        super().__init__({0: None})
+        super().__init__({0: np.array([None])})
         self._ffi = ffi
 
-    def __missing__(self, address: int) -> str | None:
+    def __missing__(self, address: int) -> NDArray[np.object_]:
         text = self._ffi.string(self._ffi.cast("char *", address))
         assert isinstance(text, bytes)
-        return self.setdefault(address, text.decode(errors="replace"))
+        return self.setdefault(address, np.array([text.decode(errors="replace")], object))
 
 
 class CellReader:
@@ -43,25 +43,31 @@ class CellReader:
 
     def __init__(self, ffi: FFI, program: Program) -> None:
         self._texts = _Texts(ffi)
-        self._outputs = {column: output for output in program.policy_outputs for column in output.columns}
-        self._positions = {column: position for position, column in enumerate(self._outputs)}
+        outputs = {column: output for output in program.policy_outputs for column in output.columns}
+        self._positions = {column: position for position, column in enumerate(outputs)}
+        self._integers = {column: output for column, output in outputs.items() if output.kind == "integer"}
 
     def blank_cells(self, n_rows: int) -> NDArray[np.intp]:
         """Return the array for the library to fill."""
-        return np.zeros((n_rows, len(self._outputs)), np.intp)
+        return np.zeros((n_rows, len(self._positions)), np.intp)
 
-    def columns(self, cells: NDArray[np.intp], names: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    def columns(self, cells: NDArray[np.intp], names: Iterable[str] | None = None) -> dict[str, NDArray[Any]]:
         """Return the named columns, or else all of them, as the model gives them."""
-        return {name: self._column(name, cells[:, self._positions[name]]) for name in names or self._outputs}
+        return {name: self._column(name, cells) for name in names or self._positions}
 
     def _column(self, name: str, cells: NDArray[np.intp]) -> NDArray[Any]:
-        output = self._outputs[name]
-        if output.kind == "integer":
-            return np.where(cells == 0, np.array(None), cells) if output.is_optional else cells.astype(np.int64)
-        if len(cells) <= _MOST_ROWS_ONE_BY_ONE:
-            return self._texts_at(cells)
-        distinct = np.unique(cells)
-        return self._texts_at(distinct).take(distinct.searchsorted(cells))
+        position = self._positions[name]
+        if name in self._integers:
+            numbers = cells[:, position].astype(np.int64)
+            return np.where(numbers == 0, np.array(None), numbers) if self._integers[name].is_optional else numbers
+        if len(cells) == 1:  # as a service calls it, where each call of NumPy costs as much as all of the C
+            return self._texts[cells.item(position)].copy()
+        addresses = np.ascontiguousarray(cells[:, position])
+        if 0 < len(cells) <= _MOST_ROWS_ONE_BY_ONE:
+            return self._texts_at(addresses)
+        ordered = np.sort(addresses)
+        distinct = np.concatenate([[0], ordered[np.diff(ordered, prepend=0) != 0]])
+        return self._texts_at(distinct).take(distinct.searchsorted(addresses))
 
     def _texts_at(self, addresses: NDArray[np.intp]) -> NDArray[np.object_]:
-        return np.array([self._texts[address] for address in addresses.tolist()], object)
+        return np.concatenate([self._texts[address] for address in addresses.tolist()])

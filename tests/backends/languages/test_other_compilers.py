@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_models import random_model, random_rows
+from random_models import FEATURES, deciding_model, random_model, random_rows
 
 from tree2code import emit, verify
+from tree2code.tables.scoring.output_columns import ScoredRows
 
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITIZERS = ["-g", "-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -42,7 +43,7 @@ static void run_{name}(const double *rows) {{
     double *scores = (double *)malloc(sizeof(double) * {rows} * {width});
     {name}_scores_batch(rows, {rows}, scores);
     fwrite(scores, sizeof(double), {rows} * {width}, stdout);
-    for (size_t i = 0; i < {rows}; i++) {name}_scores(rows + 9 * i, scores + {width} * i);
+    for (size_t i = 0; i < {rows}; i++) {name}_scores(rows + {inputs} * i, scores + {width} * i);
     fwrite(scores, sizeof(double), {rows} * {width}, stdout);
     free(scores);
 }}"""
@@ -56,12 +57,31 @@ extern "C" {{
 }}
 #endif
 int main(void) {{
-    double *rows = (double *)malloc(sizeof(double) * {rows} * 9);
-    if (fread(rows, sizeof(double), {rows} * 9, stdin) != {rows} * 9) exit(1);
+    double *rows = (double *)malloc(sizeof(double) * {rows} * {inputs});
+    if (fread(rows, sizeof(double), {rows} * {inputs}, stdin) != {rows} * {inputs}) exit(1);
     {runs}
     free(rows);
     return 0;
 }}
+"""
+DECIDING_MAIN = r"""
+#include <stdio.h>
+static double rows[ROWS * MODEL_N_FEATURES];
+static model_outcome outcomes[ROWS];
+static const char *shown(const char *text) { return text ? text : "None"; }
+int main(void) {
+    if (fread(rows, sizeof rows, 1, stdin) != 1) return 1;
+    model_decide_batch(rows, ROWS, outcomes);
+    for (int i = 0; i < ROWS; i++) {
+        const double *x = rows + i * MODEL_N_FEATURES;
+        const model_outcome *told = outcomes + i;
+        double amounts[MODEL_N_FEATURES];
+        model_contributions(x, amounts);
+        printf("%s|%s|%s|%s|%d|%a|%a\n", told->decision, shown(told->reasons[0]), shown(model_reason(x, 4)),
+               told->grade, told->score, told->raw_score, amounts[MODEL_INPUT_INCOME]);
+    }
+    return 0;
+}
 """
 
 
@@ -85,20 +105,53 @@ def sources(tmp_path, monkeypatch):
     return [f"{name}.c" for name in MODELS]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("build", BUILDS)
-def test_every_build_gives_the_models_bits(build, sources):
-    emulator = ["qemu-aarch64"] if build == "aarch64" else []
-    needs(BUILDS[build][0], *emulator)
+def odd_rows():
     rng, rows = np.random.default_rng(0), random_rows(0, MODELS["branches"][0], ROWS)
     odd = rng.random(rows.shape) < 0.1
     rows[odd] = rng.choice([np.inf, -np.inf, 1e300, -1e300, 2.0**31, -(2.0**63), -0.0, 1e9], odd.sum())
-    calls = "".join(CALLS.format(name=name, rows=ROWS, width=model.n_scores) for name, (model, _) in MODELS.items())
-    Path("main.c").write_text(MAIN.format(calls=calls, rows=ROWS, runs="".join(f"run_{n}(rows);" for n in MODELS)))
+    return rows
+
+
+def build_and_run(build, sources, rows):
+    emulator = ["qemu-aarch64"] if build == "aarch64" else []
+    needs(BUILDS[build][0], *emulator)
     succeed(*BUILDS[build], *WARNINGS, "main.c", *sources, "-o", "program", "-lm")
-    scores = np.frombuffer(succeed(*emulator, "./program", input=rows.tobytes()))
+    return succeed(*emulator, "./program", input=rows.tobytes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", BUILDS)
+def test_every_build_gives_the_models_bits(build, sources):
+    rows = odd_rows()
+    calls = "".join(
+        CALLS.format(name=name, rows=ROWS, inputs=len(FEATURES), width=model.n_scores)
+        for name, (model, _) in MODELS.items()
+    )
+    Path("main.c").write_text(
+        MAIN.format(calls=calls, rows=ROWS, inputs=len(FEATURES), runs="".join(f"run_{n}(rows);" for n in MODELS))
+    )
+    scores = np.frombuffer(build_and_run(build, sources, rows))
     expected = [np.tile(model.raw_scores(rows).ravel(), 2) for model, _ in MODELS.values()]
     np.testing.assert_array_equal(scores, np.concatenate(expected))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize(
+    ("backend", "seed", "shape", "trees"),
+    [("c", 2, "logistic", 3), ("c-fast", 1, "logistic", 14), ("c-fast", 0, "shares", 3)],
+)
+def test_every_build_decides_as_the_model_does(build, backend, seed, shape, trees, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, rows = deciding_model(seed, shape, trees, splits=6), odd_rows()
+    Path("main.c").write_text(emit(model, backend) + DECIDING_MAIN.replace("ROWS", str(ROWS)), encoding="utf-8")
+    lines = [line.split("|") for line in build_and_run(build, [], rows).decode().splitlines()]
+    scored = ScoredRows(model, rows)
+    names = ["decision", "reason_1", "reason_4", "grade", "score", "raw_score", "contribution_income"]
+    for name, printed in zip(names, zip(*lines, strict=True), strict=True):
+        expected = scored.column(name).tolist()
+        read = float.fromhex if isinstance(expected[0], float) else str
+        assert list(map(read, printed)) == [value if read is not str else str(value) for value in expected], name
 
 
 @pytest.mark.parametrize("processor", ["cortex-m0", "cortex-m4"])

@@ -28,7 +28,7 @@ class ContributionTable(NamedTuple):
     """What the leaves of one tree contribute."""
 
     inputs: list[Input]
-    rows: list[str]  # for each leaf by number, a literal for each of those inputs, with commas between
+    rows: list[str]  # for each leaf by number, a literal for each of those inputs, with a separator between
 
 
 class SourceWriter(ExpressionWriter):
@@ -63,13 +63,13 @@ class SourceWriter(ExpressionWriter):
             return list(map(repr, values[:, 0].tolist()))
         return [self._language.sequence(list(map(repr, row))) for row in values.tolist()]
 
-    def contribution_tables(self) -> list[ContributionTable]:
+    def contribution_tables(self, separator: str = ", ") -> list[ContributionTable]:
         """Return the table of each tree."""
         program = self._program
         assert program.contributions
         tables = []
         for tree_index, (indexes, values) in enumerate(program.contributions.trees):
-            rows = number_rows(values[program.leaves_by_number(tree_index)])
+            rows = number_rows(values[program.leaves_by_number(tree_index)], separator)
             tables.append(ContributionTable([program.inputs[index] for index in indexes], rows))
         return tables
 
