@@ -7,7 +7,6 @@ lane that finishes early stays where it is while the others go on.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +54,7 @@ class Walker:
         self._table_starts, self._category_goes_right = self._tabulate_categories(features)
 
         # For each special code, whether it is an exception at each node
-        self._is_exception: dict[float, Bools] = defaultdict(partial(np.zeros, len(node_features), bool))
+        self._is_exception: dict[float, Bools] = defaultdict(np.zeros(len(node_features), bool).copy)
         for tree, root in zip(trees, self._roots, strict=True):
             for node, codes in tree.exceptions.items():
                 for code in codes:
