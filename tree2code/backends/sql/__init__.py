@@ -1,8 +1,8 @@
 """SQL that gives a table's rows, each with the model's answers.
 
 A query has two parts. Reading (inputs.py, reading.py) makes a clean value of each cell that needs it. Scoring tests
-those values: rules.py for a single tree, and sums.py for an ensemble. building.py joins them into a `Query`, which a
-template lays out for the engine, and script.py puts that into a file.
+those values: rules.py for a single tree, and ensembles.py for an ensemble. building.py joins them into a `Query`, which
+a template lays out for the engine, and script.py puts that into a file.
 """
 
 from tree2code.backends.options import Options

@@ -1,4 +1,4 @@
-"""Builds a model's query from its two parts: reading (inputs.py), and scoring (rules.py or sums.py)."""
+"""Builds a model's query from its two parts: reading (inputs.py), and scoring (rules.py or ensembles.py)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,23 @@ from functools import cached_property
 
 from tree2code.backends.lowering import program_of
 from tree2code.backends.program import RuleTable
-from tree2code.backends.sql.cases import Result, Value, lines_of
+from tree2code.backends.sql.cases import NULL, Result, Value, lines_of
 from tree2code.backends.sql.conditions import ConditionWriter
+from tree2code.backends.sql.ensembles import EnsembleScoring, follows_the_sums
 from tree2code.backends.sql.facts import Dialect, Layout
 from tree2code.backends.sql.inputs import Inputs
+from tree2code.backends.sql.links import pick_class
 from tree2code.backends.sql.names import Names, folded
+from tree2code.backends.sql.output_types import output_lines, output_type
 from tree2code.backends.sql.query import Query
-from tree2code.backends.sql.rules import TreeOutputs
-from tree2code.backends.sql.steps import QueryStep, StepColumn, ValueType, WorkingNames
-from tree2code.backends.sql.sums import leaf_values, link_steps, pick_class, sum_steps
+from tree2code.backends.sql.rules import RULE_OUTPUTS, TreeOutputs
+from tree2code.backends.sql.steps import QueryStep, StepColumn, WorkingNames
+from tree2code.backends.sql.sums import Sum
+from tree2code.backends.sql.tree_terms import WITHOUT_REASONS
 from tree2code.backends.sql.trees import TreeWriter
-from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
+from tree2code.ir.outputs import BASE_COLUMN, contribution_columns
 
 _READING = "Reading: each input as a clean value, or NULL if it is missing."
 _SCORING = "Scoring: the model's answers."
@@ -33,7 +37,8 @@ class QueryBuilder:
     """Builds the query that scores a table, and the smaller ones with which the verifier looks inside an ensemble."""
 
     def __init__(self, model: Model, dialect: Dialect, names: Names) -> None:
-        self._model, self._program, self._dialect, self._names = model, program_of(model), dialect, names
+        self._model, self._dialect, self._names = model, dialect, names
+        self._program = program_of(model, names.chosen)
         self._working = WorkingNames(dialect, [*names.known_columns, *names.outputs, *names.table, *names.view])
         # On these engines it is long, and can be named at no cost.
         self._padding = self._working.new("padding") if dialect.layout == "lateral" else None
@@ -50,39 +55,54 @@ class QueryBuilder:
 
     def whole(self) -> Query:
         """Return the query that gives the view's columns."""
-        reading = self._reading_steps(self._inputs.columns(self._clean_names))
         if self._program.rules:
-            return self._single_tree(self._program.rules, reading)
-        classes = self._program.classes
-        labels = [self._dialect.label(label) for label in classes.labels] if classes else []
-        self._dialect.check_limit(len(labels), self._dialect.limits.function_arguments, "ensemble classes")
-        is_packed = self._layout == "correlated" and len(set(self._names.chosen) - {"model_id"}) > 2
-        link, numbers = link_steps(self._program.link, self.raw_names, self._dialect, self._working)
-        values: dict[str, Value] = {"prediction": Result(numbers[0])}
-        if classes:
-            answers = [str(index) for index in range(len(labels))] if is_packed else labels
-            values["prediction"] = pick_class(classes, answers, self.raw_names, self._dialect)
-        values |= {name: Result(numbers[index]) for name, index in self._model.probability_columns.items()}
-        values["model_id"] = Result(self._dialect.text(model_id(self._model)))
-        outputs = [self._output(name, values[name]) for name in self._names.chosen]
-        query = self._query([*reading, *self._sum_steps, *link], outputs)
-        return replace(query, packed_labels=labels) if is_packed else query
+            return self._single_tree(self._program.rules, self._all_reading())
+        return self._ensemble_query(self._ensemble, self._names.chosen)
+
+    @property
+    def remedy(self) -> str | None:
+        """How to shorten a query that is past an engine's limit, if its outputs make it longer than it need be."""
+        return WITHOUT_REASONS if self._program.sum and self._ensemble.leaf_names else None
 
     @property
     def raw_names(self) -> list[str]:
-        """The names of an ensemble's raw scores."""
-        return [column.name for column in self._sum_steps[-1].columns]
+        """The names of an ensemble's raw scores. There are none if no output needs them."""
+        return self._ensemble.raw
+
+    @property
+    def contributing(self) -> list[int]:
+        """The inputs whose contributions an ensemble's query sums."""
+        return self._ensemble.contributing
 
     def on_raw_scores(self, expressions: Sequence[str]) -> Query:
         """Return a query for some expressions on an ensemble's raw scores."""
-        reading = self._reading_steps(self._inputs.columns(self._clean_names))
-        return self._inner_query([*reading, *self._sum_steps], [[expression] for expression in expressions])
+        steps = [*self._all_reading(), *self._ensemble.raw_steps]
+        return self._inner_query(steps, [[expression] for expression in expressions])
 
-    def on_one_tree(self, tree_index: int) -> Query:
-        """Return a query for the leaf values of one tree. Its table needs only the inputs that the tree tests."""
-        tree = self._program.score_trees[tree_index]
-        reading = self._reading_steps(self._inputs.columns_on_doubles(self._clean_names, tree.input_indexes))
-        return self._inner_query(reading, list(leaf_values(tree, self._dialect, self._writer)))
+    def on_one_tree(self, tree_index: int) -> tuple[Query, list[str]]:
+        """Return a query on one tree, whose table needs only the inputs that the tree tests.
+
+        It gives the tree's leaf values, and then its part in some outputs, whose names are returned too.
+        """
+        tree, ensemble = self._program.score_trees[tree_index], self._ensemble
+        steps = self._reading_steps(self._inputs.columns_on_doubles(self._clean_names, tree.input_indexes))
+        values = [Sum(0.0, [term]).whole(self._dialect) for term in ensemble.terms.scores(tree_index)]
+        parts = {}
+        if leaf_name := ensemble.leaf_names.get(tree_index):
+            leaf = StepColumn(leaf_name, lines_of(ensemble.terms.leaf(tree_index)), "integer")
+            steps.append(QueryStep(ensemble.steps[0].name, [leaf], ensemble.steps[0].purpose))
+            parts[f"leaf_{tree_index + 1}"] = [leaf_name]
+        for name, index in contribution_columns(self._model).items() if ensemble.contributing else ():
+            if index in ensemble.contributing:
+                parts[name] = Sum(0.0, ensemble.terms.contribution(tree_index, index)).whole(self._dialect)
+        return self._inner_query(steps, [*values, *parts.values()]), list(parts)
+
+    @cached_property
+    def on_given_sums(self) -> Query:
+        """The query for the outputs that follow an ensemble's sums, on a table that has those sums as columns."""
+        chosen = list(filter(follows_the_sums, self._names.chosen))
+        scoring = EnsembleScoring(self._model, chosen, self._dialect, self._writer, self._working, on_given_sums=True)
+        return self._without_table_columns(self._ensemble_query(scoring, chosen))
 
     def _must_read_once(self) -> bool:
         if self._program.sum or any(reading.must_run_once for reading in self._inputs.readings.values()):
@@ -110,6 +130,9 @@ class QueryBuilder:
             return own_name
         return self._working.new(f"clean_{name}")
 
+    def _all_reading(self) -> list[QueryStep]:
+        return self._reading_steps(self._inputs.columns(self._clean_names))
+
     def _reading_steps(self, columns: Sequence[StepColumn]) -> list[QueryStep]:
         if not columns:
             return []
@@ -121,14 +144,28 @@ class QueryBuilder:
         return steps
 
     @cached_property
-    def _sum_steps(self) -> list[QueryStep]:
-        assert self._program.sum
-        return sum_steps(self._program.sum, self._dialect, self._writer, self._working)
+    def _ensemble(self) -> EnsembleScoring:
+        return EnsembleScoring(self._model, self._names.chosen, self._dialect, self._writer, self._working)
+
+    def _ensemble_query(self, scoring: EnsembleScoring, chosen: Sequence[str]) -> Query:
+        classes, dialect = self._program.classes, self._dialect
+        labels = [dialect.label(label) for label in classes.labels] if classes else []
+        dialect.check_limit(len(labels), dialect.limits.function_arguments, "ensemble classes")
+        values = scoring.values | {"model_id": Result(dialect.text(model_id(self._model)))}
+        # SQLite would run the steps again for each output. That is worth avoiding unless they only sum the trees twice.
+        most_unpacked = 1 if scoring.contributing else 2
+        is_packed = self._layout == "correlated" and len(set(chosen) - {"model_id"}) > most_unpacked
+        if is_packed and classes and scoring.raw:
+            positions = [str(index) for index in range(len(labels))]
+            values["prediction"] = pick_class(classes, positions, scoring.raw, dialect)
+        outputs = [self._output(name, values[name]) for name in chosen]
+        query = self._query([*self._all_reading(), *scoring.steps], outputs)
+        return replace(query, packed_labels=labels) if is_packed else query
 
     def _single_tree(self, rules: RuleTable, reading: list[QueryStep]) -> Query:
         dialect, chosen = self._dialect, self._names.chosen
-        outputs_of = TreeOutputs(self._model, rules, dialect, self._writer)
-        by_rule = [name for name in chosen if name in ("prediction", "rule_id", *self._model.probability_columns)]
+        outputs_of = TreeOutputs(self._model, self._program, dialect, self._writer)
+        by_rule = list(filter(outputs_of.is_by_rule, chosen))
         # PostgreSQL's look-up costs a little for each row, and its copies of a tree cost nothing until they are used.
         most_rules = _MOST_RULES_TO_REPEAT * (2 if self._layout == "lateral" else 1)
         if not dialect.list_item or len(rules.scores) <= most_rules or len(by_rule) < 2:
@@ -140,7 +177,7 @@ class QueryBuilder:
                 outputs.append(self._output(name, outputs_of.by_tests(name)))
                 continue
             lines = [rule.name]
-            if name != "rule_id":
+            if name not in RULE_OUTPUTS:
                 lines = outputs_of.by_number(name, rule.name, dialect.list_item)
             outputs.append(self._output(name, Result(rule.name))._replace(lines=lines))
         # If PostgreSQL had steps of both kinds, it would cache one, under a key with a column for each use of an input.
@@ -150,32 +187,23 @@ class QueryBuilder:
 
     def _output(self, name: str, value: Value) -> StepColumn:
         dialect, names = self._dialect, self._names
-        is_constant = isinstance(value, Result) and (name == "model_id" or self._program.rules is not None)
+        value_type = output_type(self._model, name)
+        is_fixed = name in ("model_id", BASE_COLUMN) or value == NULL or self._program.rules is not None
         sql_name = dialect.name(names.outputs[names.chosen.index(name)])
-        return StepColumn(sql_name, lines_of(value), self._type_of(name), is_constant=is_constant)
-
-    def _type_of(self, output: str) -> ValueType:
-        classes = self._model.classes
-        if output == "rule_id":
-            return "integer"
-        if output in self._model.probability_columns or (output == "prediction" and not classes):
-            return "double"
-        if output != "prediction" or all(isinstance(label, str) for label in classes):
-            return "text"
-        if any(isinstance(label, str) for label in classes):
-            raise Tree2CodeError("The classes mix text and numbers, and a SQL column cannot. Use one kind.")
-        if all(isinstance(label, bool) for label in classes):
-            return "boolean"
-        return "double" if any(isinstance(label, float) for label in classes) else "integer"
+        lines = output_lines(value, value_type, dialect)
+        return StepColumn(sql_name, lines, value_type, is_constant=is_fixed and isinstance(value, Result))
 
     def _query(self, steps: Sequence[QueryStep], outputs: Sequence[StepColumn]) -> Query:
         scoring = QueryStep(self._step_names["scoring"], outputs, _SCORING, once=_has_many_tests(outputs))
-        return Query(self._dialect, self._layout, self._names, steps, scoring, self._unread)
+        return Query(self._dialect, self._layout, self._names, steps, scoring, self._unread, remedy=self.remedy)
 
     def _inner_query(self, steps: Sequence[QueryStep], outputs: Sequence[Sequence[str]]) -> Query:
         """Return a query that gives these outputs, and none of the table's columns."""
         columns = [StepColumn(f"tree2code_{position}", lines) for position, lines in enumerate(outputs)]
-        return replace(self._query(steps, columns), names=replace(self._names, key=(), returned=()))
+        return self._without_table_columns(self._query(steps, columns))
+
+    def _without_table_columns(self, query: Query) -> Query:
+        return replace(query, names=replace(self._names, key=(), returned=()))
 
 
 def _has_many_tests(columns: Sequence[StepColumn]) -> bool:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tree2code.backends.sql import cell_syntax, literals
-from tree2code.backends.sql.facts import Dialect, Lambda, Limits, TypeNames
+from tree2code.backends.sql.facts import Dialect, Lambda, Limits, NumberList, TypeNames
 from tree2code.errors import Tree2CodeError, nearest_hint
 
 _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
@@ -39,6 +39,7 @@ _ROWS = (
         text=partial(literals.spelled_out, character="chr"),
         types=TypeNames("DOUBLE", "VARCHAR"),
         list_item="[{items}][{x}]",
+        number_list=NumberList("('[{items}]'::DOUBLE[])[{x}]", literals.plain),
         long_list="[{items}]",  # an older version would plan each long IN (...) as a join
         cells=cell_syntax.DUCKDB,
     ),
@@ -56,6 +57,7 @@ _ROWS = (
         types=TypeNames("float8", "text", date="date", integer="bigint", float32="float4", boolean="boolean"),
         exp_raises=True,
         list_item="(ARRAY[{items}])[{x}]",
+        number_list=NumberList("('{{{items}}}'::float8[])[{x}]", literals.plain),
         cells=cell_syntax.POSTGRESQL,
     ),
     Dialect(
@@ -75,6 +77,7 @@ _ROWS = (
         has_infinity=False,
         truncate="truncate({x}, 0)",
         exp_raises=True,
+        number_list=NumberList("elt({x}, {items})", literals.with_exponent),  # outside a sum it would give text
         cells=cell_syntax.MYSQL,
     ),
     Dialect(
@@ -88,6 +91,7 @@ _ROWS = (
         types=TypeNames("DOUBLE", "STRING"),
         truncate="({x} - {x} % 1)",
         list_item="element_at(array({items}), {x})",
+        number_list=NumberList("element_at(array({items}), {x})", literals.with_exponent),
         fold="aggregate(array({items}), 0e0, (total, term) -> total + term)",
         cells=cell_syntax.SPARK,
     ),
@@ -114,6 +118,7 @@ _ROWS = (
             boolean="Nullable(Bool)",
         ),
         list_item="[{items}][{x}]",
+        number_list=NumberList("[{items}][{x}]", literals.for_clickhouse),
         fold="arrayFold((total, term) -> total + term, [{items}], 0e0)",
         cells=cell_syntax.CLICKHOUSE,
     ),
@@ -133,6 +138,7 @@ _ROWS = (
         types=TypeNames("FLOAT64", "STRING", integer="INT64", decimal="BIGNUMERIC", boolean="BOOL"),
         exp_raises=True,
         list_item="[{items}][ORDINAL({x})]",
+        number_list=NumberList("[{items}][ORDINAL({x})]", literals.for_bigquery),
         cells=cell_syntax.BIGQUERY,
     ),
     # The rest are written from their makers' documentation, and have not been run. It does not say how they round a

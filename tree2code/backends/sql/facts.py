@@ -29,6 +29,13 @@ class Lambda(NamedTuple):
     reference: str = "clean.{name}"
 
 
+class NumberList(NamedTuple):
+    """How a term of a sum takes one of some doubles by its position, on an engine that does so in constant time."""
+
+    phrase: str  # gives the {x}th of {items}, from 1
+    item: Callable[[float], str]
+
+
 class TypeNames(NamedTuple):
     """An engine's names for the types that a value can be cast to."""
 
@@ -98,6 +105,7 @@ class Dialect:
     truncate: str = "trunc({x})"
     exp_raises: bool = False  # on overflow or underflow
     list_item: str | None = None  # the {x}th of {items}, from 1, where that takes constant time
+    number_list: NumberList | None = None  # the same for doubles, in the form that is quickest to plan
     long_list: str = "({items})"  # after IN
     fold: str | None = None  # adds {items} in order, where a chain of steps would overflow the stack
     cells: CellSyntax
@@ -147,10 +155,10 @@ class Dialect:
             terms.append(self.among(operand, [self.compared(0.0)], negated))
         return f" {BREAK}{'AND' if negated else 'OR'} ".join(terms)
 
-    def check_limit(self, count: int, limit: int | None, unit: str, remedy: str = "another --dialect") -> None:
+    def check_limit(self, count: int, limit: int | None, unit: str, remedy: str | None = None) -> None:
         """Refuse a model that needs more of something than the engine allows."""
         if limit and count > limit:
             raise Tree2CodeError(
                 f"The model needs {count:,} {unit}, and {self.title} allows {limit:,}. "
-                f"Use a smaller model, or {remedy}."
+                f"Use a smaller model, or {remedy or 'another --dialect'}."
             )

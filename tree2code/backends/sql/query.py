@@ -33,13 +33,14 @@ class Query:
     shares_steps: bool = False  # whether several outputs take one step's value, which is worth computing once
     # Where an ensemble has many outputs and each would sum the trees again: SQL for the labels, if there are any.
     packed_labels: Sequence[str] | None = None
+    remedy: str | None = None  # for a query that is past a limit
 
     def __post_init__(self) -> None:
         dialect = self.dialect
-        working_columns = sum(len(step.columns) for step in self.steps)
-        dialect.check_limit(working_columns + len(self.scoring.columns), dialect.limits.columns, "working columns")
+        n_columns = sum(len(step.columns) for step in (*self.steps, self.scoring))
+        dialect.check_limit(n_columns, dialect.limits.columns, "working columns", self.remedy)
         if self.layout == "json_table":
-            dialect.check_limit(len(self.steps) + 1, _MOST_TABLES_IN_A_MYSQL_JOIN, "joined tables")
+            dialect.check_limit(len(self.steps) + 1, _MOST_TABLES_IN_A_MYSQL_JOIN, "joined tables", self.remedy)
 
     def text(self, source: str, first_step: int = 0, end_step: int | None = None) -> str:
         """Return the query on `source`, which is SQL for a table.
@@ -67,7 +68,7 @@ class Query:
             outputs_first=returned is None and (names.table_has_output or dialect.binds_by_position),
             shares_steps=self.shares_steps,
             labels=self.packed_labels,
-            winner=dialect.name(names.prediction),
+            winner=dialect.name(names.prediction) if self.packed_labels else None,
             listed=_listed,
         )
         return text.rstrip()

@@ -15,6 +15,7 @@ from tree2code.backends.sql.expression import expression
 from tree2code.backends.sql.names import Names, folded, lacks_schema, names_for
 from tree2code.backends.sql.query import Query
 from tree2code.ir import Model
+from tree2code.ir.decisions import OUTCOME_COLUMNS
 from tree2code.ir.document import model_id
 from tree2code.ir.outputs import output_names
 
@@ -46,12 +47,14 @@ class Script:
         if options.form in ("view", "dbt"):
             self.source = self._read_only(self.table)
         self.parts: list[Part] = []
+        remedy = None
         if options.form == "expression":
             self.body = expression(model, dialect, self.names)
         else:
             self.body = self._query_text()
+            remedy = self.builder.remedy
         size = len(self.body.encode()) + sum(len(part.query.encode()) for part in self.parts)
-        dialect.check_limit(size, dialect.limits.script_bytes, "bytes of SQL")
+        dialect.check_limit(size, dialect.limits.script_bytes, "bytes of SQL", remedy)
         self.opening, _, self.closing = self._frame().partition(_QUERY_PLACEHOLDER)
 
     @cached_property
@@ -91,8 +94,9 @@ class Script:
         if self._options.form != "view" or self._fits_a_view(text):
             return text
         text = self._last_of_several_views(query)
-        self.dialect.check_limit(len(text.encode()), limits.view_characters, "bytes in one view", "--form select")
-        self.dialect.check_limit(len(self.parts) + 1, limits.nested_views, "nested views", "--form select")
+        remedy = query.remedy or "--form select"
+        self.dialect.check_limit(len(text.encode()), limits.view_characters, "bytes in one view", remedy)
+        self.dialect.check_limit(len(self.parts) + 1, limits.nested_views, "nested views", remedy)
         return text
 
     def _fits_a_view(self, text: str) -> bool:
@@ -149,7 +153,7 @@ class Script:
 
 def _expression_output(model: Model, wanted: str) -> str:
     """Return the model's name for an output, given in any letter case."""
-    outputs = {name.lower(): name for name in (*output_names(model), "model_id")}
+    outputs = {name.lower(): name for name in (*output_names(model), *OUTCOME_COLUMNS, "raw_score", "model_id")}
     return outputs.get(wanted.lower(), wanted)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from tree2code.backends.options import CASES
+from tree2code.backends.sql.cases import Result, Value, lines_of
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import folded
 
@@ -29,6 +30,8 @@ class QueryStep(NamedTuple):
     purpose: str  # a comment
     # Whether each column must be computed once for each row. Otherwise an engine may copy it into each of its uses.
     once: bool = True
+    # Whether a filter on its columns must wait for it. An engine would copy all earlier steps into such a filter.
+    is_barrier: bool = False
 
 
 class WorkingNames:
@@ -47,6 +50,40 @@ class WorkingNames:
             name = f"{stem}_{number}"
         self._taken.add(folded(name))
         return self._dialect.name(CASES[self._dialect.unquoted_case](name))
+
+
+class StepChain:
+    """Collects steps, a column at a time. A step that gets no column is left out."""
+
+    def __init__(self, names: WorkingNames) -> None:
+        self._names = names
+        self._steps: list[QueryStep] = []
+        self._columns: list[StepColumn] = []  # of the step that was started last
+
+    @property
+    def steps(self) -> list[QueryStep]:
+        """The steps so far."""
+        return [step for step in self._steps if step.columns]
+
+    def start(self, name: str, purpose: str, is_barrier: bool = False) -> None:
+        """Start a step, whose columns may use those of all earlier ones."""
+        self._columns = []
+        self._steps.append(QueryStep(self._names.new(name), self._columns, purpose, is_barrier=is_barrier))
+
+    def add(self, name: str, value: Value, type: ValueType = "double", comment: str = "") -> str:
+        """Add a column to the step, and return its name as SQL."""
+        note = value.note if isinstance(value, Result) else ""
+        return self.add_lines(name, lines_of(value), type, comment or note)
+
+    def add_lines(self, name: str, lines: Sequence[str], type: ValueType = "double", comment: str = "") -> str:
+        """Add a column whose expression is already laid out, and return its name as SQL."""
+        self._columns.append(StepColumn(self._names.new(name), lines, type, comment))
+        return self._columns[-1].name
+
+    def extend(self, steps: Sequence[QueryStep]) -> list[str]:
+        """Add whole steps, and return the names of the last one's columns."""
+        self._steps += steps
+        return [column.name for column in steps[-1].columns] if steps else []
 
 
 def around(phrase: str, lines: Sequence[str], **operands: str) -> list[str]:

@@ -3,8 +3,9 @@
 SQLite and DuckDB run the whole script, over a private table of the rows. Any other engine gets the script's query,
 with the rows written in the place of the table, and so nothing is created there.
 
-A view does not show an ensemble's raw scores, or its trees one by one. The generator can write queries that do, from
-the same pieces of text, and those stand for the file only if the file is just what the generator writes.
+A view does not show an ensemble's raw scores or its trees one by one, and cannot be given sums to decide by. The
+generator can write queries that do so, from the same pieces of text, and those stand for the file only if the file is
+just what the generator writes.
 """
 
 from abc import abstractmethod
@@ -12,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import TemplateError
@@ -22,6 +23,7 @@ from tree2code.backends import Options
 from tree2code.backends.sql import file_name
 from tree2code.backends.sql.dbt import plain_sql
 from tree2code.backends.sql.dialects import canonical
+from tree2code.backends.sql.ensembles import follows_the_sums, given_contribution, given_raw_score
 from tree2code.backends.sql.names import Names, folded
 from tree2code.backends.sql.script import Script
 from tree2code.engines.databases.in_memory import IN_MEMORY_ENGINES, PACK_FUNCTION, QueryColumns, QueryResult
@@ -29,6 +31,7 @@ from tree2code.engines.databases.servers import LOCAL_SERVERS, Server, connect, 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Model
 from tree2code.ir.document import model_id
+from tree2code.ir.outputs import output_kind
 from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
 from tree2code.verification.runners.sql_rows import (
     input_columns,
@@ -73,8 +76,22 @@ def answers_from(model: Model, names: Names, result: QueryResult, raw: Floats | 
         classes = np.array([index_of.get(label, -1) for label in result[names.prediction].tolist()])
     numbers = names.probabilities if model.classes else {names.prediction: 0}
     outputs = {index: _floats(result[name]) for name, index in numbers.items() if name in result}
-    texts = {column: result[name].astype(object) for name, column in names.texts.items() if name in result}
-    return Answers(rule_ids, classes, raw, outputs, texts)
+    columns = {}
+    for name, output in zip(names.outputs, names.chosen, strict=True):
+        if name in result and output not in ("prediction", "rule_id", "model_id", *model.probability_columns):
+            columns[output] = (
+                _floats(result[name]) if output_kind(model, output) == "double" else result[name].astype(object)
+            )
+    return Answers(rule_ids, classes, raw, outputs, columns)
+
+
+class _TreeAnswers(NamedTuple):
+    """What one tree of an ensemble gave for some rows."""
+
+    tree_index: int
+    rows: Floats
+    values: Floats
+    columns: Mapping[str, Floats]
 
 
 class _SqlRunner(Runner):
@@ -97,6 +114,9 @@ class _SqlRunner(Runner):
         except (OSError, UnicodeDecodeError, TemplateError) as error:
             raise Tree2CodeError(f"Cannot read {path.name} ({error}). {_AGAIN}") from error
         self.runs_trees = is_as_generated and options.form != "expression"
+        self._has_raw_scores = self.runs_trees and not model.is_single_tree and bool(script.builder.raw_names)
+        self.runs_on_sums = self._has_raw_scores
+        self._last_tree: _TreeAnswers | None = None
         if not is_as_generated and not model.is_single_tree:
             self.findings = [
                 f"{path.name} is not what this tree2code writes for the model, so its trees were not run one by one. "
@@ -125,13 +145,41 @@ class _SqlRunner(Runner):
         return self._run(input_columns(self._model, self._names, rows, cells, cells), len(rows))
 
     def run_tree(self, tree_index: int, rows: Floats) -> Floats:
+        return self._run_one_tree(tree_index, rows).values
+
+    def run_tree_columns(self, tree_index: int, rows: Floats) -> Mapping[str, NDArray[Any]]:
+        return self._run_one_tree(tree_index, rows).columns
+
+    def run_on_sums(self, rows: Floats, raw: Floats, contributions: Floats) -> Answers:
+        model, used = self._model, self._model.used_features
+        sums = {given_raw_score(index): values for index, values in enumerate(raw.T)}
+        sums |= {given_contribution(index): contributions[:, index] for index in self._script.builder.contributing}
+        cells = dict(input_columns(model, self._names, rows, used))
+        cells |= {name: ("number", values.astype(object)) for name, values in sums.items()}
+        result = self._query(self._script.builder.on_given_sums.text(self._source(cells)), len(rows))
+        names = [
+            name
+            for name, output in zip(self._names.outputs, self._names.chosen, strict=True)
+            if follows_the_sums(output)
+        ]
+        return answers_from(model, self._names, dict(zip(names, result.values(), strict=True)))
+
+    def _run_one_tree(self, tree_index: int, rows: Floats) -> _TreeAnswers:
+        """Return all that one tree gives. It is kept, since the verifier asks for it in two parts."""
+        last = self._last_tree
+        if last and last.tree_index == tree_index and last.rows is rows:
+            return last
         tree = self._model.trees[tree_index]
         inputs = np.unique(tree.feature[tree.splits]).tolist()
         source = self._source(_with_columns(input_columns(self._model, self._names, rows, inputs), (), len(rows)))
-        return _matrix(self._query(self._script.builder.on_one_tree(tree_index).text(source), len(rows)))
+        query, outputs = self._script.builder.on_one_tree(tree_index)
+        numbers = _matrix(self._query(query.text(source), len(rows)))
+        columns = dict(zip(outputs, numbers[:, tree.width :].T, strict=True))
+        self._last_tree = _TreeAnswers(tree_index, rows, numbers[:, : tree.width], columns)
+        return self._last_tree
 
     def _run(self, cells: QueryColumns, count: int) -> Answers:
-        model, names = self._model, self._names
+        names = self._names
         cells = _with_columns(cells, names.returned or (), count)
         source = self._source(cells)
         if self._form == "expression":
@@ -140,7 +188,7 @@ class _SqlRunner(Runner):
             return self._answers([result["tree2code_answer"]])
         outputs = ", ".join(f"v.{self._dialect.name(output)}" for output in names.outputs)
         result = self._query(f"SELECT {outputs} FROM {self._scored(source, cells)} AS v", count)
-        raw = self._raw_scores(source, count) if self.runs_trees and not model.is_single_tree else None
+        raw = self._raw_scores(source, count) if self._has_raw_scores else None
         return self._answers(list(result.values()), raw)
 
     def _answers(self, columns: Sequence[NDArray[Any]], raw: Floats | None = None) -> Answers:
