@@ -12,10 +12,9 @@ So an empty result means that the SQL is right on that engine.
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tree2code.analysis.probes import Prober
 from tree2code.analysis.text_probes import TextProber, TextRows
@@ -25,22 +24,26 @@ from tree2code.backends.sql import files
 from tree2code.backends.sql.building import QueryBuilder
 from tree2code.backends.sql.column_fit import TEXT_KINDS
 from tree2code.backends.sql.dbt import dbt_node
+from tree2code.backends.sql.deciding import RANKED_OUTPUTS
 from tree2code.backends.sql.dialects import dialect_named
 from tree2code.backends.sql.facts import Dialect
 from tree2code.backends.sql.names import Names, names_for
-from tree2code.backends.sql.script import LONG_SCRIPT, unindented
+from tree2code.backends.sql.output_types import output_type
+from tree2code.backends.sql.script import LONG_SCRIPT, script_options, unindented
 from tree2code.engines.databases.in_memory import QueryColumns
 from tree2code.ir import Bools, Floats, Model
-from tree2code.ir.outputs import output_kind
+from tree2code.ir.outputs import output_names
 from tree2code.tables.scoring.output_columns import ScoredRows
 from tree2code.verification.absent_engines import self_test_name
 from tree2code.verification.comparison import ULPS_AFTER_EXP
+from tree2code.verification.decision_cases import rows_beside_edges
 from tree2code.verification.runners.sql_rows import input_columns, literal_table, storable_rows, with_types
 from tree2code.verification.runners.stored_values import StoredValues
 
 _MOST_CELLS = 25_000  # about 600 kB of SQL, which keeps a query under the warehouses' 1 MB
 _BYTES_PER_CELL = 36  # on the safe side
 _FEWEST_ROWS = 10  # however many columns they have
+_LONGEST_NAME = 63  # bytes, which every engine can hold
 _ROWS_PER_TEXT_ROW = 5
 _LONGEST_QUERY_TO_COPY = 100_000  # characters
 
@@ -74,7 +77,7 @@ def self_test_files(model: Model, options: Options, dialects: Sequence[str]) -> 
 
 
 def _write_self_test(model: Model, options: Options, dialect: Dialect) -> str:
-    names = names_for(model, replace(options, key=(), outputs=(), prefix="tree2code_"), dialect)
+    names = _test_names(model, options, dialect)
     query_size = len(_query_text(model, dialect, names, "t"))
     most_cells = _MOST_CELLS
     if dialect.limits.script_bytes:
@@ -112,13 +115,31 @@ def _write_self_test(model: Model, options: Options, dialect: Dialect) -> str:
     )
 
 
+def _test_names(model: Model, options: Options, dialect: Dialect) -> Names:
+    """Return the names of a query with the model's usual outputs, and any others that the script has.
+
+    An ensemble's decision and reasons make it far longer, so it has those only if the script does.
+    """
+    in_script = output_names(model, script_options(model, options).outputs)
+    usual = [name for name in output_names(model) if model.is_single_tree or name not in RANKED_OUTPUTS]
+    outputs = tuple(name for name in (*usual, *in_script) if name != "model_id")
+    names = names_for(model, replace(options, key=(), outputs=outputs, prefix="tree2code_"), dialect)
+    fitting = [
+        name if len(f"expected_{name}".encode()) <= _LONGEST_NAME else f"tree2code_{position}"
+        for position, name in enumerate(names.outputs, 1)
+    ]
+    return replace(names, outputs=tuple(fitting))
+
+
 def _sample_probes(model: Model, dialect: Dialect, names: Names, most_rows: int) -> _ProbeSample:
-    """Return a seeded sample of the probes. The trees share `most_rows`, and a policy's tree has as many again."""
+    """Return a seeded sample of the probes. The trees share `most_rows`, and so do a policy's trees."""
     rng = np.random.default_rng(0)
     text_prober = TextProber(model)
     samples = []
     n_derived = 0
-    probed_models = [model, model.decision_model] if model.decision_model else [model]
+    probed_models = [model]
+    if model.decisions:
+        probed_models.append(Model(model.features, trees=model.decisions.trees, base=(0.0,)))
     for probed_model in probed_models:
         prober = Prober(probed_model)
         most_per_tree = ceil(most_rows / len(probed_model.trees))
@@ -130,6 +151,10 @@ def _sample_probes(model: Model, dialect: Dialect, names: Names, most_rows: int)
             rows = rows[storable_rows(model, dialect, names, rows)]
             samples.append(rows if len(rows) <= most_per_tree else rng.permutation(rows)[:most_per_tree])
             n_derived += len(rows)
+    if not model.is_single_tree and (model.decisions or model.curve):
+        rows = rows_beside_edges(model, np.concatenate(samples))
+        samples.append(rows)
+        n_derived += len(rows)
     return _ProbeSample(np.concatenate(samples), n_derived, text_prober.text_rows())
 
 
@@ -142,11 +167,13 @@ def _test_query(model: Model, dialect: Dialect, names: Names, rows: Floats, inpu
 
     columns = dict(inputs)
     agreements = []
-    for output, values in zip(names.outputs, _expected_outputs(model, names, rows), strict=True):
-        agreements.append(_agreement_sql(model, dialect, output, values))
-        if isinstance(values[0], bool):
+    scored = ScoredRows(model, rows)
+    for column, output in zip(names.outputs, names.chosen, strict=True):
+        agreements.append(_agreement_sql(model, dialect, output, column))
+        values, value_type = scored.column(output), output_type(model, output)
+        if value_type == "boolean":
             values = values.astype(int)
-        columns[f"expected_{output}"] = ("category" if _holds_text(values) else "number", values.astype(object))
+        columns[f"expected_{column}"] = ("category" if value_type == "text" else "number", values.astype(object))
     table = with_types(dialect, names, columns, literal_table(dialect, columns))
     return _TestQuery(_query_text(model, dialect, names, table, tuple(columns)), agreements)
 
@@ -158,34 +185,24 @@ def _query_text(model: Model, dialect: Dialect, names: Names, table: str, column
     return unindented(text, names) if len(text) > _LONGEST_QUERY_TO_COPY else text
 
 
-def _expected_outputs(model: Model, names: Names, rows: Floats) -> list[NDArray[Any]]:
-    """Return the model's answers for the rows, as a column for each of `names.outputs`."""
-    scored = ScoredRows(model, rows)
-    return [
-        scored.column(name).astype(object) if output_kind(model, name) == "label" else scored.column(name)
-        for name in names.chosen
-    ]
-
-
-def _agreement_sql(model: Model, dialect: Dialect, output: str, values: NDArray[Any]) -> str:
-    """Return SQL that tests whether an output is as expected. The expected `values` show its type."""
-    actual = dialect.name(output)
-    expected = dialect.name(f"expected_{output}")
-    if _holds_text(values):
-        are_equal = f"{dialect.cells.text.format(x=actual)} = {dialect.cells.text.format(x=expected)}"
-        return f"({are_equal} OR ({actual} IS NULL AND {expected} IS NULL))"
-    if isinstance(values[0], bool):  # the expected column holds 1 and 0
+def _agreement_sql(model: Model, dialect: Dialect, output: str, column: str) -> str:
+    """Return SQL that tests whether an output, which the query gives as `column`, is as expected."""
+    actual, expected = dialect.name(column), dialect.name(f"expected_{column}")
+    value_type = output_type(model, output)
+    both_null = f"({actual} IS NULL AND {expected} IS NULL)"
+    if value_type == "text":
+        return f"({dialect.cells.text.format(x=actual)} = {dialect.cells.text.format(x=expected)} OR {both_null})"
+    if output == "override_id":
+        return f"({actual} = {expected} OR {both_null})"
+    if value_type == "boolean":  # the expected column holds 1 and 0
         _, true = dialect.booleans
         return f"CASE WHEN {actual} = {true} THEN 1 ELSE 0 END = {expected}"
-    if model.uses_exp and values.dtype == np.float64:
+    is_linked = output in model.probability_columns if model.classes else output == "prediction"
+    if model.uses_exp and is_linked:
         tolerance = dialect.double(ULPS_AFTER_EXP * float(np.finfo(np.float64).eps))
         scale = "1" if model.classes else f"abs({expected})"
         return f"abs({actual} - {expected}) <= {tolerance} * {scale}"
     return f"{actual} = {expected}"
-
-
-def _holds_text(values: NDArray[Any]) -> bool:
-    return isinstance(values[0], str | None)
 
 
 def _trailing_space_matters(model: Model, names: Names, inputs: QueryColumns, n_rows: int) -> Bools:

@@ -8,6 +8,7 @@ from tree2code.backends.lowering import program_of
 from tree2code.backends.program import RuleTable
 from tree2code.backends.sql.cases import NULL, Result, Value, lines_of
 from tree2code.backends.sql.conditions import ConditionWriter
+from tree2code.backends.sql.deciding import RANKED_OUTPUTS
 from tree2code.backends.sql.ensembles import EnsembleScoring, follows_the_sums
 from tree2code.backends.sql.facts import Dialect, Layout
 from tree2code.backends.sql.inputs import Inputs
@@ -26,7 +27,6 @@ from tree2code.ir.outputs import BASE_COLUMN, contribution_columns
 
 _READING = "Reading: each input as a clean value, or NULL if it is missing."
 _SCORING = "Scoring: the model's answers."
-_SCOPED_LAYOUTS = ("lateral", "correlated")
 _MOST_RULES_TO_REPEAT = 32  # past this, looking an answer up is much quicker than testing the inputs again
 # Past either of these, PostgreSQL's JIT takes longer than the scoring that it is to speed up.
 _MOST_TESTS_TO_COMPILE = 300
@@ -45,6 +45,8 @@ class QueryBuilder:
         self._inputs = Inputs(model, dialect, names, "t.", self._padding or dialect.cells.padding)
         self._reads_once = self._must_read_once()
         self._layout = self._choose_layout()
+        is_long_chain = self._program.sum is not None and any(name in RANKED_OUTPUTS for name in names.chosen)
+        self._is_scoped = self._layout == "correlated" or (self._layout == "lateral" and not is_long_chain)
 
         own_names = {index: dialect.name(names.inputs[index]) for index in model.used_features}
         self._clean_names = {index: self._clean_name(index, own_names[index]) for index in self._inputs_to_read()}
@@ -126,7 +128,7 @@ class QueryBuilder:
 
     def _clean_name(self, index: int, own_name: str) -> str:
         name = self._names.inputs[index]
-        if self._layout in _SCOPED_LAYOUTS and name.lower() not in ("true", "false"):  # SQLite would rename those
+        if self._is_scoped and name.lower() not in ("true", "false"):  # SQLite would rename those
             return own_name
         return self._working.new(f"clean_{name}")
 
@@ -160,6 +162,9 @@ class QueryBuilder:
             values["prediction"] = pick_class(classes, positions, scoring.raw, dialect)
         outputs = [self._output(name, values[name]) for name in chosen]
         query = self._query([*self._all_reading(), *scoring.steps], outputs)
+        if self._model.curve or not set(chosen) <= {"prediction", "model_id", *self._model.probability_columns}:
+            # Else PostgreSQL would filter the last step, and cache it under a key with a column for each of its tests.
+            query = replace(query, scoring=query.scoring._replace(once=True))
         return replace(query, packed_labels=labels) if is_packed else query
 
     def _single_tree(self, rules: RuleTable, reading: list[QueryStep]) -> Query:
@@ -195,7 +200,16 @@ class QueryBuilder:
 
     def _query(self, steps: Sequence[QueryStep], outputs: Sequence[StepColumn]) -> Query:
         scoring = QueryStep(self._step_names["scoring"], outputs, _SCORING, once=_has_many_tests(outputs))
-        return Query(self._dialect, self._layout, self._names, steps, scoring, self._unread, remedy=self.remedy)
+        return Query(
+            self._dialect,
+            self._layout,
+            self._names,
+            steps,
+            scoring,
+            self._unread,
+            is_scoped=self._is_scoped,
+            remedy=self.remedy,
+        )
 
     def _inner_query(self, steps: Sequence[QueryStep], outputs: Sequence[Sequence[str]]) -> Query:
         """Return a query that gives these outputs, and none of the table's columns."""

@@ -76,6 +76,8 @@ class Dialect:
     exclude: str | None = None  # the word that takes columns out of a `*`
     binding: Lambda | Literal["subquery", "json_table"] | None = None  # how an expression names its clean inputs
     fence: str = ""  # ends a subquery that the optimizer must not merge into its parent
+    # The function that passes a step's values on as a list of one row, so that no filter is moved below them.
+    barrier: Literal["unnest", "arrayJoin", "stack"] | None = None
     read_only: str = "{x}"  # the table's {columns}, where an UPDATE of the view would otherwise reach them
     rows: Literal["values", "union", "function"] = "values"  # how a query holds literal rows
     settings: str = ""  # that a query needs

@@ -33,6 +33,7 @@ class Query:
     shares_steps: bool = False  # whether several outputs take one step's value, which is worth computing once
     # Where an ensemble has many outputs and each would sum the trees again: SQL for the labels, if there are any.
     packed_labels: Sequence[str] | None = None
+    is_scoped: bool = True  # whether the steps of a lateral query have a scope of their own
     remedy: str | None = None  # for a query that is past a limit
 
     def __post_init__(self) -> None:
@@ -67,6 +68,7 @@ class Query:
             star=star,
             outputs_first=returned is None and (names.table_has_output or dialect.binds_by_position),
             shares_steps=self.shares_steps,
+            is_scoped=self.is_scoped,
             labels=self.packed_labels,
             winner=dialect.name(names.prediction) if self.packed_labels else None,
             listed=_listed,

@@ -38,9 +38,7 @@ class Script:
     def __init__(self, model: Model, options: Options, dialect_name: str) -> None:
         self._model, self._options = model, options
         self.dialect = dialect = dialect_named(dialect_name)
-        if options.form == "expression":
-            output = _expression_output(model, options.output)
-            options = replace(options, output=output, outputs=(output,))
+        options = script_options(model, options)
         self.names = names_for(model, options, dialect)
         self.table = dialect.name(*self.names.table[0 if dialect.views_cross_schemas else -1 :])
         self.source = self.table
@@ -151,10 +149,13 @@ class Script:
         )
 
 
-def _expression_output(model: Model, wanted: str) -> str:
-    """Return the model's name for an output, given in any letter case."""
+def script_options(model: Model, options: Options) -> Options:
+    """Return the options with a script's own outputs. An expression has one, whose name may be in any letter case."""
+    if options.form != "expression":
+        return options
     outputs = {name.lower(): name for name in (*output_names(model), *OUTCOME_COLUMNS, "raw_score", "model_id")}
-    return outputs.get(wanted.lower(), wanted)
+    output = outputs.get(options.output.lower(), options.output)
+    return replace(options, output=output, outputs=(output,))
 
 
 def unindented(query: str, names: Names) -> str:
