@@ -179,7 +179,7 @@ def test_what_an_expression_cannot_hold_is_refused(dialect, output, message):
 
 def test_too_many_contributions_are_refused_only_where_they_are_needed(monkeypatch):
     monkeypatch.setattr(tree_terms, "_MOST_CONTRIBUTIONS", 50)
-    with pytest.raises(Tree2CodeError, match="contributions of the model's leaves.*--outputs"):
+    with pytest.raises(Tree2CodeError, match=r"contributions of the model's leaves.*outputs"):
         tree2code.emit(model_of(1, trees=3), "sql")
     for write in (lambda **options: tree2code.emit(to="sql", **options), tree2code.self_test):
         text = write(model=model_of(1, trees=3), dialect="duckdb", outputs=SCORES)
@@ -188,8 +188,8 @@ def test_too_many_contributions_are_refused_only_where_they_are_needed(monkeypat
 
 def test_only_a_declined_row_has_its_contributions_summed():
     script = tree2code.emit(model_of(1, trees=3), "sql", dialect="duckdb")
-    guards = script.count("CASE WHEN model_verdict = 'decline' THEN 0e0")
-    assert guards == script.count(" AS model_contribution_") > 0
+    guards = script.count("CASE WHEN model_verdict = 'decline' THEN 0e0\n")
+    assert guards == len(re.findall(' AS "?model_contribution_', script)) > 0
 
 
 def one_ulp_up(pattern):

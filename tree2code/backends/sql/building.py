@@ -103,7 +103,9 @@ class QueryBuilder:
     def on_given_sums(self) -> Query:
         """The query for the outputs that follow an ensemble's sums, on a table that has those sums as columns."""
         chosen = list(filter(follows_the_sums, self._names.chosen))
-        scoring = EnsembleScoring(self._model, chosen, self._dialect, self._writer, self._working, on_given_sums=True)
+        scoring = EnsembleScoring(
+            self._model, chosen, self._dialect, self._writer, self._working.copy(), on_given_sums=True
+        )
         return self._without_table_columns(self._ensemble_query(scoring, chosen))
 
     def _must_read_once(self) -> bool:
@@ -147,7 +149,7 @@ class QueryBuilder:
 
     @cached_property
     def _ensemble(self) -> EnsembleScoring:
-        return EnsembleScoring(self._model, self._names.chosen, self._dialect, self._writer, self._working)
+        return EnsembleScoring(self._model, self._names.chosen, self._dialect, self._writer, self._working.copy())
 
     def _ensemble_query(self, scoring: EnsembleScoring, chosen: Sequence[str]) -> Query:
         classes, dialect = self._program.classes, self._dialect

@@ -41,6 +41,10 @@ class WorkingNames:
         self._dialect = dialect
         self._taken = set(map(folded, taken))
 
+    def copy(self) -> "WorkingNames":
+        """Return names for another query, which starts with those that are taken so far."""
+        return WorkingNames(self._dialect, (name.decode() for name in self._taken))
+
     def new(self, wanted: str) -> str:
         """Return the name as SQL, with a number after it if it is taken."""
         stem = wanted.encode()[:_LONGEST_WORKING_NAME].decode(errors="ignore").rstrip()
