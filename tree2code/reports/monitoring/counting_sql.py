@@ -41,7 +41,9 @@ _OUTCOME = "outcome"  # the query's name for the target, once it has been read
 def counting_query(model: Model, baselines: Baselines, options: Options, target: str | None, by: str | None) -> str:
     """Return the query that counts a table in the baselines' bins. `target` and `by` name optional columns."""
     dialect = dialect_named(options.dialects[0])
-    names = names_for(model, replace(options, key=(), columns={}, outputs=(), prefix="tree2code_"), dialect)
+    # An ensemble's reasons, points and grades are not counted, and would make the query far longer.
+    outputs = ("prediction", "probability", "decision") if model.decisions and model.decisions.by_score else ()
+    names = names_for(model, replace(options, key=(), columns={}, outputs=outputs, prefix="tree2code_"), dialect)
 
     groups = _output_groups(model, baselines, names, dialect)
     if by:

@@ -46,7 +46,7 @@ def measure_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterato
     yield from _prediction_shifts(model, baseline, batch)
     if not model.evaluation.decisions_outdated:  # or else the baseline counted other decisions
         yield from _decision_shifts(model, baseline, batch)
-    yield from _score_shifts(baselines, batch)
+    yield from _score_shifts(model, baselines, batch)
     if model.is_single_tree:
         yield from _traffic_shifts(model, baselines, batch)
     yield from _outcome_shifts(model, baselines, batch)
@@ -163,12 +163,13 @@ def _decision_shifts(model: Model, baseline: Totals, batch: Totals) -> Iterator[
         yield from counts.test([index], "decisions", f"The decision is {words.quoted(decision)}")
 
 
-def _score_shifts(baselines: Baselines, batch: Totals) -> Iterator[Shift]:
+def _score_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterator[Shift]:
     """Test the share of scores above each of the baseline's deciles."""
+    score = "probability" if model.decisions and model.decisions.points else "score"  # that word is then for points
     bands = score_bins(baselines)
     counts = _HistogramPair.read(bands, baselines.totals, batch)
     for band_below, edge in enumerate(baselines.score_edges):
-        yield from counts.test(range(band_below + 1, bands.size), "scores", f"The score is above {rounded(edge)}")
+        yield from counts.test(range(band_below + 1, bands.size), "scores", f"The {score} is above {rounded(edge)}")
 
 
 def _traffic_shifts(model: Model, baselines: Baselines, batch: Totals) -> Iterator[Shift]:
