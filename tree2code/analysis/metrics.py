@@ -15,11 +15,10 @@ THIN_RULE_ROWS = 30  # the rate of a rule with fewer rows is too rough to rely o
 _Z_95 = NormalDist().inv_cdf(0.975)  # 95% of a normal distribution lies within this many standard deviations
 
 
-def measure_figures(model: Model, encoded: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
-    """Return how well the model fits the rows, under their weights."""
+def measure_figures(model: Model, raw: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
+    """Return how well the model's raw scores fit the outcomes, under their weights."""
     if weights is not None and not weights.any():
         return Figures(len(target))
-    raw = model.raw_scores(encoded)
     if model.classes:
         return _classifier_figures(model, raw, target, weights)
     return _regression_figures(model.outputs(raw)[:, 0], target, weights)

@@ -9,8 +9,8 @@ A model does not store which rows were held out. It stores the table's hash, the
 it meets its own table again, the same holdout is drawn again.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -54,6 +54,7 @@ class Sample:
     target: Floats | None
     out_of_sample: Bools  # for each row, whether the model was grown without it
     weights: Floats | None = None  # how many of the population each row stands for; class weights are not in them
+    _raw_scores: dict[Hashable, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def for_model(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
@@ -98,11 +99,22 @@ class Sample:
         """The rows that the model was not grown on, or all the rows if there are none of those."""
         return self.subset(self.out_of_sample) if self.out_of_sample.any() else self
 
+    def raw_scores(self, model: Model) -> Floats:
+        """Return a model's raw scores of the rows. They are kept, since many steps need them."""
+        summed = (model.trees, model.base, model.divisor)
+        if summed not in self._raw_scores:
+            self._raw_scores[summed] = model.raw_scores(self.encoded)
+        return self._raw_scores[summed]
+
     def subset(self, kept: Bools) -> "Sample":
         """Return the rows for which `kept` is true."""
+        if kept.all():
+            return self
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
-        return Sample(self.encoded[kept], target, self.out_of_sample[kept], weights)
+        subset = Sample(self.encoded[kept], target, self.out_of_sample[kept], weights)
+        subset._raw_scores.update((summed, raw[kept]) for summed, raw in self._raw_scores.items())
+        return subset
 
     def at_most(self, n_rows: int) -> "Sample":
         """Return a random subset of this many rows, or all if there are no more. It is the same on every run."""

@@ -73,8 +73,8 @@ class FormulaWriter:
     raw_score: Callable[[int], str]
     highest_score: str
     functions: Mapping[Function, str]  # a phrase for each, with `{x}` for its argument
+    banded: Callable[[Banded], str]
     variable: Callable[[str], str] = str
-    banded: Callable[[Banded], str] = str
 
     def write(self, formula: Formula) -> str:
         """Return the formula as an expression."""

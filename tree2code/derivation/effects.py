@@ -37,7 +37,7 @@ def measure_effects(model: Model, development: Sample) -> Effects | None:
         return None
     rows = development.at_most(int(np.clip(_TREE_WALKS // len(model.trees), _FEWEST_ROWS, _MOST_ROWS)))
     contributions = sum_contributions(model, rows.encoded)
-    tallier = Tallier(model, rows, model.raw_scores(rows.encoded))
+    tallier = Tallier(model, rows, rows.raw_scores(model))
     sizes = np.average(np.abs(contributions), axis=0, weights=rows.weights)
     effects = []
     for feature_index in np.argsort(-sizes, kind="stable")[: min(_MOST_INPUTS, np.count_nonzero(sizes))].tolist():

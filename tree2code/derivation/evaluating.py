@@ -26,7 +26,7 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
     development = sample.development
     evaluation_rows = sample.evaluation_rows
     has_holdout = sample_role(model) == "training" and sample.out_of_sample.any()
-    scored = ScoredRows(model, development.encoded)
+    scored = ScoredRows(model, development.encoded, development.raw_scores(model))
     return Evaluation(
         training=_figures(model, development),
         holdout=_figures(model, evaluation_rows) if has_holdout else None,
@@ -48,7 +48,7 @@ def _is_divided(sample: Sample) -> bool:
 
 
 def _figures(model: Model, rows: Sample) -> Figures | None:
-    return None if rows.target is None else measure_figures(model, rows.encoded, rows.target, rows.weights)
+    return None if rows.target is None else measure_figures(model, rows.raw_scores(model), rows.target, rows.weights)
 
 
 def _weighted_totals(model: Model, rows: Sample) -> list[list[float]] | None:

@@ -23,7 +23,7 @@ def measure_reason_agreement(model: Model, development: Sample) -> ReasonAgreeme
         return None
     rows = rows_left_for_checking(model, development).at_most(_MOST_ROWS_TO_SCORE)
     n_rows = int(np.clip(_NODES_TIMES_ROWS // sum(map(len, model.trees)), _FEWEST_ROWS, _MOST_ROWS))
-    declined = rows.subset(model.class_indices(model.raw_scores(rows.encoded)) == model.positive).at_most(n_rows)
+    declined = rows.subset(model.class_indices(rows.raw_scores(model)) == model.positive).at_most(n_rows)
     if not len(declined.encoded):
         return None
     given = leading_factors(by_score.factors, model.risk_sign * sum_contributions(model, declined.encoded))

@@ -118,7 +118,7 @@ def _answers(model: Model, encoded: Floats) -> NDArray[Any]:
 def _standing(model: Model, sample: Sample) -> Standing:
     def figures(rows: Sample) -> Figures:
         assert rows.target is not None
-        return measure_figures(model, rows.encoded, rows.target, rows.weights)
+        return measure_figures(model, rows.raw_scores(model), rows.target, rows.weights)
 
     holdout = figures(sample.evaluation_rows) if sample.out_of_sample.any() else None
     return Standing(model.n_leaves, figures(sample.development), holdout, decision_rates(model, sample.evaluation_rows))

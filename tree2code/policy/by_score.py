@@ -48,7 +48,7 @@ def lower_by_score(model: Model, policy: Policy, development: Sample) -> ByScore
 
 def _check_reasons_exist(model: Model, policy: Policy, factors: tuple[tuple[int, ...], ...], rows: Sample) -> None:
     """Refuse a policy that has no wording for an input which is a reason for one of the rows."""
-    declined = rows.encoded[model.class_indices(model.raw_scores(rows.encoded)) == model.positive]
+    declined = rows.encoded[model.class_indices(rows.raw_scores(model)) == model.positive]
     leading = np.unique(leading_factors(factors, model.risk_sign * sum_contributions(model, declined)))
     columns = [model.features[factors[factor][0]].name for factor in leading if factor != NO_FACTOR]
     if unworded := [repr(column) for column in columns if not has_wording(policy, column)]:

@@ -35,7 +35,7 @@ def set_ensemble_cutoff(model: Model, development: Sample, request: DecisionPoli
     model = _with_one_deciding_score(model)
     is_tuned = request.sets_cutoff and request.cutoff is None
     if request.calibration or is_tuned:
-        facing_risk = model.risk_sign * model.raw_scores(development.encoded)[:, model.deciding_score]
+        facing_risk = model.risk_sign * development.raw_scores(model)[:, model.deciding_score]
     if request.calibration:
         model = _calibrate(model, development, facing_risk, request.calibration)
     if is_tuned:

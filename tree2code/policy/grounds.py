@@ -66,7 +66,7 @@ def measure_grounds(model: Model, development: Sample) -> Grounds:
 def _with_rule_factors(model: Model, grounds: Grounds, subsample: Sample, development: Sample) -> Grounds:
     """Return the grounds with each rule's factors. Where outputs are raw scores, they give the contributions too."""
     reference = _reference_group(model, subsample)
-    reference_outputs = model.outputs(model.raw_scores(reference.encoded))[:, model.positive or 0]
+    reference_outputs = model.outputs(reference.raw_scores(model))[:, model.positive or 0]
     reference_mean = float(np.average(reference_outputs, weights=reference.weights))
     rows = _add_rows_for_empty_rules(model, subsample, development)
     means = mean_values_by_leaf(model, rows, reference, range(len(model.features)))
@@ -87,7 +87,7 @@ def _reference_group(model: Model, sample: Sample) -> Sample:
     """Return all the rows, or the marginal group: the riskiest tenth of the approved, by weight and with all ties."""
     if not model.policy or model.policy.decision.reference == "all" or model.positive is None:
         return sample
-    raw_scores = model.raw_scores(sample.encoded)
+    raw_scores = sample.raw_scores(model)
     risks = model.outputs(raw_scores)[:, model.positive]
     weights = sample.row_weights
     is_approved = (model.class_indices(raw_scores) != model.positive) & (weights > 0)

@@ -25,7 +25,7 @@ def measure_profiles(model: Model, policy: Policy, sample: Sample) -> dict[str, 
     """
     assert model.positive is not None
     if sample.target is None:
-        risks = model.outputs(model.raw_scores(sample.encoded))[:, model.positive]
+        risks = model.outputs(sample.raw_scores(model))[:, model.positive]
     else:
         risks = (sample.target == model.positive).astype(np.float64)
     weights = sample.row_weights

@@ -19,25 +19,24 @@ def verdict_of_word(decision_policy: DecisionPolicy) -> dict[str, Verdict]:
     return {getattr(decision_policy, verdict): verdict for verdict in VERDICTS}
 
 
-def is_approved(model: Model, encoded: Floats) -> Bools:
-    """Return whether each row is approved. No reason is ranked for that, so it is quick for an ensemble."""
+def is_approved(model: Model, encoded: Floats, raw: Floats) -> Bools:
+    """Return whether each row, whose raw scores are given, is approved. No reason is ranked, so it is quick."""
     if not (model.policy and model.decisions):
-        return ~is_declined(model, encoded)
+        return ~is_declined(model, encoded, raw)
     outcomes = model.decisions.outcomes
     positions = model.outcome_indices(encoded)
     approved = np.array([outcome.decision == model.policy.decision.approve for outcome in outcomes])[positions]
     if by_score := model.decisions.by_score:
         is_open = np.array([outcome.override is None for outcome in outcomes])[positions]
-        scores = model.raw_scores(encoded[is_open])[:, model.deciding_score]
-        approved[is_open] = by_score.verdicts(scores) == "approve"
+        approved[is_open] = by_score.verdicts(raw[is_open, model.deciding_score]) == "approve"
     return np.asarray(approved)
 
 
-def is_declined(model: Model, encoded: Floats) -> Bools:
-    """Return whether each row is declined."""
+def is_declined(model: Model, encoded: Floats, raw: Floats) -> Bools:
+    """Return whether each row, whose raw scores are given, is declined."""
     if not (model.policy and model.decisions):
-        return np.asarray(model.class_indices(model.raw_scores(encoded)) == model.positive)
-    outcomes, positions = decide_rows(model, encoded)
+        return np.asarray(model.class_indices(raw) == model.positive)
+    outcomes, positions = decide_rows(model, encoded, raw)
     return np.asarray(np.array([outcome.decision == model.policy.decision.decline for outcome in outcomes])[positions])
 
 

@@ -36,9 +36,8 @@ def measure_sizes(model: Model, search: TreeSearch, data: Dataset) -> SizeCurve:
     for rows, trees in search.fold_trees(sizes):
         weights = None if data.weights is None else data.weights[rows]
         fold_models = [replace(model, trees=(prune(grown, settings.ccp_alpha).tree,)) for grown in trees]
-        figures_by_fold.append(
-            [measure_figures(fold_model, data.encoded[rows], data.target[rows], weights) for fold_model in fold_models]
-        )
+        encoded, target = data.encoded[rows], data.target[rows]
+        figures_by_fold.append([measure_figures(one, one.raw_scores(encoded), target, weights) for one in fold_models])
         n_measured += len(rows)
         if n_measured >= _ENOUGH_ROWS:
             break

@@ -51,7 +51,7 @@ def test_approval_without_reasons_is_that_of_the_decisions(seed):
     model = deciding_model(seed)
     rows = random_rows(seed + 1, model, 300)
     approved = model.decide(rows)["decision"] == model.policy.decision.approve
-    assert is_approved(model, rows).tolist() == approved.tolist() and 0 < approved.mean() < 1
+    assert is_approved(model, rows, model.raw_scores(rows)).tolist() == approved.tolist() and 0 < approved.mean() < 1
 
 
 @pytest.mark.slow

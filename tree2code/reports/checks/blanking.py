@@ -77,9 +77,9 @@ def declined_rows(model: Model, sample: Sample) -> Sample:
     """Return as many of the declined rows as blanking is tried on."""
     if model.decisions and model.decisions.by_score:
         rows = sample.at_most(_MAX_ROWS_TO_DECIDE)
-        return rows.subset(is_declined(model, rows.encoded)).at_most(_MAX_DECLINED_ROWS)
+        return rows.subset(is_declined(model, rows.encoded, rows.raw_scores(model))).at_most(_MAX_DECLINED_ROWS)
     rows = sample.at_most(max(_FEWEST_ROWS, _BUDGET // len(model.trees)))
-    return rows.subset(is_declined(model, rows.encoded))
+    return rows.subset(is_declined(model, rows.encoded, rows.raw_scores(model)))
 
 
 def blanking_effects(model: Model, declined: Sample) -> list[BlankingEffect]:
@@ -90,7 +90,7 @@ def blanking_effects(model: Model, declined: Sample) -> list[BlankingEffect]:
     for feature_index in model.used_features:
         blanked = declined.encoded.copy()
         blanked[:, feature_index] = np.nan
-        approves = is_approved(model, blanked)
+        approves = is_approved(model, blanked, model.raw_scores(blanked))
         if approves.any():
             share = float(np.average(approves, weights=declined.weights))
             effects.append(BlankingEffect(feature_index, approves, share))

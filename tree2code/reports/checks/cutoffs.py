@@ -36,7 +36,8 @@ def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     if tuning is None or tuning.approval_rate is None or not is_tuned(model):
         return
     wanted = tuning.approval_rate
-    actual = float(np.average(is_approved(model, sample.encoded), weights=sample.weights))
+    approved = is_approved(model, sample.encoded, sample.raw_scores(model))
+    actual = float(np.average(approved, weights=sample.weights))
     message = f"{actual:.1%} of the rows are approved, and the cut-off was tuned for {wanted:.1%}."
     if actual > wanted + _APPROVAL_RATE_TOLERANCE and model.is_single_tree:
         message += " Rules are approved whole, so a tree with more of them may come closer."
@@ -53,7 +54,7 @@ def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     rows = sample.evaluation_rows
     if tuning is None or tuning.bad_rate is None or not is_tuned(model) or rows.target is None:
         return
-    approved = rows.subset(is_approved(model, rows.encoded))
+    approved = rows.subset(is_approved(model, rows.encoded, rows.raw_scores(model)))
     if not len(approved.encoded):
         return
     rate, low, _ = _rate_and_interval(model, approved)
@@ -72,7 +73,7 @@ def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
     """Warn of a referral band that no row falls in, as when it lies between two rules or two isotonic steps."""
     if not (model.policy and model.decisions) or model.policy.decision.refer_above is None:
         return
-    if not is_in_band(model, model.raw_scores(sample.at_most(_MAX_ROWS_FOR_BAND).encoded)).any():
+    if not is_in_band(model, sample.at_most(_MAX_ROWS_FOR_BAND).raw_scores(model)).any():
         message = (
             f"No row has a probability between refer_above, which is {model.policy.decision.refer_above:g}, and the "
             f"cut-off of {model.probability_cutoff:.4g}. Lower refer_above, or leave it out."
@@ -88,7 +89,7 @@ def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
     unseen = sample.subset(sample.out_of_sample)
     if not model.decisions or model.positive is None or is_tuned(model) or unseen.target is None:
         return
-    raw = model.raw_scores(unseen.encoded)
+    raw = unseen.raw_scores(model)
     risks = risk_scores(model, raw, model.positive)
     declines = model.class_indices(raw) == model.positive
     cutoff = model.probability_cutoff

@@ -65,7 +65,7 @@ def check_leading_blanks(model: Model, sample: Sample) -> Iterator[Finding]:
         return
     rows = sample.at_most(_MAX_ROWS_FOR_BLANKS)
     is_open = first_override(model, model.policy, rows.encoded) == len(model.policy.overrides)
-    declined = rows.subset(is_open & (model.class_indices(model.raw_scores(rows.encoded)) == model.positive))
+    declined = rows.subset(is_open & (model.class_indices(rows.raw_scores(model)) == model.positive))
     raising = model.risk_sign * sum_contributions(model, declined.encoded)
     leading = np.where(raising.max(axis=1) > LEAST_CONTRIBUTION, raising.argmax(axis=1), -1)
     for feature_index in model.used_features:

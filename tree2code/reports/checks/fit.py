@@ -41,7 +41,7 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
         if not is_calibrated_ensemble:  # `check_fitted_rows` judges its rows
             yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return
-    unseen = measure_figures(model, rows.encoded, rows.target, rows.weights)
+    unseen = measure_figures(model, rows.raw_scores(model), rows.target, rows.weights)
     metrics = (
         ("AUC", training.auc, unseen.auc),
         ("R-squared", training.r2, unseen.r2),
@@ -102,7 +102,7 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
     rows = sample.development.at_most(_MAX_REFIT_ROWS)
     if rows.target is None or len(model.only_tree) == 1:
         return
-    raw = model.raw_scores(rows.encoded)
+    raw = rows.raw_scores(model)
     predicted = np.where(is_in_band(model, raw), _REFERRED, model.class_indices(raw))
     n_other_roots = 0
     changed_shares = []

@@ -32,7 +32,7 @@ def was_fitted_on(model: Model, rows: Sample) -> bool:
 
 
 def _makes_too_few_mistakes(model: Model, rows: Sample) -> bool:
-    shares = model.raw_scores(rows.encoded)  # of the votes, before any calibration
+    shares = rows.raw_scores(model)  # of the votes, before any calibration
     if model.n_scores == 1:
         shares = np.hstack([1 - shares, shares])
     expected = shares.min(axis=1).sum()

@@ -9,7 +9,7 @@ from tree2code.analysis.special_codes import amounts_in
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Feature, Floats, Model
-from tree2code.ir.metadata import Baselines, WatchedInput
+from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.ir.policy import special_codes_of
 from tree2code.reports.monitoring.totals import HUGE, count_totals, watched_scores
 from tree2code.tables.cells.float32 import as_written
@@ -61,11 +61,16 @@ def measure_baselines(model: Model, sample: Sample) -> Baselines:
         score_edges = _decile_edges(watched_scores(model, model.raw_scores(subsample)))
 
     all_bins = Baselines(watched, score_edges, totals={}, outcomes={})
-    [totals] = count_totals(model, all_bins, sample.encoded, None, weights=_effective_weights(sample))
     output_bins = Baselines([], score_edges, totals={}, outcomes={})
     unseen = sample.evaluation_rows
-    [outcomes] = count_totals(model, output_bins, unseen.encoded, unseen.target, weights=_effective_weights(unseen))
-    return Baselines(watched, score_edges, totals, outcomes)
+    totals = _count(model, all_bins, sample, None)
+    return Baselines(watched, score_edges, totals, _count(model, output_bins, unseen, unseen.target))
+
+
+def _count(model: Model, bins: Baselines, rows: Sample, target: Floats | None) -> Totals:
+    weights = _effective_weights(rows)
+    [totals] = count_totals(model, bins, rows.encoded, target, weights=weights, raw_scores=rows.raw_scores(model))
+    return totals
 
 
 def _inputs_to_watch(model: Model) -> list[int]:

@@ -128,15 +128,17 @@ def count_totals(
     target: Floats | None,
     period_of_row: Ints | None = None,
     weights: Floats | None = None,
+    raw_scores: Floats | None = None,
 ) -> list[Totals]:
     """Count rows in the bins of the baselines, and return the totals of each period.
 
-    Periods are numbered from 0. Without `period_of_row` there is only one.
+    Periods are numbered from 0. Without `period_of_row` there is only one. Raw scores are computed unless given.
     """
     only_bin = np.zeros(len(encoded), np.intp)
     tally = _Tally(only_bin if period_of_row is None else period_of_row, weights)
     leaves = model.walker.leaves(encoded) if model.is_single_tree else None
-    raw_scores = model.raw_scores(encoded) if leaves is None else model.node_scores.take(leaves, 0)
+    if raw_scores is None:
+        raw_scores = model.raw_scores(encoded) if leaves is None else model.node_scores.take(leaves, 0)
 
     tally.add("rows", only_bin)
     for watched in baselines.watched:
