@@ -21,11 +21,11 @@ def file_error(error: OSError) -> Tree2CodeError:
     return Tree2CodeError(f"{error.filename or 'Output'}: {error.strerror or error}. {remedy}")
 
 
-def nearest_hint(name: str, known: Iterable[str]) -> str:
+def nearest_hint(name: str, known: Iterable[str], most_listed: int = _MOST_LISTED) -> str:
     """Return a sentence that offers the likeliest meaning of a mistyped name, or else lists the choices."""
     names = list(known)
     by_folded_name = {other.casefold(): other for other in names}
     if close := get_close_matches(name.casefold(), by_folded_name, n=1):
         return f"The nearest name is {by_folded_name[close[0]]!r}."
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return f"The names are {', '.join(map(repr, names[:_MOST_LISTED]))}{more}."
+    more = f" and {len(names) - most_listed} more" if len(names) > most_listed else ""
+    return f"The names are {', '.join(map(repr, names[:most_listed]))}{more}."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import FEATURES, random_model, random_rows
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import tree2code
 from tree2code.analysis.node_means import exact_contributions
@@ -135,6 +135,22 @@ def test_contributions_that_cannot_be_given_are_refused_with_the_cause(boosted):
     renamed = replace(model, features=(replace(model.features[0], name="base"), *model.features[1:]), seal=None)
     with pytest.raises(tree2code.Tree2CodeError, match="'base'"):
         renamed.contributions(X.to_numpy())
+
+
+@pytest.mark.parametrize("first_leaves", [(0.37, 0.37), (0.37, 0.9)], ids=["equal leaves", "a leaf with no rows"])
+def test_stumps_contribute_their_value_less_its_mean_even_if_one_changes_nothing(first_leaves):
+    X, y = applicants(0, 500)
+    X = X.fillna(0.0)
+    fitted = GradientBoostingClassifier(n_estimators=8, max_depth=1, learning_rate=1).fit(X, y)
+    first = fitted.estimators_[0, 0].tree_
+    first.value[1:, 0, 0] = first_leaves
+    if first_leaves[0] != first_leaves[1]:
+        first.threshold[0] = 100
+    model = tree2code.convert(fitted, X.assign(bad=y), target="bad")
+    for column, name in enumerate(X):
+        varied = pd.DataFrame(0.0, X.index, X.columns).assign(**{name: X[name]})
+        scores = fitted.decision_function(varied)
+        assert by_input(model, X)[:, column] == pytest.approx(scores - scores.mean(), abs=1e-4)
 
 
 @pytest.mark.slow

@@ -39,6 +39,15 @@ def test_rules_keep_their_numbers_when_their_rates_change_places(stairs, tmp_pat
     assert "overfitting" not in sheet
 
 
+def test_a_rule_that_moves_into_the_referral_band_is_shown_as_referred():
+    inputs = {"x": {"reason": "Because of x", "reason_for": "any"}}
+    decided = {"decision": {"cutoff": 0.5, "refer_above": 0.15}, "inputs": inputs}
+    model = train(steps((100, 10), (100, 20), (100, 60)), policy=decided)
+    rules = refresh_and_compare(model, steps((100, 18), (100, 25), (100, 60))).to_dict()["rules"]
+    answers = [(rule["old_answer"], rule["new_answer"]) for rule in rules]
+    assert answers == [("APPROVE", "REFER"), ("REFER", "REFER"), ("DECLINE", "DECLINE")]
+
+
 @slow
 def test_every_backend_follows_the_kept_numbers(stairs):
     refreshed = tree2code.refresh(stairs, steps((100, 70), (100, 5), (100, 30)))

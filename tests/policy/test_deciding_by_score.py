@@ -19,7 +19,7 @@ import tree2code
 from tree2code import Tree2CodeError
 
 REASONS = {name: {"reason": f"Reason {name}", "code": name.upper()} for name in "abcd"}
-SCALES = {"score": {"base": 600, "odds": 50, "pdo": 20}, "grades": {"C": 0.4, "A": 0.05, "B": 0.15, "D": 1}}
+SCALES = {"score": {"base": 600, "odds": 50, "pdo": 20}, "grades": {"D": 1, "C": 0.4, "B": 0.15, "A": 0.05}}
 OVERRIDES = [
     {"when": [{"column": "d", "above": 1.5}], "decision": "decline", "reason": "Over the limit", "code": "P01"},
     {"when": [{"column": "c", "above": 1.2}], "decision": "approve"},
@@ -214,6 +214,35 @@ def test_the_source_is_compared_with_the_trees_whatever_the_policy(ensemble):
     assert not tree2code.verify(model, ensemble.X[:50], to="python", source=other).ok
 
 
+def test_rows_that_share_the_cutoffs_probability_are_told_that_the_raw_score_decides(ensemble):
+    model = ensemble.convert(decision={"calibration": "isotonic", "approval_rate": 0.5})
+    scored = tree2code.predict(model, ensemble.X)
+    tied = scored[np.isclose(scored.probability, model.probability_cutoff)].drop_duplicates("decision")
+    assert len(tied) == 2
+    for position in tied.index:
+        assert "so the raw score decides" in str(tree2code.explain(model, ensemble.X, row=position + 1))
+    assert "raw score decides" not in str(tree2code.explain(model, ensemble.X, row=scored.probability.argmax() + 1))
+    sentence = "Many rows have just that probability"
+    assert sentence in tree2code.emit(model, "rules")
+    assert sentence not in tree2code.emit(ensemble.convert(decision={"calibration": "isotonic"}), "rules")
+
+
+def test_the_rows_that_tune_an_ensemble_are_not_called_its_training_rows(boosted):
+    shown = str(tree2code.show(boosted.convert(decision={"bad_rate": 0.1}), trees=0))
+    assert "Calibration: 1,200 rows" in shown and "Training" not in shown
+
+
+def test_a_target_in_words_for_a_model_fitted_on_numbers_is_told_the_classes(boosted):
+    frame = boosted.X.assign(outcome=np.where(boosted.is_bad, "bad", "good"))
+    with pytest.raises(Tree2CodeError, match=r"The names are '0', '1'\. If the labels were numbered"):
+        tree2code.convert(boosted.fitted, frame, target="outcome")
+
+
+def test_an_unknown_output_is_told_all_the_others(boosted):
+    with pytest.raises(Tree2CodeError, match=r"'override_id'.*'raw_score', 'leaves', 'contributions'\.$"):
+        boosted.decide(outputs="pts", **SCALES)
+
+
 def test_a_policy_that_only_describes_inputs_gives_an_ensemble_no_decisions(boosted):
     model = tree2code.convert(boosted.fitted, boosted.frame, target="outcome", policy={"inputs": {"a": {"label": "A"}}})
     assert list(tree2code.predict(model, boosted.X).columns) == ["prediction", "probability"]
@@ -224,6 +253,8 @@ def test_a_policy_that_only_describes_inputs_gives_an_ensemble_no_decisions(boos
     [
         ({"decision": {"cutoff": 0.3, "refer_above": 0.3}}, "refer_above is 0.3, which is not below the cut-off"),
         ({"decision": {"approval_rate": 0.8, "refer_above": 0.1}}, "both say who is approved"),
+        ({"decision": {"bad_rate": 0.1, "refer_above": 0.1}}, "refer_above and bad_rate both say"),
+        ({"grades": {"A": 0.3, "B": 0.15, "C": 1}}, "out of order: A = 0.3, B = 0.15, C = 1"),
         ({"decision": {"cutoff": 0.3, "bad_rate": 0.1}}, "more than one way"),
         ({"decision": {"bad_rate": 0.001}, "overrides": OVERRIDES}, "the lowest is .*Raise bad_rate"),
         ({"grades": {"A": 0.1, "B": 0.5}}, "above 0.5. Give the last one 1"),

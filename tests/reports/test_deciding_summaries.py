@@ -12,7 +12,7 @@ import tree2code
 
 INPUTS = ["income", "debt_ratio", "arrears"]
 POLICY = {
-    "decision": {"calibration": "platt", "bad_rate": 0.1, "refer_above": 0.15},
+    "decision": {"calibration": "platt", "recall": 0.5, "refer_above": 0.15},
     "inputs": {name: {"reason": f"Poor {name}", "code": name.upper()} for name in INPUTS},
     "overrides": [{"when": [{"column": "arrears", "above": 2.5}], "decision": "refer"}],
     "score": {"base": 600, "odds": 50, "pdo": 20},
@@ -54,7 +54,7 @@ def test_explain_says_of_a_row_what_predict_does(book, model):
 def test_show_gives_the_cutoff_the_rates_and_the_agreement(book, model, fitted):
     shown = tree2code.show(model, trees=0)
     text, facts = str(shown), shown.to_dict()
-    assert f"Cut-off: a probability of {model.probability_cutoff:.4g}" in text and "tuned for bad_rate = 0.1" in text
+    assert f"Cut-off: a probability of {model.probability_cutoff:.4g}" in text and "tuned for recall = 0.5" in text
     assert "Calibration method: platt" in text and "from a probability of 0.15" in text and "A up to 0.1" in text
     assert f"first in {facts['reason_agreement']['same_first']:.1%}" in text
     assert (facts["cutoff"], facts["score"]) == (model.probability_cutoff, POLICY["score"])

@@ -147,13 +147,14 @@ def _as_node_means(model: Model, tree: Tree, fit: _Fit) -> NodeMeans:
         has_rows[node] = bool(children)
         is_stored[node] = len(children) == 1
 
-    largest = float(np.abs(means).max(initial=0.0))
-    decimals = _DIGITS - math.ceil(math.log10(largest)) if largest > 1e-100 else 0
+    values = mean_scores(model, tree)
+    leaf_values = values[tree.leaves]
+    largest = float(np.abs(means).max(initial=0.0) or np.ptp(leaf_values))
+    decimals = _DIGITS - math.ceil(math.log10(max(largest, 1e-100)))
     stored = (means[is_stored].round(decimals) + 0.0).tolist()
     nodes = np.flatnonzero(is_stored).tolist()
-    values = mean_scores(model, tree)
-    base = float(values[0])
-    if is_split[0]:
+    base = float(leaf_values[0])  # of a tree that gives every row the same
+    if np.ptp(leaf_values):
         is_end = (_ends(tree, is_split) == np.arange(len(tree))) & ~is_split
         base = round(float(values[is_end] @ covers[is_end] / covers[0]), decimals)
     return NodeMeans(base, decimals, tuple(fit.inputs.tolist()), tuple(nodes), tuple(map(tuple, stored)))

@@ -37,7 +37,8 @@ def derive(
     if request is None:
         request = DecisionPolicy()
     model = discard_derived(model)
-    model = recount(model, rows, calibrating=request.calibration is not None)
+    tunes_ensemble = request.sets_cutoff and request.cutoff is None and not model.is_single_tree
+    model = recount(model, rows, calibrating=request.calibration is not None or tunes_ensemble)
     sample = Sample.of_own_rows(model, rows)
     model = apply_policy(model, sample, policy, request)
     model = replace(model, evaluation=evaluate(model, sample))

@@ -20,8 +20,9 @@ from tree2code.editing.table import CountedTable
 from tree2code.ir import Floats, Label, Model
 from tree2code.ir.metadata import DecisionRate, Figures, Finding
 from tree2code.ir.policy import Verdict
-from tree2code.reports.changes.answers import answers_from_scores
+from tree2code.reports.changes.answers import answers_from_scores, decision_policy_of
 from tree2code.reports.checks import CHECKS_ON_UNSEEN_ROWS
+from tree2code.reports.verdicts import is_in_band
 from tree2code.wording.history import conditions_in_words
 
 
@@ -49,7 +50,7 @@ class RuleComparison(Struct, frozen=True):
     rows: int
     old_value: float | None  # None unless it comes from one rule
     new_value: float
-    old_answer: Label | None  # the decision before any override or referral, or else the class
+    old_answer: Label | None  # the decision that its probability gives, or else the class
     new_answer: Label | None
     thin: bool  # it has too few rows, and keeps some of its old value unless it is pooled too
     pooled: bool  # a direction holds it off its real rate
@@ -172,11 +173,14 @@ def _rule_values(model: Model) -> list[float]:
 
 
 def _rule_answers(model: Model) -> list[Label | None]:
-    """Return each node's decision before any override or referral, or else its class. A regression has neither."""
+    """Return the decision that each node's probability gives, or else its class. A regression has neither."""
     if not model.classes:
         return [None] * len(model.only_tree)
-    decision_policy = model.policy.decision if model.policy and model.decisions else None
-    return list(answers_from_scores(model, model.node_scores, decision_policy).tolist())
+    decision_policy = decision_policy_of(model)
+    answers = answers_from_scores(model, model.node_scores, decision_policy)
+    if decision_policy:
+        answers = np.where(is_in_band(model, model.node_scores), decision_policy.refer, answers)
+    return list(answers.tolist())
 
 
 def _were_pooled(old: Model, new: Model, table: CountedTable) -> set[int]:

@@ -13,6 +13,7 @@ OutputKind = Literal["label", "double", "integer", "text"]
 BASE_COLUMN = "contribution_base"
 _LEAF_PREFIX = "leaf_"
 _CONTRIBUTION_PREFIX = "contribution_"
+_MOST_OUTPUTS_LISTED = 20  # all that a model of two classes can have
 
 
 def output_names(model: "Model", chosen: Sequence[str] = ()) -> list[str]:
@@ -34,7 +35,7 @@ def output_names(model: "Model", chosen: Sequence[str] = ()) -> list[str]:
     names = []
     for name in chosen:
         if name not in (*on_offer, *families) and name not in members:
-            raise Tree2CodeError(f"The model has no output {name!r}. {_remedy(name, [*on_offer, *families])}")
+            raise Tree2CodeError(f"The model has no output {name!r}. {_remedy(name, on_offer)}")
         names += families.get(name, [name])
     return list(dict.fromkeys(names))
 
@@ -57,7 +58,8 @@ def _remedy(name: str, on_offer: Sequence[str]) -> str:
         return "It needs a policy: train or import it with --policy."
     if name in ("score", "grade"):
         return f"It needs a policy with [{'score' if name == 'score' else 'grades'}]."
-    return nearest_hint(name, list(dict.fromkeys(on_offer)))
+    names = list(dict.fromkeys([*on_offer, "leaves", "contributions"]))
+    return nearest_hint(name, names, most_listed=_MOST_OUTPUTS_LISTED)
 
 
 def leaf_columns(model: "Model") -> dict[str, int]:

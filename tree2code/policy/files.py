@@ -68,14 +68,11 @@ def _check_consistency(policy: Policy) -> None:
     cutoff_keys_given = [key for key in CUTOFF_KEYS if getattr(decision, key) is not None]
     if len(cutoff_keys_given) > 1:
         raise Tree2CodeError("[decision] sets the cut-off in more than one way. Keep one.")
-    if decision.refer_above is not None and decision.approval_rate is not None:
-        raise Tree2CodeError("refer_above and approval_rate both say who is approved. Set the cut-off in another way.")
-    if len(set(policy.grades.values())) < len(policy.grades):
-        raise Tree2CodeError("two grades have the same highest probability. Give each its own.")
-    if policy.grades and max(policy.grades.values()) < 1:
+    if decision.refer_above is not None and cutoff_keys_given in (["approval_rate"], ["bad_rate"]):
         raise Tree2CodeError(
-            f"no grade is for a probability above {max(policy.grades.values()):g}. Give the last one 1."
+            f"refer_above and {cutoff_keys_given[0]} both say who is approved. Set the cut-off in another way."
         )
+    _check_grades(policy.grades)
     if len({decision.approve, decision.decline, decision.refer}) < 3:
         raise Tree2CodeError("two decisions have the same word. Give each its own.")
     for column, input_policy in policy.inputs.items():
@@ -85,6 +82,17 @@ def _check_consistency(policy: Policy) -> None:
             raise Tree2CodeError(f"override {number} declines, and so needs a reason.")
         if override.code and not override.reason:
             raise Tree2CodeError(f"override {number} has a code, and so needs a reason.")
+
+
+def _check_grades(grades: Mapping[str, float]) -> None:
+    limits = list(grades.values())
+    if len(set(limits)) < len(limits):
+        raise Tree2CodeError("two grades have the same highest probability. Give each its own.")
+    if limits and max(limits) < 1:
+        raise Tree2CodeError(f"no grade is for a probability above {max(limits):g}. Give the last one 1.")
+    if sorted(limits) not in (limits, limits[::-1]):  # most likely a slip, such as 0.3 for 0.03
+        listed = ", ".join(f"{name} = {limit:g}" for name, limit in grades.items())
+        raise Tree2CodeError(f"the grades are out of order: {listed}. List them from the lowest probability up.")
 
 
 def _check_input(column: str, input_policy: InputPolicy) -> None:

@@ -16,6 +16,7 @@ from tree2code.ir import Floats, Model
 from tree2code.ir.contributions import leaf_scores
 from tree2code.ir.policy import Policy, ScorePolicy, Verdict
 from tree2code.ir.score_scales import Bands, Linear, Logistic
+from tree2code.policy.tuning import is_tuned
 
 _Value = TypeVar("_Value")
 
@@ -46,6 +47,15 @@ def edge_of_risk(model: Model, risk: float) -> float:
     edge = rounded(math.log(risk / (1 - risk)) / logistic.slope - logistic.shift)
     # A score of 0 has a risk of exactly a half, which is not above a half.
     return math.nextafter(edge, -math.inf) if sign < 0 and edge == 0 else edge
+
+
+def cuts_inside_a_step(model: Model) -> bool:
+    """Return whether tuning has put the cut-off among scores that an isotonic calibration gives one probability."""
+    if not (model.cutoff and model.curve and isinstance(model.curve.shape, Bands)):
+        return False
+    threshold = model.cutoff.threshold
+    below, above = model.curve.shape(np.array([threshold, math.nextafter(threshold, math.inf)]))
+    return bool(below == above) and is_tuned(model)
 
 
 def _logistic_of(model: Model) -> Logistic | None:

@@ -250,7 +250,7 @@ def test_users_text_is_no_formula_in_the_csv():
 
 def test_a_single_tree_shows_its_points_grades_band_goal_and_codes():
     override = {**POLICY["overrides"][0], "code": "N1"}
-    policy = {**POLICY, "decision": {"bad_rate": 0.24, "refer_above": 0.2}, "overrides": [override]}
+    policy = {**POLICY, "decision": {"cutoff": 0.4, "refer_above": 0.2}, "overrides": [override]}
     model = tree2code.train(table().drop(columns="weight"), target="bad", policy=policy, max_rules=5)
     text = files_of(model)["rules.txt"]
     rules = re.findall(
@@ -262,9 +262,12 @@ def test_a_single_tree_shows_its_points_grades_band_goal_and_codes():
         assert int(points) == round(600 + 20 * math.log2((1 - risk) / risk / 50))
         assert grade == "ABC"[(risk > 0.15) + (risk > 0.35)]
         assert (decision == "APPROVE") == (risk <= 0.2)
-    assert "bad is 1 in at most 24% of the approved" in text
     assert "more than 0.2, up to the cut-off, is in the referral band" in text
     assert 'Reason 1: "Too noisy" (code "N1")' in text
+
+    policy["decision"] = {"bad_rate": 0.24}
+    tuned = tree2code.train(table().drop(columns="weight"), target="bad", policy=policy, max_rules=5)
+    assert "bad is 1 in at most 24% of the approved" in files_of(tuned)["rules.txt"]
 
 
 @pytest.mark.parametrize("positive", [0, 1])

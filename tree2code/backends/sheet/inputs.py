@@ -48,7 +48,13 @@ def input_notes(model: Model) -> Iterator[str]:
     if any(feature.is_categorical for feature in used_features):
         yield "A new value is one that matches nothing that is listed here."
     if any(map(_is_whole_number, used_features)):
-        yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
+        if model.is_single_tree:
+            yield '"Fractions" and "Lowest" do not apply to "at most" and "more than", which are exact.'
+        else:
+            yield (
+                '"Fractions" and "Lowest" only say how to read a condition in whole numbers, such as "4 or more". '
+                "The trees take each number as it is, so 4.25 may score otherwise than 4."
+            )
     if any(special_codes_of(model.policy, feature) for feature in used_features):
         yield 'A special code meets only "not blank", and conditions that name it. Other numbers are ordinary values.'
 

@@ -12,6 +12,7 @@ from tree2code.ir.metadata import Calibration
 from tree2code.ir.policy import Policy
 from tree2code.ir.seal import HOW_TO_DERIVE
 from tree2code.policy.reasons import decision_order
+from tree2code.policy.scales import cuts_inside_a_step
 from tree2code.policy.tuning import is_tuned
 from tree2code.wording import words
 from tree2code.wording.figures import figures_text
@@ -98,7 +99,10 @@ def _cutoff_sentence(model: Model, positive: int) -> str:
     if model.policy and model.decisions:
         decline = words.quoted(model.policy.decision.decline)
         result += f" and decides {decline}, unless a policy rule or a reason overrules that"
-    return f"The cut-off is a probability of {cutoff_text(model, words.exact_percent)}. Above that, {result}."
+    sentence = f"The cut-off is a probability of {cutoff_text(model, words.exact_percent)}. Above that, {result}."
+    if cuts_inside_a_step(model):
+        sentence += " Many rows have just that probability, and their raw scores put them on one side or the other."
+    return sentence
 
 
 def _goal_sentences(model: Model, positive: int) -> Iterator[str]:

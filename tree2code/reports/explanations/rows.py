@@ -1,5 +1,6 @@
 """Explains one row's prediction: its rule, its decision, and what each input contributes."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from tree2code.ir import Floats, Label, Model
 from tree2code.ir.contributions import sum_contributions
 from tree2code.ir.decisions import CODE_COLUMNS
 from tree2code.policy.overrides import first_override, override_region
+from tree2code.policy.scales import cuts_inside_a_step
 from tree2code.reports.verdicts import is_in_band
 from tree2code.tables.scoring.output_columns import ScoredRows
 from tree2code.wording import words
@@ -130,14 +132,16 @@ def _add_decision(facts: RowFacts, model: Model, row: Floats) -> None:
 def _describe_side_of_cutoff(model: Model, raw: Floats, decision: str) -> str:
     """Return what an ensemble's score says of a row that no override takes."""
     assert model.policy
-    cutoff = f"the cut-off of {model.probability_cutoff:.4g}"
+    subject, cutoff = "That", f"the cut-off of {model.probability_cutoff:.4g}"
+    if cuts_inside_a_step(model) and math.isclose(model.outputs(raw)[0, model.positive], model.probability_cutoff):
+        subject, cutoff = "That is the cut-off's own probability, so the raw score decides. Its risk", "the cut-off"
     if is_in_band(model, raw)[0]:
-        return f"That is in the referral band, from {model.policy.decision.refer_above:g} up to {cutoff}."
+        return f"{subject} is in the referral band, from {model.policy.decision.refer_above:g} up to {cutoff}."
     if model.class_indices(raw)[0] != model.positive:
-        return f"That is not above {cutoff}."
+        return f"{subject} is not above {cutoff}."
     if decision == model.policy.decision.decline:
-        return f"That is above {cutoff}."
-    return f"That is above {cutoff}, but it is referred, since the policy has no true wording for its reasons."
+        return f"{subject} is above {cutoff}."
+    return f"{subject} is above {cutoff}, but it is referred, since the policy has no true wording for its reasons."
 
 
 def _add_contributions(facts: RowFacts, model: Model, row: Floats, found: _Contributions, score_index: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tree2code.errors import Tree2CodeError
+from tree2code.errors import Tree2CodeError, nearest_hint
 from tree2code.ir import Floats, Label, Model
 from tree2code.ir.reading_rules import is_missing_number, trim
 from tree2code.ir.values import category_text
@@ -52,9 +52,16 @@ def read_target(table: Table, model: Model, position: int, rows: Rows) -> Floats
         if index is not None:
             index_of_text[text] = index
         elif not is_missing_number(text):
-            error = cells.cell_error(text, f"which is not one of the model's classes. {BAD_CELL_REMEDY}")
+            error = cells.cell_error(text, f"which is not one of the model's classes. {_class_remedy(model, text)}")
             raise UnknownClassError(str(error))
     return cells.spread(index_of_text)
+
+
+def _class_remedy(model: Model, text: str) -> str:
+    known = nearest_hint(text, map(category_text, model.classes))
+    if model.classes != tuple(range(len(model.classes))) or not text.isalpha():
+        return f"{known} {BAD_CELL_REMEDY}"
+    return f"{known} If the labels were numbered to fit the model, write those numbers in the column."
 
 
 def _boolean_class_indices(classes: Sequence[Label]) -> dict[str, float]:
