@@ -141,7 +141,7 @@ def test_an_override_that_cannot_work_is_refused(tests, message):
 
 def test_overrides_are_refused_where_there_are_no_decisions():
     write_model(Split("debt", 40, 0.1, 0.8), classes=())
-    assert "single tree with two classes" in refusal(override("refer", {"column": "debt", "above": 2}))
+    assert "for a model with two classes" in refusal(override("refer", {"column": "debt", "above": 2}))
     assert "decision_counts" not in apply_policy(DEBTS)
 
 

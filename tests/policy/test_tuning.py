@@ -182,11 +182,11 @@ def test_calibration_needs_outcomes_of_both_classes(rows, message):
     assert message in refusal(REASON, "--calibrate", "platt")
 
 
-@pytest.mark.parametrize(("trees", "classes"), [(2, (0, 1)), (1, (0, 1, 2))])
-def test_a_cutoff_needs_one_tree_and_two_classes(trees, classes):
+@pytest.mark.parametrize(("trees", "classes"), [(2, ()), (1, (0, 1, 2))])
+def test_a_cutoff_needs_two_classes(trees, classes):
     write_model(*[Split("debt", 2.5, 0.1, 0.8)] * trees, classes=classes)
     write_rows(group(4, 2, debt=1))
-    assert "single tree with two classes" in refusal("", "--cutoff", 0.3)
+    assert "for a model with two classes" in refusal("", "--cutoff", 0.3)
 
 
 def positive_after(run, classes, target, *options, status=0):
