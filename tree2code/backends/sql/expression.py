@@ -41,23 +41,34 @@ def expression(model: Model, dialect: Dialect, names: Names) -> str:
     if len(names.chosen) > 1:
         raise Tree2CodeError(f"An expression gives one column. Name one of those, such as {names.chosen[0]}.")
     (output,) = names.chosen
-    program = program_of(model, names.chosen)
-    if not _is_banded(model, program, output):
-        return _on_inputs(model, dialect, names, output)
-
-    # Each edge of a band is compared with the raw score, so that is computed once and given a name.
     if dialect.binding is None:
+        return _without_binding(model, dialect, names, output)
+
+    inputs = Inputs(model, dialect, names, "", dialect.cells.padding)
+    working = WorkingNames(dialect, names.known_columns)
+    clean_names = {index: working.new(f"clean_{names.inputs[index]}") for index in inputs.changed}
+    values = {index: dialect.name(names.inputs[index]) for index in model.used_features}
+    values |= {index: _reference(name, dialect) for index, name in clean_names.items()}
+    if _is_banded(model, output):
+        body = _by_band(model, dialect, values, output, working.new("model_raw_score"))
+    else:
+        body = _scoring(model, dialect, values, output, levels_taken=0)
+    return _bound(inputs.columns(clean_names), body, dialect)
+
+
+def _without_binding(model: Model, dialect: Dialect, names: Names, output: str) -> str:
+    """Return the expression for a dialect that cannot name a value in one, so that each test reads its input again."""
+    if _is_banded(model, output):
         raise Tree2CodeError(f"One {dialect.title} expression cannot hold this model's {output}. {_USE_A_QUERY}")
-    name = WorkingNames(dialect, names.known_columns).new("model_raw_score")
-    raw_score = _on_inputs(model, dialect, names, "raw_score", _LEVELS_OF_A_BINDING)
-    body = _from_raw_scores(model, program, dialect, [_reference(name, dialect)] * program.n_scores, output)
-    return _bound(
-        [StepColumn(name, [raw_score], comment="The raw score")], _text(model, dialect, output, body), dialect
-    )
+    inputs = Inputs(model, dialect, names, "", dialect.cells.padding)
+    values = {index: dialect.name(names.inputs[index]) for index in model.used_features}
+    values |= {index: f"({one_line(inputs.readings[index].value)})" for index in inputs.changed}
+    return _scoring(model, dialect, values, output, _LEVELS_OF_A_READING)
 
 
-def _is_banded(model: Model, program: Program, output: str) -> bool:
+def _is_banded(model: Model, output: str) -> bool:
     """Return whether an ensemble's output is looked up by the band that its raw score lies in."""
+    program = program_of(model, [output])
     if program.rules:
         return False
     if output in ("score", "grade"):
@@ -66,17 +77,13 @@ def _is_banded(model: Model, program: Program, output: str) -> bool:
     return has_bands and output in model.probability_columns
 
 
-def _on_inputs(model: Model, dialect: Dialect, names: Names, output: str, levels_taken: int = 0) -> str:
-    inputs = Inputs(model, dialect, names, "", dialect.cells.padding)
-    values = {index: dialect.name(names.inputs[index]) for index in model.used_features}
-    if dialect.binding is None:  # each test reads its input again
-        values |= {index: f"({one_line(inputs.readings[index].value)})" for index in inputs.changed}
-        return _scoring(model, dialect, values, output, _LEVELS_OF_A_READING)
-
-    working = WorkingNames(dialect, names.known_columns)
-    clean_names = {index: working.new(f"clean_{names.inputs[index]}") for index in inputs.changed}
-    values |= {index: _reference(name, dialect) for index, name in clean_names.items()}
-    return _bound(inputs.columns(clean_names), _scoring(model, dialect, values, output, levels_taken), dialect)
+def _by_band(model: Model, dialect: Dialect, values: Mapping[int, str], output: str, name: str) -> str:
+    """Return a banded output. Each edge is compared with the raw score, so that is computed once and given a name."""
+    program = program_of(model, [output])
+    raw_score = _scoring(model, dialect, values, "raw_score", _LEVELS_OF_A_BINDING)
+    band = _from_raw_scores(model, program, dialect, [_reference(name, dialect)] * program.n_scores, output)
+    column = StepColumn(name, [raw_score], comment="The raw score")
+    return _bound([column], _text(model, dialect, output, band), dialect)
 
 
 def _reference(name: str, dialect: Dialect) -> str:
