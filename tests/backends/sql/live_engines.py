@@ -91,6 +91,8 @@ def live(dialect):
     if dialect in LOCAL_SERVERS:
         pytest.importorskip({"spark": "pyspark", "clickhouse": "chdb"}[dialect])
         server = LOCAL_SERVERS[dialect]()
+        if dialect == "clickhouse":  # so that a plan that explodes fails its test, and spares the machine
+            server.query("SET max_memory_usage = 4000000000")
         return Live(dialect, None, server.query, server.query)
     if not (url := os.environ.get(variable := f"TREE2CODE_TEST_{dialect.upper()}")):
         pytest.skip(f"${variable} does not name a server; .ci/servers starts one")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
@@ -104,6 +105,27 @@ def test_a_deployed_view_can_be_filtered_and_has_the_right_types(dialect):
     assert len(found["score"]) == count > 0
     types = [{type(value) for value in values.tolist()} - {type(None)} for values in found.values()]
     assert types == [{int}, {int}, {int}, {str}, {float}, {float}]
+
+
+@on_every_engine
+def test_a_query_may_ask_a_view_for_the_decision_alone(dialect):
+    model, engine = model_of(5, trees=2), live(dialect)
+    rows = fill_table(dialect, model, "alone")
+    engine.deploy(model, table="alone")
+    found = engine.query("SELECT decision FROM alone_scored")["decision"]
+    assert Counter(found.tolist()) == Counter(model.decide(rows)["decision"].tolist())
+
+
+@pytest.mark.slow
+@on("clickhouse")
+def test_a_version_that_cannot_plan_a_decision_refuses_it_and_gives_scores(dialect):
+    model = model_of(5, trees=2)
+    version = live(dialect).query("SELECT version() AS version")["version"][0]
+    is_too_old = [int(part) for part in version.split(".")[:2]] < [26, 7]
+    report = tree2code.verify(model, to="sql", dialect=dialect, outputs="decision")
+    assert report.ok != is_too_old
+    assert ("need ClickHouse 26.7" in str(report)) == is_too_old
+    assert_verified(dialect, model, outputs=SCORES)
 
 
 @pytest.mark.slow

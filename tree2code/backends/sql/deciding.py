@@ -66,7 +66,9 @@ class DecisionSteps:
         verdict = by_band(raw[banded.score.index], banded.bands, self._dialect)
         if self._override:
             verdict = case_of([Arm(f"{self._override} IS NOT NULL", NULL)], verdict)
-        self._chain.start("verdicts", "The cut-off: what the raw score says of a row that no override takes.")
+        # Without a barrier, ClickHouse runs out of memory on a query that asks for the decision alone.
+        purpose = "The cut-off: what the raw score says of a row that no override takes."
+        self._chain.start("verdicts", purpose, is_barrier=True)
         self._verdict = self._chain.add("model_verdict", verdict, "text")
         return self._verdict_is("decline")
 

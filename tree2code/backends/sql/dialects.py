@@ -7,6 +7,11 @@ from tree2code.backends.sql.facts import Dialect, Lambda, Limits, NumberList, Ty
 from tree2code.errors import Tree2CodeError, nearest_hint
 
 _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
+# The cast of a constant fails before the rest is planned, which throwIf would not.
+_CLICKHOUSE_VERSION_CHECK = """\
+-- An earlier version would take many minutes to plan the steps that follow.
+WHERE toUInt8(if(CAST(arraySlice(splitByChar('.', version()), 1, 2) AS Array(UInt32)) >= [26, 7], '1',
+  'The decision and reasons of an ensemble need ClickHouse 26.7. Upgrade it, or choose --outputs without them'))"""
 _IN_BACKTICKS = partial(literals.doubled, quotes="``")
 
 _ROWS = (
@@ -106,6 +111,7 @@ _ROWS = (
         binding=Lambda("arrayMap(({names}) ->{body}, {columns})[1]", "[{value}]", "{name}"),
         rows="function",
         settings=f"SETTINGS precise_float_parsing = 1, {_CLICKHOUSE_ROOM}",
+        version_for_deciding=_CLICKHOUSE_VERSION_CHECK,
         limits_to_lift=f"SET max_query_size = 2000000000, {_CLICKHOUSE_ROOM};",
         quoted=partial(literals.backslashed, quote="`"),
         double=literals.for_clickhouse,

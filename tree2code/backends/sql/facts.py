@@ -76,11 +76,12 @@ class Dialect:
     exclude: str | None = None  # the word that takes columns out of a `*`
     binding: Lambda | Literal["subquery", "json_table"] | None = None  # how an expression names its clean inputs
     fence: str = ""  # ends a subquery that the optimizer must not merge into its parent
-    # The function that passes a step's values on as a list of one row, so that no filter is moved below them.
+    # The function that passes a step's values on as a list of one row, so that nothing is moved below them.
     barrier: Literal["unnest", "arrayJoin", "stack"] | None = None
     read_only: str = "{x}"  # the table's {columns}, where an UPDATE of the view would otherwise reach them
     rows: Literal["values", "union", "function"] = "values"  # how a query holds literal rows
     settings: str = ""  # that a query needs
+    version_for_deciding: str = ""  # a WHERE that fails on a version that cannot plan an ensemble's decision
     limits_to_lift: str = ""  # the statement that lets a long script through
     views_cross_schemas: bool = True
     views_need_schema: bool = False  # a view does not look for its table in the session's schema

@@ -67,6 +67,7 @@ class Query:
             carried=carried,
             star=star,
             outputs_first=returned is None and (names.table_has_output or dialect.binds_by_position),
+            decides=any(step.is_barrier for step in self.steps),
             shares_steps=self.shares_steps,
             is_scoped=self.is_scoped,
             labels=self.packed_labels,

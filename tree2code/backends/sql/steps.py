@@ -30,7 +30,7 @@ class QueryStep(NamedTuple):
     purpose: str  # a comment
     # Whether each column must be computed once for each row. Otherwise an engine may copy it into each of its uses.
     once: bool = True
-    # Whether a filter on its columns must wait for it. An engine would copy all earlier steps into such a filter.
+    # Whether a filter or a later step must wait for its columns. An engine would copy all earlier steps into those.
     is_barrier: bool = False
 
 
