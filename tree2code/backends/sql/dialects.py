@@ -11,7 +11,7 @@ _CLICKHOUSE_ROOM = "max_ast_elements = 1000000000, max_expanded_ast_elements = 1
 _CLICKHOUSE_VERSION_CHECK = """\
 -- An earlier version would take many minutes to plan the steps that follow.
 WHERE toUInt8(if(CAST(arraySlice(splitByChar('.', version()), 1, 2) AS Array(UInt32)) >= [26, 7], '1',
-  'The decision and reasons of an ensemble need ClickHouse 26.7. Upgrade it, or choose --outputs without them'))"""
+  'The decision and reasons of an ensemble need ClickHouse 26.7. Upgrade it, or choose outputs without them'))"""
 _IN_BACKTICKS = partial(literals.doubled, quotes="``")
 
 _ROWS = (
