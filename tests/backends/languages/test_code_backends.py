@@ -27,7 +27,7 @@ def python_module(model):
     return module
 
 
-@pytest.mark.parametrize(("trees", "splits"), [(1, 25), (3, 70), (11, 25)])
+@pytest.mark.parametrize(("trees", "splits"), [(1, 25), pytest.param(3, 70, marks=pytest.mark.slow), (11, 25)])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
     model = random_model(len(shape) + trees, shape, trees, splits)

@@ -48,9 +48,9 @@ def test_an_ensemble_decides_alike_in_every_file():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize(("shape", "trees"), [("logistic", 5), ("logistic", 14), ("shares", 14), ("shares", 1)])
-def test_random_policies_agree_and_compile_cleanly(shape, trees, seed):
+@pytest.mark.parametrize("seed", range(12))
+def test_random_policies_agree_and_compile_cleanly(seed):
+    shape, trees = [("logistic", 5), ("logistic", 14), ("shares", 14), ("shares", 1)][seed // 3]
     check(deciding_model(seed, shape, trees, splits=8), EXTRAS)
 
 

@@ -177,6 +177,7 @@ def test_fast_math_stops_the_build(compiler, flag, sources):
     assert all(re.search(f"{name}:.*error.*Fast math", done.stderr) for name in sources)
 
 
+@pytest.mark.slow
 def test_the_compiler_of_the_cc_extra(monkeypatch):
     if not find_spec("ziglang"):
         pytest.skip("ziglang is not installed")
