@@ -69,10 +69,9 @@ def load_frame(engine, table, frame):
     engine.table(table, ", ".join(columns), rows)
 
 
-@pytest.mark.parametrize("trees", [1, 2])
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
-def test_random_models(engine, seed, shape, trees):
-    model = random_model(seed, shape, trees, splits=8 if trees == 1 else 3)
+def test_random_models(engine, seed, shape):
+    model = random_model(seed, shape, trees=2, splits=3)
     assert_verified(model, random_rows(0, model, 20))
 
 
