@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -23,6 +24,10 @@ def shared_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["TREE2CODE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full garbage collection walks every library and every collected test
 
 
 def pytest_runtest_setup(item):

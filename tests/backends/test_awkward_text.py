@@ -35,7 +35,7 @@ def texts(rng, count):
     return [f"{''.join(rng.choice(PIECES, rng.integers(1, 4)))}{index}{rng.choice(PIECES)}" for index in range(count)]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
 def test_random_text_goes_through_every_backend(seed, tmp_path):
     rng = np.random.default_rng(seed)
     features = tuple(

@@ -18,6 +18,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
+@pytest.mark.slow
 def test_build_on_hmeq_verifies_every_backend_on_every_row(run, shared_data):
     report = json.loads(run("build", shared_data / "credit/hmeq.csv", "--target", "BAD", "-o", "out", "--json").stdout)
     assert report["ok"]
@@ -163,6 +164,7 @@ def test_help_has_an_example(run, command):
     assert f"Example:\n    tree2code {command} " in run(command, "--help").stdout
 
 
+@pytest.mark.slow
 def test_the_commands_do_not_import_scikit_learn(loans, tmp_path):
     command = ["-X", "importtime", "-m", "tree2code", "build", loans, "--target", "defaulted", "-o", tmp_path]
     imports = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True).stderr

@@ -66,6 +66,7 @@ def test_a_model_file_past_the_limit_is_refused_unread(run):
     assert re.fullmatch(r"Error: huge.json .*limit.*\n", done.stderr)
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_writes_the_same_bytes(run):
     Path("t.csv").write_text("Größe,город,y\n" + "1,Köln,是\n2,Köln,否\n1,東京,否\n2,東京,否\n" * 20, encoding="utf-8")
     run("build", "t.csv", "--target", "y", "-o", "here")
@@ -144,6 +145,7 @@ def test_fuzzed_models_through_the_commands(run, loans):
     fuzz(Path("m.json").read_text(encoding="utf-8"), mangle_json, "bad.json", commands, 300)
 
 
+@pytest.mark.slow
 def test_fuzzed_policies(run, loans):
     Path("few.csv").write_text("".join(loans.read_text().splitlines(keepends=True)[:150]))
     command = "train few.csv --target defaulted --ccp-alpha 0.01 --policy bad.toml -o m.json"
@@ -166,6 +168,7 @@ def saved_by(library, loans):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_fuzzed_library_files(run, loans, library):
     mangle = mangle_text if library == "lightgbm" else mangle_json

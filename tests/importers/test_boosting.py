@@ -74,6 +74,7 @@ def test_wrappers(seed, frame):
     assert_exact(make(classes, **settings).fit(X, labels), X, to=["python"] * frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "name"), [(lgbm, "model.txt"), (xgb, "model.json"), (xgb, "model.ubj"), (cat, "model.json")]
 )

@@ -32,6 +32,7 @@ def column(values):
     return np.array(values, float)[:, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "x", "y", "scored", "high"),
     [
@@ -84,6 +85,7 @@ def test_a_sum_of_1100_stumps():
     )
 
 
+@pytest.mark.slow
 def test_a_tree_on_hmeq_with_its_gaps(shared_data):
     X = pd.read_csv(shared_data / "credit" / "hmeq.csv")
     columns = make_column_transformer((OneHotEncoder(), ["REASON", "JOB"]), remainder="passthrough")
@@ -174,6 +176,7 @@ def test_a_skops_file_that_holds_a_strange_function_is_not_opened(tmp_path):
         tree2code.load(tmp_path / "m.skops")
 
 
+@pytest.mark.slow
 def test_data_restores_names_with_spaces_and_show_prints_some_trees(run):
     X, y = random_table(0)
     X = X[NUMBERS].rename(columns={"price": "sale price"})

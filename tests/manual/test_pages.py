@@ -51,6 +51,7 @@ def test_a_page_runs_as_written(page, clone, server_url):
     follow(read(page), clone, server_url)
 
 
+@pytest.mark.slow
 def test_the_readme_starts_a_newcomer_off(clone, loans):
     """The README as far as its rule sheet: the first command, the SQL view and the C engine."""
     start, _ = read("README.md").split("\n## A rule sheet\n")

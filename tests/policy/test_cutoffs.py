@@ -136,6 +136,7 @@ def sampled(run):
     return population
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--class-weight", "balanced"), ("--calibrate", "platt")])
 def test_targets_checks_and_baselines_are_the_populations(run, sampled, options):
     options += ("--weight", "w", "--cutoff", "approval_rate=0.7", "--ccp-alpha", 0.0008, "--min-samples-leaf", 60)

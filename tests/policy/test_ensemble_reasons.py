@@ -108,6 +108,7 @@ def test_reasons_are_the_largest_contributions_in_words_that_are_true_of_the_row
     assert seen >= {"age is in a range of higher risk", "Too many arrears", "Too many late payments", "Type of job"}
 
 
+@pytest.mark.slow
 def test_against_the_marginal_group_its_own_contributions_average_zero(loans, fitted):
     policy = {**POLICY, "decision": {"cutoff": 0.4, "reference": "marginal"}}
     model = tree2code.convert(fitted, loans, target="bad", policy=policy)

@@ -91,7 +91,7 @@ def with_policy(seed):
     return derive(model, EncodedTable(rows), policy, policy.decision), rows
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
 def test_every_backend_gives_the_decision_and_the_reasons(seed, tmp_path):
     model, rows = with_policy(seed)
     model.save(tmp_path / "m.json")

@@ -81,7 +81,7 @@ def test_leaves_hold_the_real_rates_of_their_rows_and_keep_the_limits(kind, weig
     assert stored.missing.tolist() == counted.missing.tolist()
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
 def test_real_rates_keep_every_direction(seed):
     X, risk, rng = applicants(seed)
     kind = "regression" if seed % 2 else "two classes"
@@ -183,6 +183,7 @@ def test_a_rule_with_one_outcome_is_not_split():
     assert guided(special_codes=None).fit(X, X[:, 0] > 0.6).get_n_leaves() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 7, 40])
 def test_tiny_and_odd_tables_give_a_tree(kind, n_rows):

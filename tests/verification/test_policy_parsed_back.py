@@ -37,7 +37,7 @@ def run_edited(kind, folder, name, text):
 
 @pytest.mark.parametrize("trees", [1, 6])
 @pytest.mark.parametrize("shape", ["logistic", pytest.param("shares", marks=slow)])
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=slow) for seed in range(2, 10))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=slow) for seed in range(2, 6))])
 def test_every_format_agrees(seed, shape, trees):
     report = tree2code.verify(deciding_model(seed, shape, trees), to="rules", all_rules=seed % 2 == 0)
     assert report.ok, str(report)

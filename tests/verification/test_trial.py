@@ -55,6 +55,7 @@ def mutations(model):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trees", [1, 3])
 @pytest.mark.parametrize("backend", CODE)
 def test_an_edit_to_a_file_is_caught_by_running_it(backend, trees, tmp_path):

@@ -27,7 +27,9 @@ def python_module(model):
     return module
 
 
-@pytest.mark.parametrize(("trees", "splits"), [(1, 25), pytest.param(3, 70, marks=pytest.mark.slow), (11, 25)])
+@pytest.mark.parametrize(
+    ("trees", "splits"), [(1, 25), *(pytest.param(*size, marks=pytest.mark.slow) for size in [(3, 70), (11, 25)])]
+)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_random_models_agree_and_compile_cleanly(shape, trees, splits):
     model = random_model(len(shape) + trees, shape, trees, splits)
@@ -53,6 +55,7 @@ def test_an_input_with_a_thousand_thresholds_stays_on_masks():
     assert verify(model, to="c-fast").ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("trees", "splits"), [(1, 0), (3, 0), (1, 3000)])
 def test_no_split_and_great_depth(trees, splits):
     model = random_model(0, "shares", trees, splits, features=(Feature("x"),), chain=True)

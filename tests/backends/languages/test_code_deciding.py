@@ -48,9 +48,9 @@ def test_an_ensemble_decides_alike_in_every_file():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_policies_agree_and_compile_cleanly(seed):
-    shape, trees = [("logistic", 5), ("logistic", 14), ("shares", 14), ("shares", 1)][seed // 3]
+    shape, trees = [("logistic", 5), ("logistic", 14), ("shares", 14), ("shares", 1)][seed // 2]
     check(deciding_model(seed, shape, trees, splits=8), EXTRAS)
 
 

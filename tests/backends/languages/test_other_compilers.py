@@ -168,6 +168,7 @@ def test_a_microcontroller_build_needs_no_heap_and_no_writable_data(processor, s
         assert {kind.lower() for kind, _ in symbols} <= set("utr")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_fast_math_stops_the_build(compiler, flag, sources):

@@ -44,6 +44,7 @@ def test_deep_chain(depth):
     assert_verified(random_model(0, splits=depth, features=FEATURES[:2], chain=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trees", "width", "edge"), [(2, 1, -1e-300), (1, 1, -1e-300), (1, 1, -1e300), (1, 3, -1e300), (1, 3, 0.5)]
 )

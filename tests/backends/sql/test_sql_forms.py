@@ -62,6 +62,7 @@ def test_an_absent_column_is_not_taken_for_a_category_in_sqlite():
         sqlite3.connect(":memory:").execute(f"SELECT {tree2code.emit(model, 'sql', form='expression')}")
 
 
+@pytest.mark.slow
 @on_each_engine
 @pytest.mark.parametrize(("shape", "trees"), [("many shares", 1), ("regression", 1), ("softmax", 3), ("poisson", 2)])
 def test_the_self_test(dialect, shape, trees):
@@ -109,6 +110,7 @@ def test_every_reading_parses_in_the_dialects_from_the_docs(dialect):
         assert isinstance(parsed, expressions.Select)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["view", "expression"])
 def test_sql_server_gets_at_most_ten_levels_of_case(form):
     # An expression reads an input at each test, so only the deepest kind of reading is kept, to keep it short.

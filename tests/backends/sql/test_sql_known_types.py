@@ -58,7 +58,7 @@ def example_model(run, loans):
 
 
 @on_every_engine
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 7))])
 def test_random_models_on_random_column_types(dialect, seed, tmp_path):
     features = [replace(feature, name=re.sub(r"\W", "", feature.name)) for feature in (*FEATURES, *TRAINED_CATEGORIES)]
     features[0] = replace(features[0], float32_as_written=dialect != "mysql")

@@ -228,6 +228,7 @@ def test_the_float_below_a_whole_number_is_written_as_that_number():
     assert predictions("sqlite", model, "double", ["-1e-300", "-0.0", "0"], "view") == [1, 2, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_scoring_holds_only_names_comparisons_and_literals(dialect, run, loans):
     run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")

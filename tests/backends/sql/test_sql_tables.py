@@ -69,6 +69,7 @@ def test_sqlite_puts_text_that_it_misreads_on_the_right_side():
             assert predictions("sqlite", one_split(threshold=threshold), "TEXT", [f"'{text}'"]) == [expected]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column_type", ["TEXT", "REAL", "INTEGER", ""])
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(["regression", "shares", "many shares"] * 2)))
 def test_sqlite_scores_a_row_of_mixed_cells_rightly_or_not_at_all(seed, shape, column_type):
