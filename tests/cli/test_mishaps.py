@@ -28,6 +28,7 @@ def limited(limit, size, *arguments):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)],
         preexec_fn=lambda: resource.setrlimit(limit, (size, size)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # a cut-off .pyc file would break every later import
         capture_output=True,
         text=True,
         check=False,
