@@ -20,6 +20,7 @@ OPTIONS = SWITCHES | {
     *("model", "monotone", "name", "node", "output", "outputs", "policy", "positive", "prefix", "previous", "row"),
     *("seed", "separator", "sheet", "table", "target", "task", "to", "trees", "types", "view", "weight"),
     *("max-rules", "min-rows", "prune", "regrow", "search", "special", "split", "suggest", "threshold", "why"),
+    *("group", "holdout-after", "protected", "validate"),
 }
 
 # `import` is a keyword in Python, so these have no literal counterpart.

@@ -37,6 +37,17 @@ Index = Annotated[Annotated[int, Meta(ge=0, le=2**63 - 1)] | None, Meta(descript
 ClassLabel = Annotated[str | bool | int | float | None, Meta(description="the label of a class")]
 SpecialCodes = Annotated[_Code | Sequence[_Code] | None, Meta(description="a number, or a list of numbers")]
 ViewName = Annotated[str | bool | None, Meta(description="a view's name, or True")]
+Protected = Annotated[
+    str | Sequence[str] | None, Meta(description="COLUMN or COLUMN:VALUE, or a list of those", extra=NAMES_COLUMNS)
+]
+Tables = Any  # a path or a frame, a list of those, or a dict that gives each a name
+Boundary = Annotated[
+    str
+    | tuple[str | int, str | float]
+    | Annotated[Mapping[str | int, str | float], Meta(min_length=1, max_length=1)]
+    | None,
+    Meta(description="one column and one date or number, as in applied_on=2024-06-30"),
+]
 NameCase = Annotated[Case | None, Meta(description="exact, lower or upper")]
 
 
@@ -58,7 +69,14 @@ class DecisionOptions(TypedDict, total=False):
     cutoff: Annotated[float | str | None, Meta(description=CUTOFF_FORMS)]
 
 
-class ImportOptions(ReadOptions, DecisionOptions, total=False):
+class ValidationOptions(TypedDict, total=False):
+    """The further samples to measure a model on, and the columns by which to compare groups of people."""
+
+    validate: Tables
+    protected: Protected
+
+
+class ImportOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False):
     """What to derive for an imported model from real rows. docs/importing.md has the details."""
 
     target: Column
@@ -68,7 +86,7 @@ class ImportOptions(ReadOptions, DecisionOptions, total=False):
     categories: Annotated[Mapping[str, Sequence[Any]] | None, Meta(description="a list of categories for each column")]
 
 
-class TrainOptions(ReadOptions, DecisionOptions, total=False):
+class TrainOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False):
     """Which columns to learn from, and how to grow the tree. docs/training.md has the details."""
 
     drop: Names
@@ -94,11 +112,13 @@ class TrainOptions(ReadOptions, DecisionOptions, total=False):
         Mapping[str, Literal["up", "down", 1, -1]] | None, Meta(description="up or down for each column")
     ]
     holdout: Annotated[Annotated[float, Meta(ge=0, lt=1)] | None, Meta(description="a share from 0 to under 1")]
+    holdout_after: Boundary
+    group: Column
     seed: Index
     jobs: Count
 
 
-class RevisionOptions(ReadOptions, total=False):
+class RevisionOptions(ReadOptions, ValidationOptions, total=False):
     """What `edit` and `refresh` both take. docs/editing.md has the details."""
 
     why: Annotated[str | Sequence[str] | None, Meta(description="a text, or a list of texts")]

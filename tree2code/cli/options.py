@@ -90,6 +90,10 @@ def _node_numbers(items: list[str]) -> list[int | str]:
     return [int(item) if item.isdecimal() else item for item in items]
 
 
+def _listed_or_none(_context: click.Context, _option: click.Parameter, values: Sequence[str]) -> list[str] | None:
+    return list(values) or None
+
+
 trust_pickle = click.option("--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs code.")
 model = together(click.argument("model", type=PATH), trust_pickle)
 policy = click.option("--policy", type=PATH, metavar="FILE", help="A policy file, as `init` drafts.")
@@ -104,6 +108,21 @@ positive = click.option(
 weight = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
 special = list_option(
     "--special", "Numbers that are codes and not amounts, in any input that holds them.", "CODES", _numbers
+)
+protected = list_option(
+    "--protected",
+    "Compare the decisions between this column's groups. With a VALUE they are two: under it, and from it.",
+    "COLUMN[:VALUE]",
+)
+validation = together(
+    click.option(
+        "--validate",
+        multiple=True,
+        metavar="FILE",
+        callback=_listed_or_none,
+        help="Another table with outcomes, such as a later one, to measure the model on. Repeat it for more.",
+    ),
+    protected,
 )
 force = click.option("--force", is_flag=True, help="Overwrite generated files that have been edited.")
 json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
@@ -156,6 +175,7 @@ decision = together(
         help="Refit the probabilities: out of fold, or in `import` on --data.",
     ),
     click.option("--cutoff", help=f"Above which the positive class is predicted: {api.CUTOFF_FORMS}."),
+    validation,
 )
 
 training = together(
@@ -165,7 +185,7 @@ training = together(
     special,
     weight,
     click.option("--task", type=click.Choice(get_args(api.Task)), help="Default: from the target."),
-    list_option("--keep", "Columns to use although they look like identifiers."),
+    list_option("--keep", "Columns to use although they look like identifiers, divide the rows or are protected."),
     positive,
     click.option("--criterion", type=click.Choice(get_args(api.Criterion)), help="Default: entropy, for classes."),
     click.option("--max-rules", type=int, metavar="N", help="Find the best tree that has at most this many rules."),
@@ -183,6 +203,14 @@ training = together(
         "--holdout",
         type=float,
         help="The share of rows kept back to measure the tree. Default: 0.25, or 0 under 200 rows.",
+    ),
+    click.option(
+        "--holdout-after",
+        metavar="COLUMN=VALUE",
+        help="Hold out the rows after this date, month or number, and none at random.",
+    ),
+    click.option(
+        "--group", metavar="COLUMN", help="Keep rows with the same id here on one side of the holdout and the folds."
     ),
     click.option("--seed", type=int, help="Seeds the holdout and the folds."),
     click.option("--jobs", type=int, help="Threads. The tree is the same."),
@@ -217,6 +245,7 @@ revising = together(
     click.option("--why", multiple=True, metavar="TEXT", help="The reason, for the model's history and the sheet."),
     target,
     click.option("--weight", metavar="COLUMN", help="A column of row weights. Default: the model's."),
+    validation,
 )
 
 compiling = together(
