@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,13 @@ def loan_model(loans, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.json"
     tree2code.train(loans, "defaulted", output=path)
     return path
+
+
+@pytest.fixture(scope="module")
+def page():
+    """A page in Chromium."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1000, "height": 800})

@@ -9,10 +9,11 @@ A model does not store which rows were held out. It stores the table's hash, the
 it meets its own table again, the same holdout is drawn again.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tree2code.analysis.counting import is_own_table, unordered_hash
 from tree2code.analysis.repeats import repeat_groups
@@ -32,6 +33,7 @@ class EncodedTable:
     file_sha256: str | None = None
     weight_column: str | None = None
     input_names: Sequence[str] | None = None  # as the table spells them
+    carried: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)  # other columns' cells, as written
 
     def with_known_outcomes(self) -> "EncodedTable":
         """Return the rows whose outcome is known. If none is, return them all, with no target."""
@@ -43,7 +45,8 @@ class EncodedTable:
         if known.all():
             return self
         weights = None if self.weights is None else self.weights[known]
-        return replace(self, encoded=self.encoded[known], target=self.target[known], weights=weights)
+        carried = {name: cells[known] for name, cells in self.carried.items()}
+        return replace(self, encoded=self.encoded[known], target=self.target[known], weights=weights, carried=carried)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +124,19 @@ class Sample:
         if len(self.encoded) <= n_rows:
             return self
         return self.subset(np.random.default_rng(0).permutation(len(self.encoded)) < n_rows)
+
+
+def out_of_sample_rows(model: Model, rows: EncodedTable) -> Bools:
+    """Return, for every row of a table, whether the model was grown without it, as it was if the row has no outcome."""
+    known = rows.with_known_outcomes()
+    among_known = _find_out_of_sample(
+        model, known.encoded, known.target, is_own_table(model, known.encoded, known.target)
+    )
+    if rows.target is None or known.target is None:
+        return among_known
+    out_of_sample = np.ones(len(rows.encoded), bool)
+    out_of_sample[~np.isnan(rows.target)] = among_known
+    return out_of_sample
 
 
 def _find_out_of_sample(model: Model, encoded: Floats, target: Floats | None, is_own_rows: bool) -> Bools:

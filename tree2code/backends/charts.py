@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tree2code.wording import words
+from tree2code.wording.section import printed_width
+
 # The edges of the plotting area, in pixels from the top left
-_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 428, 26, 232
-_MAX_TICK_LABELS = 9
+_LEFT, _RIGHT, _TOP, _BOTTOM = 66, 326, 10, 188
+_WIDTH = 350  # so that on a phone a chart is drawn at its own size, and its text is not shrunk
+_CHARACTER_WIDTH = 7.7
 _X_LABEL_LENGTH = 11
 _Y_LABEL_LENGTH = 9
 _PALE_BLUE = (198, 222, 241)
@@ -47,7 +51,7 @@ class Axis:
     ticks: Ticks
 
     @classmethod
-    def around(cls, title: str, values: Sequence[float], label_format: str = "{:g}") -> "Axis":
+    def around(cls, title: str, values: Sequence[float], label_format: str | None = None) -> "Axis":
         """Return an axis that covers the values, with about five ticks at round numbers."""
         low, high = min(values), max(values)
         span = high - low
@@ -58,15 +62,14 @@ class Axis:
         first = math.floor(low / step)
         last = max(math.ceil(high / step), first + 1)
         positions = [multiple * step for multiple in range(first, last + 1)]
-        ticks = [(position, label_format.format(position)) for position in positions]
+        as_text = label_format.format if label_format else words.rounded
+        ticks = [(position, as_text(position)) for position in positions]
         return cls(title, positions[0], positions[-1], ticks)
 
     @classmethod
     def of_labels(cls, title: str, labels: Sequence[str]) -> "Axis":
-        """Return an axis with the labels at 0, 1, 2 and so on. If there are many, only some get a tick."""
-        stride = math.ceil(len(labels) / _MAX_TICK_LABELS)
-        ticks = [(position, label) for position, label in enumerate(labels) if position % stride == 0]
-        return cls(title, -0.5, len(labels) - 0.5, ticks)
+        """Return an axis with the labels at 0, 1, 2 and so on."""
+        return cls(title, -0.5, len(labels) - 0.5, list(enumerate(labels)))
 
     def to_pixels(self, value: float, low_pixel: float, high_pixel: float) -> float:
         """Return where a value lies when the axis runs between these two pixel coordinates."""
@@ -109,11 +112,21 @@ def lay_out_chart(
     return Chart(
         title,
         caption,
-        x=Axis(x.title, _LEFT, _RIGHT, x_ticks),
+        x=Axis(x.title, _LEFT, _RIGHT, _ticks_with_room(x_ticks)),
         y=Axis(y.title, _BOTTOM, _TOP, y_ticks),
         series=[place_series(line) for line in series],
         boxes=[place_box(box) for box in boxes],
     )
+
+
+def _ticks_with_room(ticks: Ticks) -> Ticks:
+    """Return every tick of the x axis, or every second or third, so that no label meets another or the chart's edge."""
+    if len(ticks) < 2:
+        return ticks
+    label_width = _CHARACTER_WIDTH * max(printed_width(label) for _, label in ticks)
+    spacing = (ticks[-1][0] - ticks[0][0]) / (len(ticks) - 1)
+    stride = math.ceil((label_width + _CHARACTER_WIDTH) / max(spacing, 0.1))
+    return [(x, label) for x, label in ticks[::stride] if x + _CHARACTER_WIDTH * printed_width(label) / 2 <= _WIDTH]
 
 
 def shorten(text: str, length: int) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from numpy.typing import NDArray
 
+from tree2code.backends.html_tables import table_layout
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
 
@@ -31,6 +32,7 @@ def _environment() -> Environment:
     )
     environment.filters["comment"] = comment
     environment.filters["in_lines"] = _in_lines
+    environment.globals["table_layout"] = table_layout
     return environment
 
 

@@ -8,9 +8,9 @@ from tree2code.analysis.sample import Sample
 from tree2code.analysis.thresholds import short_thresholds
 from tree2code.ir import Bools, Floats, Model
 from tree2code.ir.metadata import Tally
+from tree2code.ir.records import brief
 
 _LEEWAY = 0.01  # the share of the rows by which an edge may miss its place, to be a rounder number
-_DIGITS = 8  # so that platforms whose `exp` differs in the last digit write the same file
 
 
 def round_edges(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
@@ -36,11 +36,6 @@ def ranges_between(edges: Floats) -> list[tuple[float | None, float | None]]:
     """Return the lower and the upper edge of each band. The two outer ends are None."""
     inner: list[float] = edges.tolist()
     return list(zip([None, *inner], [*inner, None], strict=True))
-
-
-def brief(figure: float) -> float:
-    """Return a measured figure with no more digits than are worth storing."""
-    return float(f"{figure:.{_DIGITS}g}") + 0.0
 
 
 class Tallier:

@@ -7,10 +7,11 @@ import numpy as np
 
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.special_codes import amounts_in
-from tree2code.derivation.banding import Tallier, brief, ranges_between, round_edges
+from tree2code.derivation.banding import Tallier, ranges_between, round_edges
 from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.contributions import sum_contributions
 from tree2code.ir.metadata import EffectBand, Effects, InputEffect
+from tree2code.ir.records import brief
 
 _MOST_INPUTS = 30
 _MOST_VALUES = 10  # the categories or special codes of one input that have bands of their own

@@ -13,9 +13,12 @@ A field's default is None, False or empty, and a field that holds its default is
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import field
 
+from tree2code.ir.evidence import InputBands, OverrideEffect
 from tree2code.ir.policy import CalibrationMethod, Verdict
+from tree2code.ir.records import Record
+from tree2code.ir.validation import Validation
 
 Criterion = Literal["gini", "entropy", "squared_error"]
 Search = Literal["cart", "guided"]  # how the splits are found
@@ -28,14 +31,10 @@ Side = Literal["high", "low"]
 Totals = dict[str, float]  # what monitoring has counted, by the name of the cell
 
 
-class _Frozen(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A record that cannot be changed. An unknown key is an error, and a field with its default is not written."""
-
-
 # Provenance
 
 
-class Settings(_Frozen, frozen=True):
+class Settings(Record, frozen=True):
     """The limits that our trainer grew and pruned the tree with. Names and meanings are scikit-learn's."""
 
     criterion: Criterion
@@ -51,7 +50,7 @@ class Settings(_Frozen, frozen=True):
     search: Search = "cart"
 
 
-class Weighting(_Frozen, frozen=True):
+class Weighting(Record, frozen=True):
     """How the training rows were weighted."""
 
     class_weight: dict[str, float] | Literal["balanced"] | None = None  # as the user gave it
@@ -59,7 +58,7 @@ class Weighting(_Frozen, frozen=True):
     column: str | None = None  # of row weights
 
 
-class Candidate(_Frozen, frozen=True):
+class Candidate(Record, frozen=True):
     """One setting that cross-validation tried. Its leaves and losses are means over the folds."""
 
     min_samples_leaf: int
@@ -70,7 +69,7 @@ class Candidate(_Frozen, frozen=True):
     training_loss: float
 
 
-class Selection(_Frozen, frozen=True):
+class Selection(Record, frozen=True):
     """What cross-validation chose, and the curves that it chose from."""
 
     measure: str
@@ -81,21 +80,21 @@ class Selection(_Frozen, frozen=True):
     by_alpha: list[Candidate]  # at the chosen leaf size and depth
 
 
-class SizeTried(_Frozen, frozen=True):
+class SizeTried(Record, frozen=True):
     """How well trees of one size did on rows that they were not grown on. The figures are means over the folds."""
 
     rules: int
     figures: "Figures"
 
 
-class SizeCurve(_Frozen, frozen=True):
+class SizeCurve(Record, frozen=True):
     """How quality moves with the number of rules, by cross-validation on the training rows."""
 
     folds: int
     sizes: tuple[SizeTried, ...]
 
 
-class Calibration(_Frozen, frozen=True):
+class Calibration(Record, frozen=True):
     """How the probabilities were calibrated. A format 1 file gives only the method."""
 
     method: CalibrationMethod | Literal["refresh"]  # a refresh puts the real rates in the place of a fitted curve
@@ -104,7 +103,7 @@ class Calibration(_Frozen, frozen=True):
     before: tuple[float, ...] | None = None  # the second class's probability at each node of a single tree
 
 
-class Tuning(_Frozen, frozen=True):
+class Tuning(Record, frozen=True):
     """The cut-off that tuning found, and the one goal that it was tuned for."""
 
     tuned_cutoff: float
@@ -115,7 +114,7 @@ class Tuning(_Frozen, frozen=True):
     bad_rate: float | None = None
 
 
-class DataOrigin(_Frozen, frozen=True):
+class DataOrigin(Record, frozen=True):
     """The table that a model's counts and evaluation come from."""
 
     name: str | None
@@ -129,7 +128,7 @@ class DataOrigin(_Frozen, frozen=True):
     holdout: float | None = None  # the share that our trainer held out, if it grew the tree on this table
 
 
-class Change(_Frozen, frozen=True):
+class Change(Record, frozen=True):
     """One edit of one node. It is in words, which stay true when nodes and rules are numbered afresh."""
 
     action: Action
@@ -140,7 +139,7 @@ class Change(_Frozen, frozen=True):
     new_rules: int
 
 
-class Revision(_Frozen, frozen=True):
+class Revision(Record, frozen=True):
     """One run of `edit` or `refresh`."""
 
     kind: Literal["edit", "refresh"]
@@ -155,7 +154,7 @@ class Revision(_Frozen, frozen=True):
     pooled_rules: int = 0  # how many were moved off their rates, to keep a direction
 
 
-class Recount(_Frozen, frozen=True):
+class Recount(Record, frozen=True):
     """Where the leaves' values come from, once an edit or a refresh has counted them."""
 
     sha256: str  # of the table's values, as in `DataOrigin`
@@ -164,7 +163,7 @@ class Recount(_Frozen, frozen=True):
     pooled: tuple[int, ...] = ()  # leaves that were moved off their rates, to keep a direction
 
 
-class Provenance(_Frozen, frozen=True):
+class Provenance(Record, frozen=True):
     """How a model was made."""
 
     source: str | None = None  # None for a tree that is as our trainer grew it
@@ -196,7 +195,7 @@ class Provenance(_Frozen, frozen=True):
 # Evaluation
 
 
-class Figures(_Frozen, frozen=True):
+class Figures(Record, frozen=True):
     """How well a model fits some rows. A figure that they cannot give, as the AUC of one class, is None."""
 
     rows: int
@@ -209,7 +208,7 @@ class Figures(_Frozen, frozen=True):
     brier: float | None = None
 
 
-class DecisionRate(_Frozen, frozen=True):
+class DecisionRate(Record, frozen=True):
     """The rows that get one decision: how many, their share, and the rate of the positive class among them."""
 
     rows: int
@@ -217,7 +216,7 @@ class DecisionRate(_Frozen, frozen=True):
     rate: float | None
 
 
-class DecisionCounts(_Frozen, frozen=True):
+class DecisionCounts(Record, frozen=True):
     """How the development rows are decided. Counts are keyed by the policy's word for each decision."""
 
     overall: dict[str, int]
@@ -227,7 +226,7 @@ class DecisionCounts(_Frozen, frozen=True):
     by_missing_input: dict[str, dict[str, int]] = field(default_factory=dict)  # of the rows that lack each input
 
 
-class Group(_Frozen, frozen=True):
+class Group(Record, frozen=True):
     """The rows on one side of a `Question`."""
 
     weight: float
@@ -235,7 +234,7 @@ class Group(_Frozen, frozen=True):
     impurity: float
 
 
-class Question(_Frozen, frozen=True):
+class Question(Record, frozen=True):
     """An input's best split of a node, worded as a question, with the rows that answer yes and no."""
 
     input: str
@@ -246,7 +245,7 @@ class Question(_Frozen, frozen=True):
     chosen: bool  # the tree splits this node on this input
 
 
-class CompetingQuestions(_Frozen, frozen=True):
+class CompetingQuestions(Record, frozen=True):
     """A node's rows, and the leading inputs' best splits of them, by gain."""
 
     node: int
@@ -258,7 +257,7 @@ class CompetingQuestions(_Frozen, frozen=True):
     questions: tuple[Question, ...]
 
 
-class WatchedInput(_Frozen, frozen=True):
+class WatchedInput(Record, frozen=True):
     """The bins, or cells, that monitoring counts one input's values in.
 
     A number has a cell for the values up to each edge, and one for those above the last. The first and last edges
@@ -283,7 +282,7 @@ class WatchedInput(_Frozen, frozen=True):
         return self.value_cells + len(self.codes) + 1
 
 
-class Baselines(_Frozen, frozen=True):
+class Baselines(Record, frozen=True):
     """What monitoring compares new rows with."""
 
     watched: list[WatchedInput]
@@ -292,7 +291,7 @@ class Baselines(_Frozen, frozen=True):
     outcomes: Totals  # of the holdout if there is one, since a tree flatters the rows that it was grown on
 
 
-class Finding(_Frozen, frozen=True):
+class Finding(Record, frozen=True):
     """What a check reports. A failure stops a release; a warning should be read; a note is a fact."""
 
     level: Severity
@@ -300,7 +299,7 @@ class Finding(_Frozen, frozen=True):
     message: str
 
 
-class ReasonAgreement(_Frozen, frozen=True):
+class ReasonAgreement(Record, frozen=True):
     """How an ensemble's reasons, which are looked up by leaf, compare with each row's own exact Shapley values."""
 
     rows: int  # those that were compared: their scores decline, and the look-up was not fitted on them
@@ -308,7 +307,7 @@ class ReasonAgreement(_Frozen, frozen=True):
     first_among_four: float  # the share whose exact first factor is one of their reasons
 
 
-class Tally(_Frozen, frozen=True, array_like=True):
+class Tally(Record, frozen=True, array_like=True):
     """What an ensemble predicts for some of the rows, and how they turned out. All but `rows` count by weight."""
 
     rows: int
@@ -318,7 +317,7 @@ class Tally(_Frozen, frozen=True, array_like=True):
     actual: float | None  # None if the rows have no outcomes
 
 
-class ScoreBand(_Frozen, frozen=True):
+class ScoreBand(Record, frozen=True):
     """The rows whose prediction is in `above < x <= at_most`. An end that is open is None."""
 
     above: float | None
@@ -327,14 +326,14 @@ class ScoreBand(_Frozen, frozen=True):
     points: tuple[int, int] | None = None  # the fewest and the most that its rows get
 
 
-class CutoffLine(_Frozen, frozen=True):
+class CutoffLine(Record, frozen=True):
     """The rows that one cut-off would pass."""
 
     probability: float | None  # None for the model's own cut-off
     passed: Tally
 
 
-class DecisionRoute(_Frozen, frozen=True):
+class DecisionRoute(Record, frozen=True):
     """The rows that get one decision in one way. The cause "reason" refers a row whose score would decline it."""
 
     verdict: Verdict
@@ -342,7 +341,7 @@ class DecisionRoute(_Frozen, frozen=True):
     tally: Tally
 
 
-class ScoreTables(_Frozen, frozen=True):
+class ScoreTables(Record, frozen=True):
     """An ensemble's rows, grouped by what it gives them. A group with no rows is left out."""
 
     overall: Tally
@@ -352,7 +351,7 @@ class ScoreTables(_Frozen, frozen=True):
     grades: dict[str, Tally] = field(default_factory=dict)
 
 
-class EffectBand(_Frozen, frozen=True):
+class EffectBand(Record, frozen=True):
     """The rows that have some values of one input, and the mean of what it contributes to their raw scores."""
 
     kind: Literal["range", "code", "category", "others", "new", "missing"]  # "others" are the rarer codes or categories
@@ -363,7 +362,7 @@ class EffectBand(_Frozen, frozen=True):
     value: float | None = None  # the special code, or the position of the category
 
 
-class InputEffect(_Frozen, frozen=True):
+class InputEffect(Record, frozen=True):
     """How one input moves an ensemble's raw score."""
 
     input: int  # its position among the model's features
@@ -371,14 +370,14 @@ class InputEffect(_Frozen, frozen=True):
     bands: tuple[EffectBand, ...]
 
 
-class Effects(_Frozen, frozen=True):
+class Effects(Record, frozen=True):
     """The effects of an ensemble's weightiest inputs, in order."""
 
     rows: int  # those that were measured, which are a sample of a large table
     inputs: tuple[InputEffect, ...]
 
 
-class Evaluation(_Frozen, frozen=True):
+class Evaluation(Record, frozen=True):
     """What was measured on the rows of `Provenance.data`. It is empty until a model has been given rows."""
 
     training: Figures | None = None  # on the development rows, whatever their role
@@ -386,7 +385,10 @@ class Evaluation(_Frozen, frozen=True):
     # These two are of the holdout if there is one.
     weighted_totals: list[list[float]] | None = None  # the weight of each class at each node
     outcomes: dict[Verdict, DecisionRate] | None = None
+    validation: Validation | None = None  # the samples side by side, and fair lending
     decision_counts: DecisionCounts | None = None
+    override_effects: tuple[OverrideEffect, ...] = ()
+    input_bands: tuple[InputBands, ...] = ()
     reason_agreement: ReasonAgreement | None = None
     # These two are only an ensemble's, and are of the development rows.
     score_tables: ScoreTables | None = None
@@ -403,14 +405,14 @@ class Evaluation(_Frozen, frozen=True):
 # What decides an output
 
 
-class Factor(_Frozen, frozen=True, array_like=True):
+class Factor(Record, frozen=True, array_like=True):
     """An input, or a group of inputs, that raises a rule's output above the reference, and its Shapley value."""
 
     inputs: tuple[str, ...]
     points: float
 
 
-class Profile(_Frozen, frozen=True):
+class Profile(Record, frozen=True):
     """What the rows showed of one input. Missing values and special codes are left out."""
 
     lowest: float | None = None
@@ -428,7 +430,7 @@ class Profile(_Frozen, frozen=True):
         return lowest, highest
 
 
-class NodeMeans(_Frozen, frozen=True, array_like=True):
+class NodeMeans(Record, frozen=True, array_like=True):
     """The mean Shapley values of the rows at some nodes of one tree. contributions.py fills in the other nodes."""
 
     base: float  # the tree's mean, which they are measured from
@@ -438,7 +440,7 @@ class NodeMeans(_Frozen, frozen=True, array_like=True):
     means: tuple[tuple[float, ...], ...]  # by node, and then by input
 
 
-class Grounds(_Frozen, frozen=True):
+class Grounds(Record, frozen=True):
     """What reasons are chosen by. A rule's factors or a row's contributions order them, and the profiles word them."""
 
     factors: dict[int, tuple[Factor, ...]] = field(default_factory=dict)  # by leaf, largest first
@@ -449,7 +451,7 @@ class Grounds(_Frozen, frozen=True):
     reference_contributions: tuple[float, ...] = ()  # by input: the marginal group's means, which are taken off
 
 
-class Conversion(_Frozen, frozen=True):
+class Conversion(Record, frozen=True):
     """The kind of rows that a pipeline was converted for. On other rows its steps compute other values."""
 
     float32: tuple[int, ...] = ()  # the inputs that its scalers compute on in 32 bits

@@ -138,6 +138,9 @@ class Policy(_PolicyTable, frozen=True):
 
         name, version, purpose   Text for the rule sheet.
         outcome                  What the positive class means, for the rule sheet.
+        owner, sample_window,    More for the sheet's first page: who answers for the model, when its rows are from,
+        exclusions, limitations, what was left out of them, what it is not fit for, and when it is next reviewed.
+        review_date              `exclusions` and `limitations` are a text, or a list of texts.
         positive                 The label of the adverse class, which is what gets declined.
         banned                   Columns to leave out of training.
         decision                 `calibration`: "platt" or "isotonic". One of `cutoff`, `approval_rate`, `bad_rate`,
@@ -168,6 +171,11 @@ class Policy(_PolicyTable, frozen=True):
     overrides: tuple[Override, ...] = ()
     score: ScorePolicy | None = None
     grades: dict[Text, Share] = field(default_factory=dict)
+    owner: Text | None = None
+    sample_window: Text | None = None
+    exclusions: Text | tuple[Text, ...] = ()
+    limitations: Text | tuple[Text, ...] = ()
+    review_date: Text | None = None  # a date of TOML becomes ISO text
 
     @property
     def words_reasons(self) -> bool:

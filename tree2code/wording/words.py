@@ -35,8 +35,13 @@ def number(value: float) -> str:
 
 
 def rounded(amount: float) -> str:
-    """Return an amount in brief: to four significant digits, or from 1,000 up as a whole number."""
-    return f"{amount:,.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:.4g}"
+    """Return an amount to four significant digits, written out: "0.7862", "146,300" or "0.00001235"."""
+    text = f"{amount + 0.0:.4g}"
+    return f"{Decimal(text):,f}" if _is_short_enough_to_write_out(amount) else text
+
+
+def _is_short_enough_to_write_out(amount: float) -> bool:
+    return 1e-40 <= abs(amount) < 1e40  # beyond these, only an exponent can be read
 
 
 def percent(share: float) -> str:
