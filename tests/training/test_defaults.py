@@ -11,9 +11,10 @@ from tree2code.analysis.sample import Sample
 from tree2code.analysis.sampling import draw_holdout
 from tree2code.derivation.evaluating import evaluate
 from tree2code.tables import Source, dataset_from_memory, read_dataset
+from tree2code.training.holdout import DEFAULT_HOLDOUT
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.leaks import find_leaks
-from tree2code.training.plan import DEFAULT_HOLDOUT, Plan, train
+from tree2code.training.plan import Plan, train
 
 
 @pytest.mark.slow

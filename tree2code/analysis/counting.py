@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.ir.arrays import Floats, Ints
+from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import DataOrigin, Role
 from tree2code.ir.model import Model
 from tree2code.ir.tree import Counts, Tree
@@ -38,6 +38,22 @@ def unordered_hash(encoded: Floats, target: Floats | Ints) -> str:
     """Return a hash of a table that does not depend on the order of its rows."""
     keys = row_keys([*encoded.T, target.astype(np.float64)], len(encoded))
     return hashlib.sha256(np.sort(keys).data).hexdigest()
+
+
+def division_hash(group_ids: Ints | None, is_later: Bools | None) -> str:
+    """Return a hash of which rows share an id, and of which are later. It does not depend on how they are spelled."""
+    digest = hashlib.sha256()
+    if group_ids is not None:
+        digest.update(first_rows(group_ids).astype("<i8").data)
+    if is_later is not None:
+        digest.update(np.packbits(is_later).data)
+    return digest.hexdigest()
+
+
+def first_rows(group_ids: Ints) -> Ints:
+    """Return for each row the first row that has the same number."""
+    _, first_of_group, group_of_row = np.unique(group_ids, return_index=True, return_inverse=True)
+    return first_of_group[group_of_row]
 
 
 def row_keys(columns: Iterable[Floats], n_rows: int) -> NDArray[np.uint64]:

@@ -6,7 +6,8 @@ A tree looks too good on its own training rows, so the two kinds serve different
     Sample.evaluation_rows   the others, such as the holdout  the figures that say how good it is
 
 A model does not store which rows were held out. It stores the table's hash, the holdout's share and the seed, so when
-it meets its own table again, the same holdout is drawn again.
+it meets its own table again, the same holdout is drawn again. If columns divided the rows, the table must still have
+them, and they must say the same.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -15,11 +16,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tree2code.analysis.counting import is_own_table, unordered_hash
+from tree2code.analysis.counting import division_hash, is_own_table, unordered_hash
+from tree2code.analysis.groups import later_rows_of_earlier_groups, link_groups, linked_groups
 from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Bools, Floats, Model
+from tree2code.ir import Bools, Floats, Ints, Model
+from tree2code.ir.metadata import DataOrigin
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,22 @@ class EncodedTable:
     weight_column: str | None = None
     input_names: Sequence[str] | None = None  # as the table spells them
     carried: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)  # other columns' cells, as written
+    group_ids: Ints | None = None  # rows with the same number have the same id in the model's `--group` column
+    is_later: Bools | None = None  # in the model's own table, the rows that come after its `--holdout-after`
+
+    def only_rows(self, kept: Bools) -> "EncodedTable":
+        """Return the rows for which `kept` is true."""
+        if kept.all():
+            return self
+        return replace(
+            self,
+            encoded=self.encoded[kept],
+            target=None if self.target is None else self.target[kept],
+            weights=None if self.weights is None else self.weights[kept],
+            carried={name: cells[kept] for name, cells in self.carried.items()},
+            group_ids=None if self.group_ids is None else self.group_ids[kept],
+            is_later=None if self.is_later is None else self.is_later[kept],
+        )
 
     def with_known_outcomes(self) -> "EncodedTable":
         """Return the rows whose outcome is known. If none is, return them all, with no target."""
@@ -42,11 +61,7 @@ class EncodedTable:
         known = ~np.isnan(self.target)
         if not known.any():
             return replace(self, target=None)
-        if known.all():
-            return self
-        weights = None if self.weights is None else self.weights[known]
-        carried = {name: cells[known] for name, cells in self.carried.items()}
-        return replace(self, encoded=self.encoded[known], target=self.target[known], weights=weights, carried=carried)
+        return self.only_rows(known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +72,7 @@ class Sample:
     target: Floats | None
     out_of_sample: Bools  # for each row, whether the model was grown without it
     weights: Floats | None = None  # how many of the population each row stands for; class weights are not in them
+    group_ids: Ints | None = None  # as in `EncodedTable`
     _raw_scores: dict[Hashable, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -66,7 +82,12 @@ class Sample:
         If they are the model's own table, its holdout is found again. If they are that table in another order, the
         holdout cannot be found, so they all count as training rows. Any other table is wholly out of sample.
         """
-        rows = EncodedTable(encoded, target, weights).with_known_outcomes()
+        return cls.of_table(model, EncodedTable(encoded, target, weights))
+
+    @classmethod
+    def of_table(cls, model: Model, rows: EncodedTable) -> "Sample":
+        """Return what `for_model` does, for a table that may have the columns which divided the model's rows."""
+        rows = rows.with_known_outcomes()
         return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
 
     @classmethod
@@ -79,8 +100,8 @@ class Sample:
         if not len(rows.encoded):
             raise Tree2CodeError("The data has no rows. Give some.")
         weights = rows.weights
-        out_of_sample = _find_out_of_sample(model, rows.encoded, rows.target, is_own_rows)
-        sample = cls(rows.encoded, rows.target, out_of_sample, weights)
+        out_of_sample = _find_out_of_sample(model, rows, is_own_rows)
+        sample = cls(rows.encoded, rows.target, out_of_sample, weights, rows.group_ids)
         if weights is None or weights.all():
             return sample
         if not weights.any():
@@ -115,7 +136,8 @@ class Sample:
             return self
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
-        subset = Sample(self.encoded[kept], target, self.out_of_sample[kept], weights)
+        group_ids = None if self.group_ids is None else self.group_ids[kept]
+        subset = Sample(self.encoded[kept], target, self.out_of_sample[kept], weights, group_ids)
         subset._raw_scores.update((summed, raw[kept]) for summed, raw in self._raw_scores.items())
         return subset
 
@@ -129,9 +151,7 @@ class Sample:
 def out_of_sample_rows(model: Model, rows: EncodedTable) -> Bools:
     """Return, for every row of a table, whether the model was grown without it, as it was if the row has no outcome."""
     known = rows.with_known_outcomes()
-    among_known = _find_out_of_sample(
-        model, known.encoded, known.target, is_own_table(model, known.encoded, known.target)
-    )
+    among_known = _find_out_of_sample(model, known, is_own_table(model, known.encoded, known.target))
     if rows.target is None or known.target is None:
         return among_known
     out_of_sample = np.ones(len(rows.encoded), bool)
@@ -139,17 +159,57 @@ def out_of_sample_rows(model: Model, rows: EncodedTable) -> Bools:
     return out_of_sample
 
 
-def _find_out_of_sample(model: Model, encoded: Floats, target: Floats | None, is_own_rows: bool) -> Bools:
+def holds_training_rows(data: DataOrigin, rows: EncodedTable) -> bool:
+    """Return whether a table is the one that our trainer divided, in any order, with or without any rows left out."""
+    known = rows.with_known_outcomes()
+    if known.target is None or data.unordered_sha256 is None:
+        return False
+    with_left_out = data.left_out.table_sha256 if data.left_out else None
+    return unordered_hash(known.encoded, known.target) in (data.unordered_sha256, with_left_out)
+
+
+def without_left_out_rows(model: Model, rows: EncodedTable) -> EncodedTable:
+    """Return the model's own table without the later rows of groups that are in training, as the trainer had it."""
+    data = model.provenance.data
+    known = rows.with_known_outcomes()
+    if data is None or data.left_out is None or len(known.encoded) == data.rows:
+        return rows
+    assert rows.target is not None and known.target is not None and known.is_later is not None
+    groups = linked_groups(model.features, known.encoded, known.target, known.group_ids)
+    assert groups is not None
+    is_kept = np.ones(len(rows.encoded), bool)
+    is_kept[~np.isnan(rows.target)] = ~later_rows_of_earlier_groups(groups, known.is_later)
+    rows = rows.only_rows(is_kept)
+    if len(rows.with_known_outcomes().encoded) != data.rows or not holds_training_rows(data, rows):
+        raise other_division_error(data)
+    return rows
+
+
+def other_division_error(data: DataOrigin) -> Tree2CodeError:
+    """Return the error for the model's own table, if the columns that divided it have changed."""
+    columns = " or ".join(map(repr, data.dividing_columns))
+    return Tree2CodeError(
+        f"These are the model's training rows, but {columns} does not divide them as it did in training, so the "
+        "holdout cannot be told from the others. Give the table as it was then."
+    )
+
+
+def _find_out_of_sample(model: Model, rows: EncodedTable, is_own_rows: bool) -> Bools:
     """Return, for each row, whether the model was grown without it."""
     data = model.provenance.data
     settings = model.provenance.settings
+    n_rows = len(rows.encoded)
     if data is None or data.role == "sample":
-        return np.ones(len(encoded), bool)
+        return np.ones(n_rows, bool)
     if not is_own_rows:
-        is_reordered = target is not None and data.unordered_sha256 == unordered_hash(encoded, target)
-        return np.full(len(encoded), not is_reordered)
-    if target is None or not settings or not data.holdout:
-        return np.zeros(len(encoded), bool)
+        return np.full(n_rows, not holds_training_rows(data, rows))
+    if data.division_sha256 and data.division_sha256 != division_hash(rows.group_ids, rows.is_later):
+        raise other_division_error(data)
+    if rows.target is None or not settings or not data.holdout:
+        return np.zeros(n_rows, bool)
+    if rows.is_later is not None:
+        return rows.is_later
     # A model that records no repeats had its holdout drawn row by row, as every model of format 1 had.
-    groups = None if data.repeats is None else repeat_groups(model.features, encoded, target)
-    return draw_holdout(target, data.holdout, settings.seed, bool(model.classes), groups)
+    copies = None if data.repeats is None else repeat_groups(model.features, rows.encoded, rows.target)
+    groups = link_groups(rows.group_ids, copies)
+    return draw_holdout(rows.target, data.holdout, settings.seed, bool(model.classes), groups)

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from tree2code.analysis.counting import weight_column
 from tree2code.analysis.metrics import THIN_RULE_ROWS
-from tree2code.analysis.sample import EncodedTable
+from tree2code.analysis.sample import EncodedTable, holds_training_rows
 from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, as_tuple, paths_among
 from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import log_findings, notify
@@ -169,9 +169,13 @@ def _regrowth_notices(edited: Model, edits: Edits) -> Iterator[str]:
 
 def _refresh(given: ModelOrPath, data: Data, output: StrPath | None, options: RefreshOptions) -> Revised:
     model = _open_tree(given, data, output, options, "refreshed")
-    table = table_for_refresh(model, _read_rows(model, data, options))
+    table = table_for_refresh(model, _read_rows(model, data, options, divide=False))
     earlier = model.provenance.data
-    if earlier and earlier.holdout and earlier.sha256 == table.origin.sha256:
+    if (
+        earlier
+        and earlier.holdout
+        and (earlier.sha256 == table.origin.sha256 or holds_training_rows(earlier, table.rows))
+    ):
         notify(["These are the training rows. The new rates count the holdout too, so the new model has none."])
     refreshed = refresh_rates(model, table, options.get("min_rows") or THIN_RULE_ROWS, _reasons(options))
     return _conclude(model, refreshed, table, range(len(model.only_tree)), output)
@@ -191,13 +195,13 @@ def _open_tree(given: ModelOrPath, data: Data, output: StrPath | None, options: 
     return model
 
 
-def _read_rows(model: Model, data: Data, options: RevisionOptions) -> EncodedTable:
+def _read_rows(model: Model, data: Data, options: RevisionOptions, divide: bool = True) -> EncodedTable:
     """Read the table, which must have the outcomes, and the weights if the model had any."""
     source = as_source(data, options)
     target = options.get("target") or model.target
     if target is None:
         raise Tree2CodeError("The model does not name its target. Pass --target.")
-    rows = read_measured(model, source, target, options.get("weight"))
+    rows = read_measured(model, source, target, options.get("weight"), divide=divide)
     if rows.weights is None and (column := weight_column(model)):
         raise Tree2CodeError(
             f"The model's rates are weighted by {column!r}, which {source.name} lacks. Add that column, with 1 for "

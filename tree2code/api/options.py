@@ -42,10 +42,7 @@ Protected = Annotated[
 ]
 Tables = Any  # a path or a frame, a list of those, or a dict that gives each a name
 Boundary = Annotated[
-    str
-    | tuple[str | int, str | float]
-    | Annotated[Mapping[str | int, str | float], Meta(min_length=1, max_length=1)]
-    | None,
+    str | Sequence[str | float] | Mapping[str | int, str | float] | None,
     Meta(description="one column and one date or number, as in applied_on=2024-06-30"),
 ]
 NameCase = Annotated[Case | None, Meta(description="exact, lower or upper")]

@@ -17,6 +17,7 @@ from tree2code.api.arguments import (
     policy_and_decision,
 )
 from tree2code.api.compiling import write_files
+from tree2code.api.dividing import side_columns_for, without_dividing_columns
 from tree2code.api.known_types import with_known_types
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import BuildOptions, RequiredColumn, Switch, Text, TrainOptions
@@ -138,6 +139,8 @@ def _train(
 ) -> tuple[Model, EncodedTable]:
     source = as_source(data, options)
     policy, decision = policy_and_decision(given_policy, options)
+    side_columns = side_columns_for(options, policy)
+    policy, policy_notices = without_dividing_columns(policy, side_columns)
     banned = policy.banned if policy else ()
     weight = options.get("weight")
     dataset = read_dataset(
@@ -147,7 +150,9 @@ def _train(
         categorical=as_tuple(options.get("categorical")),
         weight=weight,
         task=options.get("task"),
+        side_columns=side_columns,
     )
+    notify(policy_notices)
     codes = options.get("special")
     dataset = with_special_codes(dataset, [] if codes is None else np.ravel(codes).tolist(), policy)
     model, rows = train_with_policy(dataset, _plan(options), policy, decision, source.stem, weight)

@@ -50,7 +50,8 @@ def recount(model: Model, rows: EncodedTable, calibrating: bool) -> Model:
         for tree_index, tree in enumerate(model.trees)
     )
     model = replace(model, features=with_training_ranges(model.features, rows.encoded), trees=trees)
-    return _with_origin(model, structs.replace(origin, role=role, weight=rows.weight_column))
+    group = earlier.group if earlier else None
+    return _with_origin(model, structs.replace(origin, role=role, weight=rows.weight_column, group=group))
 
 
 def _role_of_table(provenance: Provenance, origin: DataOrigin) -> Role:

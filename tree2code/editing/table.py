@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from tree2code.analysis.counting import describe_data, unordered_hash
-from tree2code.analysis.sample import EncodedTable, Sample
+from tree2code.analysis.counting import describe_data
+from tree2code.analysis.sample import EncodedTable, Sample, holds_training_rows
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.metadata import DataOrigin, Role, Weighting
@@ -33,10 +33,10 @@ def table_for_edit(model: Model, rows: EncodedTable) -> CountedTable:
     provenance = model.provenance
     earlier = provenance.data
     is_first_table = earlier is None and not provenance.measured_before
-    origin = _describe(rows, "training" if is_first_table else "refresh")
+    origin = _describe(model, rows, "training" if is_first_table else "refresh")
     if earlier and earlier.sha256 == origin.sha256 and earlier.role != "sample":
         origin = structs.replace(earlier, weight=origin.weight)
-    elif earlier and earlier.holdout and earlier.unordered_sha256 == _unordered_hash(rows):
+    elif earlier and earlier.holdout and holds_training_rows(earlier, rows):
         raise Tree2CodeError(
             "The data holds the training rows in another order, so the holdout cannot be told from the others. "
             "Give them in the order that they had in training."
@@ -49,19 +49,14 @@ def table_for_edit(model: Model, rows: EncodedTable) -> CountedTable:
 
 def table_for_refresh(model: Model, rows: EncodedTable) -> CountedTable:
     """Return the table for a refresh, which counts on all of its rows and fits no curve."""
-    return _counted_table(model, rows, _describe(rows, "refresh"), curve=None)
+    return _counted_table(model, rows, _describe(model, rows, "refresh"), curve=None)
 
 
-def _describe(rows: EncodedTable, role: Role) -> DataOrigin:
+def _describe(model: Model, rows: EncodedTable, role: Role) -> DataOrigin:
     known = rows.with_known_outcomes()
     origin = describe_data(rows.name, known.encoded, known.target, rows.file_sha256)
-    return structs.replace(origin, role=role, weight=rows.weight_column)
-
-
-def _unordered_hash(rows: EncodedTable) -> str:
-    known = rows.with_known_outcomes()
-    assert known.target is not None
-    return unordered_hash(known.encoded, known.target)
+    earlier = model.provenance.data
+    return structs.replace(origin, role=role, weight=rows.weight_column, group=earlier.group if earlier else None)
 
 
 def _counted_table(

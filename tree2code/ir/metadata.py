@@ -114,6 +114,30 @@ class Tuning(Record, frozen=True):
     bad_rate: float | None = None
 
 
+class Grouping(Record, frozen=True):
+    """The column whose ids kept rows on one side of the holdout and of every fold."""
+
+    column: str
+    blank_rows: int = 0  # each was a group of its own
+    missing: tuple[str, ...] = ()  # the user's further texts for a blank
+
+
+class HoldoutAfter(Record, frozen=True):
+    """The boundary of a holdout that is not random: it is the rows whose `column` is after `value`."""
+
+    column: str
+    value: str  # the last day of training, as in 2024-06-30, or a number
+    is_date: bool
+    notation: str | None = None  # how the column was written: its dates' pattern, or its decimal mark
+
+
+class LeftOut(Record, frozen=True):
+    """The rows that came after the holdout's boundary but whose group was in training. They are on neither side."""
+
+    rows: int
+    table_sha256: str  # of the table with them, in any order
+
+
 class DataOrigin(Record, frozen=True):
     """The table that a model's counts and evaluation come from."""
 
@@ -126,6 +150,15 @@ class DataOrigin(Record, frozen=True):
     repeats: int | None = None  # rows that copy an earlier row's inputs, if the holdout kept copies together
     weight: str | None = None  # the column of row weights, if an import named one
     holdout: float | None = None  # the share that our trainer held out, if it grew the tree on this table
+    group: Grouping | None = None
+    holdout_after: HoldoutAfter | None = None
+    division_sha256: str | None = None  # of what those two columns said of each row
+    left_out: LeftOut | None = None  # `rows` and the hashes of the values are without them
+
+    @property
+    def dividing_columns(self) -> list[str]:
+        """The columns of `group` and `holdout_after`."""
+        return [record.column for record in (self.group, self.holdout_after) if record]
 
 
 class Change(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tree2code.analysis.sample import EncodedTable
+from tree2code.analysis.sample import EncodedTable, without_left_out_rows
 from tree2code.ir import Model
 from tree2code.ir.policy import DecisionPolicy, Policy, override_columns
 from tree2code.policy.adverse import infer_positive_class, stated_class
@@ -36,7 +36,9 @@ def train_with_policy(
 
     kept_columns = [data.features.index(feature) for feature in model.features]
     encoded = data.encoded if len(kept_columns) == len(data.features) else data.encoded[:, kept_columns]
-    return model, EncodedTable(encoded, data.target.astype(float), data.weights, table_name, data.file_sha256)
+    rows = EncodedTable(encoded, data.target.astype(float), data.weights, table_name, data.file_sha256)
+    rows = replace(rows, carried=data.carried, group_ids=data.group_ids, is_later=data.is_later)
+    return model, without_left_out_rows(model, rows)
 
 
 def _plan_under_policy(plan: Plan, policy: Policy) -> Plan:

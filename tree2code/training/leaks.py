@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.groups import linked_groups
 from tree2code.analysis.sampling import assign_folds
 from tree2code.ir import Bools, Floats
 from tree2code.ir.values import category_text
@@ -17,6 +17,7 @@ from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.growing import grow
 from tree2code.training.cart.ranking import RankedTable
 from tree2code.training.cart.settings import GrowthSettings
+from tree2code.training.folds import plan_folds
 from tree2code.training.losses import node_losses
 
 _MIN_ROWS = 40  # with fewer, any column can look perfect
@@ -37,8 +38,8 @@ def find_leaks(data: Dataset) -> dict[str, str]:
     if len(data.target) < _MIN_ROWS:
         return {}
     sample = _sample_rows(data)
-    groups = repeat_groups(sample.features, sample.encoded, sample.target)
-    is_test_row = assign_folds(sample.target, n_folds=3, seed=0, groups=groups) == 0
+    groups = linked_groups(sample.features, sample.encoded, sample.target, sample.group_ids)
+    is_test_row = plan_folds(sample.target, groups, seed=0, n_folds=3)[0] == 0
     leak_share = _TWO_CLASS_LEAK_SHARE if len(sample.classes) == 2 else _LEAK_SHARE
     evidence = {}
     for feature_index, feature in enumerate(sample.features):

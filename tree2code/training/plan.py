@@ -7,31 +7,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from tree2code.analysis.counting import count_rows, describe_data, unordered_hash
+from tree2code.analysis.counting import count_rows
 from tree2code.analysis.labels import positive_class
 from tree2code.analysis.metrics import THIN_RULE_ROWS
-from tree2code.analysis.repeats import repeat_groups
-from tree2code.analysis.sampling import draw_holdout
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import Bools, Ints, Label, Model
-from tree2code.ir.metadata import Criterion, DataOrigin, Search, Weighting
+from tree2code.ir import Label, Model
+from tree2code.ir.metadata import Criterion, Search, Weighting
 from tree2code.ir.values import category_text
 from tree2code.tables.column_names import find_columns
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.training.cart.settings import GrowthSettings
 from tree2code.training.fitting import Alpha, ClassWeight, class_factors, directions_by_feature, fit
 from tree2code.training.guided.search import MAX_GUIDED_RULES
+from tree2code.training.holdout import Division, data_origin, divide, division_notices
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.selection import DEPTHS, MIN_LEAF_SIZE, leaf_sizes_for
-
-DEFAULT_HOLDOUT = 0.25
-_MIN_ROWS_FOR_A_HOLDOUT = 200
-_SHARE_OF_REPEATS_WORTH_A_NOTICE = 0.01
 
 
 @dataclass(frozen=True)
@@ -56,28 +50,12 @@ class Plan:
     n_jobs: int = 1
 
 
-class HoldoutSplit(NamedTuple):
-    """A table without its identifiers, divided into training rows and a holdout."""
-
-    data: Dataset
-    identifier_notices: list[str]  # one for each column that was dropped
-    groups: Ints | None  # for each row, the first row that it is a copy of; None if no row is a copy
-    fraction: float
-    is_held_out: Bools
-
-
-def split_holdout(data: Dataset, plan: Plan) -> HoldoutSplit:
-    """Drop the identifier columns, and draw a holdout that keeps the copies of a row together.
+def split_holdout(data: Dataset, plan: Plan) -> Division:
+    """Drop the identifier columns, with a notice for each, and divide the rows.
 
     The identifiers go first, because rows that differ only in those are copies.
     """
-    data, identifier_notices = _drop_identifiers(data, plan)
-    fraction = plan.holdout
-    if fraction is None:
-        fraction = DEFAULT_HOLDOUT if len(data.target) >= _MIN_ROWS_FOR_A_HOLDOUT else 0.0
-    groups = repeat_groups(data.features, data.encoded, data.target)
-    is_held_out = draw_holdout(data.target, fraction, plan.seed, by_class=bool(data.classes), groups=groups)
-    return HoldoutSplit(data, identifier_notices, groups, fraction, is_held_out)
+    return divide(_drop_identifiers(data, plan), plan.holdout, plan.seed)
 
 
 def train(data: Dataset, plan: Plan, name: str | None = None, weight_column: str | None = None) -> Model:
@@ -90,40 +68,33 @@ def train(data: Dataset, plan: Plan, name: str | None = None, weight_column: str
         holdout_counts = count_rows(model, data.encoded[split.is_held_out], data.target[split.is_held_out])
         tree = replace(tree, holdout=holdout_counts)
 
-    origin = _data_origin(split, name)
-    notices = [*data.notices, *split.identifier_notices]
-    if origin.repeats is not None and origin.repeats >= _SHARE_OF_REPEATS_WORTH_A_NOTICE * origin.rows:
-        notices.append(
-            f"{origin.repeats:,} of {origin.rows:,} rows repeat the inputs of an earlier row. "
-            "Each stays on that row's side of the holdout and the folds."
-        )
+    origin = data_origin(split, name)
+    notices = (*data.notices, *division_notices(split))
     weighting = _weighting(data, plan.class_weight, weight_column)
-    provenance = structs.replace(model.provenance, data=origin, weighting=weighting, notices=tuple(notices))
+    provenance = structs.replace(model.provenance, data=origin, weighting=weighting, notices=notices)
     return replace(model, trees=(tree,), table_name=name, provenance=provenance)
 
 
-def _drop_identifiers(data: Dataset, plan: Plan) -> tuple[Dataset, list[str]]:
-    """Return the table without its identifiers, and a notice for each. A column that the plan names is kept."""
+def _drop_identifiers(data: Dataset, plan: Plan) -> Dataset:
+    """Return the table without its identifiers, and with a notice for each. A column that the plan names is kept."""
     names = [feature.name for feature in data.features]
     named_in_plan = {names[index] for index in find_columns([*plan.keep, *plan.monotone], names)}
     reasons = {name: reason for name, reason in find_identifiers(data).items() if name not in named_in_plan}
     if not reasons:
-        return data, []
+        return data
     kept = [index for index, name in enumerate(names) if name not in reasons]
     if not kept:
         raise Tree2CodeError(f"Only identifiers are left to learn from. To use one, pass --keep {names[0]!r}.")
     notices = [f"Left out {name!r}: {reason}. Pass --keep to use it." for name, reason in reasons.items()]
     features = tuple(data.features[index] for index in kept)
-    return replace(data, features=features, encoded=data.encoded[:, kept]), notices
+    return replace(data, features=features, encoded=data.encoded[:, kept], notices=(*data.notices, *notices))
 
 
-def _fit_training_rows(split: HoldoutSplit, plan: Plan) -> Model:
+def _fit_training_rows(split: Division, plan: Plan) -> Model:
     data = split.data
     class_counts = np.bincount(data.target).tolist() if data.classes else None
     positive = positive_class(data.classes, class_counts, plan.positive)
     rows = np.flatnonzero(~split.is_held_out)
-    if not len(rows):
-        raise Tree2CodeError(f"A holdout of {split.fraction} leaves no rows to train on. Give a smaller --holdout.")
 
     default_criterion: Criterion = "entropy" if data.classes else "squared_error"
     leaf_sizes = leaf_sizes_for(len(rows))
@@ -179,19 +150,6 @@ def _monotone_directions(data: Dataset, monotone: Mapping[str, int], positive: i
     if positive == 0:
         return tuple(-direction for direction in directions)
     return tuple(directions)
-
-
-def _data_origin(split: HoldoutSplit, name: str | None) -> DataOrigin:
-    data = split.data
-    n_repeats = None
-    if split.groups is not None:
-        n_repeats = int(np.count_nonzero(split.groups != np.arange(len(split.groups))))
-    return structs.replace(
-        describe_data(name, data.encoded, data.target, data.file_sha256),
-        unordered_sha256=unordered_hash(data.encoded, data.target),
-        repeats=n_repeats,
-        holdout=float(split.fraction),
-    )
 
 
 def _weighting(data: Dataset, class_weight: ClassWeight, weight_column: str | None) -> Weighting:

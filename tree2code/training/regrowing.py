@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tree2code.analysis.repeats import repeat_groups
+from tree2code.analysis.groups import linked_groups
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.walker import Walker
@@ -23,7 +23,9 @@ def as_dataset(model: Model, sample: Sample, class_weights: bool = True) -> Data
     target: Floats | Ints = np.zeros(len(sample.encoded)) if sample.target is None else sample.target
     if model.classes:
         target = target.astype(np.intp)
-    data = Dataset(model.features, sample.encoded, target, model.classes, weights=sample.weights)
+    data = Dataset(
+        model.features, sample.encoded, target, model.classes, weights=sample.weights, group_ids=sample.group_ids
+    )
     weighting = model.provenance.weighting
     return with_class_weights(data, weighting.class_weight) if class_weights and weighting else data
 
@@ -54,9 +56,8 @@ def predict_out_of_fold(model: Model, sample: Sample) -> tuple[Ints, Floats]:
     A large table runs only some of its folds, and so returns only some of its rows.
     """
     data = as_dataset(model, sample)
-    groups = repeat_groups(data.features, data.encoded, data.target)
     predicted_rows, predictions = [], []
-    for fold_rows, [grown] in search_for(data, growth_settings_of(model), groups=groups).fold_trees():
+    for fold_rows, [grown] in search_for(data, growth_settings_of(model), groups=_groups_in(data)).fold_trees():
         tree = prune(grown, _alpha_of(model)).tree
         predicted_rows.append(fold_rows)
         predictions.append(tree.value[Walker(data.features, [tree]).leaves(data.encoded[fold_rows])])
@@ -65,8 +66,13 @@ def predict_out_of_fold(model: Model, sample: Sample) -> tuple[Ints, Floats]:
 
 def refits(model: Model, sample: Sample) -> list[Tree]:
     """Return trees that are grown and pruned as the model's was, each on another resample of the rows."""
-    search = search_for(as_dataset(model, sample), growth_settings_of(model))
+    data = as_dataset(model, sample)
+    search = search_for(data, growth_settings_of(model), groups=_groups_in(data))
     return [prune(grown, _alpha_of(model)).tree for grown in search.refits()]
+
+
+def _groups_in(data: Dataset) -> Ints | None:
+    return linked_groups(data.features, data.encoded, data.target, data.group_ids)
 
 
 def _alpha_of(model: Model) -> float:
@@ -88,5 +94,4 @@ def grow_like(model: Model, data: Dataset, rows: Ints, max_leaves: int | None = 
         min_impurity_decrease=settings.min_impurity_decrease / share,
         max_leaf_nodes=max_leaves or settings.max_leaf_nodes,
     )
-    groups = repeat_groups(data.features, data.encoded, data.target)
-    return prune(search_for(data, settings, rows, groups).tree(), _alpha_of(model) / share)
+    return prune(search_for(data, settings, rows, _groups_in(data)).tree(), _alpha_of(model) / share)

@@ -69,11 +69,18 @@ class _CartSearch:
             yield rows[fold_of_row == fold], [*smaller, largest]
 
     def refits(self) -> Iterator[GrownTree]:
-        """Yield bootstrap refits. A row is weighted by how often it was drawn, so that one ranking serves them all."""
+        """Yield bootstrap refits, for which groups are drawn whole.
+
+        A row is weighted by how often it was drawn, so that one ranking serves them all.
+        """
         data = self._data
-        n_rows = len(data.target)
+        group_of_row = np.arange(len(data.target))
+        if self._row_groups is not None:
+            group_of_row[self._rows] = self._row_groups
+        distinct, group_of_row = np.unique(group_of_row, return_inverse=True)
+        n_groups = len(distinct)
         rng = np.random.default_rng(0)
         for _ in range(_N_BOOTSTRAP_REFITS):
-            times_drawn = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            times_drawn = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)[group_of_row]
             weights = times_drawn.astype(np.float64) if data.weights is None else times_drawn * data.weights
             yield grow_best_first(replace(data, weights=weights), self._ranked, self._settings, self._rows)

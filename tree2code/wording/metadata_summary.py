@@ -65,6 +65,10 @@ def settings_summary(provenance: Provenance) -> dict[str, Any]:
         settings["class_weight"] = provenance.weighting.class_weight
     if provenance.data and provenance.records_holdout:
         settings["holdout"] = provenance.data.holdout
+    if provenance.data and (after := provenance.data.holdout_after):
+        settings["holdout_after"] = f"{after.column}={after.value}"
+    if provenance.data and provenance.data.group:
+        settings["group"] = provenance.data.group.column
     if provenance.weighting and provenance.weighting.column:
         settings["weight"] = provenance.weighting.column
     if provenance.calibration:
@@ -77,8 +81,10 @@ def settings_summary(provenance: Provenance) -> dict[str, Any]:
 
 
 def _data_summary(data: DataOrigin) -> dict[str, Any]:
-    """Return the facts about the table. The holdout is among the settings, and the usual role goes unsaid."""
-    summary: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(data, holdout=None))
+    """Return the facts about the table. How it was divided is among the settings, and the usual role goes unsaid."""
+    summary: dict[str, Any] = msgspec.to_builtins(
+        msgspec.structs.replace(data, holdout=None, group=None, holdout_after=None)
+    )
     del summary["role"]
     if data.role != "training":
         summary["role"] = data.role

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.counting import sample_role
+from tree2code.analysis.counting import first_rows, sample_role
+from tree2code.analysis.groups import linked_groups
 from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
-from tree2code.analysis.repeats import repeat_groups
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.ir.metadata import Finding, Severity
@@ -168,13 +168,15 @@ class LeafRate(NamedTuple):
 def leaf_rates(model: Model, sample: Sample) -> Iterator[LeafRate]:
     """Yield the rate of each leaf that has rows.
 
-    The interval rests on Kish's effective sample size, in which all the copies of a row count as one heavier row.
+    The interval rests on Kish's effective sample size, in which a group's rows in one leaf count as one heavier row.
     """
     assert sample.target is not None
     leaves = model.walker.leaves(sample.encoded)
     weights = sample.row_weights / sample.row_weights.max()
-    first_copies = repeat_groups(model.features, sample.encoded, sample.target)
-    merged_weights = weights if first_copies is None else np.bincount(first_copies, weights, len(weights))
+    groups = linked_groups(model.features, sample.encoded, sample.target, sample.group_ids)
+    merged_weights = weights
+    if groups is not None:
+        merged_weights = np.bincount(first_rows(groups * len(model.only_tree) + leaves), weights, len(weights))
 
     total_weight = np.bincount(leaves, weights)
     squared_weight = np.bincount(leaves, merged_weights**2)

@@ -1,10 +1,13 @@
 """The typed and encoded table from which a tree is trained."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tree2code.ir import Feature, Floats, Ints, Label
+from tree2code.ir import Bools, Feature, Floats, Ints, Label
+from tree2code.ir.metadata import Grouping, HoldoutAfter
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,11 @@ class Dataset:
     notices: tuple[str, ...] = ()  # what the user should know about how the table was read, a sentence each
     timestamps: frozenset[str] = frozenset()  # the date columns that, with their time of day, are nearly unique
     file_sha256: str | None = None  # the hash of the file's bytes, if the table came from a file
+    carried: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)  # other columns' cells, as written
+    grouping: Grouping | None = None
+    group_ids: Ints | None = None  # rows with the same number have the same id in the column of `grouping`
+    holdout_after: HoldoutAfter | None = None
+    is_later: Bools | None = None  # for each row, whether it comes after `holdout_after`
 
     def row_weights(self) -> Floats:
         """Return the weight of each row, which is 1 if the table has no weights."""
@@ -34,5 +42,12 @@ class Dataset:
 
     def only_rows(self, rows: Ints) -> "Dataset":
         """Return the table with only these rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, encoded=self.encoded[rows], target=self.target[rows], weights=weights)
+        return replace(
+            self,
+            encoded=self.encoded[rows],
+            target=self.target[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            carried={name: cells[rows] for name, cells in self.carried.items()},
+            group_ids=None if self.group_ids is None else self.group_ids[rows],
+            is_later=None if self.is_later is None else self.is_later[rows],
+        )

@@ -34,11 +34,14 @@ from tree2code.tables.datasets.column_types import (
 )
 from tree2code.tables.datasets.dataset import Dataset
 from tree2code.tables.datasets.missing_marks import MissingMarks, blank_marked_values
+from tree2code.tables.datasets.side_columns import SideColumns
 from tree2code.tables.datasets.target import EncodedTarget, Task, check_weights, encode_target
 from tree2code.tables.datasets.training_ranges import code_feature, with_training_ranges
 from tree2code.tables.opening import open_table
 from tree2code.tables.source import Source
 from tree2code.tables.table import Table, is_unread
+
+_NO_SIDE_COLUMNS = SideColumns()
 
 
 def read_dataset(
@@ -49,16 +52,18 @@ def read_dataset(
     categorical: Sequence[str] = (),
     weight: str | None = None,
     task: Task | None = None,
+    side_columns: SideColumns = _NO_SIDE_COLUMNS,
 ) -> Dataset:
-    """Return a file's Dataset. Every column but the target, the weight and those in `drop` is an input.
+    """Return a file's Dataset. Every column but the target, the weight, side columns and `drop` is an input.
 
     `categorical` names the columns whose numbers are codes. Without a `task`, the target's values decide it.
     """
     weight_names = [] if weight is None else [weight]
-    with open_table(source, [target, *drop, *categorical, *weight_names]) as table:
+    with open_table(source, [target, *drop, *categorical, *weight_names, *side_columns.names]) as table:
         target_position = _find_target(table, target)
         weight_positions = find_columns(weight_names, table.names, source.name)
-        not_inputs = {target_position, *weight_positions, *_find_dropped(table, drop)}
+        side_cells = side_columns.fetch(table, target_position)
+        not_inputs = {target_position, *weight_positions, *_find_dropped(table, drop), *side_columns.not_inputs(table)}
         input_positions = [position for position in range(len(table.names)) if position not in not_inputs]
         _check_unique_names(table, input_positions)
         declared = set(table.categorical) - set(weight_positions)
@@ -71,7 +76,7 @@ def read_dataset(
     inputs, input_notices = _take_inputs(columns, input_positions)
     encoded = np.array([column.values for column in inputs]).T
     features = [replace(column.feature, loose=True, float32_as_written=True) for column in inputs]
-    return Dataset(
+    dataset = Dataset(
         features=with_training_ranges(features, encoded),
         encoded=encoded,
         target=encoded_target.values,
@@ -83,6 +88,7 @@ def read_dataset(
         file_sha256=file_sha256,
         timestamps=frozenset(column.feature.name for column in inputs if column.is_timestamp),
     )
+    return side_columns.add_to(dataset, table, side_cells, columns.row_numbers)
 
 
 class _RawColumns:

@@ -47,16 +47,19 @@ def scoring_batches(
     every_row: bool = False,
     weight: str | None = None,
     with_hash: bool = False,
+    carry_if_present: Sequence[str] = (),
 ) -> Iterator[Batch]:
     """Yield the table's rows in order. There is always a batch, though it may have no rows.
 
-    `carry` names columns that are passed on as text, such as keys. Rows whose cells are all empty are skipped, unless
-    `every_row` says that the output must line up with the table.
+    `carry` names columns that are passed on as text, such as keys, and `carry_if_present` some that may be absent.
+    Rows whose cells are all empty are skipped, unless `every_row` says that the output must line up with the table.
     """
     with open_table(source, [*(feature.name for feature in model.features), *carry]) as table:
         input_positions = _find_inputs(table, model, [model.target, weight] if target else [])
         target_position = _find_target(table, model, target, input_positions)
-        carried_positions = find_columns(carry, table.names, source.name)
+        present = [name for name in carry_if_present if loose_name(name) in map(loose_name, table.names)]
+        carry = [*carry, *present]
+        carried_positions = [find_columns([name], table.names, source.name)[0] for name in carry]
         weight_position = _find_weight(table, weight)
         input_names = [table.names[position] for position in input_positions] if table.named else None
         readers = [
@@ -96,11 +99,19 @@ def read_scoring(
     every_row: bool = False,
     weight: str | None = None,
     with_hash: bool = False,
+    carry_if_present: Sequence[str] = (),
 ) -> Batch:
     """Return the whole table as one batch. The options are those of `scoring_batches`."""
     batches = list(
         scoring_batches(
-            source, model, target=target, carry=carry, every_row=every_row, weight=weight, with_hash=with_hash
+            source,
+            model,
+            target=target,
+            carry=carry,
+            every_row=every_row,
+            weight=weight,
+            with_hash=with_hash,
+            carry_if_present=carry_if_present,
         )
     )
     if len(batches) == 1:
@@ -111,7 +122,7 @@ def read_scoring(
         weights=np.concatenate(weights) if weights else None,
         encoded=np.concatenate([batch.encoded for batch in batches]),
         target=np.concatenate(targets) if targets else None,
-        carried={name: [cell for batch in batches for cell in batch.carried[name]] for name in carry},
+        carried={name: [cell for batch in batches for cell in batch.carried[name]] for name in batches[0].carried},
         input_names=batches[0].input_names,
         notices=batches[-1].notices,
         file_sha256=batches[0].file_sha256,
