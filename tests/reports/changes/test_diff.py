@@ -36,7 +36,7 @@ def test_inputs_are_compared_by_how_they_read_a_cell():
         changes.compare_models(reading(("x", "y"), True), reading(("X", "y"), False))
     assert changes.compare_models(reading(("x", "y"), True), reading(("x", "z"), True)).read_otherwise == []
     found = changes.compare_models(reading(("x", "y"), True), reading(("x", "y"), False))
-    assert "Some spellings of job" in " ".join(changes.describe_changes(found))
+    assert "Some spellings of job" in changes.changes_section(found).text
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -47,7 +47,7 @@ def test_the_regions_are_exactly_where_brute_force_finds_a_difference(seed):
     encoded, covered = shared.encode(GRID), np.zeros(len(GRID), int)
     was, now = old.predict(GRID), new.predict(GRID)
     found = list(find_differences(shared, *labelled_trees(old, new, shared)))
-    for region, before, after in found:
+    for region, before, after, _ in found:
         inside = np.ones(len(GRID), bool)
         for at, condition in region.items():
             inside &= meets(condition, shared.features[at], shared.features[at].prepare(encoded[:, at]))
@@ -74,8 +74,8 @@ def test_trees_of_different_shapes_can_be_equivalent(run):
         model.save(f"{name}.json")
     assert "equivalent" in run("diff", "a.json", "b.json").stdout
     text = run("diff", "a.json", "c.json", status=1).stdout
-    assert "1 becomes 0 where a is more than 1 and at most 2 (not missing) and b is more than 1 (not missing)." in text
-    assert text.count("Altered R") == 3
+    assert "1 to 0  If a is more than 1 and at most 2 (not missing)\n        and b is more than 1 (not missing)" in text
+    assert "0 added, 0 removed and 3 altered." in text
 
 
 def test_swap_sets_and_the_sheets_changes(run, loans):
@@ -89,7 +89,7 @@ def test_swap_sets_and_the_sheets_changes(run, loans):
     assert rows["new"]["auc"] == pytest.approx(roc_auc_score(table.defaulted, new.predict_proba(table)[:, 1]))
     assert rows["old"]["bad_rate"] == pytest.approx(table.defaulted[old.predict(table) == 0].mean())
     run("compile", "new.json", "--to", "rules", "--previous", "old.json", "--data", loans, "-o", "out")
-    assert f"Swap-outs, no longer approved: {len(out)} rows" in Path("out/rules.html").read_text(encoding="utf-8")
+    assert f"{len(out)} are newly predicted as 1" in Path("out/rules.html").read_text(encoding="utf-8")
     run("verify", "out")
 
 
@@ -159,6 +159,7 @@ def test_a_region_reads_one_way_and_unchanged_conditions_are_not_repeated():
     tree = replace(old.only_tree, value=np.eye(2)[[0, 0, 0, 1, 1]], missing_left=[False, False, True, False, False])
     new = replace(old, trees=(tree,))
     old = replace(old, trees=(replace(tree, value=old.only_tree.value),))
-    _, region, altered, *_ = changes.describe_changes(changes.compare_models(old, new))
-    assert region == "0 becomes 1 where a is more than 1, or missing; and b is at most 1, or missing."
-    assert altered.count("b is at most 1") == 1 and "with the same conditions: predict" in altered
+    found = changes.compare_models(old, new)
+    assert "If a is more than 1, or missing\nand b is at most 1, or missing" in changes.changes_section(found).texts()
+    [altered] = found.rules.altered
+    assert altered.count("b is at most 1") == 1 and "with the same conditions: Predicts 0" in altered

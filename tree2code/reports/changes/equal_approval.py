@@ -55,6 +55,9 @@ def at_equal_approval(
         tied_fraction=float(approved[is_tied][0]) if is_tied.any() else None,
         cutoff=cutoff,
         approval_rate_at_cutoff=outcomes.share(by_override | (is_open & (probabilities <= cutoff))),
+        approved_counts=outcomes.counts(approved),
+        swap_in_counts=outcomes.counts(approved * ~old_approves),
+        swap_out_counts=outcomes.counts((1.0 - approved) * old_approves),
     )
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tree2code.analysis.metrics import area_under_curve
-from tree2code.ir import Bools, Floats
-from tree2code.reports.changes.results import SwapSet
+from tree2code.ir import Bools, Floats, Ints
+from tree2code.reports.changes.results import Counts, SwapSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,20 @@ class Outcomes:
         """Return the bad rate of a part, or None if none of its outcomes is known."""
         counted = part * self.is_known * self.weights
         return float(np.average(self.is_bad, weights=counted)) if counted.any() else None
+
+    def counts(self, part: Floats | Bools) -> Counts:
+        """Return the counts of a part."""
+        weights = part * self.weights
+        sums = (weights.sum(), weights[self.is_known].sum(), weights[self.is_bad].sum())
+        return Counts(round(float(part.sum())), *map(float, sums))
+
+    def counts_by_pair(self, first: Ints, second: Ints) -> dict[tuple[int, int], Counts]:
+        """Return the counts for each pair of numbers that some row has. Neither number is negative."""
+        width = int(second.max(initial=0)) + 1
+        pairs, groups = np.unique(first.astype(np.int64) * width + second, return_inverse=True)
+        amounts = (None, self.weights, self.weights * self.is_known, self.weights * self.is_bad)
+        sums = zip(*(np.bincount(groups, amount).tolist() for amount in amounts), strict=True)
+        return {divmod(pair, width): Counts(*of_pair) for pair, of_pair in zip(pairs.tolist(), sums, strict=True)}
 
     def auc(self, probabilities: Floats) -> float | None:
         """Return the AUC, or None unless the rows have both outcomes."""

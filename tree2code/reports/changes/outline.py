@@ -1,4 +1,4 @@
-"""Says in sentences how two models were lined up and, where they have no rules to compare, how they differ in kind."""
+"""Says in sentences how two models were lined up, and which inputs only one of them uses."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,6 @@ from tree2code.policy.reasons import decision_order
 from tree2code.reports.changes.classes import Lineup, positive_label
 from tree2code.tables.column_names import loose_name
 from tree2code.wording import words
-
-_MAX_INPUTS_LISTED = 10
 
 
 def describe_lineup(old: Model, new: Model, lineup: Lineup) -> Iterator[str]:
@@ -38,32 +36,11 @@ def _describe_pairs(pairs: list[tuple[str, str]]) -> str:
     return words.listing([f"the old {was} is the new {now}" for was, now in pairs], "and")
 
 
-def describe_kinds(old: Model, new: Model) -> Iterator[str]:
-    """Yield each model's size and cut-off, and the inputs that only one of them uses."""
-    yield f"The old model is {_describe_kind(old)}. The new one is {_describe_kind(new)}."
+def describe_own_inputs(old: Model, new: Model) -> Iterator[str]:
+    """Yield a sentence for each model that uses inputs which the other does not."""
     for side, model, other in (("old", old, new), ("new", new, old)):
-        shared = set(map(loose_name, _used_names(other)))
-        names = [words.name(name) for name in _used_names(model) if loose_name(name) not in shared]
-        if len(names) > _MAX_INPUTS_LISTED:
-            names[_MAX_INPUTS_LISTED:] = [f"{len(names) - _MAX_INPUTS_LISTED:,} more"]
-        if names:
+        shared = {loose_name(other.features[index].name) for index in other.used_features}
+        own = [index for index in model.used_features if loose_name(model.features[index].name) not in shared]
+        if own:
+            names = [words.input_name(model, index) for index in own]
             yield f"Only the {side} model uses {words.listing(names, 'and')}."
-
-
-def _used_names(model: Model) -> list[str]:
-    return [model.features[index].name for index in model.used_features]
-
-
-def _describe_kind(model: Model) -> str:
-    kind = f"an ensemble of {len(model.trees):,} trees"
-    if model.is_single_tree:
-        kind = f"a tree of {words.count_of(model.n_leaves, 'rule')}"
-    if not model.can_decide:
-        return kind
-    parts = [f"a cut-off of {model.probability_cutoff:.4g}"]
-    if policy := model.policy:
-        if policy.decision.refer_above is not None:
-            parts.append(f"referrals above {policy.decision.refer_above:.4g}")
-        if policy.overrides:
-            parts.append(words.count_of(len(policy.overrides), "override"))
-    return f"{kind}, with {words.listing(parts, 'and')}"

@@ -7,6 +7,8 @@ leaves that the region reaches. The trees differ in just those parts where the t
     old tree    |   DECLINE    |        APPROVE
     new tree    |         DECLINE         |   APPROVE
                                | changed  |
+
+So a region is a pair of leaves, and its rows are those that reach both.
 """
 
 from collections.abc import Iterator
@@ -16,12 +18,14 @@ import numpy as np
 
 from tree2code.analysis.probes import Prober
 from tree2code.errors import Tree2CodeError
-from tree2code.ir import LEAF, Floats, Model, Tree
+from tree2code.ir import LEAF, Floats, Ints, Model, Tree
 from tree2code.ir.builder import build_tree
 from tree2code.ir.regions import Region, anything, regions
-from tree2code.reports.changes.answers import Answerer, answerers
+from tree2code.ir.walker import Walker
+from tree2code.reports.changes.answers import Answerer, paired_answers
 from tree2code.reports.changes.classes import Lineup
-from tree2code.reports.changes.results import ChangedRegion
+from tree2code.reports.changes.results import ChangedRegion, total
+from tree2code.reports.changes.rows import Scored, ScoredRows
 from tree2code.reports.changes.shared_inputs import on_shared_inputs
 from tree2code.wording.conditions import condition_in_words
 
@@ -29,25 +33,28 @@ _MAX_REGIONS = 100_000
 
 
 class LabelledTree(NamedTuple):
-    """A tree on the shared inputs, with an answer for each node. Only the answers of the leaves count."""
+    """A tree with an answer for each node. Only the answers of the leaves count."""
 
     tree: Tree
     answers: list[Any]
 
 
 class Difference(NamedTuple):
-    """A region, and the different answers that the two trees give in it."""
+    """A region, the different answers that the two trees give in it, and the leaf of each that it lies in."""
 
     region: Region
     old: Any
     new: Any
+    leaves: tuple[int, int]
 
 
-def changed_regions(old: Model, new: Model, shared: Model, lineup: Lineup) -> list[ChangedRegion]:
-    """Return in words every region in which two single trees decide differently. `shared` has the inputs of both."""
-    was, now = answerers(old, new, lineup)
-    old_tree = label_with_answers(was, shared)
-    new_tree = label_with_answers(now, shared)
+def changed_regions(was: Answerer, now: Answerer, shared: Model, rows: ScoredRows | None) -> list[ChangedRegion]:
+    """Return in words every region in which two single trees decide differently. `shared` has the inputs of both.
+
+    The newly declined come first, then the newly referred, and then the newly approved. Of each, the fullest is first.
+    """
+    old_tree, new_tree = label_with_answers(was, shared), label_with_answers(now, shared)
+    counts = None if rows is None else rows.outcomes.counts_by_pair(_leaves_of(rows.old), _leaves_of(rows.new))
     changed = []
     for difference in find_differences(shared, old_tree, new_tree):
         where = [
@@ -55,10 +62,25 @@ def changed_regions(old: Model, new: Model, shared: Model, lineup: Lineup) -> li
             for feature_index, condition in difference.region.items()
             if condition != anything(shared.features[feature_index])
         ]
-        changed.append(ChangedRegion(where, was.own_word(difference.old), now.own_word(difference.new)))
+        inside = None if counts is None else counts.get(difference.leaves, total([]))
+        changed.append(ChangedRegion(where, was.own_word(difference.old), now.own_word(difference.new), inside))
         if len(changed) > _MAX_REGIONS:
             raise Tree2CodeError(f"The trees differ in over {_MAX_REGIONS:,} regions. Compare smaller trees.")
-    return changed
+
+    severity = {answer.new: position for position, answer in enumerate(paired_answers(was, now))}
+    return sorted(changed, key=lambda region: (-severity.get(region.new, 0), *_fullest_first(region)))
+
+
+def _leaves_of(rows: Scored) -> Ints:
+    """Return the leaf that each row reaches in its model's tree of answers, as that model reads the row."""
+    tree = _tree_of_answers(rows.answerer).tree
+    return Walker(rows.answerer.model.features, [tree]).leaves(rows.encoded)
+
+
+def _fullest_first(region: ChangedRegion) -> tuple[float, int, int]:
+    """Return a key that sorts regions by the people in them, and then puts the simplest first."""
+    counts = total([region.counts])
+    return -counts.weight, -counts.rows, len(region.where)
 
 
 def have_same_outputs(old: Model, new: Model, shared: Model, lineup: Lineup) -> bool:
@@ -71,7 +93,7 @@ def have_same_outputs(old: Model, new: Model, shared: Model, lineup: Lineup) -> 
     return next(differences, None) is None
 
 
-def label_with_answers(answerer: Answerer, shared: Model) -> LabelledTree:
+def _tree_of_answers(answerer: Answerer) -> LabelledTree:
     """Return the tree that gives a model's answers. With a policy that is its tree of decisions, overrides and all."""
     model = answerer.model
     if model.decisions:
@@ -80,18 +102,26 @@ def label_with_answers(answerer: Answerer, shared: Model) -> LabelledTree:
     else:
         tree = model.only_tree
         answers = answerer.of_scores(model.node_scores)
-    return LabelledTree(on_shared_inputs(model, tree, shared), answers)
+    return _collapse_uniform_subtrees(LabelledTree(tree, answers))
+
+
+def _on_shared(model: Model, labelled: LabelledTree, shared: Model) -> LabelledTree:
+    return LabelledTree(on_shared_inputs(model, labelled.tree, shared), labelled.answers)
+
+
+def label_with_answers(answerer: Answerer, shared: Model) -> LabelledTree:
+    """Return the tree that gives a model's answers, on the shared inputs."""
+    return _on_shared(answerer.model, _tree_of_answers(answerer), shared)
 
 
 def _label_with_outputs(model: Model, shared: Model, outputs: Floats) -> LabelledTree:
-    return LabelledTree(on_shared_inputs(model, model.only_tree, shared), list(map(tuple, outputs.tolist())))
+    labelled = LabelledTree(model.only_tree, list(map(tuple, outputs.tolist())))
+    return _on_shared(model, _collapse_uniform_subtrees(labelled), shared)
 
 
 def find_differences(shared: Model, old: LabelledTree, new: LabelledTree) -> Iterator[Difference]:
     """Yield the regions in which two trees answer differently. They do not overlap, and some row fits in each."""
     prober = Prober(shared)
-    old = _collapse_uniform_subtrees(old)
-    new = _collapse_uniform_subtrees(new)
     for old_node, old_region in regions(shared.features, old.tree, within={}):
         if old.tree.feature[old_node] != LEAF:
             continue
@@ -101,7 +131,7 @@ def find_differences(shared: Model, old: LabelledTree, new: LabelledTree) -> Ite
                 continue
             new_answer = new.answers[new_node]
             if old_answer != new_answer and prober.row_inside(overlap):
-                yield Difference(overlap, old_answer, new_answer)
+                yield Difference(overlap, old_answer, new_answer, (old_node, new_node))
 
 
 def _collapse_uniform_subtrees(labelled: LabelledTree) -> LabelledTree:

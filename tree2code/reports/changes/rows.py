@@ -6,7 +6,7 @@ import numpy as np
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Bools, Floats, Model
-from tree2code.reports.changes.answers import answerers
+from tree2code.reports.changes.answers import Answerer, RoutedRows
 from tree2code.reports.changes.classes import NAME_THE_BAD_CLASS, Lineup, knows_bad_class, positive_label
 from tree2code.reports.changes.equal_approval import at_equal_approval
 from tree2code.reports.changes.outcomes import Outcomes
@@ -25,28 +25,55 @@ class SharedRows(NamedTuple):
     weights: Floats | None = None
 
 
-def compare_rows(old: Model, new: Model, lineup: Lineup, rows: SharedRows) -> RowChanges:
+class Scored(NamedTuple):
+    """What one model makes of the rows."""
+
+    answerer: Answerer
+    encoded: Floats
+    raw: Floats
+    routed: RoutedRows
+
+
+class ScoredRows(NamedTuple):
+    """What both models make of the rows, and how the rows turned out."""
+
+    old: Scored
+    new: Scored
+    outcomes: Outcomes
+    weighted: bool
+
+
+def score_rows(was: Answerer, now: Answerer, rows: SharedRows) -> ScoredRows:
+    """Return the rows with each model's scores and answers."""
+    n_rows = len(rows.new)
+    target = np.full(n_rows, np.nan) if rows.target is None or now.bad_class is None else rows.target
+    weights = np.ones(n_rows) if rows.weights is None else rows.weights
+    outcomes = Outcomes(~np.isnan(target), target == now.bad_class, weights)
+    return ScoredRows(_score(was, rows.old), _score(now, rows.new), outcomes, rows.weights is not None)
+
+
+def _score(answerer: Answerer, encoded: Floats) -> Scored:
+    raw = answerer.model.raw_scores(encoded)
+    return Scored(answerer, encoded, raw, answerer.of_rows(encoded, raw))
+
+
+def compare_rows(rows: ScoredRows, lineup: Lineup) -> RowChanges:
     """Return what changes for the rows of one table."""
-    was, now = answerers(old, new, lineup)
-    old_scores = old.raw_scores(rows.old)
-    new_scores = new.raw_scores(rows.new)
-    old_answers = np.array(was.of_rows(rows.old, old_scores), object)
-    new_answers = np.array(now.of_rows(rows.new, new_scores), object)
+    was, now, outcomes = rows.old.answerer, rows.new.answerer, rows.outcomes
+    old, new = was.model, now.model
+    old_answers, new_answers = rows.old.routed.meanings, rows.new.routed.meanings
     n_rows = len(old_answers)
     n_changed = int(np.sum(old_answers != new_answers))
     if lineup.new_bad is None or not n_rows:
-        return RowChanges(n_rows, n_changed)
+        return RowChanges(n_rows, n_changed, weighted=rows.weighted)
 
-    old_probabilities = old.outputs(old_scores)[:, lineup.old_bad]
-    new_probabilities = new.outputs(new_scores)[:, lineup.new_bad]
+    old_probabilities = old.outputs(rows.old.raw)[:, lineup.old_bad]
+    new_probabilities = new.outputs(rows.new.raw)[:, lineup.new_bad]
     are_opposed = _rank_in_opposite_orders(old_probabilities, new_probabilities)
     if are_opposed and lineup.by == "positive class":
         _refuse_a_default_class(old, new)
     old_approves = old_answers == was.approval
     new_approves = new_answers == now.approval
-    target = np.full(n_rows, np.nan) if rows.target is None else rows.target
-    weights = np.ones(n_rows) if rows.weights is None else rows.weights
-    outcomes = Outcomes(~np.isnan(target), target == lineup.new_bad, weights)
     return RowChanges(
         n_rows,
         n_changed,
@@ -55,9 +82,9 @@ def compare_rows(old: Model, new: Model, lineup: Lineup, rows: SharedRows) -> Ro
         old=_approval_figures(old_approves, old_probabilities, outcomes),
         new=_approval_figures(new_approves, new_probabilities, outcomes),
         at_equal_approval=at_equal_approval(
-            new, lineup.new_bad, rows.new, new_scores, (old_approves, new_approves), outcomes
+            new, lineup.new_bad, rows.new.encoded, rows.new.raw, (old_approves, new_approves), outcomes
         ),
-        weighted=rows.weights is not None,
+        weighted=rows.weighted,
         opposite_orders=are_opposed,
     )
 

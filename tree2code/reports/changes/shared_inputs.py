@@ -10,9 +10,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import LEAF, Feature, Model, Tree
+from tree2code.ir.policy import Policy
 from tree2code.reports.changes.shared_codes import (
     can_share_codes,
     differ_only_in_fractions,
@@ -37,8 +39,15 @@ def with_shared_inputs(old: Model, new: Model) -> Model:
             raise Tree2CodeError(f"The two models read {name!r} differently, so their rules cannot be compared.")
         feature = used_by_new.get(name, old_feature)
         categories: Any = tuple(dict.fromkeys([*feature.categories, *old_feature.categories]))
-        features[name] = replace(with_shared_codes(feature, old_feature), categories=categories, whole=False)
-    return replace(new, features=tuple(features.values()), decisions=None)
+        features[name] = replace(with_shared_codes(feature, old_feature), categories=categories)
+    return replace(new, features=tuple(features.values()), policy=_with_all_labels(old, new), decisions=None)
+
+
+def _with_all_labels(old: Model, new: Model) -> Policy | None:
+    """Return the new model's policy, with the old one's words for the inputs that it does not describe."""
+    if old.policy and new.policy:
+        return structs.replace(new.policy, inputs=old.policy.inputs | new.policy.inputs)
+    return new.policy or old.policy
 
 
 def on_shared_inputs(model: Model, tree: Tree, shared: Model) -> Tree:
