@@ -38,4 +38,7 @@ __all__ = [
 
 def describe_changes(changes: Changes) -> Iterator[str]:
     """Yield the lines of the section Changes."""
-    yield from filter(None, changes_section(changes).body.splitlines())
+    whole = changes_section(changes)
+    for section in (whole, *whole.subsections, *(part for each in whole.subsections for part in each.subsections)):
+        yield from (f"{section.title}: {paragraph}" for paragraph in section.paragraphs)
+        yield from (f"{section.title}: {' | '.join(row)}".replace("\n", "; ") for row in section.table)

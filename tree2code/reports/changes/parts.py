@@ -46,6 +46,8 @@ def policy_changes(old: Model, new: Model, lineup: Lineup) -> list[PartChange]:
         ("referral_band", "Start of the referral band", _band_start(old), _band_start(new)),
     ]
     changes = [PartChange.between(part, name, was, now) for part, name, was, now in states if was != now]
+    if _cutoff(old, lineup.old_bad) == _cutoff(new, lineup.new_bad):
+        changes += _cutoff_within_a_step(old, new)
     changes += override_changes(old, new)
     changes += setting_changes(old, new)
     return sorted(changes, key=lambda change: get_args(Part).index(change.part))
@@ -148,6 +150,13 @@ def _cutoff(model: Model, bad_class: int | None) -> str | None:
     if model.policy and model.decisions and model.policy.decision.cutoff is not None and bad_class == model.positive:
         cutoff = model.policy.decision.cutoff  # after an isotonic calibration, the model's own lies on a step below it
     return words.exact_percent(round(cutoff, _CUTOFF_DECIMALS))
+
+
+def _cutoff_within_a_step(old: Model, new: Model) -> Iterator[PartChange]:
+    """Yield the move of an ensemble's cut-off among raw scores to which an isotonic curve gives one probability."""
+    if old.curve and old.curve == new.curve and old.cutoff and new.cutoff and old.cutoff != new.cutoff:
+        was, now = (f"a raw score of {words.number(cutoff.threshold)}" for cutoff in (old.cutoff, new.cutoff))
+        yield PartChange("cutoff", "Cut-off", "altered", was, now)
 
 
 def _band_start(model: Model) -> str | None:
