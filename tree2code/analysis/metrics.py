@@ -1,6 +1,5 @@
 """Measures how well a model's outputs fit known outcomes, and holds the small statistics that reports share."""
 
-import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from tree2code.ir.arrays import Bools, Floats, Ints
 from tree2code.ir.metadata import Figures
 
 THIN_RULE_ROWS = 30  # the rate of a rule with fewer rows is too rough to rely on
-_Z_95 = NormalDist().inv_cdf(0.975)  # 95% of a normal distribution lies within this many standard deviations
+Z_95 = NormalDist().inv_cdf(0.975)  # 95% of a normal distribution lies within this many standard deviations
 
 
 def measure_figures(model: Model, raw: Floats, target: Floats | Ints, weights: Floats | None = None) -> Figures:
@@ -86,12 +85,18 @@ def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
     return float(values[order][position])
 
 
-def wilson_interval(hits: float, rows: int) -> tuple[float, float]:
+def wilson_interval(hits: float, rows: float) -> tuple[float, float]:
     """Return Wilson's 95% confidence interval for the rate `hits / rows`."""
-    centre = hits + _Z_95**2 / 2
-    spread = _Z_95 * math.sqrt(hits * (rows - hits) / rows + _Z_95**2 / 4)
-    scale = rows + _Z_95**2
-    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+    low, high = wilson_limits(np.array(hits), rows)
+    return float(low), float(high)
+
+
+def wilson_limits(hits: Floats, rows: float) -> tuple[Floats, Floats]:
+    """Return the lower and the upper ends of Wilson's interval for each number of hits."""
+    centre = hits + Z_95**2 / 2
+    spread = Z_95 * np.sqrt(hits * (rows - hits) / rows + Z_95**2 / 4)
+    scale = rows + Z_95**2
+    return np.maximum(0.0, (centre - spread) / scale), np.minimum(1.0, (centre + spread) / scale)
 
 
 class CutoffTable(NamedTuple):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tree2code.api.drafting import init
     from tree2code.api.editing import Revised, Suggestions, edit, edit_and_compare, refresh, refresh_and_compare
     from tree2code.api.emitting import emit, self_test
+    from tree2code.api.evaluating import EvaluationReport, evaluate
     from tree2code.api.explaining import RowExplanation, SplitExplanation, explain
     from tree2code.api.importing import Import, convert, import_file, load
     from tree2code.api.monitoring import CountingQuery, Monitoring, monitor
@@ -43,6 +44,7 @@ __all__ = [
     "CountingQuery",
     "Criterion",
     "Diff",
+    "EvaluationReport",
     "Form",
     "Import",
     "Monitoring",
@@ -67,6 +69,7 @@ __all__ = [
     "edit",
     "edit_and_compare",
     "emit",
+    "evaluate",
     "explain",
     "file_error",
     "import_file",
@@ -94,6 +97,7 @@ _NAMES_IN = {
     "drafting": ("init",),
     "editing": ("Revised", "Suggestions", "edit", "edit_and_compare", "refresh", "refresh_and_compare"),
     "emitting": ("emit", "self_test"),
+    "evaluating": ("EvaluationReport", "evaluate"),
     "explaining": ("RowExplanation", "SplitExplanation", "explain"),
     "importing": ("Import", "convert", "import_file", "load"),
     "monitoring": ("CountingQuery", "Monitoring", "monitor"),

@@ -8,6 +8,7 @@ no figure or decision can be left over from other rows, or from before an edit. 
     3. evaluating.py        how well the model fits, and how it decides the rows
     4. reports.checks       the findings
     5. reports.monitoring   the baselines that later rows are compared with
+    6. validating.py        the training rows and the holdout side by side, with intervals
 
 The result is sealed, so that a later edit shows. See ir/seal.py.
 """
@@ -19,6 +20,7 @@ from msgspec import structs
 from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.derivation.evaluating import evaluate
 from tree2code.derivation.recounting import recount
+from tree2code.derivation.validating import validate_on_own_table
 from tree2code.ir import Model
 from tree2code.ir.policy import DecisionPolicy, Policy
 from tree2code.ir.seal import discard_derived
@@ -42,6 +44,10 @@ def derive(
     sample = Sample.of_own_rows(model, rows)
     model = apply_policy(model, sample, policy, request)
     model = replace(model, evaluation=evaluate(model, sample))
-    findings = tuple(run_checks(model, sample, model.policy))
-    evaluation = structs.replace(model.evaluation, baselines=measure_baselines(model, sample), findings=findings)
+    evaluation = structs.replace(
+        model.evaluation,
+        findings=tuple(run_checks(model, sample, model.policy)),
+        baselines=measure_baselines(model, sample),
+        validation=validate_on_own_table(model, rows, sample),
+    )
     return replace(model, evaluation=evaluation).with_seal()
