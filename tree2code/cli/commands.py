@@ -258,22 +258,22 @@ def check(as_json: bool, **arguments: Any) -> None:
 
 @click.command()
 @options.model
-@options.data_argument
-@click.argument("more_data", nargs=-1, metavar="[DATA]...")
+@click.argument("data", nargs=-1, required=True)
+@options._reading
 @click.option("--by", metavar="COLUMN", help="Give a sample for each value of this column. Dates go by month.")
 @options.protected
 @options.target
 @options.weight
 @options.output_option("FILE", "Also write the report as HTML.", required=False)
 @options.json
-def evaluate(data: str, more_data: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+def evaluate(as_json: bool, **arguments: Any) -> None:
     """Measure a model on each table, side by side: AUC, Gini, KS, gains, calibration and approvals.
 
     \b
     Example:
       tree2code evaluate out/model.json loans.csv last_year.csv -o report.html
     """
-    print_result(api.evaluate(data=[data, *more_data], **arguments), as_json)
+    print_result(api.evaluate(**arguments), as_json)
 
 
 @click.command()
