@@ -184,7 +184,8 @@ def test_a_tree_too_coarse_for_its_approval_rate_says_so(run, loans):
     options = ["--cutoff", "approval_rate=0.5", "--max-depth", 1, "--ccp-alpha", 0, "-o", "m.json"]
     printed = run("train", loans, "--target", "defaulted", *options).stderr
     approved = np.mean(tree2code.load("m.json").predict(pd.read_csv(loans)) == 0)
-    assert f"WARNING  approval rate: {approved:.1%} of the rows are approved" in printed
+    assert "WARNING  approval rate: " in printed
+    assert f"training and holdout rows ({approved:.1%}) are approved" in printed
 
 
 def test_an_approval_rate_that_the_overrides_rule_out_is_refused(run, loans):

@@ -73,6 +73,7 @@ class Sample:
     out_of_sample: Bools  # for each row, whether the model was grown without it
     weights: Floats | None = None  # how many of the population each row stands for; class weights are not in them
     group_ids: Ints | None = None  # as in `EncodedTable`
+    is_own_table: bool = False  # they are from the table that the model's counts and figures come from
     _raw_scores: dict[Hashable, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -101,7 +102,7 @@ class Sample:
             raise Tree2CodeError("The data has no rows. Give some.")
         weights = rows.weights
         out_of_sample = _find_out_of_sample(model, rows, is_own_rows)
-        sample = cls(rows.encoded, rows.target, out_of_sample, weights, rows.group_ids)
+        sample = cls(rows.encoded, rows.target, out_of_sample, weights, rows.group_ids, is_own_rows)
         if weights is None or weights.all():
             return sample
         if not weights.any():
@@ -137,7 +138,7 @@ class Sample:
         target = None if self.target is None else self.target[kept]
         weights = None if self.weights is None else self.weights[kept]
         group_ids = None if self.group_ids is None else self.group_ids[kept]
-        subset = Sample(self.encoded[kept], target, self.out_of_sample[kept], weights, group_ids)
+        subset = Sample(self.encoded[kept], target, self.out_of_sample[kept], weights, group_ids, self.is_own_table)
         subset._raw_scores.update((summed, raw[kept]) for summed, raw in self._raw_scores.items())
         return subset
 

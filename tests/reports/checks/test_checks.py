@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from random_models import random_model
 
+import tree2code
 from tree2code.analysis.directions import worst_reversal
 from tree2code.cli import main
 from tree2code.ir import Feature
@@ -107,3 +109,37 @@ def test_a_policy_that_declares_no_direction_does_not_silence_the_check(run, loa
         return [each["message"] for each in json.loads(report)["findings"] if each["check"] == "direction"]
 
     assert directions("--policy", "p.toml") == directions() != []
+
+
+def test_findings_say_which_rows_they_count_and_use_labels(loans):
+    table = pd.read_csv(loans).assign(recovered=lambda rows: rows.defaulted * rows.amount)
+    model = tree2code.train(loans, "defaulted", max_depth=3, ccp_alpha=0)
+
+    def message(check, rows, **options):
+        return next(each.message for each in tree2code.check(model, rows, **options).findings if each.check == check)
+
+    assert "They are among the 4,000 training and holdout rows." in message("blanking", table)
+    assert "They are among the 4,000 training and holdout rows." in message("blanking", table[::-1])
+    assert "They are among the 3,000 unseen rows." in message("blanking", table[:3000])
+    assert message("overfitting", table).endswith(" on 1,000 holdout rows.")
+    assert "refits on resampled training rows" in message("stability", table)
+
+    policy = {"inputs": {"recovered": {"label": "Amount recovered", "reason": "Recovered"}}}
+    leaky = tree2code.train(table, "defaulted", holdout=0, max_depth=1, ccp_alpha=0, policy=policy)
+    assert leaky.evaluation.findings[0].message.startswith(
+        "Amount recovered (the column recovered) alone explains 100% of the target in the training rows"
+    )
+
+
+def test_the_rows_that_show_a_reversal_have_at_most_four_digits():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.uniform(0, 1, 400), "rooms": rng.uniform(0, 1, 400)})
+    table["price"] = 123456.789 * (1 + table["size"] - 0.8 * table["size"].between(0.5, 0.7) + table.rooms.round())
+    model = tree2code.train(table, "price", max_depth=4, ccp_alpha=0)
+    findings = tree2code.check(model, table, policy={"inputs": {"size": {"direction": "up"}}}).findings
+    [message] = [
+        finding.message for finding in findings if finding.check == "direction" and "More size" in finding.message
+    ]
+    numbers = re.findall(r"(?<![R\d])\d[\d.,e+]*\d", message)
+    assert len(numbers) >= 4
+    assert all(len(re.sub("[.,]", "", number).strip("0")) <= 4 and "e" not in number for number in numbers)

@@ -42,7 +42,7 @@ def test_a_rule_is_held_against_the_cutoff_by_its_wilson_interval(bad, declines)
         write_rows(spread(40, bad, debt=20), spread(40, 40, debt=60))
     expected = []
     if side := side_of_cutoff(bad, 40, 0.3, declines):
-        expected = [f"{side[0]}: On unseen rows, the rate of R{1 + declines} is {side[1]} the cut-off of 0.3."]
+        expected = [f"{side[0]}: On the unseen rows, the rate of R{1 + declines} is {side[1]} the cut-off of 30%."]
     assert findings("cut-off") == expected
 
 
@@ -95,7 +95,7 @@ def test_a_cutoff_that_class_weights_inflate_is_turned_back_into_a_rate(positive
     write_rates(3, 30)
     train(*options)
     write_rates(30, 30)
-    assert findings("cut-off")[0].endswith("cut-off of 0.5, which is a rate of 0.25 without the class weights.")
+    assert findings("cut-off")[0].endswith("cut-off of 50%, which is a rate of 25% without the class weights.")
 
 
 def test_a_cutoff_that_was_given_or_calibrated_is_a_rate_already():
@@ -107,9 +107,9 @@ def test_a_cutoff_that_was_given_or_calibrated_is_a_rate_already():
 
     failure, note = finding_after("--cutoff", 0.4)
     assert failure.endswith("--calibrate brings them back.")
-    assert note.endswith("cut-off of 0.4.")
+    assert note.endswith("cut-off of 40%.")
     assert finding_after("--calibrate", "isotonic")[0].endswith(
-        "R1 is clearly on the other side of the cut-off of 0.5."
+        "R1 is clearly on the other side of the cut-off of 50%."
     )
     assert "without the class weights" in finding_after("--cutoff", "f1")[0]
 
@@ -119,7 +119,7 @@ def test_only_unseen_rows_are_held_against_the_cutoff():
     train("--max-depth", 1)
     assert findings("cut-off") == []
     write_rows(spread(40, 18, debt=20))
-    assert findings("cut-off")[0].startswith("note: On unseen rows")
+    assert findings("cut-off")[0].startswith("note: On the unseen rows")
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,9 @@ def test_an_approval_rate_over_five_points_from_its_target_is_warned_of(approved
     measure("--cutoff", "approval_rate=0.7")
     write_rows(group(1, debt=20, w=approved), group(1, debt=60, w=100 - approved))
     [finding] = findings("approval rate", "--weight", "w", model=MEASURED)
-    assert finding.startswith(f"{level}: {approved}.0% of the rows are approved, and the cut-off was tuned for 70.0%.")
+    assert finding.startswith(
+        f"{level}: 1 of the 2 unseen rows ({approved}.0% by weight) are approved, and the cut-off was tuned for 70%."
+    )
     assert ("Rules are approved whole" in finding) == (approved > 75)
 
 

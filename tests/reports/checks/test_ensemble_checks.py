@@ -72,10 +72,10 @@ def test_directions_and_age_are_checked_by_moving_real_rows(boosted):
     [direction], [age] = found(model, "direction"), found(model, "age")
     assert direction.level == age.level == "failure"
     (low, before), (high, after) = (
-        map(float, pair) for pair in re.findall(r"at (\S+) it is (\S+),", direction.message)
+        map(float, pair) for pair in re.findall(r"at (?:about )?(\S+) it is (\S+)%,", direction.message)
     )
     assert low < high and before > after
-    at_low, at_high = (boosted.predict_proba(LATER[INPUTS].assign(debt=debt))[:, 1] for debt in (low, high))
+    at_low, at_high = (100 * boosted.predict_proba(LATER[INPUTS].assign(debt=debt))[:, 1] for debt in (low, high))
     assert (np.isclose(at_low, before, rtol=1e-3) & np.isclose(at_high, after, rtol=1e-3)).any()
     assert int(re.findall(r"at (\d+) it is", age.message)[1]) >= 62
 
@@ -123,7 +123,8 @@ def test_a_blank_that_drives_declines_is_reported():
     book = TRAINING.assign(late=TRAINING.late.mask((TRAINING.bad == 1) & (TRAINING.index % 3 == 0)))
     model = imported(fit(HistGradientBoostingClassifier(max_iter=8, max_depth=2), book), book, decision={"cutoff": 0.5})
     [finding] = found(model, "missing values")
-    assert f"blank late: it is the main cause of a declining score in {book.late.isna().mean():.1%}" in finding.message
+    share = f"{book.late.isna().sum()} of the 1,200 training rows ({book.late.isna().mean():.1%})."
+    assert f"blank late: it is the main cause of a declining score in {share}" in finding.message
     assert "They are referred" in finding.message
 
 
@@ -132,7 +133,7 @@ def test_an_ensembles_cutoff_is_held_against_the_rates_beside_it():
         HistGradientBoostingClassifier(max_iter=12, max_depth=2, learning_rate=0.3, class_weight={1: 4, 0: 1})
     )
     [finding] = found(imported(inflated, TRAINING, decision={"cutoff": 0.7}), "cut-off", LATER)
-    assert "just above the cut-off of 0.7" in finding.message
+    assert "just above the cut-off of 70%" in finding.message
     calibrated = imported(inflated, make_book(2), decision={"cutoff": 0.5, "calibration": "platt"})
     assert not found(calibrated, "cut-off", LATER)
     assert "in calibration and" in found(calibrated, "overfitting", LATER)[0].message
@@ -143,8 +144,8 @@ def test_the_bad_rate_of_the_approved_is_held_against_its_goal(boosted):
     assert [finding.level for finding in found(model, "bad rate")] == ["note"]
     worse = LATER.assign(bad=LATER.bad | (LATER.index % 4 == 0))
     [finding] = found(model, "bad rate", worse)
-    rate = worse.bad[model.decision(worse)["decision"] == "APPROVE"].mean()
-    assert finding.level == "warning" and f"is {rate:.2%}" in finding.message
+    bad = worse.bad[model.decision(worse)["decision"] == "APPROVE"]
+    assert finding.level == "warning" and f"is {100 * bad.mean():.4g}% ({bad.sum()} of {len(bad)})" in finding.message
 
 
 def test_a_trees_checks_know_its_referral_band():

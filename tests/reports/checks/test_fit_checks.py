@@ -81,7 +81,7 @@ def test_the_training_rows_in_another_order_repeat_what_the_holdout_showed():
     write_rows(rows[::-1])
     reordered = report("check", MODEL, ROWS)["findings"]
     assert sorted(finding["check"] for finding in reordered) == sorted(finding["check"] for finding in in_order)
-    assert "on 75 unseen rows" in findings("overfitting")[0]
+    assert "on 75 holdout rows" in findings("overfitting")[0]
     write_errors(10)
     assert "on 200 unseen rows" in findings("overfitting")[0]
 
@@ -129,7 +129,7 @@ def test_findings_come_worst_first_and_an_ensemble_gets_only_those_without_rules
 def stability(*options, **files):
     """The level, the refits that ask about another input first, and the percentage of decisions that change."""
     [finding] = findings("stability", *options, **files)
-    pattern = r"(\w+): In 20 refits on resampled rows, (\d+) asked about another input first(?:, and ([\d.]+)%)?"
+    pattern = r"(\w+): In 20 refits on resampled \w+ rows, (\d+) asked about another input first(?:, and ([\d.]+)%)?"
     level, other_inputs, changed = re.match(pattern, finding).groups()
     return level, int(other_inputs), changed and float(changed)
 

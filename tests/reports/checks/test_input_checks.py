@@ -44,7 +44,7 @@ def test_the_age_check_shows_two_rows_that_differ_in_age_alone():
     write_rows(group(5, age=30, debt=0), group(5, age=75, debt=1))
     write_policy("[inputs.age]\nis_age = true")
     [finding] = findings("age", "--policy", POLICY)
-    shown = r"at (\d+) it is 0.2 \(R2\), and at (\d+) it is 0.4 \(R3\), in two rows that both have debt 1\.$"
+    shown = r"at (\d+) it is 20% \(R2\), and at (\d+) it is 40% \(R3\), in two rows that both have debt 1\.$"
     younger, older = map(int, re.search(shown, finding).groups())
     assert younger <= 64 < older
 
@@ -73,7 +73,7 @@ def test_the_largest_reversal_is_shown_with_typical_values_where_they_fit():
     measure()
     write_policy("[inputs.debt]\ndirection = 'up'")
     [finding] = findings("direction", "--policy", POLICY, model=MEASURED)
-    shown = r"at 23 it is 0.6 \(R5\), and at (\d+) it is 0.1 \(R1\), in two rows that both have late 3\.$"
+    shown = r"at 23 it is 60% \(R5\), and at (\d+) it is 10% \(R1\), in two rows that both have late 3\.$"
     assert 50 < int(re.search(shown, finding)[1]) <= 90
 
 
@@ -190,7 +190,7 @@ def test_a_rule_leans_on_a_blank_if_most_of_its_rows_lack_the_input(blank, fille
     """It is said only of rules that hold a hundredth of the rows."""
     write_model(RISES)
     write_rows(group(blank, debt=None, key=1), group(filled, debt=60, key=1), group(others, debt=20, key=1))
-    message = f"warning: The model leans on a blank debt: {blank} of the {blank + filled} rows in R2 lack it."
+    message = f"warning: The model leans on a blank debt: {blank} of the {blank + filled} unseen rows in R2 lack it."
     assert findings("missing values") == ([message] if leans else [])
 
 
@@ -199,7 +199,7 @@ def test_blanks_count_by_weight_and_only_in_rules_that_test_the_input():
     write_rows(group(20, debt=20, late=None, w=1), group(2, debt=None, late=0, w=5), group(8, debt=60, late=0, w=1))
     assert findings("missing values") == []
     assert findings("missing values", "--weight", "w") == [
-        "warning: The model leans on a blank debt: 2 of the 10 rows in R2 lack it."
+        "warning: The model leans on a blank debt: 2 of the 10 unseen rows in R2 lack it."
     ]
 
 
@@ -216,7 +216,7 @@ def test_the_older_row_is_62_or_more_although_the_typical_age_would_fit_its_rule
     measure()
     write_policy("[inputs.age]\nis_age = true")
     [finding] = findings("age", "--policy", POLICY, model=MEASURED)
-    assert int(re.search(r"and at (\d+) it is 0.3 \(R2\)\.$", finding)[1]) >= 62
+    assert int(re.search(r"and at (\d+) it is 30% \(R2\)\.$", finding)[1]) >= 62
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,6 +8,7 @@ import numpy as np
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Bools, Model
 from tree2code.ir.metadata import Finding, Severity
+from tree2code.reports.checks.findings import count_of_rows, share_of_rows
 from tree2code.reports.verdicts import is_approved, is_declined
 from tree2code.wording import words
 
@@ -52,6 +53,8 @@ def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
         for effect in effects[:_MAX_INPUTS_LISTED]
     ]
     message = f"Blanking one input turns some of {len(declined.encoded):,} {change}: {words.listing(counts, 'and')}."
+    how = "drawn at random from" if _is_subsampled(model, sample, declined) else "among"
+    message += f" They are {how} the {count_of_rows(model, sample)}."
     remedy = "An override can refer rows that lack an input."
     if level == "failure" and not model.is_single_tree:
         remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
@@ -64,7 +67,7 @@ def _describe_cure(model: Model, sample: Sample, required: list[int]) -> str:
     lacks_one = np.any([_is_blank(model, sample, index) for index in required], axis=0)
     return (
         f"Refer the rows that lack {words.listing(columns, 'or')}, which are "
-        f"{words.percent(float(np.average(lacks_one, weights=sample.weights)))} of these. For each, put first among "
+        f"{share_of_rows(model, sample, lacks_one)}. For each, put first among "
         f'the overrides one with when = [{{ column = {columns[0]}, missing = true }}] and decision = "refer".'
     )
 
@@ -75,11 +78,22 @@ def _is_blank(model: Model, rows: Sample, feature_index: int) -> Bools:
 
 def declined_rows(model: Model, sample: Sample) -> Sample:
     """Return as many of the declined rows as blanking is tried on."""
+    most_rows, most_declined = _sample_limits(model)
+    rows = sample.at_most(most_rows)
+    return rows.subset(is_declined(model, rows.encoded, rows.raw_scores(model))).at_most(most_declined)
+
+
+def _sample_limits(model: Model) -> tuple[int, int]:
+    """Return the most rows to decide, and the most declined ones among them to try."""
     if model.decisions and model.decisions.by_score:
-        rows = sample.at_most(_MAX_ROWS_TO_DECIDE)
-        return rows.subset(is_declined(model, rows.encoded, rows.raw_scores(model))).at_most(_MAX_DECLINED_ROWS)
-    rows = sample.at_most(max(_FEWEST_ROWS, _BUDGET // len(model.trees)))
-    return rows.subset(is_declined(model, rows.encoded, rows.raw_scores(model)))
+        return _MAX_ROWS_TO_DECIDE, _MAX_DECLINED_ROWS
+    most_rows = max(_FEWEST_ROWS, _BUDGET // len(model.trees))
+    return most_rows, most_rows
+
+
+def _is_subsampled(model: Model, sample: Sample, declined: Sample) -> bool:
+    most_rows, most_declined = _sample_limits(model)
+    return len(sample.encoded) > most_rows or len(declined.encoded) == most_declined
 
 
 def blanking_effects(model: Model, declined: Sample) -> list[BlankingEffect]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tree2code.analysis.counting import first_rows, sample_role
+from tree2code.analysis.counting import first_rows
 from tree2code.analysis.groups import linked_groups
 from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.policy.tuning import is_tuned
-from tree2code.reports.checks.findings import list_rules
+from tree2code.reports.checks.findings import count_of_rows, kind_of_rows, list_rules, probability_text, share_of_rows
 from tree2code.reports.verdicts import is_approved, is_in_band, risk_scores
 
 _APPROVAL_RATE_TOLERANCE = 0.05
@@ -38,7 +38,10 @@ def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     wanted = tuning.approval_rate
     approved = is_approved(model, sample.encoded, sample.raw_scores(model))
     actual = float(np.average(approved, weights=sample.weights))
-    message = f"{actual:.1%} of the rows are approved, and the cut-off was tuned for {wanted:.1%}."
+    message = (
+        f"{share_of_rows(model, sample, approved)} are approved, "
+        f"and the cut-off was tuned for {probability_text(wanted)}."
+    )
     if actual > wanted + _APPROVAL_RATE_TOLERANCE and model.is_single_tree:
         message += " Rules are approved whole, so a tree with more of them may come closer."
     level: Severity = "warning" if abs(actual - wanted) > _APPROVAL_RATE_TOLERANCE else "note"
@@ -57,11 +60,10 @@ def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     approved = rows.subset(is_approved(model, rows.encoded, rows.raw_scores(model)))
     if not len(approved.encoded):
         return
-    rate, low, _ = _rate_and_interval(model, approved)
-    which_rows = _name_of_unseen(model) if rows.out_of_sample.any() else "its own"
+    low, _ = _rate_interval(model, approved)
     message = (
-        f"On {which_rows} rows, the bad rate of the {len(approved.encoded):,} approved is {rate:.2%}, "
-        f"and the cut-off was tuned for {tuning.bad_rate:.2%}."
+        f"On the {kind_of_rows(model, rows)} rows, the bad rate of the approved is {_rate_text(model, approved)}, "
+        f"and the cut-off was tuned for {probability_text(tuning.bad_rate)}."
     )
     if low > tuning.bad_rate:
         yield Finding("warning", "bad rate", f"{message} Tune it on newer rows, or lower bad_rate.")
@@ -73,10 +75,12 @@ def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
     """Warn of a referral band that no row falls in, as when it lies between two rules or two isotonic steps."""
     if not (model.policy and model.decisions) or model.policy.decision.refer_above is None:
         return
-    if not is_in_band(model, sample.at_most(_MAX_ROWS_FOR_BAND).raw_scores(model)).any():
+    rows = sample.at_most(_MAX_ROWS_FOR_BAND)
+    if not is_in_band(model, rows.raw_scores(model)).any():
         message = (
-            f"No row has a probability between refer_above, which is {model.policy.decision.refer_above:g}, and the "
-            f"cut-off of {model.probability_cutoff:.4g}. Lower refer_above, or leave it out."
+            f"None of {count_of_rows(model, rows)} has a probability between refer_above, which is "
+            f"{probability_text(model.policy.decision.refer_above)}, and the cut-off of "
+            f"{probability_text(model.probability_cutoff)}. Lower refer_above, or leave it out."
         )
         yield Finding("warning", "referral band", message)
 
@@ -98,26 +102,30 @@ def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
             continue
         n_near = min(int(is_on_side.sum()), max(THIN_RULE_ROWS, int(_SHARE_NEAR_CUTOFF * len(risks))))
         near = unseen.subset(is_on_side & (distances <= np.sort(distances[is_on_side])[n_near - 1]))
-        rate, low, high = _rate_and_interval(model, near)
+        low, high = _rate_interval(model, near)
         is_clearly_wrong = high <= cutoff if side == "above" else low > cutoff
         if is_clearly_wrong:
             message = (
-                f"On {_name_of_unseen(model)} rows, the {len(near.encoded):,} that are just {side} the cut-off of "
-                f"{cutoff:.4g} have a rate of {rate:.4g}, which is clearly on its other side. "
+                f"The {kind_of_rows(model, near)} rows that are just {side} the cut-off of {probability_text(cutoff)} "
+                f"have a rate of {_rate_text(model, near)}, which is clearly on its other side. "
                 "Import the model with --calibrate, on rows that it was not fitted on."
             )
             yield Finding("warning", "cut-off", message)
 
 
-def _rate_and_interval(model: Model, rows: Sample) -> tuple[float, float, float]:
-    """Return the weighted share of some rows that are of the positive class, and the ends of its 95% interval."""
+def _rate_interval(model: Model, rows: Sample) -> tuple[float, float]:
+    """Return the 95% interval of the weighted share of some rows that are of the positive class."""
     rate = float(np.average(rows.target == model.positive, weights=rows.weights))
     n_rows = round(effective_rows(rows.row_weights))
-    return rate, *wilson_interval(rate * n_rows, n_rows)
+    return wilson_interval(rate * n_rows, n_rows)
 
 
-def _name_of_unseen(model: Model) -> str:
-    return "the sample" if sample_role(model) == "sample" else "unseen"  # a sample may hold training rows
+def _rate_text(model: Model, rows: Sample) -> str:
+    """Return the share of some rows that are of the positive class, with its counts: "4.25% (17 of 400)"."""
+    is_positive = np.asarray(rows.target == model.positive)
+    rate = probability_text(float(np.average(is_positive, weights=rows.weights)))
+    by_weight = "" if rows.weights is None else " by weight"
+    return f"{rate}{by_weight} ({is_positive.sum():,} of {len(is_positive):,})"
 
 
 def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -146,11 +154,11 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
 
     for level, leaves in leaves_by_level.items():
         message = (
-            f"On {_name_of_unseen(model)} rows, the rate of {list_rules(model, leaves)} is "
-            f"{_POSITION_TO_CUTOFF[level]} the cut-off of {model.probability_cutoff:.4g}"
+            f"On the {kind_of_rows(model, unseen)} rows, the rate of {list_rules(model, leaves)} is "
+            f"{_POSITION_TO_CUTOFF[level]} the cut-off of {probability_text(model.probability_cutoff)}"
         )
         if cutoff != model.probability_cutoff:
-            message += f", which is a rate of {cutoff:.4g} without the class weights"
+            message += f", which is a rate of {probability_text(cutoff)} without the class weights"
         elif level == "failure" and _uncalibrated_class_weights(model):
             message += ". Class weights move the probabilities away from the rates: --calibrate brings them back"
         yield Finding(level, "cut-off", f"{message}.")

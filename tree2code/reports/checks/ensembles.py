@@ -12,6 +12,7 @@ from tree2code.ir.decisions import LEAST_CONTRIBUTION
 from tree2code.ir.metadata import Finding
 from tree2code.policy.overrides import first_override
 from tree2code.policy.tuning import is_tuned
+from tree2code.reports.checks.findings import share_of_rows
 from tree2code.reports.checks.fitted_rows import was_fitted_on
 from tree2code.wording import words
 
@@ -46,8 +47,8 @@ def check_reasons(model: Model) -> Iterator[Finding]:
     agreement = model.evaluation.reason_agreement
     if agreement and agreement.same_first < _LEAST_AGREEMENT:
         message = (
-            f"The first reason is the row's exact first Shapley factor in only {agreement.same_first:.1%} of "
-            f"{words.count_of(agreement.rows, 'declined row')}. "
+            f"The first reason is the row's exact first Shapley factor in only {words.percent(agreement.same_first)} "
+            f"of {words.count_of(agreement.rows, f'declined {sample_role(model)} row')}. "
             "Import it with more rows, give related inputs one `group`, or fit shallower trees."
         )
         yield Finding("warning", "reason agreement", message)
@@ -64,18 +65,20 @@ def check_leading_blanks(model: Model, sample: Sample) -> Iterator[Finding]:
     if not (model.policy and model.decisions):
         return
     rows = sample.at_most(_MAX_ROWS_FOR_BLANKS)
+    drawn = "" if rows is sample else " that were drawn at random"
     is_open = first_override(model, model.policy, rows.encoded) == len(model.policy.overrides)
-    declined = rows.subset(is_open & (model.class_indices(rows.raw_scores(model)) == model.positive))
+    declines = is_open & (model.class_indices(rows.raw_scores(model)) == model.positive)
+    declined = rows.subset(declines)
     raising = model.risk_sign * sum_contributions(model, declined.encoded)
     leading = np.where(raising.max(axis=1) > LEAST_CONTRIBUTION, raising.argmax(axis=1), -1)
     for feature_index in model.used_features:
         feature = model.features[feature_index]
-        is_cause = (leading == feature_index) & np.isnan(feature.prepare(declined.encoded[:, feature_index]))
-        share = declined.row_weights[is_cause].sum() / rows.row_weights.sum()
-        if share >= _SHARE_DECIDED_BY_A_BLANK:
+        is_cause = declines.copy()
+        is_cause[declines] = (leading == feature_index) & np.isnan(feature.prepare(declined.encoded[:, feature_index]))
+        if np.average(is_cause, weights=rows.weights) >= _SHARE_DECIDED_BY_A_BLANK:
             message = (
                 f"The model leans on a blank {words.input_name(model, feature_index)}: it is the main cause of a "
-                f"declining score in {share:.1%} of the rows."
+                f"declining score in {share_of_rows(model, rows, is_cause)}{drawn}."
             )
             if model.policy.for_input(feature.name).when_missing == "refer":
                 message += ' They are referred. To decline them, give it when_missing = "reason" and a missing_reason.'

@@ -1,9 +1,14 @@
-"""What the checks share: the order of the levels, and how a finding lists rules."""
+"""What the checks share: the order of the levels, and how a finding names rows, rules, inputs and figures."""
 
 from collections.abc import Sequence
 
-from tree2code.ir import Ints, Model
+import numpy as np
+
+from tree2code.analysis.counting import sample_role
+from tree2code.analysis.sample import Sample
+from tree2code.ir import Bools, Ints, Model
 from tree2code.ir.metadata import Severity
+from tree2code.ir.policy import label_of, special_codes_of
 from tree2code.wording import words
 
 LEVELS: tuple[Severity, ...] = ("failure", "warning", "note")  # worst first
@@ -17,3 +22,49 @@ def list_rules(model: Model, leaves: Sequence[int] | Ints) -> str:
     if len(numbers) > _MAX_RULES_LISTED:
         names.append(f"{len(numbers) - _MAX_RULES_LISTED:,} more")
     return words.listing(names, "and")
+
+
+def kind_of_rows(model: Model, rows: Sample) -> str:
+    """Return what some rows are to the model, as the words that go before "rows": "training", say, or "holdout"."""
+    role = sample_role(model)
+    if rows.out_of_sample.all() and role != "sample":  # a sample may hold training rows, so it is not called unseen
+        return "holdout" if rows.is_own_table else "unseen"
+    # Among the training rows in another order, the holdout is there but is not marked.
+    has_holdout = rows.out_of_sample.any() or (not rows.is_own_table and model.evaluation.holdout is not None)
+    return "training and holdout" if role == "training" and has_holdout else role
+
+
+def count_of_rows(model: Model, rows: Sample) -> str:
+    """Return how many rows there are, and which: "4,000 training and holdout rows"."""
+    return words.count_of(len(rows.encoded), f"{kind_of_rows(model, rows)} row")
+
+
+def share_of_rows(model: Model, rows: Sample, is_counted: Bools) -> str:
+    """Return a count with its base and its share: "50 of the 200 holdout rows (25.0%)"."""
+    share = words.percent(float(np.average(is_counted, weights=rows.weights)))
+    by_weight = "" if rows.weights is None else " by weight"
+    return f"{is_counted.sum():,} of the {count_of_rows(model, rows)} ({share}{by_weight})"
+
+
+def probability_text(probability: float) -> str:
+    """Return a probability or a cut-off as a percentage, to four significant digits: "30%" or "16.81%"."""
+    return f"{words.rounded(100 * probability)}%"
+
+
+def output_text(model: Model, output: float) -> str:
+    """Return a probability as a percentage, and a regression's prediction as an amount."""
+    return probability_text(output) if model.classes else words.rounded(output)
+
+
+def input_and_column(model: Model, column: str) -> str:
+    """Return an input's label, with its column's name if that differs, since a remedy needs the column."""
+    label = label_of(model.policy, model.features[model.input_positions[column]])
+    return words.name(column) if label == column else f"{words.name(label)} (the column {words.name(column)})"
+
+
+def four_digits(model: Model, feature_index: int, encoded: float) -> float:
+    """Return an amount rounded to four significant digits. A category, a date or a special code stays as it is."""
+    feature = model.features[feature_index]
+    if feature.kind != "number" or encoded in special_codes_of(model.policy, feature):
+        return encoded
+    return float(f"{encoded:.4g}")

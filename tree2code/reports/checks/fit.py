@@ -10,9 +10,10 @@ from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.walker import Walker
-from tree2code.reports.checks.findings import list_rules
+from tree2code.reports.checks.findings import kind_of_rows, list_rules
 from tree2code.reports.verdicts import is_in_band
 from tree2code.training.regrowing import growth_settings_of, refits
+from tree2code.wording import words
 
 _TOO_THIN_RULE_ROWS = 5
 
@@ -49,14 +50,18 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     )
     for name, in_training, on_unseen in metrics:
         if in_training is not None and on_unseen is not None:
-            kind = "other" if is_calibrated_ensemble else "unseen"  # it may have been fitted on them
-            before = f"{in_training:.3f} in {sample_role(model)}"
-            message = f"{name} is {before} and {on_unseen:.3f} on {unseen.rows:,} {kind} rows."
+            kind = "other" if is_calibrated_ensemble else kind_of_rows(model, rows)  # it may have been fitted on them
+            before = f"{_score_text(in_training)} in {sample_role(model)}"
+            message = f"{name} is {before} and {_score_text(on_unseen)} on {unseen.rows:,} {kind} rows."
             level = _level_of_drop(in_training - on_unseen)
             if level != "note" and not model.is_single_tree:
                 message += " Its recorded figures flatter it. Import it with rows that it was not fitted on."
             yield Finding(level, "overfitting", message)
             return
+
+
+def _score_text(score: float) -> str:
+    return f"{score:.3f}" if abs(score) < 10 else words.rounded(score)  # R-squared has no lower limit
 
 
 def _level_of_drop(drop: float) -> Severity:
@@ -90,7 +95,7 @@ def check_thin_rules(model: Model, sample: Sample) -> Iterator[Finding]:
     fewest = leaf_rows.min()
     level: Severity = "failure" if fewest < _TOO_THIN_RULE_ROWS and role == "training" else "warning"
     message = f"Fewer than {THIN_RULE_ROWS} {role} rows support {list_rules(model, thin_leaves)}"
-    yield Finding(level, "thin rules", f"{message}; the thinnest has {fewest}.")
+    yield Finding(level, "thin rules", f"{message}; the thinnest has {fewest:,}.")
 
 
 def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -114,11 +119,12 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
             is_changed = _refit_classes(model, refit, rows.encoded) != predicted
             changed_shares.append(np.average(is_changed, weights=rows.weights))
 
-    message = f"In {len(refitted)} refits on resampled rows, {n_other_roots} asked about another input first"
+    resampled = f"resampled {kind_of_rows(model, rows)} rows"
+    message = f"In {len(refitted)} refits on {resampled}, {n_other_roots} asked about another input first"
     mean_changed = 0.0
     if changed_shares:
         mean_changed = float(np.mean(changed_shares))
-        message += f", and {mean_changed:.1%} of decisions changed on average"
+        message += f", and {words.percent(mean_changed)} of decisions changed on average"
     has_unstable_root = n_other_roots > len(refitted) / 2 and growth_settings_of(model).search == "cart"
     is_unstable = has_unstable_root or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
     yield Finding("warning" if is_unstable else "note", "stability", f"{message}.")

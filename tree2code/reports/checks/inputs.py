@@ -12,7 +12,7 @@ from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Interval
-from tree2code.reports.checks.findings import list_rules
+from tree2code.reports.checks.findings import four_digits, input_and_column, kind_of_rows, list_rules, output_text
 from tree2code.tables.column_names import loose_name
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.leaks import find_leaks
@@ -31,21 +31,24 @@ def check_banned_inputs(model: Model, policy: Policy | None) -> Iterator[Finding
     for feature_index in model.used_features:
         name = model.features[feature_index].name
         if loose_name(name) in banned:
-            yield Finding("failure", "banned input", f"The model uses {words.name(name)}, which is banned.")
+            yield Finding(
+                "failure", "banned input", f"The model uses {input_and_column(model, name)}, which is banned."
+            )
 
 
 def check_identifiers_and_leaks(model: Model, sample: Sample) -> Iterator[Finding]:
     """Fail for each input that identifies rows, as an account number does, or that gives the target away."""
     data = as_dataset(model, sample, class_weights=False)
     readable = {feature.name for feature in model.features if feature.categories or not feature.is_categorical}
+    in_rows = f"in the {kind_of_rows(model, sample)} rows"
     for name, reason in find_identifiers(data).items():
         if name in readable:
-            message = f"{words.name(name)} looks like an identifier: {reason}. Leave it out."
+            message = f"{input_and_column(model, name)} looks like an identifier {in_rows}: {reason}. Leave it out."
             yield Finding("failure", "identifier", message)
     if sample.target is None:
         return
     for name, evidence in find_leaks(data).items():
-        message = f"{words.name(name)} {evidence}, and may be derived from it."
+        message = f"{input_and_column(model, name)} {evidence} {in_rows}, and may be derived from it."
         yield Finding("failure", "leak", f"{message} If it is not known at the time of the decision, leave it out.")
 
 
@@ -125,9 +128,11 @@ def _check_age(model: Model, feature_index: int, amounts: Interval) -> Iterator[
 def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:
     """Return in words the outputs of two rows that differ in one input, and the values that lead them there."""
     leaves = model.walker.leaves(pair)
+    pair = _in_few_digits(model, pair)
     outputs = model.outputs(model.raw_scores(pair))[:, model.positive or 0]
     first, second = (
-        f"at {words.value(model, varied_index, row[varied_index])} it is {output:.4g} (R{model.rule_numbers[leaf]})"
+        f"at {words.value(model, varied_index, row[varied_index])} it is {output_text(model, output)} "
+        f"(R{model.rule_numbers[leaf]})"
         for row, leaf, output in zip(pair, leaves, outputs, strict=True)
     )
     tree = model.only_tree
@@ -141,6 +146,17 @@ def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:
     if not shared_values:
         return f"{first}, and {second}."
     return f"{first}, and {second}, in two rows that both have {words.listing(shared_values, 'and')}."
+
+
+def _in_few_digits(model: Model, pair: Floats) -> Floats:
+    """Return the rows with each input's amounts rounded, unless that would take either to another rule."""
+    leaves = model.walker.leaves(pair)
+    for feature_index in model.used_features:
+        rounded = pair.copy()
+        rounded[:, feature_index] = [four_digits(model, feature_index, value) for value in pair[:, feature_index]]
+        if (model.walker.leaves(rounded) == leaves).all():
+            pair = rounded
+    return pair
 
 
 def check_missing_values(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -161,7 +177,8 @@ def check_missing_values(model: Model, sample: Sample) -> Iterator[Finding]:
             is_inside = np.isin(leaves, reliant_leaves)
             message = (
                 f"The model leans on a blank {words.input_name(model, feature_index)}: {is_blank[is_inside].sum():,} "
-                f"of the {is_inside.sum():,} rows in {list_rules(model, reliant_leaves)} lack it."
+                f"of the {is_inside.sum():,} {kind_of_rows(model, sample)} rows in {list_rules(model, reliant_leaves)} "
+                "lack it."
             )
             yield Finding("warning", "missing values", message)
 

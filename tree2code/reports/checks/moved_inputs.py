@@ -14,6 +14,7 @@ from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
+from tree2code.reports.checks.findings import four_digits, kind_of_rows, output_text
 from tree2code.wording import words
 
 _MAX_AMOUNTS = 40
@@ -71,6 +72,7 @@ class _Sweep:
         self._model, self._feature_index, self._amounts = model, feature_index, amounts
         n_rows = int(np.clip(_BUDGET // (len(amounts) * len(model.trees)), _FEWEST_ROWS, _MOST_ROWS))
         rows = sample.at_most(n_rows).encoded
+        self._kind_of_rows = kind_of_rows(model, sample)
         moved = rows.repeat(len(amounts), axis=0)
         moved[:, feature_index] = np.tile(amounts, len(rows))
         self._outputs = model.outputs(model.raw_scores(moved))[:, model.positive or 0].reshape(len(rows), -1)
@@ -84,11 +86,18 @@ class _Sweep:
             return None
         row, high = divmod(int(drops.argmax()), len(self._amounts))
         low = int(rising[row, :high].argmax())
+        model, index = self._model, self._feature_index
+        amounts = self._amounts[[low, high]].tolist()
+        in_brief = [four_digits(model, index, amount) for amount in amounts]
+        if in_brief[0] == in_brief[1]:  # a threshold lies between them, and only more digits show it
+            in_brief = amounts
+        about = "" if in_brief == amounts else "about "
         first, second = (
-            f"at {words.value(self._model, self._feature_index, self._amounts[at])} it is {self._outputs[row, at]:.4g}"
-            for at in (low, high)
+            f"at {about}{words.value(model, index, amount)} it is {output_text(model, output)}"
+            for amount, output in zip(in_brief, self._outputs[row, [low, high]], strict=True)
         )
+        tried = words.count_of(len(rising), f"{self._kind_of_rows} row")
         return (
             f"{first}, and {second}, in a real row whose other inputs stay as they are. "
-            f"{n_reversed:,} of {words.count_of(len(rising), 'row')} that were tried show such a move."
+            f"{n_reversed:,} of {tried} that were tried show such a move."
         )
