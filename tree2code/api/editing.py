@@ -12,7 +12,14 @@ from tree2code.analysis.counting import weight_column
 from tree2code.analysis.metrics import THIN_RULE_ROWS
 from tree2code.analysis.sample import EncodedTable, holds_training_rows
 from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, as_tuple, paths_among
+from tree2code.api.further_samples import (
+    check_validation_tables,
+    notify_of_dropped_figures,
+    protected_columns,
+    with_further_samples,
+)
 from tree2code.api.measured_rows import read_measured
+from tree2code.api.named_tables import table_paths
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import EditOptions, Index, RefreshOptions, RevisionOptions
 from tree2code.api.results import Result
@@ -141,6 +148,8 @@ def _edit(
     if suggest is not None:
         if any(edits) or edits.max_rules:
             raise Tree2CodeError("--suggest changes nothing. Make the edits in another call.")
+        if "validate" in options or "protected" in options:
+            raise Tree2CodeError("--suggest makes no model to measure. Leave out --validate and --protected.")
         suggestions = suggest_splits(model, table_for_edit(model, _read_rows(model, data, options)), suggest)
         return Suggestions(suggest, suggestions, suggestions_section(model, suggest, suggestions))
 
@@ -151,7 +160,7 @@ def _edit(
     notify(list(_regrowth_notices(edited, edits)))
     if revision.recounted_all:
         notify(["The model's values are not known to come from this table, so every rule takes its value from it."])
-    return _conclude(model, edited, table, sources, output)
+    return _conclude(model, edited, table, sources, output, options)
 
 
 def _regrowth_notices(edited: Model, edits: Edits) -> Iterator[str]:
@@ -178,12 +187,12 @@ def _refresh(given: ModelOrPath, data: Data, output: StrPath | None, options: Re
     ):
         notify(["These are the training rows. The new rates count the holdout too, so the new model has none."])
     refreshed = refresh_rates(model, table, options.get("min_rows") or THIN_RULE_ROWS, _reasons(options))
-    return _conclude(model, refreshed, table, range(len(model.only_tree)), output)
+    return _conclude(model, refreshed, table, range(len(model.only_tree)), output, options)
 
 
 def _open_tree(given: ModelOrPath, data: Data, output: StrPath | None, options: RevisionOptions, verb: str) -> Model:
     if output is not None:
-        refuse_to_overwrite(Path(output), paths_among(given, data))
+        refuse_to_overwrite(Path(output), [*paths_among(given, data), *table_paths(options.get("validate"))])
     model = as_model(given, options.get("trust_pickle") or False)
     if not model.is_single_tree:
         raise Tree2CodeError(
@@ -201,7 +210,8 @@ def _read_rows(model: Model, data: Data, options: RevisionOptions, divide: bool 
     target = options.get("target") or model.target
     if target is None:
         raise Tree2CodeError("The model does not name its target. Pass --target.")
-    rows = read_measured(model, source, target, options.get("weight"), divide=divide)
+    check_validation_tables(source, options)
+    rows = read_measured(model, source, target, options.get("weight"), protected_columns(options), divide=divide)
     if rows.weights is None and (column := weight_column(model)):
         raise Tree2CodeError(
             f"The model's rates are weighted by {column!r}, which {source.name} lacks. Add that column, with 1 for "
@@ -220,8 +230,17 @@ def _reasons(options: RevisionOptions) -> tuple[str, ...]:
     return tuple(text.strip() for text in as_tuple(options.get("why")) if text.strip())
 
 
-def _conclude(old: Model, new: Model, table: CountedTable, sources: Sequence[int], output: StrPath | None) -> Revised:
+def _conclude(
+    old: Model,
+    new: Model,
+    table: CountedTable,
+    sources: Sequence[int],
+    output: StrPath | None,
+    options: RevisionOptions,
+) -> Revised:
     """Log what the user should know of the new model, save it if asked, and compare it with the old one."""
+    new = with_further_samples(new, table.rows, options)
+    notify_of_dropped_figures(old, options)
     revised = Revised(new, compare(old, new, table, sources))
     recount = new.provenance.recount
     assert recount

@@ -14,7 +14,14 @@ from tree2code.api.arguments import (
     paths_among,
     policy_and_decision,
 )
+from tree2code.api.further_samples import (
+    check_validation_tables,
+    notify_of_dropped_figures,
+    protected_columns,
+    with_further_samples,
+)
 from tree2code.api.measured_rows import read_measured
+from tree2code.api.named_tables import table_paths
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import ImportOptions, Switch
 from tree2code.api.results import Result
@@ -39,7 +46,7 @@ from tree2code.tables import Source
 from tree2code.tables.frames import frame_names
 from tree2code.verification.source_file import compare_with_library
 
-_NEED_ROWS = ("tidy", "weight", "calibrate", "cutoff")
+_NEED_ROWS = ("tidy", "weight", "calibrate", "cutoff", "validate", "protected")
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +124,7 @@ def import_file(
 
     The library runs in a process of its own, which only a command can start safely. Programs call `verify`.
     """
-    refuse_to_overwrite(Path(output), paths_among(file, data, policy))
+    refuse_to_overwrite(Path(output), [*paths_among(file, data, policy), *table_paths(options.get("validate"))])
     policy = as_policy(policy)
     source, hints = _table(data, policy, options), _hints(data, options)
     read = read_model_file(file, trust_pickle, hints=hints, for_deriving=source is not None)
@@ -178,13 +185,15 @@ def _finish(
     if source is None:
         return finish_import(model, hints), []
 
-    rows = read_measured(model, source, target, options.get("weight"))
+    check_validation_tables(source, options)
+    rows = read_measured(model, source, target, options.get("weight"), protected_columns(options))
     if read.open_source and source.missing:
         model = with_missing_marks(model, source.missing)
     if read.lacks_missing_value:
         notify(codes_that_may_mean_missing(model, rows.encoded))
     if options.get("tidy"):
         model = tidy_thresholds(model, rows.encoded)
-    model = derive(model, rows, policy, decision)
+    model = with_further_samples(derive(model, rows, policy, decision), rows, options)
+    notify_of_dropped_figures(read.model, options)
     log_findings(model)
     return model, [rows.encoded]

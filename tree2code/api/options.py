@@ -66,14 +66,14 @@ class DecisionOptions(TypedDict, total=False):
     cutoff: Annotated[float | str | None, Meta(description=CUTOFF_FORMS)]
 
 
-class ValidationOptions(TypedDict, total=False):
+class ValidationOptions(ReadOptions, total=False):
     """The further samples to measure a model on, and the columns by which to compare groups of people."""
 
     validate: Tables
     protected: Protected
 
 
-class ImportOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False):
+class ImportOptions(ValidationOptions, DecisionOptions, total=False):
     """What to derive for an imported model from real rows. docs/importing.md has the details."""
 
     target: Column
@@ -83,7 +83,7 @@ class ImportOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False
     categories: Annotated[Mapping[str, Sequence[Any]] | None, Meta(description="a list of categories for each column")]
 
 
-class TrainOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False):
+class TrainOptions(ValidationOptions, DecisionOptions, total=False):
     """Which columns to learn from, and how to grow the tree. docs/training.md has the details."""
 
     drop: Names
@@ -115,7 +115,7 @@ class TrainOptions(ReadOptions, DecisionOptions, ValidationOptions, total=False)
     jobs: Count
 
 
-class RevisionOptions(ReadOptions, ValidationOptions, total=False):
+class RevisionOptions(ValidationOptions, total=False):
     """What `edit` and `refresh` both take. docs/editing.md has the details."""
 
     why: Annotated[str | Sequence[str] | None, Meta(description="a text, or a list of texts")]

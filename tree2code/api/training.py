@@ -17,11 +17,13 @@ from tree2code.api.arguments import (
     policy_and_decision,
 )
 from tree2code.api.compiling import write_files
-from tree2code.api.dividing import side_columns_for, without_dividing_columns
+from tree2code.api.further_samples import check_validation_tables, with_further_samples
 from tree2code.api.known_types import with_known_types
+from tree2code.api.named_tables import table_paths
 from tree2code.api.notices import log_findings, notify
 from tree2code.api.options import BuildOptions, RequiredColumn, Switch, Text, TrainOptions
 from tree2code.api.results import Result, Written
+from tree2code.api.side_columns import protected_notices, side_columns_for, without_dividing_columns
 from tree2code.api.summaries import Overview
 from tree2code.api.validation import checks_options
 from tree2code.api.verifying import Verification
@@ -31,7 +33,10 @@ from tree2code.engines.databases.servers import dialect_of
 from tree2code.files import StrPath, refuse_to_overwrite
 from tree2code.ir import Model
 from tree2code.policy.training import train_with_policy
-from tree2code.tables import read_dataset
+from tree2code.reports.fairness import parse_protected
+from tree2code.reports.fairness.groups import group_rows
+from tree2code.tables import Dataset, Source, read_dataset
+from tree2code.training.identifiers import find_identifiers
 from tree2code.training.plan import Plan
 from tree2code.training.special_codes import with_special_codes
 from tree2code.verification.absent_engines import absent_dialects
@@ -93,7 +98,7 @@ def train(
     `data` is a path, or a pandas, polars or Arrow frame. With `output`, the model is saved there too.
     """
     if output is not None:
-        refuse_to_overwrite(Path(output), paths_among(data, policy))
+        refuse_to_overwrite(Path(output), [*paths_among(data, policy), *table_paths(options.get("validate"))])
     model, _ = _train(data, target, policy, options)
     if output is not None:
         model.save(output)
@@ -128,7 +133,8 @@ def build(
     if "sql" in backends:
         untested = absent_dialects(backend_options, database)
         backend_options = with_known_types(model, backend_options, types, database, needs_table=False)
-    written = write_files(model, folder, backends, backend_options, paths_among(data, policy, types), force, untested)
+    inputs = [*paths_among(data, policy, types), *table_paths(options.get("validate"))]
+    written = write_files(model, folder, backends, backend_options, inputs, force, untested)
     weighted_rows = rows.encoded if rows.weights is None else rows.encoded[rows.weights > 0]
     report = verify_folder(model, folder, [weighted_rows], database)
     return Build(model, folder, written.files, Verification.of(report))
@@ -141,25 +147,37 @@ def _train(
     policy, decision = policy_and_decision(given_policy, options)
     side_columns = side_columns_for(options, policy)
     policy, policy_notices = without_dividing_columns(policy, side_columns)
-    banned = policy.banned if policy else ()
+    dropped = (*as_tuple(options.get("drop")), *(policy.banned if policy else ()))
     weight = options.get("weight")
     dataset = read_dataset(
         source,
         target,
-        drop=(*as_tuple(options.get("drop")), *banned),
+        drop=dropped,
         categorical=as_tuple(options.get("categorical")),
         weight=weight,
         task=options.get("task"),
         side_columns=side_columns,
     )
-    notify(policy_notices)
+    _check_before_training(dataset, source, options)
+    notify([*policy_notices, *protected_notices(side_columns, as_tuple(options.get("keep")), dropped)])
     codes = options.get("special")
     dataset = with_special_codes(dataset, [] if codes is None else np.ravel(codes).tolist(), policy)
     model, rows = train_with_policy(dataset, _plan(options), policy, decision, source.stem, weight)
     notify(model.provenance.notices)
-    model = derive(model, rows, policy, decision)
+    model = with_further_samples(derive(model, rows, policy, decision), rows, options)
     log_findings(model)
     return model, rows
+
+
+def _check_before_training(dataset: Dataset, source: Source, options: TrainOptions) -> None:
+    """Refuse now what `--validate` or `--protected` would otherwise fail on once the tree is grown."""
+    for protected in parse_protected(options.get("protected")):
+        group_rows(protected, dataset.carried[protected.column].tolist(), source)
+    if "validate" in options:
+        identifiers = find_identifiers(dataset)
+        inputs = [feature.name for feature in dataset.features if feature.name not in identifiers]
+        assert dataset.target_name is not None
+        check_validation_tables(source, options, [dataset.target_name, *inputs])
 
 
 def _plan(options: TrainOptions) -> Plan:

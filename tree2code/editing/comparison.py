@@ -22,6 +22,7 @@ from tree2code.ir.metadata import DecisionRate, Figures, Finding
 from tree2code.ir.policy import Verdict
 from tree2code.reports.changes.answers import answers_from_scores, decision_policy_of
 from tree2code.reports.checks import CHECKS_ON_UNSEEN_ROWS
+from tree2code.reports.checks.fit import check_further_samples, further_samples
 from tree2code.reports.verdicts import is_in_band
 from tree2code.wording.history import conditions_in_words
 
@@ -93,7 +94,13 @@ def compare(old: Model, new: Model, table: CountedTable, sources: Sequence[int])
         flips.update(zip(rules.tolist(), old_answers[is_changed, 0], new_answers[is_changed, 0], strict=True))
     new_findings = _findings_only_in(new, old)
     worse_checks = {finding.check for finding in new_findings if finding.level == "failure"}
-    gone = [finding for finding in _findings_only_in(old, new) if finding.check not in worse_checks]
+    # A finding on a sample of `--validate` is not cleared just because the new model was not measured there.
+    unmeasured = [] if further_samples(new) else list(check_further_samples(old))
+    gone = [
+        finding
+        for finding in _findings_only_in(old, new)
+        if finding.check not in worse_checks and finding not in unmeasured
+    ]
     skipped_checks = () if table.sample.out_of_sample.any() else CHECKS_ON_UNSEEN_ROWS
     return Comparison(
         before=_standing(old, table.sample),

@@ -11,6 +11,10 @@ Each check is a function that yields findings, and yields none if it has nothing
     ensembles.py      an ensemble's reasons, and the rows that it was calibrated on. fitted_rows.py tests those
 """
 
+from dataclasses import replace
+
+from msgspec import structs
+
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Model
 from tree2code.ir.metadata import Finding
@@ -61,4 +65,15 @@ def run_checks(model: Model, sample: Sample, policy: Policy | None) -> list[Find
         recorded = model.evaluation.findings or ()
         findings = [finding for finding in findings if finding.check not in CHECKS_ON_UNSEEN_ROWS]
         findings += [finding for finding in recorded if finding.check in CHECKS_ON_UNSEEN_ROWS]
+    return _worst_first(findings)
+
+
+def recheck_overfitting(model: Model, sample: Sample) -> Model:
+    """Return the model with that check run again on its own table, once `--validate` has added samples to it."""
+    others = [finding for finding in model.evaluation.findings or () if finding.check != "overfitting"]
+    findings = _worst_first([*fit.check_overfitting(model, sample), *others])
+    return replace(model, evaluation=structs.replace(model.evaluation, findings=tuple(findings)))
+
+
+def _worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: LEVELS.index(finding.level))

@@ -9,6 +9,7 @@ from tree2code.analysis.metrics import THIN_RULE_ROWS, measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
+from tree2code.ir.validation import Measure, RateName, SampleFigures
 from tree2code.ir.walker import Walker
 from tree2code.reports.checks.findings import kind_of_rows, list_rules
 from tree2code.reports.verdicts import is_in_band
@@ -17,7 +18,8 @@ from tree2code.wording import words
 
 _TOO_THIN_RULE_ROWS = 5
 
-# How far AUC, R-squared or accuracy may fall from the training rows to unseen ones
+_YARDSTICKS: dict[Measure | RateName, str] = {"auc": "AUC", "r2": "R-squared", "accuracy": "Accuracy"}
+# How far the first of those that applies may fall from the training rows to unseen ones
 _DROP_THAT_WARNS = 0.05
 _DROP_THAT_FAILS = 0.10
 
@@ -30,8 +32,12 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     """Compare the model's AUC, or else its R-squared or accuracy, on the training rows and on unseen ones.
 
     It fails if the figure drops by over 0.10. It warns if it drops by over 0.05, or if there is nothing to compare.
-    It does not apply after a refresh, whose rows the splits were not grown on.
+    It does not apply after a refresh, whose rows the splits were not grown on. On the model's own table, it
+    also names each sample of `--validate` on which the figure drops as far.
     """
+    further = further_samples(model) if sample.is_own_table else []
+    if further:
+        yield from check_further_samples(model)
     if sample_role(model) == "refresh":
         return
     # A calibration leaves an ensemble's ranking as it was, so the figures of those rows are a fair yardstick too.
@@ -39,7 +45,8 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     training = model.evaluation.training if sample_role(model) == "training" or is_calibrated_ensemble else None
     rows = sample.subset(sample.out_of_sample)
     if rows.target is None or not len(rows.target) or not training:
-        if not is_calibrated_ensemble:  # `check_fitted_rows` judges its rows
+        is_compared = training is not None and any(figures.doubt is None for figures in further)
+        if not is_compared and not is_calibrated_ensemble:  # `check_fitted_rows` judges an ensemble's rows
             yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
         return
     unseen = measure_figures(model, rows.raw_scores(model), rows.target, rows.weights)
@@ -57,6 +64,34 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
             if level != "note" and not model.is_single_tree:
                 message += " Its recorded figures flatter it. Import it with rows that it was not fitted on."
             yield Finding(level, "overfitting", message)
+            return
+
+
+def further_samples(model: Model) -> list[SampleFigures]:
+    """Return the figures that a model has of other tables than its own, which `--validate` gave it."""
+    samples = model.evaluation.validation.samples if model.evaluation.validation else ()
+    return [sample for sample in samples[1:] if sample.role == "other"]
+
+
+def check_further_samples(model: Model) -> Iterator[Finding]:
+    """Name each sample of `--validate` on which the model does much worse than on its own rows."""
+    for further in further_samples(model):
+        yield from _check_further_sample(model, further)
+
+
+def _check_further_sample(model: Model, further: SampleFigures) -> Iterator[Finding]:
+    assert model.evaluation.validation
+    own = model.evaluation.validation.samples[0]
+    for key, name in _YARDSTICKS.items():
+        before, after = own.estimate(key), further.estimate(key)
+        if before and after:
+            rows = f"{words.count_of(further.outcomes, 'row')} of {words.quoted(further.name)}"
+            message = (
+                f"{name} is {_score_text(before.value)} on the {sample_role(model)} rows and "
+                f"{_score_text(after.value)} on {rows}."
+            )
+            if (level := _level_of_drop(before.value - after.value)) != "note":
+                yield Finding(level, "overfitting", message)
             return
 
 

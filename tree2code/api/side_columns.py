@@ -1,10 +1,12 @@
-"""Turns `--group` and `--holdout-after` into the side columns of a training table, which are read but are no inputs."""
+"""Turns `--group`, `--holdout-after` and `--protected` into the columns that training reads beside its inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from msgspec import structs
 
 from tree2code.api.arguments import as_tuple
+from tree2code.api.further_samples import protected_columns
 from tree2code.api.options import Boundary, TrainOptions
 from tree2code.errors import Tree2CodeError
 from tree2code.ir.policy import Policy, override_columns
@@ -14,14 +16,20 @@ from tree2code.tables.datasets.side_columns import SideColumns
 
 
 def side_columns_for(options: TrainOptions, policy: Policy | None) -> SideColumns:
-    """Return the columns that divide the rows. One is an input too only if `--keep` names it."""
+    """Return the side columns. One is an input too if `--keep` names it or, if it is protected, the policy does."""
     if "holdout_after" in options and "holdout" in options:
         raise Tree2CodeError("--holdout-after takes the place of the random --holdout. Give only one of them.")
     side = SideColumns(
         group=options.get("group"),
         holdout_after=_column_and_value(options.get("holdout_after")),
+        carry=protected_columns(options),
         inputs=as_tuple(options.get("keep")),
     )
+    if policy:
+        in_policy = set(map(loose_name, [*policy.inputs, *override_columns(policy)])) - set(
+            map(loose_name, side.dividing)
+        )
+        side = replace(side, inputs=[*side.inputs, *(name for name in side.carry if loose_name(name) in in_policy)])
     needed = {loose_name(name): "--monotone" for name in options.get("monotone") or {}}
     needed |= {loose_name(name): "an override of the policy" for name in (override_columns(policy) if policy else ())}
     for name in side.names:
@@ -62,3 +70,15 @@ def without_dividing_columns(policy: Policy | None, side: SideColumns) -> tuple[
         for column in unused
     ]
     return structs.replace(policy, inputs=inputs), notices
+
+
+def protected_notices(side: SideColumns, keep: Sequence[str], dropped: Sequence[str]) -> Iterator[str]:
+    """Yield whether each protected column is an input, unless the user has said so in another way."""
+    settled = set(map(loose_name, [*keep, *dropped, *side.dividing]))
+    for name in side.carry:
+        if loose_name(name) in settled:
+            continue
+        if side.is_input(name):
+            yield f"{name!r} is protected, and is still an input, since the policy uses it."
+        else:
+            yield f"Left out {name!r}: it is protected. Pass --keep to use it."
