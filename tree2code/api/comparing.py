@@ -40,6 +40,7 @@ class Diff(Result):
 
     def _facts(self) -> Any:
         facts = {"differ": self.changes.differ, **vars(self.changes)}
+        del facts["table"]
         for part in ("rules", "rows"):
             if facts[part] is None:  # the JSON has an empty object for a part that was not compared
                 facts[part] = {}
@@ -71,7 +72,7 @@ def diff(
     if changes.regions is None and changes.rows is None:
         raise Tree2CodeError("Ensembles can be compared only on rows. Pass --data.")
     if output is not None:
-        write_all({Path(output): _html_page(changes_section(changes, *files), _file_of(data)).encode()})
+        write_all({Path(output): _html_page(changes_section(changes, *files)).encode()})
     return Diff(changes, files)
 
 
@@ -79,9 +80,9 @@ def _file_of(argument: Any) -> str | None:
     return str(argument) if is_path(argument) else None
 
 
-def _html_page(section: Section, data_file: str | None) -> str:
+def _html_page(section: Section) -> str:
     sections = [replace(section, title="", subsections=()), *section.subsections]  # the page has the title
-    lead = f"Two models, compared on the rows of {data_file}" if data_file else "Two models compared"
+    lead = "What differs between two models, and who is affected"
     sections.append(glossary_section(sections))
     return render("html/report.html.j2", title=section.title, lead=lead, sections=sections)
 
@@ -99,4 +100,4 @@ def compare(
         raise Tree2CodeError("Each model reads the rows in its own way, so they must be in a file. Give its path.")
     rows, notices = read_for_both(source, old, new, line_up(old, new), target, weight)
     notify(notices)
-    return compare_models(old, new, rows)
+    return replace(compare_models(old, new, rows), table=Path(source.path).name if source.path else None)

@@ -4,7 +4,8 @@ Comparing predictions would miss a policy's overrides. So beside a model that ha
 taken to decline the bad class and approve the other, in the words of that policy.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,10 @@ from tree2code.ir.deciding import decide_rows
 from tree2code.ir.decisions import Outcome
 from tree2code.ir.policy import DecisionPolicy, Verdict
 from tree2code.reports.changes.classes import Lineup
-from tree2code.reports.changes.results import Answer
+from tree2code.reports.changes.results import Answer, Cause, ChangedRegion, Move
 from tree2code.reports.verdicts import verdict_of_word
 
+_Moved = TypeVar("_Moved", Move, Cause, ChangedRegion)
 _MILDEST_FIRST: tuple[Verdict, ...] = ("approve", "refer", "decline")
 _OVER_THE_CUTOFF = "probability over the cut-off"
 _NOT_OVER_THE_CUTOFF = "probability not over the cut-off"
@@ -89,7 +91,9 @@ class Answerer:
             cause = _NOT_OVER_THE_CUTOFF
         elif verdict == "refer" and outcome.reasons == (self._decision_policy.refer_reason,):
             cause = "probability in the referral band"
-        else:  # a row that would be declined is referred if it has no true reason
+        elif verdict == "refer":
+            cause = f"{_OVER_THE_CUTOFF}, but referred for its reason"
+        else:
             cause = _OVER_THE_CUTOFF
         return Route(verdict, cause, outcome.reasons)
 
@@ -125,6 +129,12 @@ def paired_answers(was: Answerer, now: Answerer) -> list[Answer]:
         meanings = list(_MILDEST_FIRST) if now.gives_decisions else [now.approval, now.rejection]
         adverse = now.rejection
     return [Answer(meaning, was.own_word(meaning), now.own_word(meaning), meaning == adverse) for meaning in meanings]
+
+
+def most_adverse_first(answers: Sequence[Answer], moved: Iterable[_Moved]) -> list[_Moved]:
+    """Return the newly declined, then the newly referred, and then the newly approved. Ties keep their order."""
+    severity = {answer.new: position for position, answer in enumerate(answers)}
+    return sorted(moved, key=lambda each: -severity.get(each.new, 0))
 
 
 def decision_policy_of(model: Model) -> DecisionPolicy | None:

@@ -53,7 +53,7 @@ def compare_models(old: Model, new: Model, rows: SharedRows | None = None) -> Ch
             changes = replace(changes, rules=compare_rules(*rules))
     else:
         changed = list(ensemble_changes(old, new, lineup))
-    changed += policy_changes(old, new, lineup)
+    changed += policy_changes(old, new, lineup, has_same_trees=not changed)
     changes = replace(changes, changed=changed, unchanged=unchanged_parts(old, new, changed))
     return _with_moves(changes, was, now, scored)
 

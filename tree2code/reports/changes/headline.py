@@ -14,6 +14,7 @@ _PART_NAMES: dict[Part, str] = {
     "referral_band": "the start of the referral band",
     "overrides": "the overrides",
     "reasons": "the wording of reasons",
+    "ranking": "the ranking of reasons",
     "score": "the scale of the score",
     "grades": "the limits of the grades",
     "inputs": "the reading of inputs",
@@ -23,7 +24,8 @@ _PART_NAMES: dict[Part, str] = {
 
 def changes_headline(changes: Changes) -> str:
     """Return two sentences for the first page of the new model's rule sheet."""
-    return f"It replaces {version_name(changes.versions.old)}, {_what_changed(changes)}. {effect_sentence(changes)}"
+    previous = version_name(changes.versions.old)
+    return f"This version replaces {previous}, {_what_changed(changes)}. {effect_sentence(changes)}"
 
 
 def version_name(version: Version) -> str:
@@ -50,7 +52,7 @@ def part_names(changes: Changes, parts: Sequence[Part]) -> str:
 
 def _what_changed(changes: Changes) -> str:
     if not changes.changed:
-        return "with no change to the model or its policy"
+        return "with no change to its trees or its policy"
     return f"with changes to {part_names(changes, [change.part for change in changes.changed])}"
 
 
@@ -67,6 +69,8 @@ def effect_sentence(changes: Changes) -> str:
     if adverse := adverse_answer(changes):
         n_declined = total(move.counts for move in moves_into(changes, adverse)).rows
         how_many = f"{n_declined:,} {_is_or_are(n_declined)}" if n_declined else "none is"
+        if n_declined == n_changed:
+            return f"{of_rows}{how_many} {newly(changes, adverse)}, and no other is {verb} differently."
         return f"{of_rows}{how_many} {newly(changes, adverse)}, and {in_all} in all."
     return f"{of_rows}{in_all}."
 

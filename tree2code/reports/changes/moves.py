@@ -7,14 +7,14 @@ from itertools import product
 import numpy as np
 
 from tree2code.ir import Floats, Label
-from tree2code.reports.changes.answers import Answerer, Route
+from tree2code.reports.changes.answers import Answerer, Route, most_adverse_first
 from tree2code.reports.changes.results import Answer, Cause, Counts, Move, Part, ValueShifts, total
 from tree2code.reports.changes.rows import ScoredRows
 
 RoutePairs = Sequence[tuple[Route, Route, Counts]]  # an old route, a new route, and the rows that take both
 WordPairs = set[tuple[Label, Label]]  # an old answer and a new answer, each in its model's own word
 
-_SCORING_PARTS: set[Part] = {"tree", "inputs", "overrides"}
+_PARTS_THAT_MOVE_ANY_ROW: set[Part] = {"tree", "inputs", "overrides"}
 
 
 def count_routes(rows: ScoredRows) -> RoutePairs:
@@ -49,8 +49,7 @@ def causes_of_moves(answers: Sequence[Answer], routes: RoutePairs) -> list[Cause
         Cause(of_meaning[before].old, of_meaning[after].new, old_cause, new_cause, first_reason, total(counts))
         for (before, after, old_cause, new_cause, first_reason), counts in parts.items()
     ]
-    severity = {answer.new: position for position, answer in enumerate(answers)}
-    return sorted(causes, key=lambda cause: (-severity[cause.new], -cause.counts.weight))
+    return most_adverse_first(answers, sorted(causes, key=lambda cause: -cause.counts.weight))
 
 
 def count_other_reasons(routes: RoutePairs) -> int:
@@ -77,7 +76,7 @@ def moves_not_ruled_out(was: Answerer, now: Answerer, answers: Sequence[Answer],
     Where the trees, the inputs and the overrides are the same, a row has one raw score under both, and only the
     edges between the decisions can have moved.
     """
-    if changed & _SCORING_PARTS or now.bad_class is None:
+    if changed & _PARTS_THAT_MOVE_ANY_ROW or now.bad_class is None:
         pairs = set(product(_can_give(was, answers), _can_give(now, answers)))
     else:
         pairs = set()

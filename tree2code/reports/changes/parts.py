@@ -38,7 +38,7 @@ def describe_size(trees: int, leaves: int) -> str:
     return f"an ensemble of {trees:,} trees"
 
 
-def policy_changes(old: Model, new: Model, lineup: Lineup) -> list[PartChange]:
+def policy_changes(old: Model, new: Model, lineup: Lineup, has_same_trees: bool) -> list[PartChange]:
     """Return all that changed apart from the trees and their outputs, in the order of `Part`."""
     states: list[tuple[Part, str, str | None, str | None]] = [
         ("calibration", "Calibration", _calibration(old), _calibration(new)),
@@ -48,6 +48,9 @@ def policy_changes(old: Model, new: Model, lineup: Lineup) -> list[PartChange]:
     changes = [PartChange.between(part, name, was, now) for part, name, was, now in states if was != now]
     if _cutoff(old, lineup.old_bad) == _cutoff(new, lineup.new_bad):
         changes += _cutoff_within_a_step(old, new)
+    if has_same_trees and old.decisions and new.decisions and not _rank_reasons_alike(old, new):
+        was, now = "as measured for the old model", "measured again, with another result"
+        changes.append(PartChange("ranking", "Ranking of reasons", "altered", was, now))
     changes += override_changes(old, new)
     changes += setting_changes(old, new)
     return sorted(changes, key=lambda change: get_args(Part).index(change.part))
@@ -105,7 +108,7 @@ def _output_range(model: Model, bad_class: int | None) -> str:
     if bad_class is not None:
         of_rules = of_rules[:, bad_class]
     in_words = words.percent if model.classes else words.rounded
-    return f"from {in_words(float(of_rules.min()))} to {in_words(float(of_rules.max()))}"
+    return f"lowest {in_words(float(of_rules.min()))}, highest {in_words(float(of_rules.max()))}"
 
 
 def ensemble_changes(old: Model, new: Model, lineup: Lineup) -> Iterator[PartChange]:
@@ -157,6 +160,18 @@ def _cutoff_within_a_step(old: Model, new: Model) -> Iterator[PartChange]:
     if old.curve and old.curve == new.curve and old.cutoff and new.cutoff and old.cutoff != new.cutoff:
         was, now = (f"a raw score of {words.number(cutoff.threshold)}" for cutoff in (old.cutoff, new.cutoff))
         yield PartChange("cutoff", "Cut-off", "altered", was, now)
+
+
+def _rank_reasons_alike(old: Model, new: Model) -> bool:
+    """Return whether the same trees choose the same reasons. Those are measured on rows, and other rows may differ."""
+    if old.is_single_tree:
+        was, now = (
+            sorted([factor.inputs for factor in factors] for factors in model.grounds.factors.values())
+            for model in (old, new)
+        )
+        return was == now
+    has_same_means = old.grounds.node_means == new.grounds.node_means
+    return has_same_means and old.grounds.reference_contributions == new.grounds.reference_contributions
 
 
 def _band_start(model: Model) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tree2code.ir import Label
+from tree2code.reports.changes.answers import most_adverse_first
 from tree2code.reports.changes.results import Answer, Changes, Counts, Move
 from tree2code.wording import words
 from tree2code.wording.conditions import if_lines
@@ -42,7 +43,8 @@ def moves_into(changes: Changes, answer: Answer) -> list[Move]:
 
 def real_moves(changes: Changes) -> list[Move]:
     """Return the moves from one answer to another, with those to the most adverse first."""
-    return [move for answer in reversed(changes.answers) for move in moves_into(changes, answer)]
+    old_word = {answer.new: answer.old for answer in changes.answers}
+    return most_adverse_first(changes.answers, [move for move in changes.moves if move.old != old_word[move.new]])
 
 
 def amount_text(amount: float) -> str:

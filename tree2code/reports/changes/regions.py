@@ -22,7 +22,7 @@ from tree2code.ir import LEAF, Floats, Ints, Model, Tree
 from tree2code.ir.builder import build_tree
 from tree2code.ir.regions import Region, anything, regions
 from tree2code.ir.walker import Walker
-from tree2code.reports.changes.answers import Answerer, paired_answers
+from tree2code.reports.changes.answers import Answerer, most_adverse_first, paired_answers
 from tree2code.reports.changes.classes import Lineup
 from tree2code.reports.changes.results import ChangedRegion, total
 from tree2code.reports.changes.rows import Scored, ScoredRows
@@ -66,9 +66,7 @@ def changed_regions(was: Answerer, now: Answerer, shared: Model, rows: ScoredRow
         changed.append(ChangedRegion(where, was.own_word(difference.old), now.own_word(difference.new), inside))
         if len(changed) > _MAX_REGIONS:
             raise Tree2CodeError(f"The trees differ in over {_MAX_REGIONS:,} regions. Compare smaller trees.")
-
-    severity = {answer.new: position for position, answer in enumerate(paired_answers(was, now))}
-    return sorted(changed, key=lambda region: (-severity.get(region.new, 0), *_fullest_first(region)))
+    return most_adverse_first(paired_answers(was, now), sorted(changed, key=_fullest_first))
 
 
 def _leaves_of(rows: Scored) -> Ints:

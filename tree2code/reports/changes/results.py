@@ -16,6 +16,7 @@ Part = Literal[
     "referral_band",
     "overrides",
     "reasons",
+    "ranking",
     "score",
     "grades",
     "inputs",
@@ -246,6 +247,7 @@ class Changes:
     read_otherwise: list[str] = field(default_factory=list)  # inputs with spellings that only one model accepts
     classes: ClassPairs | None = None
     notes: list[str] = field(default_factory=list)  # how the models were lined up, and the inputs that only one uses
+    table: str | None = None  # the name of the rows' file. It is not in the JSON, which is the same for a frame
 
     @property
     def is_weighted(self) -> bool:

@@ -41,14 +41,14 @@ def _rule_line(rule: RuleState) -> list[str]:
 
 
 def _alteration_line(old: RuleState, new: RuleState) -> list[str]:
-    """Return the rule's conditions as they are now, and then each line that it lost or gained."""
+    """Return the rule's conditions as they are now, any that it has lost, and its result before and now."""
     name = f"R{new.number}" if old.number == new.number else f"R{new.number} (was R{old.number})"
     lines = [conditions_cell(new.conditions)]
-    lines += [f"Before: {condition}" for condition in old.conditions if condition not in new.conditions]
-    lines += [f"Before: {line}" for line in old.result if line not in new.result]
-    lines += [f"Now: {line}" for line in new.result if line not in old.result]
-    if set(old.conditions) == set(new.conditions) and old.result == new.result:
-        lines.append(f"{new.result[0]}, as before but for later digits")
-    elif old.result[0] == new.result[0]:
-        lines.append(f"As before: {new.result[0]}")
+    lines += [f"Condition before: {condition}" for condition in old.conditions if condition not in new.conditions]
+    if old.result == new.result:
+        lines.append(f"Before and now, to these digits: {new.result[0]}")
+    elif old.result[1:] == new.result[1:]:
+        lines += [f"Before: {old.result[0]}", f"Now: {new.result[0]}"]
+    else:
+        lines += [*(f"Before: {line}" for line in old.result), *(f"Now: {line}" for line in new.result)]
     return [name, "\n".join(lines)]

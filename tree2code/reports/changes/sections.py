@@ -7,6 +7,7 @@ from tree2code.reports.changes.headline import effect_sentence, part_names, vers
 from tree2code.reports.changes.parts import describe_size
 from tree2code.reports.changes.phrases import (
     CountColumns,
+    adverse_answer,
     amount_text,
     answer_text,
     has_outcomes,
@@ -28,8 +29,10 @@ def changes_section(changes: Changes, old_file: str | None = None, new_file: str
     paragraphs = [
         f"Old: {_describe_version(changes.versions.old, old_file)}.",
         f"New: {_describe_version(changes.versions.new, new_file)}.",
-        effect_sentence(changes),
     ]
+    if changes.table:
+        paragraphs.append(f"Rows: {changes.table}.")
+    paragraphs.append(effect_sentence(changes))
     if changes.rows is None:
         paragraphs += _describe_possible_moves(changes)
         table = _possible_moves_table(changes)
@@ -97,13 +100,16 @@ def _describe_possible_moves(changes: Changes) -> Iterator[str]:
     yield "Counts need rows, and none were given. Pass --data for them."
     if changes.answers and changes.regions:
         yield "The table says which moves are possible."
-    elif changes.answers and changes.regions is None:
+    elif changes.regions is None and adverse_answer(changes):
         yield "An ensemble can be compared only on rows, so the table says only which moves cannot be ruled out."
+    elif changes.regions is None:
+        yield "An ensemble can be compared only on rows. Until then, no move can be ruled out."
 
 
 def _possible_moves_table(changes: Changes) -> _Table:
     answers = changes.answers
-    if not answers or changes.regions == []:
+    has_table = adverse_answer(changes) if changes.regions is None else answers and changes.regions
+    if not has_table:
         return []
     possible = "not ruled out" if changes.regions is None else "possible"
     if len(answers) > _MAX_ANSWERS_ACROSS:
