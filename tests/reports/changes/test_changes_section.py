@@ -97,7 +97,7 @@ def rows_of_regions(section):
     """The rows that each group of regions accounts for: those in its table, and those that it says it leaves out."""
     groups = {}
     for group in part(section, "Who is affected").subsections:
-        listed = [int(line[1]) for line in group.table[1:] if "Rows" in group.table[0]]
+        listed = [int(line[3]) for line in group.table[1:] if "Rows" in group.table[0]]
         left_out = re.findall(r"Not listed.* with (\d+) row", " ".join(group.paragraphs))
         groups[group.title] = sum(listed) + sum(map(int, left_out))
     return groups
@@ -134,7 +134,7 @@ def test_the_regions_rows_add_up_to_the_from_to_table_on_random_policies(seed):
 
     order = [(DECISIONS.index(region.new), region.counts.weight) for region in found.regions]
     assert order == sorted(order, reverse=True)
-    assert rows_of_regions(section)["Newly declined"] == np.sum((was != now) & (now == "DECLINE"))
+    assert rows_of_regions(section).get("Newly declined", 0) == np.sum((was != now) & (now == "DECLINE"))
     assert sum(rows_of_regions(section).values()) == sum(cause.counts.rows for cause in found.causes) == moved.total()
 
 
@@ -182,7 +182,7 @@ def test_rows_that_move_only_because_a_cell_is_read_otherwise_are_accounted_for(
         [2, LEAF, LEAF],
         [False] * 3,
         np.eye(2)[[0, 0, 1]],
-        sets={0: ({0}, False)},
+        sets={0: (frozenset({0}), False)},
     )
     old = Model((job,), (stump,), (0.0, 0.0), classes=(0, 1), positive=1)
     new = replace(old, features=(replace(job, loose=False),))
@@ -199,7 +199,7 @@ def test_a_cutoff_a_band_and_an_override_are_named_with_both_versions(book, old,
     assert f'New: "Cards", version 2 (model {stricter.file_sha256[:16]})' in section.paragraphs[1]
     what = part(section, "What changed")
     assert what.paragraphs == ["These did not change: the tree, the probabilities and the wording of reasons."]
-    late = 'If Late payments is {} or more (not missing)\nthen DECLINE\nReason: "Often late"'
+    late = '- If Late payments is {} or more (not missing)\nthen DECLINE\nReason: "Often late"'
     assert what.table[1:] == [
         ["Cut-off", "50%", "45%"],
         ["Start of the referral band", "none", "20%"],
@@ -214,7 +214,8 @@ def test_a_cutoff_a_band_and_an_override_are_named_with_both_versions(book, old,
         rate,
     ]
     assert (
-        "If Late payments is 3 (not missing)\nand " in part(section, "Who is affected", "Newly declined").table[1][-1]
+        "- If Late payments is 3 (not missing)\n- and "
+        in part(section, "Who is affected", "Newly declined").table[1][-1]
     )
     assert changes_headline(found.changes) == (
         f'This version replaces "Cards", version 1 (model {old.file_sha256[:16]}), with changes to the cut-off, the '
@@ -286,7 +287,7 @@ def test_an_ensembles_moves_are_broken_down_by_cause(book, old, boosted):
     for cause in found.causes:
         counted[cause.old, cause.new, cause.new_cause, cause.first_reason] += cause.counts.rows
     assert counted == table[table.old != table.new].value_counts().to_dict()
-    assert found.causes[0].new == "DECLINE" and len({cause.new_cause for cause in found.causes}) == 4
+    assert found.causes[0].new == "DECLINE" and len({cause.new_cause for cause in found.causes}) == 3
     assert "override P2" in {cause.old_cause for cause in found.causes}
     reasons_of = [pd.DataFrame(each.decision(book)).fillna("") for each in (old, new)]
     assert found.other_reasons == np.sum((was.decision == now.decision) & (reasons_of[0] != reasons_of[1]).any(axis=1))

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_trees_of_different_shapes_can_be_equivalent(run):
         model.save(f"{name}.json")
     assert "equivalent" in run("diff", "a.json", "b.json").stdout
     text = run("diff", "a.json", "c.json", status=1).stdout
-    assert "1 to 0  If a is more than 1 and at most 2 (not missing)\n        and b is more than 1 (not missing)" in text
+    assert re.search(r"1 +0 +- If a is more than 1 and at most 2 .not missing.\n +- and b is more than 1 .not m", text)
     assert "0 added, 0 removed and 3 altered." in text
 
 
@@ -160,6 +161,8 @@ def test_a_region_reads_one_way_and_unchanged_conditions_are_not_repeated():
     new = replace(old, trees=(tree,))
     old = replace(old, trees=(replace(tree, value=old.only_tree.value),))
     found = changes.compare_models(old, new)
-    assert "If a is more than 1, or missing\nand b is at most 1, or missing" in changes.changes_section(found).texts()
+    assert (
+        "- If a is more than 1, or missing\n- and b is at most 1, or missing" in changes.changes_section(found).texts()
+    )
     [altered] = found.rules.altered
     assert altered.count("b is at most 1") == 1 and "with the same conditions: Predicts 0" in altered

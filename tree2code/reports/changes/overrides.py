@@ -10,9 +10,10 @@ from tree2code.ir import Model
 from tree2code.ir.policy import Override
 from tree2code.ir.values import category_text
 from tree2code.policy.overrides import override_region
+from tree2code.reports.changes.phrases import conditions_cell
 from tree2code.reports.changes.results import PartChange
 from tree2code.wording import words
-from tree2code.wording.conditions import condition_in_words, if_lines
+from tree2code.wording.conditions import condition_in_words
 
 
 def overrides_of(model: Model) -> tuple[Override, ...]:
@@ -74,9 +75,9 @@ def _content(override: Override) -> Hashable:
     return _tests(override), override.decision, override.reason, override.code, override.owner, override.rationale
 
 
-def _condition_lines(model: Model, override: Override) -> list[str]:
+def _conditions(model: Model, override: Override) -> str:
     region = override_region(model, override)
-    return if_lines([condition_in_words(model, index, condition) for index, condition in region.items()])
+    return conditions_cell([condition_in_words(model, index, condition) for index, condition in region.items()])
 
 
 def _statement(model: Model, override: Override) -> str:
@@ -84,9 +85,9 @@ def _statement(model: Model, override: Override) -> str:
     decision = getattr(model.policy.decision, override.decision)
     texts = {"Reason": override.reason, "Code": override.code, "Owner": override.owner, "Rationale": override.rationale}
     details = [f"{label}: {words.quoted(text)}" for label, text in texts.items() if text]
-    return "\n".join([*_condition_lines(model, override), f"then {words.name(decision)}", *details])
+    return "\n".join([_conditions(model, override), f"then {words.name(decision)}", *details])
 
 
 def _place(model: Model, position: int) -> str:
     overrides = overrides_of(model)
-    return "\n".join([f"Number {position + 1} of {len(overrides)}:", *_condition_lines(model, overrides[position])])
+    return "\n".join([f"Number {position + 1} of {len(overrides)}:", _conditions(model, overrides[position])])

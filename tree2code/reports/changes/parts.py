@@ -59,6 +59,9 @@ def policy_changes(old: Model, new: Model, lineup: Lineup, has_same_trees: bool)
 def unchanged_parts(old: Model, new: Model, changes: list[PartChange]) -> list[Part]:
     """Return the parts that the models have, and in which they do not differ."""
     changed = {change.part for change in changes}
+    old_reasons, new_reasons = ({override.reason for override in overrides_of(model)} for model in (old, new))
+    if old_reasons != new_reasons:
+        changed.add("reasons")
     held = {*_parts_held(old), *_parts_held(new)}
     return [part for part in get_args(Part) if part in held and part not in changed]
 
@@ -98,7 +101,7 @@ def single_tree_changes(
     if same_outputs or (is_same_tree and not n_moved):
         return
     was, now = _output_range(old, lineup.old_bad), _output_range(new, lineup.new_bad)
-    if kept:
+    if n_moved:
         now += f"\nchanged in {n_moved:,} of the {words.count_of(len(kept), 'rule')} with the same conditions"
     yield PartChange("probabilities", _outputs_name(new), "altered", was, now)
 

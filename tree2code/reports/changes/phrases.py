@@ -90,8 +90,8 @@ class CountColumns:
 
 
 def conditions_cell(conditions: Sequence[str]) -> str:
-    """Return conditions that must all hold, each on a line of its own."""
-    return "\n".join(if_lines(conditions)) if conditions else "Always"
+    """Return conditions that must all hold, each on a line of its own. A dash shows its start, should a line wrap."""
+    return "\n".join(f"- {line}" for line in if_lines(conditions)) if conditions else "Always"
 
 
 def capitalized(text: str) -> str:

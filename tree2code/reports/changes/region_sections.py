@@ -9,9 +9,9 @@ from tree2code.reports.changes.phrases import (
     ALL_IN_JSON,
     CountColumns,
     adverse_answer,
+    answer_text,
     capitalized,
     conditions_cell,
-    move_text,
     newly,
 )
 from tree2code.reports.changes.results import ChangedRegion, Changes, total
@@ -19,7 +19,6 @@ from tree2code.wording import words
 from tree2code.wording.section import Section
 
 MAX_REGIONS_LISTED = 500
-_TITLE = "Who is affected"
 _Regions = Sequence[ChangedRegion]
 
 
@@ -28,13 +27,13 @@ def regions_section(changes: Changes) -> Section | None:
     if changes.regions is None:
         return None
     paragraphs = [*_describe_regions(changes, changes.regions), *_describe_other_readings(changes)]
-    room = MAX_REGIONS_LISTED
+    n_before = 0
     subsections = []
     for title, regions in _groups(changes, changes.regions):
         if regions:
-            subsections.append(_group_section(changes, title, regions, room))
-            room = max(room - len(regions), 0)
-    return Section(_TITLE, paragraphs, subsections=subsections)
+            subsections.append(_group_section(changes, title, regions, n_before))
+            n_before += len(regions)
+    return Section("Who is affected", paragraphs, subsections=subsections)
 
 
 def _is_empty(region: ChangedRegion) -> bool:
@@ -49,7 +48,7 @@ def _groups(changes: Changes, regions: _Regions) -> Iterator[tuple[str, _Regions
     for answer in reversed(changes.answers):
         yield capitalized(newly(changes, answer)), [region for region in filled if region.new == answer.new]
     if adverse := adverse_answer(changes):
-        title = f"{capitalized(newly(changes, adverse))}, though none of these rows"
+        title = f"{capitalized(newly(changes, adverse))}, with no row in the data"
         yield title, [region for region in regions if _is_empty(region) and region.new == adverse.new]
 
 
@@ -86,7 +85,9 @@ def _describe_other_readings(changes: Changes) -> Iterator[str]:
         yield f"In no region: {rows} that moved because the two models read a cell differently."
 
 
-def _group_section(changes: Changes, title: str, regions: _Regions, room: int) -> Section:
+def _group_section(changes: Changes, title: str, regions: _Regions, n_before: int) -> Section:
+    """Return a group's regions as a table. They are numbered on from the `n_before` of the earlier groups."""
+    room = max(MAX_REGIONS_LISTED - n_before, 0)
     paragraphs = [f"{_size_text(changes, regions)}."]
     if left_out := regions[room:]:
         paragraphs.append(
@@ -95,18 +96,18 @@ def _group_section(changes: Changes, title: str, regions: _Regions, room: int) -
         )
     columns = CountColumns(changes)
     names = [] if _is_empty(regions[0]) else columns.names
-    lines = [
-        [_move_of(changes, region), *columns.cells(region.counts if names else None), conditions_cell(region.where)]
-        for region in regions[:room]
-    ]
-    return Section(title, paragraphs, [["Move", *names, "Conditions"], *lines] if lines else [])
+    lines = []
+    for number, region in enumerate(regions[:room], n_before + 1):
+        counts = columns.cells(region.counts) if names else []
+        lines.append([str(number), *_move_of(changes, region), *counts, conditions_cell(region.where)])
+    return Section(title, paragraphs, [["Region", "From", "To", *names, "Conditions"], *lines] if lines else [])
 
 
-def _move_of(changes: Changes, region: ChangedRegion) -> str:
-    text = move_text(changes, region.old, region.new)
-    if not changes.answers and text == move_text(changes, region.old, region.old):
-        return f"{text}, {'up' if float(region.new) > float(region.old) else 'down'} in later digits"
-    return text
+def _move_of(changes: Changes, region: ChangedRegion) -> tuple[str, str]:
+    was, now = answer_text(changes, region.old), answer_text(changes, region.new)
+    if not changes.answers and was == now:  # two values that differ only in later digits
+        now = "slightly more" if float(region.new) > float(region.old) else "slightly less"
+    return was, now
 
 
 def _size_text(changes: Changes, regions: _Regions) -> str:

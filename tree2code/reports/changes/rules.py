@@ -123,16 +123,12 @@ def _shape(model: Model, region: Region) -> Hashable:
     )
 
 
-def _result_text(rule: RuleState) -> str:
-    return "; ".join(rule.result)
-
-
 def _sentence(rule: RuleState) -> str:
     conditions = f"If {'; and '.join(rule.conditions)}" if rule.conditions else "Always"
-    return f"R{rule.number}: {conditions}: {_result_text(rule)}"
+    return f"R{rule.number}: {conditions}: {'; '.join(rule.result)}"
 
 
 def _alteration(old: RuleState, new: RuleState) -> str:
     if old.conditions == new.conditions:
-        return f"{_sentence(new)}. It was R{old.number}, with the same conditions: {_result_text(old)}"
+        return f"{_sentence(new)}. It was R{old.number}, with the same conditions: {'; '.join(old.result)}"
     return f"{_sentence(new)}. It was {_sentence(old)}"

@@ -31,7 +31,7 @@ def changes_section(changes: Changes, old_file: str | None = None, new_file: str
         f"New: {_describe_version(changes.versions.new, new_file)}.",
     ]
     if changes.table:
-        paragraphs.append(f"Rows: {changes.table}.")
+        paragraphs.append(f"The rows are those of {changes.table}.")
     paragraphs.append(effect_sentence(changes))
     if changes.rows is None:
         paragraphs += _describe_possible_moves(changes)
