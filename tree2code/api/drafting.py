@@ -6,7 +6,6 @@ from typing import Unpack
 
 import numpy as np
 
-from tree2code.analysis.sample import Sample
 from tree2code.api.arguments import Data, ModelOrPath, PolicyDraft, as_model, as_source, as_tuple
 from tree2code.api.measured_rows import read_measured
 from tree2code.api.notices import notify
@@ -51,6 +50,7 @@ def init(
 
     `special` and `max_rules` are those that you will give `build`, so that the draft fits the tree which it grows.
     With `model`, the draft is for that model, which is already fitted.
+    The draft bans the columns that look protected, such as sex and age, and a notice names them.
     """
     if output is not None and Path(output).is_file():
         raise Tree2CodeError(f"{output} exists, and may hold your edits. Move it, or choose another name.")
@@ -64,14 +64,16 @@ def init(
     if special is not None:
         dataset = with_special_codes(dataset, np.ravel(special).tolist())
     if model is None:
-        text = draft_for_training(dataset, source.stem, positive, max_rules)
+        drafted = draft_for_training(dataset, source.stem, positive, max_rules)
     else:
         fitted = replace(discard_derived(as_model(model, trust_pickle)), target=target)
         if positive is None and fitted.positive_stated:
             positive = fitted.classes[fitted.positive or 0]
         rows = read_measured(fitted, source, target, weight)
         fitted = recount(fitted, rows, calibrating=False)
-        text = draft_for_imported(dataset, source.stem, positive, fitted, Sample.of_own_rows(fitted, rows))
+        drafted = draft_for_imported(dataset, source.stem, positive, fitted, rows)
+    notify(drafted.notices)
+    text = drafted.to_toml()
     draft = PolicyDraft(text, parse_policy(text.encode(), "The draft"))
     if output is not None:
         write_all({Path(output): text.encode()})

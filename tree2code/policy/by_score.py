@@ -22,7 +22,14 @@ from tree2code.ir.policy import Policy, special_codes_of
 from tree2code.ir.regions import Condition, Interval, Members, anything
 from tree2code.policy.claims import claim_exceptions_anywhere, profile_of
 from tree2code.policy.question_graph import Graph, ask, expand_to_tree
-from tree2code.policy.reasons import has_wording, neutral_wording, non_amount_cases, without_codes
+from tree2code.policy.reasons import (
+    BANNED_REFERRAL,
+    has_wording,
+    is_banned_as_reason,
+    neutral_wording,
+    non_amount_cases,
+    without_codes,
+)
 from tree2code.policy.scales import verdict_bands
 
 _NO_REASON = "No input stands out as a reason to decline"
@@ -51,13 +58,16 @@ def _check_reasons_exist(model: Model, policy: Policy, factors: tuple[tuple[int,
     declined = rows.encoded[model.class_indices(rows.raw_scores(model)) == model.positive]
     leading = np.unique(leading_factors(factors, model.risk_sign * sum_contributions(model, declined)))
     columns = [model.features[factors[factor][0]].name for factor in leading if factor != NO_FACTOR]
-    if unworded := [repr(column) for column in columns if not has_wording(policy, column)]:
+    allowed = [column for column in columns if not is_banned_as_reason(policy, column)]
+    if unworded := [repr(column) for column in allowed if not has_wording(policy, column)]:
         remedy = "Give that input a `reason`." if len(unworded) == 1 else "Give each of those inputs a `reason`."
         raise Tree2CodeError(f"The model declines some rows because of {', '.join(unworded)}. {remedy}")
 
 
 def _ask_wording(model: Model, policy: Policy, feature_index: int) -> Graph[Wording]:
     feature = model.features[feature_index]
+    if is_banned_as_reason(policy, feature.name):
+        return Wording(BANNED_REFERRAL, None, "referral")
     input_policy = policy.for_input(feature.name)
     tested_part = _a_tested_part(model, feature_index)
     neutral = Wording(neutral_wording(policy, feature, tested_part), input_policy.code, "neutral")

@@ -37,9 +37,11 @@ from tree2code.ir.values import category_text
 from tree2code.policy.adverse import refuse_if_flipped
 from tree2code.policy.claims import claim_exceptions, profile_of
 from tree2code.policy.overrides import ONLY_MISSING, codes_named_by, override_region
+from tree2code.tables.column_names import loose_name
 from tree2code.wording import words
 
 NEW_CATEGORY = Members(frozenset(), unseen=True, missing=False)
+BANNED_REFERRAL = "A banned input would be a reason to decline"
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ def rule_decision(model: Model, policy: Policy, leaf: int, region: Region) -> Ru
     if declines_no_row(model, leaf, region):  # it has no reason to decline with
         return RuleDecision(policy.decision.refer)
     factors = factors_of(model, leaf)[:MAX_REASONS]
+    if any(is_banned_as_reason(policy, factor.inputs[0]) for factor in factors):
+        return RuleDecision(policy.decision.refer, (Reason(BANNED_REFERRAL),))
     _check_reasons_exist(model, policy, model.rule_numbers[leaf], factors)
 
     reasons = []
@@ -171,6 +175,14 @@ def has_wording(policy: Policy, column: str) -> bool:
     if input_policy.group is None:
         return bool(input_policy.reason)
     return any(member.reason for member in policy.inputs.values() if member.group == input_policy.group)
+
+
+def is_banned_as_reason(policy: Policy, column: str) -> bool:
+    """Return whether an input is banned and has no wording, as one of an imported model's may be.
+
+    A row that it would be a reason for is referred. To decline it with only its other reasons would hide a true one.
+    """
+    return loose_name(column) in map(loose_name, policy.banned) and not has_wording(policy, column)
 
 
 def non_amount_cases(

@@ -1,10 +1,12 @@
 """Makes the first draft of a policy, from the table alone: a cut-off, and each input's direction and special codes."""
 
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tree2code.analysis.directions import apparent_directions
+from tree2code.analysis.directions import ELDERLY_AGE, apparent_directions
 from tree2code.analysis.labels import adverse_class, positive_class
 from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
 from tree2code.analysis.special_codes import amounts_in, likely_codes
@@ -12,14 +14,14 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Label
 from tree2code.policy.adverse import unclear_adverse_message
 from tree2code.reports.drafts.draft import Draft, DraftCode, DraftInput
+from tree2code.reports.drafts.protected_columns import AGE, LikelyProtected, find_protected
+from tree2code.reports.fairness.groups import MOST_NUMBERED_GROUPS
 from tree2code.tables import Dataset
 from tree2code.tables.datasets.training_ranges import with_training_ranges
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.plan import Plan, split_holdout
 from tree2code.wording import words
 
-# A column whose name holds one of these may be a characteristic that the law protects.
-_PROTECTED_WORDS = ("sex", "gender", "race", "ethnic", "religio", "marital", "nation", "foreign")
 _DIRECTION_WORDS = {1: "up", -1: "down"}
 
 
@@ -30,15 +32,26 @@ def first_draft(data: Dataset, name: str | None, positive: Label | None) -> Draf
     if positive_index is not None:
         bad_rate = float(np.average(data.target == positive_index, weights=data.weights))
         cutoff = _suggest_cutoff(bad_rate)
+    protected = find_protected(data.features, data.encoded)
+    allowed = without_columns(data, [entry.column for entry in protected])
     return Draft(
         name=name or "model",
         target=data.target_name,
         positive=None if positive_index is None else data.classes[positive_index],
         bad_rate=bad_rate,
         cutoff=cutoff,
-        protected_columns=[feature.name for feature in data.features if _may_be_protected(feature.name)],
-        inputs=_draft_inputs(data, positive_index, cutoff),
+        protected=protected,
+        protected_option=_protected_option(data, protected),
+        inputs=_draft_inputs(allowed, positive_index, cutoff),
     )
+
+
+def without_columns(data: Dataset, columns: Collection[str]) -> Dataset:
+    """Return the table as training will see it, once these inputs are banned."""
+    if not columns:
+        return data
+    kept = [index for index, feature in enumerate(data.features) if feature.name not in columns]
+    return replace(data, features=tuple(data.features[index] for index in kept), encoded=data.encoded[:, kept])
 
 
 def with_likely_codes(data: Dataset) -> Dataset:
@@ -74,8 +87,25 @@ def _suggest_cutoff(bad_rate: float) -> float:
     return round(min(0.99, max(usual, lowest)), 2)
 
 
-def _may_be_protected(column: str) -> bool:
-    return any(word in column.lower() for word in _PROTECTED_WORDS)
+def _protected_option(data: Dataset, protected: Sequence[LikelyProtected]) -> str | None:
+    """Return a value of `--protected`, quoted for a shell, with the columns whose groups need no choice by the user."""
+    position_of = {feature.name: position for position, feature in enumerate(data.features)}
+    texts = []
+    for entry in protected:
+        position = position_of[entry.column]
+        values = data.encoded[:, position]
+        distinct = np.unique(values[~np.isnan(values)])
+        if "," in entry.column or ":" in entry.column:  # the option reads these as its own marks
+            continue
+        if len(distinct) <= MOST_NUMBERED_GROUPS:
+            texts.append(entry.column)
+        elif (
+            entry.holds == AGE
+            and not data.features[position].is_categorical
+            and distinct[0] < ELDERLY_AGE <= distinct[-1]
+        ):
+            texts.append(f"{entry.column}:{ELDERLY_AGE}")
+    return shlex.quote(",".join(texts)) if texts else None
 
 
 def _draft_inputs(data: Dataset, positive_index: int | None, cutoff: float | None) -> list[DraftInput]:

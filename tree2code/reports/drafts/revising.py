@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Model
 from tree2code.ir.policy import Policy
@@ -23,6 +23,7 @@ from tree2code.reports.checks.cutoffs import leaf_rates
 from tree2code.reports.checks.inputs import check_directions
 from tree2code.reports.checks.moved_inputs import check_moved_inputs
 from tree2code.reports.drafts.draft import Draft, DraftInput
+from tree2code.reports.drafts.protected_columns import LikelyProtected, find_protected
 from tree2code.tables import Dataset
 from tree2code.training.plan import Plan
 
@@ -94,18 +95,21 @@ def _columns_to_require(model: Model, sample: Sample, policy: Policy) -> list[st
     return [model.features[effect.feature_index].name for effect in required]
 
 
-def revise_for_imported(draft: Draft, model: Model, sample: Sample) -> Draft:
+def revise_for_imported(draft: Draft, model: Model, rows: EncodedTable) -> Draft:
     """Return the draft with just the model's inputs, the directions that it keeps, and overrides that stop blanking.
 
     If the draft cannot be applied, it is returned as far as it got. `import` will say what stands in the way.
     """
+    draft = replace(draft, protected=_with_protected_inputs(draft, model, rows), is_for_imported=True)
     guesses = {entry.column: entry for entry in draft.inputs}
     inputs = []
     for feature in model.features:
-        entry = guesses.get(feature.name, DraftInput(feature.name))
-        inputs.append(entry if feature.kind == "number" else replace(entry, direction=None, special_codes=()))
-    protected = [column for column in draft.protected_columns if column in model.input_positions]
-    draft = replace(draft, inputs=inputs, protected_columns=protected, is_for_imported=True)
+        if feature.name not in draft.banned:
+            entry = guesses.get(feature.name, DraftInput(feature.name))
+            inputs.append(entry if feature.kind == "number" else replace(entry, direction=None, special_codes=()))
+    used = [model.features[index].name for index in model.used_features]
+    draft = replace(draft, inputs=inputs, protected_in_use=tuple(name for name in used if name in draft.banned))
+    sample = Sample.of_own_rows(model, rows)
     with suppress(Tree2CodeError):
         policy = draft.to_policy()
         model = settle_positive_class(model, None, policy, policy.decision)
@@ -116,8 +120,17 @@ def revise_for_imported(draft: Draft, model: Model, sample: Sample) -> Draft:
             deciding = apply_policy(model, sample, draft.to_policy(), policy.decision)
             declined = declined_rows(deciding, sample)
             required = inputs_to_require(deciding, declined, blanking_effects(deciding, declined))
-            draft = replace(draft, required_columns=tuple(model.features[index].name for index in required))
+            names = [model.features[index].name for index in required]
+            draft = replace(draft, required_columns=tuple(name for name in names if name not in draft.banned))
     return draft
+
+
+def _with_protected_inputs(draft: Draft, model: Model, rows: EncodedTable) -> list[LikelyProtected]:
+    """Return the table's protected columns under the model's names for them, and any others among its inputs."""
+    input_of_column = dict(zip(rows.input_names or (), model.input_positions, strict=False))
+    of_table = [entry._replace(column=input_of_column.get(entry.column, entry.column)) for entry in draft.protected]
+    known = {entry.column for entry in of_table}
+    return of_table + [entry for entry in find_protected(model.features, rows.encoded) if entry.column not in known]
 
 
 def _breaks_direction(model: Model, sample: Sample, policy: Policy) -> bool:
