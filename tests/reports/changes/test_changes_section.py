@@ -300,6 +300,7 @@ def test_without_rows_a_higher_cutoff_on_the_same_ensemble_declines_no_approved_
     table = changes_section(found).table
     assert table[1] == ["From APPROVE", "no move", "impossible", "impossible"] and table[3][1] == "not ruled out"
     assert all(move.possible for move in compare_models(old, high).moves)
+    assert changes_headline(compare_models(low, low)).endswith("No row can be decided differently.")
 
 
 def test_a_table_without_rows_or_outcomes(book, old, stricter):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tree2code.reports.changes.phrases import adverse_answer, moves_into, newly
+from tree2code.reports.changes.phrases import adverse_answer, is_ruled_out, moves_into, newly
 from tree2code.reports.changes.results import Changes, Part, Version, total
 from tree2code.wording import words
 
@@ -78,7 +78,7 @@ def effect_sentence(changes: Changes) -> str:
 def _effect_without_rows(changes: Changes) -> str:
     verb = "decided" if changes.has_decisions else "predicted"
     adverse = adverse_answer(changes)
-    if changes.regions == []:
+    if is_ruled_out(changes):
         return f"No row can be {verb} differently."
     if adverse is None:
         return f"How many rows are {verb} differently was not counted."

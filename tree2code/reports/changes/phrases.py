@@ -47,6 +47,13 @@ def real_moves(changes: Changes) -> list[Move]:
     return most_adverse_first(changes.answers, [move for move in changes.moves if move.old != old_word[move.new]])
 
 
+def is_ruled_out(changes: Changes) -> bool:
+    """Return whether it is known that no row can get another answer."""
+    if changes.answers:
+        return not any(move.possible for move in real_moves(changes))
+    return changes.regions == []
+
+
 def amount_text(amount: float) -> str:
     """Return a number of rows, or a weight. A whole one is exact."""
     return f"{round(amount):,}" if amount == round(amount) or amount >= 1000 else words.rounded(amount)

@@ -11,6 +11,7 @@ from tree2code.reports.changes.phrases import (
     amount_text,
     answer_text,
     has_outcomes,
+    is_ruled_out,
     move_text,
     real_moves,
 )
@@ -33,12 +34,13 @@ def changes_section(changes: Changes, old_file: str | None = None, new_file: str
     if changes.table:
         paragraphs.append(f"The rows are those of {changes.table}.")
     paragraphs.append(effect_sentence(changes))
-    if changes.rows is None:
-        paragraphs += _describe_possible_moves(changes)
-        table = _possible_moves_table(changes)
-    else:
+    table: _Table = []
+    if changes.rows is not None:
         paragraphs += _cautions(changes)
         table = _from_to_table(changes, "Rows", lambda counts: f"{counts.rows:,}")
+    elif not is_ruled_out(changes):
+        paragraphs += _describe_possible_moves(changes)
+        table = _possible_moves_table(changes)
     parts = [
         _weights_section(changes),
         _what_changed_section(changes),
@@ -108,8 +110,7 @@ def _describe_possible_moves(changes: Changes) -> Iterator[str]:
 
 def _possible_moves_table(changes: Changes) -> _Table:
     answers = changes.answers
-    has_table = adverse_answer(changes) if changes.regions is None else answers and changes.regions
-    if not has_table:
+    if not answers or (changes.regions is None and not adverse_answer(changes)):
         return []
     possible = "not ruled out" if changes.regions is None else "possible"
     if len(answers) > _MAX_ANSWERS_ACROSS:
@@ -118,7 +119,8 @@ def _possible_moves_table(changes: Changes) -> _Table:
     table = [["Move", *(f"To {answer_text(changes, answer.new)}" for answer in answers)]]
     for answer in answers:
         line = [move for move in changes.moves if move.old == answer.old]
-        cells = ["no move" if move.new == answer.new else possible if move.possible else "impossible" for move in line]
+        cells = [possible if move.possible else "impossible" for move in line]
+        cells[answers.index(answer)] = "no move"
         table.append([f"From {answer_text(changes, answer.old)}", *cells])
     return table
 
