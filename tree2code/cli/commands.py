@@ -304,6 +304,7 @@ def monitor(as_json: bool, **arguments: Any) -> None:
 @options.data_option("Real rows, for swap sets and figures side by side.")
 @options.target
 @options.weight
+@options.output_option("FILE", "Also write the comparison as HTML.", required=False)
 @options.trust_pickle
 @options.json
 def diff(as_json: bool, **arguments: Any) -> None:

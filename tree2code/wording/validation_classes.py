@@ -16,7 +16,7 @@ def class_sections(model: Model, samples: Sequence[SampleFigures]) -> list[Secti
     """Return the precision and the recall of each class, and each sample's confusion table."""
     labels = [words.literal(label) for label in model.classes]
     tables = [Section("", table=_precision_and_recall(labels, few)) for few in a_few_at_a_time(samples)]
-    note = "A class that no row is given has no precision, and one that no row has has no recall."
+    note = "A class has no precision if it is never predicted, and no recall if it never occurs."
     confusion_of = _confusion_grid if len(labels) <= _MAX_CLASSES_IN_A_GRID else _commonest_mistakes
     return [
         Section("Precision and recall", [note], subsections=tables),

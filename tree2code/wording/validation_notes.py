@@ -62,6 +62,8 @@ def exposure_sentence(model: Model, sample: SampleFigures) -> str:
         return f"The model fits this table too well for chance. It was very likely fitted on it, {_FLATTERS}."
     if sample.doubt == "name":
         return "The model was made with a table of this name. If they share rows, these figures flatter it."
+    if model.provenance.data is None:
+        return "The model does not record which rows it learned from."
     return "The model has no record of having learned from these rows."
 
 
@@ -79,10 +81,10 @@ def _row_sentences(model: Model, sample: SampleFigures) -> Iterator[str]:
     if sample.weight:
         yield f"Rows are weighted by {words.name(sample.weight)}."
     if sample.weightless:
-        yield f"Left out for a weight of zero: {words.count_of(sample.weightless, 'row')}."
+        yield f"Left out, for a weight of zero: {words.count_of(sample.weightless, 'row')}."
     if 0 < sample.outcomes < sample.rows:
-        use = "count only in the approval rate" if model.can_decide else "are in none of the figures"
-        yield f"Rows without an outcome {use}. There are {sample.rows - sample.outcomes:,} of them."
+        use = "Counted only in the approval rate" if model.can_decide else "Left out"
+        yield f"{use}, for lack of an outcome: {words.count_of(sample.rows - sample.outcomes, 'row')}."
 
 
 def _gap_sentences(model: Model, sample: SampleFigures) -> Iterator[str]:

@@ -19,6 +19,7 @@ from tree2code.reports.checks.fitted_rows import was_fitted_on
 from tree2code.reports.evaluation.samples import ScoredSample
 
 _TOLERATED_REPEATS = 0.02  # the share of a table that may repeat seen rows, beyond those that do so by chance
+_MAX_ROWS_FOR_FIT = 100_000  # that test takes longer than scoring does, and cannot be made on a part of the rows
 
 
 class SeenRows:
@@ -67,7 +68,7 @@ def _is_the_file_learned_from(model: Model, rows: EncodedTable) -> bool:
 
 
 def _fits_too_well(model: Model, table: ScoredSample, rows: EncodedTable) -> bool:
-    if model.is_single_tree or not model.can_decide:
+    if model.is_single_tree or not model.can_decide or len(rows.encoded) > _MAX_ROWS_FOR_FIT:
         return False
     sample = Sample(rows.encoded, table.target, ~table.is_seen, rows.weights)
     return was_fitted_on(model, sample.subset(~np.isnan(table.target) & (table.weights > 0)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import structs
 
-from tree2code.analysis.counting import sample_role
+from tree2code.analysis.counting import sample_role, weight_column
 from tree2code.analysis.sample import EncodedTable
 from tree2code.ir import Bools, Floats, Ints, Model
 from tree2code.ir.validation import SampleFigures, SampleRole
@@ -47,7 +47,7 @@ def score_table(model: Model, rows: EncodedTable, name: str, is_seen: Bools, raw
         raw = model.node_scores[leaves]
     elif raw is None:
         raw = model.raw_scores(rows.encoded)
-    weight = None if rows.weights is None else rows.weight_column or "weight"
+    weight = None if rows.weights is None else rows.weight_column or weight_column(model) or "weight"
     return ScoredSample(
         about=SampleFigures(name, _role(model, is_seen), n_rows, outcomes=0, table=rows.name, weight=weight),
         raw=raw,
