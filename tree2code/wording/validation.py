@@ -27,7 +27,7 @@ def validation_section(model: Model, validation: Validation) -> Section:
     samples = validation.samples
     with_outcomes = [sample for sample in samples if sample.outcomes]
     parts = [_samples_section(model, samples), _figures_section(model, samples)]
-    if with_outcomes and len(model.classes) > 2:
+    if with_outcomes and model.classes and not model.can_decide:
         parts += class_sections(model, with_outcomes)
     elif with_outcomes:
         if model.can_decide:
@@ -77,7 +77,7 @@ def _figure_explanations(model: Model) -> Iterator[str]:
     elif model.can_decide:
         yield (
             "The model has no policy that decides. A row counts as approved if its probability is at most the "
-            f"cut-off of {words.number(model.probability_cutoff)}."
+            f"cut-off of {words.exact_percent(model.probability_cutoff)}."
         )
     elif model.classes:
         yield "The macro AUC is the mean of each class's AUC against all the others."

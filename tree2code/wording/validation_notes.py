@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tree2code.ir import Model
 from tree2code.ir.validation import BLANK_VALUE, FEWEST_ROWS, SampleFigures
 from tree2code.wording import words
+from tree2code.wording.holdout import holdout_sentence
 from tree2code.wording.validation_cells import figure_title
 
 _FLATTERS = "so these figures flatter it"
@@ -51,7 +52,8 @@ def exposure_sentence(model: Model, sample: SampleFigures) -> str:
     if sample.role == "mixed":
         return f"The model learned from {seen}, {_FLATTERS}. The others are of its holdout."
     if sample.role == "holdout":
-        return "These rows were kept back. The model was neither grown nor calibrated on them."
+        how_chosen = None if sample.part else holdout_sentence(model)
+        return f"{how_chosen or 'These rows were held out.'} The model was neither grown nor calibrated on the holdout."
     if sample.role == "no outcome":
         return "These rows have no outcome, and so are in neither the training rows nor the holdout."
     if sample.doubt == "repeats" and sample.seen:

@@ -13,9 +13,9 @@ from tree2code.derivation import validating
 
 INPUTS = ["a", "b"]
 POLICY = {
-    "decision": {"cutoff": 0.5, "refer_above": 0.3},
+    "decision": {"cutoff": 0.5, "refer_above": 0.2},
     "inputs": {"a": {"reason": "A is high"}, "b": {"reason": "B is high"}},
-    "overrides": [{"when": [{"column": "b", "below": -1}], "decision": "decline", "reason": "B is under -1"}],
+    "overrides": [{"when": [{"column": "b", "at_most": -1.05}], "decision": "decline", "reason": "B is under -1"}],
 }
 
 

@@ -53,8 +53,8 @@ def samples(model, data, *keys, **options):
 def test_the_models_own_table_gives_the_samples_that_it_stores(model, own, folder):
     measured = samples(model, own, "name", "rows", "auc")
     assert measured == [
-        ("training", 600, pytest.approx(model.evaluation.training.auc)),
-        ("holdout", 200, pytest.approx(model.evaluation.holdout.auc)),
+        ("training", 601, pytest.approx(model.evaluation.training.auc)),
+        ("holdout", 199, pytest.approx(model.evaluation.holdout.auc)),
     ]
     stored = tree2code.load(folder / "model.json").evaluation.validation.samples
     assert [(each.name, each.rows, each.measures["auc"].value) for each in stored] == [
@@ -64,7 +64,7 @@ def test_the_models_own_table_gives_the_samples_that_it_stores(model, own, folde
 
 def test_rows_without_an_outcome_do_not_join_the_holdout(model, own, later):
     with_declined = pd.concat([later[:50].assign(defaulted=np.nan), own])
-    assert samples(model, with_declined, "name", "rows") == [("training", 600), ("holdout", 200), ("no outcome", 50)]
+    assert samples(model, with_declined, "name", "rows") == [("training", 601), ("holdout", 199), ("no outcome", 50)]
 
 
 def test_seen_rows_are_never_called_unseen(model, own, later, folder):
@@ -73,7 +73,7 @@ def test_seen_rows_are_never_called_unseen(model, own, later, folder):
     assert samples(model, [own, own[:400], later], "doubt")[2:] == [("repeats",), (None,)]
 
     parts = samples(model, own, "role", "rows_seen", by="job")
-    assert sum(n_seen for _, n_seen in parts) == 600 and ("mixed" in dict(parts))
+    assert sum(n_seen for _, n_seen in parts) == 601 and ("mixed" in dict(parts))
 
     refreshed = tree2code.refresh(model, later)
     assert samples(refreshed, [later, folder / "own.csv"], "role", "doubt") == [("refresh", None), ("other", "name")]
@@ -82,11 +82,24 @@ def test_seen_rows_are_never_called_unseen(model, own, later, folder):
 
 def test_an_ensemble_shows_the_rows_that_it_was_fitted_and_calibrated_on(own, later):
     inputs = ["income", "debt_ratio", "arrears"]
+    own, later = own.fillna({"income": 0, "debt_ratio": 0}), later.fillna({"income": 0, "debt_ratio": 0})
     boosted = GradientBoostingClassifier(n_estimators=20, max_depth=4, min_samples_leaf=10, random_state=0)
     boosted.fit(own[inputs], own.defaulted)
     model = tree2code.convert(boosted, data=later, target="defaulted", calibrate="platt")
     assert samples(model, [own, later], "role", "doubt") == [("other", "fit"), ("calibration", None)]
     assert tree2code.evaluate(model, own).validation.band_edges == model.evaluation.validation.band_edges
+
+
+def test_a_namesake_of_the_own_table_is_cleared_by_comparing_their_rows(model, later, folder, tmp_path):
+    later.to_csv(tmp_path / "own.csv", index=False)
+    assert samples(model, tmp_path / "own.csv", "doubt") == [("name",)]
+    assert samples(model, [tmp_path / "own.csv", folder / "own.csv"], "doubt")[0] == (None,)
+
+
+def test_a_value_whose_rows_weigh_nothing_is_listed(model, later):
+    rows = later.assign(w=later.index % 2)
+    assert samples(model, rows, "rows", "rows_without_weight", by="w", weight="w") == [(0, 300), (300, 0)]
+    assert "No row is left to measure" in str(tree2code.evaluate(model, rows, by="w", weight="w"))
 
 
 def test_rows_that_repeat_by_chance_raise_no_doubt():

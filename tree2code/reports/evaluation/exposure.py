@@ -57,7 +57,7 @@ def with_doubt(model: Model, table: ScoredSample, rows: EncodedTable, seen: Seen
         doubt = "file"
     elif _fits_too_well(model, table, rows):
         doubt = "fit"
-    elif rows.name and rows.name in _tables_learned_from(model):
+    elif rows.name and rows.name in _tables_learned_from(model, apart_from_own=seen is not None):
         doubt = "name"
     return replace(table, about=structs.replace(table.about, doubt=doubt))
 
@@ -74,11 +74,14 @@ def _fits_too_well(model: Model, table: ScoredSample, rows: EncodedTable) -> boo
     return was_fitted_on(model, sample.subset(~np.isnan(table.target) & (table.weights > 0)))
 
 
-def _tables_learned_from(model: Model) -> set[str | None]:
+def _tables_learned_from(model: Model, apart_from_own: bool) -> set[str | None]:
+    """Return the names of the tables that made the model. Its own may be left out, if the rows have been compared."""
     provenance = model.provenance
     names = {revision.table for revision in provenance.history}
     if provenance.calibration:
         names.add(provenance.calibration.table)
     if provenance.data and sample_role(model) != "sample":
         names |= {provenance.data.name, model.table_name}
+    if provenance.data and apart_from_own:
+        names.discard(provenance.data.name)
     return names

@@ -30,7 +30,7 @@ def sample_facts(model: Model, sample: SampleFigures, band_edges: Sequence[float
         "doubt": sample.doubt,
         "notes": sample_notes(model, sample),
     }
-    if len(model.classes) > 2:
+    if model.classes and not model.can_decide:
         return facts | _class_facts(model, sample)
     facts["expected"] = sample.expected
     facts["expected_against_actual"] = [_fit_facts(fit, band_edges) for fit in sample.fit]

@@ -82,7 +82,7 @@ def by_holdout(model: Model, table: ScoredSample) -> list[ScoredSample]:
     return [
         table.subset(rows, structs.replace(table.about, name=name, role=role))
         for name, role, rows in parts
-        if table.weights[rows].any()
+        if rows.any()
     ]
 
 
