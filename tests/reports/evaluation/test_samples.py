@@ -169,6 +169,11 @@ def test_the_command_prints_json_and_writes_a_page(run, model, later, folder, tm
     assert "is an input" in run("evaluate", *files, "-o", files[2], status=2).stderr
 
 
+def test_diff_writes_its_page_too(run, model, folder, tmp_path):
+    run("diff", folder / "model.json", folder / "model.json", "-o", "changes.html")
+    assert "<h1>" in (tmp_path / "changes.html").read_text()
+
+
 def test_validate_adds_samples_to_the_model(own, later, folder, caplog):
     tables = {"holdout": folder / "later.csv", "extract": own[:300].drop(columns="job")}
     model = tree2code.train(own, "defaulted", validate=tables, protected="job", **SMALL_TREE)
