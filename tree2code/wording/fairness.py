@@ -70,7 +70,8 @@ def _rate_with_counts(fairness: Fairness, group: ProtectedGroup) -> str:
 def _explanations(model: Model, fairness: Sequence[Fairness]) -> Iterator[str]:
     yield (
         "These figures compare the groups of each protected column. They show where the groups' results differ. "
-        "They do not show whether a difference is justified or lawful."
+        "They do not show whether a difference is justified or lawful. Each table is taken whole, with any rows that "
+        "the model was trained on."
     )
     if model.decisions:
         yield "Approval is the final decision, after overrides. A referred row is not approved."
@@ -114,7 +115,8 @@ def _column_notes(fairness: Fairness) -> Iterator[str]:
     elif not reference.approval_rate:
         yield "No group with a stated value has an approval, so there are no ratios."
     else:
-        yield f"Group {_name(reference)} has the highest approval rate."
+        among = " of the groups with a value" if fairness.groups[-1].name == BLANK_GROUP else ""
+        yield f"Group {_name(reference)} has the highest approval rate{among}."
     if fairness.own_input:
         yield "The model uses this column as an input."
     rows = "effective rows" if fairness.weighted else "rows"
@@ -127,7 +129,7 @@ def _column_notes(fairness: Fairness) -> Iterator[str]:
             f"{why}, {_name(benchmark)}. The gaps and the stand-ins below are against that group."
         )
     if len(fairness.groups) > 1 and fairness.groups[-1].name == BLANK_GROUP:
-        yield f"{BLANK_GROUP} holds the rows with no value. It is never taken as the highest, so its ratio can pass 1."
+        yield f"{BLANK_GROUP} holds the rows with no value. It never counts as the highest, so its ratio can exceed 1."
     if n_left_out := sum(group.gap is None and group is not benchmark for group in fairness.groups):
         yield (
             f"Gaps and stand-ins are not given for {words.count_of(n_left_out, 'group')}. They are given for up to "
@@ -153,6 +155,8 @@ def _approval_table(fairness: Fairness) -> list[list[str]]:
         row.append(_ratio_cell(group.to_reference))
         if fairness.benchmark:
             row.append(_ratio_cell(group.to_benchmark))
+        if fairness.weighted:  # the table is wide, so each interval goes under its figure
+            row[1:] = [cell.replace(" (", "\n(") for cell in row[1:]]
         table.append(row)
     return table
 
@@ -202,7 +206,7 @@ def _calibration_section(fairness: Fairness) -> Section:
 
 
 def _expected_rows(amount: float) -> str:
-    return f"{amount:.1f}" if amount < 999.95 else words.rounded(amount)
+    return f"{amount:.1f}" if amount < 999.95 else f"{amount:,.0f}"
 
 
 def _gap_section(model: Model, fairness: Fairness, group: ProtectedGroup) -> Section:

@@ -155,3 +155,14 @@ def test_real_tables(shared_data, file, header, expected):
     target = {"credit/credit-data.csv": "Status", "credit/hmeq.csv": "BAD"}.get(file, "last")
     data = read_dataset(Source(str(shared_data / file), header=header), target)
     assert [entry.column for entry in find_protected(data.features, data.encoded)] == expected
+
+
+@pytest.mark.slow
+def test_the_generated_files_refer_those_rows_too(book, tmp_path):
+    fitted = GradientBoostingClassifier(n_estimators=8, max_depth=2).fit(book[["debt", "age"]], book.bad)
+    draft = tree2code.init(book, "bad", model=tree2code.convert(fitted))
+    tree2code.compile(
+        tree2code.convert(fitted, data=book, target="bad", policy=draft), tmp_path, to=["python", "rules"]
+    )
+    assert "A banned input would be a reason to decline" in (tmp_path / "model.py").read_text()
+    assert tree2code.verify(tmp_path).ok

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pytest
+from browser import assert_readable
 from scipy import stats
 from sklearn.ensemble import GradientBoostingClassifier
 
@@ -15,7 +16,7 @@ import tree2code
 from tree2code.api.measured_rows import read_measured
 from tree2code.ir.fairness import Fairness
 from tree2code.reports.fairness import group_facts, measure_fairness, parse_protected
-from tree2code.reports.fairness.ratios import Rate, ratio_interval
+from tree2code.reports.fairness.ratios import SeenRate, ratio_interval
 from tree2code.tables import Source
 from tree2code.wording.fairness import fairness_headlines, fairness_section
 
@@ -121,7 +122,7 @@ def test_every_figure_equals_pandas(models, book, kind, weight):
             assert group["approval_rate_interval"] == pytest.approx(wilson)
         if part is men:
             continue
-        interval = ratio_interval(Rate(rate, kish(part.w)), Rate(top, kish(men.w)))
+        interval = ratio_interval(SeenRate(rate, kish(part.w)), SeenRate(top, kish(men.w)))
         assert group["impact_ratio_interval"] == pytest.approx(interval)
         assert sum(line["part"] for line in group["gap"]) == pytest.approx(top - rate)
         assert sum(line["rows"] for line in group["gap"]) == len(part) - group["approved"]
@@ -225,3 +226,14 @@ def test_a_model_that_approves_nobody_is_refused_by_name(book, task, message):
     model = tree2code.train(table[["debt", "income", "band"]], "band", task=task, max_depth=1, ccp_alpha=0)
     with pytest.raises(tree2code.Tree2CodeError, match=message):
         measure(model, table, "sex")
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("browser")
+def test_the_widest_tables_fit_a_phone_and_a_page(models, book, page, tmp_path):
+    towns = [f"<b>年収 {'Fläche' * 6} {number % 5}" for number in book.index]
+    table = book.assign(town=pd.Series(towns).mask(book.income > 101, "X"))
+    tree2code.evaluate(models["tree"], table, protected="town", weight="w", output=tmp_path / "report.html")
+    assert_readable(page, tmp_path / "report.html")
+    assert f'"{towns[0]}"' in page.inner_text("body")
+    assert 'Ratio to "<b>' in page.inner_text("body")

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 import tree2code
 from tree2code.ir import Feature
 from tree2code.reports.fairness.proxies import input_cells, proxy_aucs
-from tree2code.reports.fairness.ratios import Rate, ratio_interval
+from tree2code.reports.fairness.ratios import SeenRate, ratio_interval
 
 
 def pearson_p_value(hits, rows, ratio):
@@ -31,7 +31,7 @@ def pearson_p_value(hits, rows, ratio):
 
 @pytest.mark.parametrize(("top", "bottom"), list(product([0, 1, 17, 40], [1, 30, 80])))
 def test_the_interval_ends_where_pearsons_test_rejects(top, bottom):
-    low, high = ratio_interval(Rate(top / 40, 40), Rate(bottom / 80, 80))
+    low, high = ratio_interval(SeenRate(top / 40, 40), SeenRate(bottom / 80, 80))
     assert low <= top / 40 / (bottom / 80) < high
     assert (low == 0) == (top == 0)
     for end in {low, high} - {0}:
@@ -41,7 +41,7 @@ def test_the_interval_ends_where_pearsons_test_rejects(top, bottom):
 def test_the_interval_holds_the_true_ratio_19_times_in_20():
     coverage = 0.0
     for top, bottom in product(range(21), range(15, 31)):
-        low, high = ratio_interval(Rate(top / 20, 20), Rate(bottom / 30, 30))
+        low, high = ratio_interval(SeenRate(top / 20, 20), SeenRate(bottom / 30, 30))
         coverage += stats.binom.pmf(top, 20, 0.7) * stats.binom.pmf(bottom, 30, 0.9) * (low <= 0.7 / 0.9 <= high)
     assert 0.94 < coverage < 0.97
 

@@ -62,7 +62,7 @@ def test_the_users_notation_settles_a_doubt():
 @pytest.mark.parametrize(
     ("option", "cells", "message"),
     [
-        ("age", "|".join(map(str, [*range(20, 36)] * 9)), "16 different values.*Divide it with .*age:VALUE"),
+        ("age", "|".join(map(str, [*range(20, 41)] * 9)), "21 different values.*Divide it with .*age:VALUE"),
         ("name", "|".join("abcdefgh"), "8 different values in 8 rows.*Merge them"),
         ("town", "|".join([f"t{number}" for number in range(61)] * 3), "61 different values"),
         ("age:62", "30|oops", "book.csv: the protected column 'age' holds 'oops', which is not a number"),

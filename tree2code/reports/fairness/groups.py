@@ -29,7 +29,7 @@ from tree2code.tables.frames import Levels
 from tree2code.wording import words
 
 MOST_GROUPS = 60  # enough for the states of a country
-MOST_NUMBERED_GROUPS = 15  # more numbers or dates than this are amounts, such as ages, and not codes
+MOST_NUMBERED_GROUPS = 20  # more numbers or dates than this are amounts, such as ages, and not codes
 _FEW_GROUPS = 5  # so many are groups however few the rows are
 _REMEDY = "Correct it, leave the cell empty, or pass --missing with that text."
 

@@ -1,7 +1,6 @@
 """Measures each group's approval rate, ratios and outcomes, and the parts of its gap to the benchmark."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
@@ -28,7 +27,7 @@ from tree2code.ir.records import brief
 from tree2code.reports.fairness.causes import APPROVED, DECLINED, REFERRED, VERDICTS, decide
 from tree2code.reports.fairness.groups import Protected, group_rows
 from tree2code.reports.fairness.proxies import input_cells, proxy_aucs
-from tree2code.reports.fairness.ratios import Rate, ratio_interval
+from tree2code.reports.fairness.ratios import SeenRate, ratio_interval
 from tree2code.tables import Source
 from tree2code.tables.column_names import loose_name
 
@@ -50,7 +49,7 @@ def measure_fairness(
             f"--protected compares approval rates, which takes a model with two classes, and this one {kind}. "
             "Leave it out. `tree2code evaluate --by COLUMN` gives the fit in each group."
         )
-    counted = _with_weight(rows)
+    counted = rows if rows.weights is None else rows.only_rows(rows.weights > 0)
     if not len(counted.encoded):
         raise Tree2CodeError(f"{sample_name} has no rows with a weight above 0, and so no groups to compare.")
     meter = _GroupMeter(model, counted)
@@ -59,20 +58,6 @@ def measure_fairness(
     return tuple(
         structs.replace(meter.measure(column, sample_name, source), weightless_rows=n_weightless)
         for column in protected
-    )
-
-
-def _with_weight(rows: EncodedTable) -> EncodedTable:
-    """Return the rows whose weight is above 0."""
-    if rows.weights is None or rows.weights.all():
-        return rows
-    kept = rows.weights > 0
-    return replace(
-        rows,
-        encoded=rows.encoded[kept],
-        target=None if rows.target is None else rows.target[kept],
-        weights=rows.weights[kept],
-        carried={name: cells[kept] for name, cells in rows.carried.items()},
     )
 
 
@@ -228,7 +213,7 @@ def _ratio(group: ProtectedGroup, other: ProtectedGroup) -> Ratio | None:
     if group is other:
         return Ratio(1.0, None)
     low, high = ratio_interval(
-        Rate(group.approval_rate, group.effective_rows), Rate(other.approval_rate, other.effective_rows)
+        SeenRate(group.approval_rate, group.effective_rows), SeenRate(other.approval_rate, other.effective_rows)
     )
     return Ratio(brief(group.approval_rate / other.approval_rate), (brief(low), brief(high)))
 

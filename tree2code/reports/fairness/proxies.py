@@ -69,7 +69,8 @@ def _leave_pair_out_auc(group: CellTotals, benchmark: CellTotals) -> float:
 
     def share(in_group: Floats, in_benchmark: Floats) -> Floats:
         # Each cell gets one more row, of the overall mix, so that an emptied cell says nothing.
-        return np.round((in_group + overall_share) / (in_group + in_benchmark + 1), _SCORE_DECIMALS)
+        shares: Floats = (in_group + overall_share) / (in_group + in_benchmark + 1)
+        return shares.round(_SCORE_DECIMALS)
 
     group_scores = share(group.weight - group.one_row, benchmark.weight)
     benchmark_scores = share(group.weight, benchmark.weight - benchmark.one_row)

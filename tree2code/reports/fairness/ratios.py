@@ -6,25 +6,25 @@ needs no correction when a rate is 0% or 100%.
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
-_CHI_SQUARED_95 = NormalDist().inv_cdf(0.975) ** 2
+from tree2code.analysis.metrics import Z_95
+
 _HALVINGS = 60
 
 
-class Rate(NamedTuple):
+class SeenRate(NamedTuple):
     """A rate, and the number of rows that it was seen in. Under weights that is Kish's effective number."""
 
     rate: float
     rows: float
 
 
-def ratio_interval(top: Rate, bottom: Rate) -> tuple[float, float]:
+def ratio_interval(top: SeenRate, bottom: SeenRate) -> tuple[float, float]:
     """Return the 95% interval of `top.rate / bottom.rate`. The bottom rate must be above 0."""
 
     def is_plausible(ratio: float) -> bool:
-        return _chi_squared(top, bottom, ratio) <= _CHI_SQUARED_95
+        return _chi_squared(top, bottom, ratio) <= Z_95**2
 
     seen = top.rate / bottom.rate
     too_high = 2 * max(seen, 1.0)
@@ -45,7 +45,7 @@ def _boundary(is_plausible: Callable[[float], bool], inside: float, outside: flo
     return inside
 
 
-def _chi_squared(top: Rate, bottom: Rate, ratio: float) -> float:
+def _chi_squared(top: SeenRate, bottom: SeenRate, ratio: float) -> float:
     """Return the score statistic of a ratio. Its variance is that of the likeliest two rates which have this ratio."""
     top_hits, bottom_hits = top.rate * top.rows, bottom.rate * bottom.rows
     # The likeliest bottom rate is the smaller root of a * x**2 - b * x + c.
