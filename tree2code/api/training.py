@@ -1,6 +1,6 @@
 """`train` and `build`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -159,7 +159,8 @@ def _train(
         side_columns=side_columns,
     )
     _check_before_training(dataset, source, options)
-    notify([*policy_notices, *protected_notices(side_columns, as_tuple(options.get("keep")), dropped)])
+    side_notices = (*policy_notices, *protected_notices(side_columns, as_tuple(options.get("keep")), dropped))
+    dataset = replace(dataset, notices=(*dataset.notices, *side_notices))
     codes = options.get("special")
     dataset = with_special_codes(dataset, [] if codes is None else np.ravel(codes).tolist(), policy)
     model, rows = train_with_policy(dataset, _plan(options), policy, decision, source.stem, weight)

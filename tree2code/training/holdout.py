@@ -47,7 +47,7 @@ def divide(data: Dataset, fraction: float | None, seed: int) -> Division:
     groups = link_groups(data.group_ids, copies)
     if data.is_later is not None:
         is_held_out = data.is_later
-        fraction = float(is_held_out.mean())
+        fraction = float(f"{is_held_out.mean():.4g}")  # it only describes this holdout
         _check_earlier_and_later_rows(data, is_held_out)
     else:
         if fraction is None:
