@@ -1,8 +1,7 @@
-"""The charts of the monitoring report. All but the trend set the baseline's bars beside the batch's."""
+"""The charts of the monitoring report. All but those of the trend set the baseline's bars beside the batch's."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from tree2code.backends.charts import Axis, Box, Chart, Series, lay_out_chart
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
-from tree2code.reports.monitoring.drift import Drift, PeriodDrift
+from tree2code.reports.monitoring.setting import Setting
 from tree2code.reports.monitoring.totals import ROWS, Bins, code_bin_names, input_bins, segment_bins
 from tree2code.wording import words
 
@@ -18,19 +17,14 @@ _MAX_INPUT_CHARTS = 12
 _BAR_WIDTH = 0.4  # as a share of the distance between two labels
 _BASELINE_FILL = "#a9b2bd"
 _BATCH_FILL = "#2a6ba6"
-_PERCENT = "{:.0%}"
-
-# An axis has room for its usual number of labels if they are as short as a month, and for fewer as long as a day.
-_SHORT_LABEL_LENGTH = len("2025-01")
 _LONG_LABEL_LENGTH = len("2025-01-31")
-_MAX_LONG_LABELS = 5
 
 
-def drift_charts(model: Model, baselines: Baselines, batch: Totals, drift: Drift) -> list[Chart]:
-    """Return the charts of the traffic, the outcomes, the trend, and the inputs with the highest PSI."""
-    charts = _segment_charts(model, baselines, batch)
-    if len(drift.trend) > 1:
-        charts.append(_trend_chart(drift.trend))
+def drift_charts(setting: Setting, baselines: Baselines, batch: Totals) -> list[Chart]:
+    """Return the charts of the trend, of the rules or bands, and of the inputs that have moved most."""
+    model, drift = setting.model, setting.drift
+    charts = _trend_charts(setting) if len(setting.timeline) > 1 else []
+    charts += _segment_charts(model, baselines, batch)
     by_psi = sorted(baselines.watched, key=lambda watched: -drift.psi[model.features[watched.input].name])
     charts += [_input_chart(model, watched, baselines.totals, batch) for watched in by_psi[:_MAX_INPUT_CHARTS]]
     return charts
@@ -48,14 +42,15 @@ def _segment_charts(model: Model, baselines: Baselines, batch: Totals) -> list[C
 
     before = _shares(segments, baselines.totals)[shown]
     after = _shares(segments, batch)[shown]
-    charts = [_bar_chart("Traffic", "The share of rows.", axis, before, after)]
+    segment = axis.title.lower()
+    charts = [_bar_chart(f"Rows by {segment}", "The share of rows.", axis, before, after)]
 
     known = Bins("known", segments.size)
     if known.read(batch).any() and known.read(baselines.outcomes).any():
         expected = _mean_outcomes(baselines.outcomes, segments.size)[shown]
         actual = _mean_outcomes(batch, segments.size)[shown]
-        label_format = _PERCENT if model.classes else "{:.4g}"
-        charts.append(_bar_chart("Outcomes", "Actual against expected.", axis, expected, actual, label_format))
+        caption = "The outcome's rate, or its mean. There is no bar where no outcome is known."
+        charts.append(_bar_chart(f"Outcomes by {segment}", caption, axis, expected, actual, bool(model.classes)))
     return charts
 
 
@@ -70,31 +65,45 @@ def _mean_outcomes(totals: Totals, n_segments: int) -> Floats:
     return np.asarray(hits / known.clip(min=1))
 
 
-def _trend_chart(trend: Sequence[PeriodDrift]) -> Chart:
-    """Return a line through each period's PSI, with a mark on the periods that have alerts."""
-    points = [(float(position), period.psi) for position, period in enumerate(trend)]
-    alerted = [point for point, period in zip(points, trend, strict=True) if period.alerts]
-    x_axis = _period_axis([period.period for period in trend])
-    y_axis = Axis.around("PSI", [0, *(period.psi for period in trend)])
-    series = [Series("PSI", points, "main"), Series("Alert", alerted, "mark", joined=False)]
-    return lay_out_chart("Trend", "The PSI of the scores.", x_axis, y_axis, series)
+def _trend_charts(setting: Setting) -> list[Chart]:
+    """Return a line through the periods for each figure that they have, beside the baseline's level."""
+    model, performance = setting.model, setting.drift.performance
+    labels = setting.timeline
+    x_axis = Axis.of_labels("Period", _without_shared_words(labels))
+    alerted = {point.period for point in setting.drift.trend if point.alerts}
+
+    def line_chart(title: str, by_period: Mapping[str, float | None], level: float | None, as_percent: bool) -> Chart:
+        points = [(position, value) for position, label in enumerate(labels) if (value := by_period[label]) is not None]
+        marked = [(position, value) for position, value in points if labels[position] in alerted]
+        series = [Series("These rows", points, "main"), Series("Has alerts", marked, "mark", joined=False)]
+        if level is not None:
+            series.insert(0, Series("Baseline", [(0, level), (len(labels) - 1, level)], "pale"))
+        values = [value for line in series for _, value in line.points]
+        return lay_out_chart(title, "", x_axis, _value_axis(values, as_percent), series)
+
+    outcome = "Bad rate" if model.positive is not None else "Accuracy" if model.classes else "Mean outcome"
+    charts = []
+    for title, name in (("Approval rate", "approval_rate"), (outcome, "mean_outcome"), ("AUC", "auc")):
+        by_period = {label: getattr(performance.periods[label], name) for label in labels}
+        if any(value is not None for value in by_period.values()):
+            as_percent = bool(model.classes) and name != "auc"
+            charts.append(line_chart(title, by_period, getattr(performance.baseline, name), as_percent))
+    psi = {point.period: point.psi for point in setting.drift.trend}
+    return [*charts, line_chart("PSI of scores", psi, None, as_percent=False)]
 
 
-def _period_axis(labels: Sequence[str]) -> Axis:
-    """Return an axis on which the labels of the periods neither overlap nor run off the chart."""
-    if max(map(len, labels)) > _LONG_LABEL_LENGTH:
-        labels = _without_shared_words(labels)
-    axis = Axis.of_labels("Period", labels)
-    if max(map(len, labels)) <= _SHORT_LABEL_LENGTH:
+def _value_axis(values: Sequence[float], as_percent: bool) -> Axis:
+    """Return an axis from zero, so that a small move does not look like a large one."""
+    axis = Axis.around("", [0, *values])
+    if not as_percent:
         return axis
-    stride = math.ceil(len(labels) / _MAX_LONG_LABELS)
-    margin = stride // 2  # a label is centred on its period, and needs room on both sides
-    positions = range(margin, len(labels) - margin, stride)
-    return replace(axis, ticks=[(position, labels[position]) for position in positions])
+    return replace(axis, ticks=[(position, f"{words.rounded(100 * position)}%") for position, _ in axis.ticks])
 
 
 def _without_shared_words(labels: Sequence[str]) -> Sequence[str]:
     """Return the labels with an ellipsis for the words that start them all, so that what differs is not cut off."""
+    if max(map(len, labels)) <= _LONG_LABEL_LENGTH:
+        return labels
     prefixes = [labels[0][: separator.end()] for separator in re.finditer("[ _]", labels[0])]
     for prefix in reversed(prefixes):
         if all(label.startswith(prefix) for label in labels):
@@ -118,12 +127,12 @@ def _input_chart(model: Model, watched: WatchedInput, baseline: Totals, batch: T
 
 
 def _bar_chart(
-    title: str, caption: str, x_axis: Axis, baseline: Floats, batch: Floats, label_format: str = _PERCENT
+    title: str, caption: str, x_axis: Axis, baseline: Floats, batch: Floats, as_percent: bool = True
 ) -> Chart:
     """Return a chart with two bars at each label: the baseline's on the left, and the batch's on the right."""
     bars = [*_bars(baseline, -_BAR_WIDTH, _BASELINE_FILL), *_bars(batch, 0.0, _BATCH_FILL)]
-    y_axis = Axis.around("", [0, *baseline.tolist(), *batch.tolist()], label_format)
-    legend = [Series("Baseline", [], "pale", joined=False), Series("This batch", [], "main", joined=False)]
+    y_axis = _value_axis([*baseline.tolist(), *batch.tolist()], as_percent)
+    legend = [Series("Baseline", [], "pale", joined=False), Series("These rows", [], "main", joined=False)]
     return lay_out_chart(title, caption, x_axis, y_axis, legend, bars)
 
 

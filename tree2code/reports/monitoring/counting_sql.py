@@ -32,7 +32,14 @@ from tree2code.ir import Feature, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
 from tree2code.ir.regions import Members
 from tree2code.ir.values import category_text
-from tree2code.reports.monitoring.totals import OUTCOME_TOTALS, ROWS, add_totals, decision_words, input_bins
+from tree2code.reports.monitoring.totals import (
+    OUTCOME_TOTALS,
+    ROWS,
+    add_totals,
+    decision_words,
+    final_answer,
+    input_bins,
+)
 
 _OUTPUT_GROUPS = ("band", "rule", "class", "decision")
 _OUTCOME = "outcome"  # the query's name for the target, once it has been read
@@ -196,6 +203,9 @@ def _totals_of_group(row: dict[str, Any]) -> Totals:
     bins = {name: int(float(row.pop(f"by_{name}"))) for name in _OUTPUT_GROUPS if f"by_{name}" in row}
     totals = {name: float(cell or 0) for name, cell in row.items()}
     n_rows = totals[ROWS]
+    if "known" in totals and (answer := final_answer(bins)):
+        for name in ("known", "hits"):
+            totals[f"{answer}{name}_{bins[answer]}"] = totals[name]
     for name in OUTCOME_TOTALS:
         if name in totals:
             segment = bins.get("rule", bins["band"])

@@ -9,9 +9,13 @@ import msgspec
 
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
+from tree2code.reports.monitoring.causes import Cause, find_causes
+from tree2code.reports.monitoring.evidence import Evidence
+from tree2code.reports.monitoring.figures import Performance, measure_performance
 from tree2code.reports.monitoring.shifts import Shift, measure_shifts
 from tree2code.reports.monitoring.significance import alert_limit, population_stability_index
 from tree2code.reports.monitoring.totals import ROWS, Bins, code_bin_names, input_bins, input_moments, segment_bins
+from tree2code.tables.column_names import loose_name
 
 SCORE = "(score)"  # the key of the scores' PSI, among those of the inputs
 
@@ -58,15 +62,28 @@ class Drift:
     psi: dict[str, float]  # the population stability index of each input, and of the scores under "(score)"
     inputs: list[InputDrift]
     trend: list[PeriodDrift]  # empty if the rows have no periods
+    by_time: bool  # whether the trend is of periods, and not of groups
+    causes: list[Cause]  # every alert belongs to one of them
+    performance: Performance
 
 
-def assess_drift(model: Model, baselines: Baselines, overall: Totals, periods: Mapping[str, Totals]) -> Drift:
-    """Test a batch against the baselines, as a whole and in each of its periods."""
+def assess_drift(
+    model: Model,
+    baselines: Baselines,
+    overall: Totals,
+    periods: Mapping[str, Totals],
+    by: str | None = None,
+    by_time: bool = True,
+) -> Drift:
+    """Test a batch against the baselines, as a whole and in each of the periods, or the groups, of the column `by`."""
     tested: dict[str | None, Totals] = {}
     if len(periods) != 1:  # a lone period is the whole batch, and is tested once
         tested[None] = overall
     tested.update(periods.items())
     shifts = {period: list(measure_shifts(model, baselines, totals)) for period, totals in tested.items()}
+    if by and len(periods) > 1:
+        for period in periods:  # the column that divides the rows is bound to differ in each part
+            shifts[period] = [shift for shift in shifts[period] if loose_name(shift.input or "") != loose_name(by)]
     n_tests = sum(map(len, shifts.values()))
     limit = alert_limit(n_tests)
     significant = []
@@ -86,7 +103,10 @@ def assess_drift(model: Model, baselines: Baselines, overall: Totals, periods: M
         PeriodDrift(period, int(totals[ROWS]), _psi(segments, baselines, totals), alerts_in[period])
         for period, totals in periods.items()
     ]
-    return Drift(int(overall.get(ROWS, 0)), alerts, n_tests, limit, psi, inputs, trend)
+    by_time = by_time and bool(periods)
+    causes = find_causes(Evidence(model, baselines, overall, periods, by_time, shifts, limit), alerts)
+    performance = measure_performance(model, baselines, overall, periods)
+    return Drift(int(overall.get(ROWS, 0)), alerts, n_tests, limit, psi, inputs, trend, by_time, causes, performance)
 
 
 def _choose_alerts(significant: Iterable[Shift], periods: Sequence[str]) -> list[Shift]:

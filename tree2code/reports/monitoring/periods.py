@@ -1,5 +1,9 @@
-"""Totals by period, for a trend. A period is a value of the column that `--by` names, usually a day or a month."""
+"""Totals by period, for a trend. A period is a value of the column that `--by` names, usually a day or a month.
 
+A column that does not tell time, such as a region, divides the rows into groups. They are counted in the same way.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -14,10 +18,22 @@ from tree2code.tables import Batch, Source
 from tree2code.tables.cells.date_notation import find_pattern, is_date, read_dates
 from tree2code.tables.cells.text_column import TextColumn
 
+BLANK = "(blank)"  # the label of the rows that have none
+
 _MAX_PERIODS = 4000
 _MAX_DAYS = 45  # more days than this are merged into months
+_MOST_DIGITS = 20
 _DAY_LENGTH = len("2025-01-31")
 _MONTH_LENGTH = len("2025-01")
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, None)}
+_YEAR = r"(?:19|20)\d\d"
+# A label that tells time by itself: 2025, 202503, 2025-03, 2025-03-31, 2025Q1, 2025-W09, Q1 2025, 03/2025 or week 9
+_TIME_LABEL = re.compile(
+    rf"{_YEAR}(?:[-/. ]?[QHWM]?\d\d?){{0,2}}|[QHWM]?\d\d?[-/. ]{_YEAR}|Q[1-4]|(?:day|week|month|quarter|year)\W?\d+",
+    re.IGNORECASE,
+)
+_TIME_WORDS = frozenset({"day", "date", "week", "month", "quarter", "year", "period", "vintage", "cohort"})
 
 
 def count_batches(model: Model, baselines: Baselines, batches: Iterable[Batch], by: str | None) -> dict[str, Totals]:
@@ -50,9 +66,40 @@ def order_periods(periods: Mapping[str, Totals], by: str, source: Source | None)
     iso_labels = _iso_labels([text for text in periods if text], by, source)
     merged: defaultdict[str, Totals] = defaultdict(dict)
     for text, totals in periods.items():
-        label = iso_labels.get(text, text) if text else "(blank)"
+        label = iso_labels.get(text, text) if text else BLANK
         merged[label] = add_totals(merged[label], totals)
-    return {label: merged[label] for label in sorted(merged, key=_sort_key)}
+    key = _time_key if _tell_time(merged) else _sort_key
+    return {label: merged[label] for label in sorted(merged, key=key)}
+
+
+def are_periods(labels: Iterable[str], by: str | None) -> bool:
+    """Return whether these labels are of times, and not of groups. Bare numbers are if the column's name says so."""
+    filled = [label for label in labels if label != BLANK]
+    if _tell_time(filled):
+        return True
+    name_words = re.findall("[A-Z]?[a-z]+|[A-Z]+", by or "")
+    is_named_for_time = any(word.lower() in _TIME_WORDS for word in name_words)
+    return is_named_for_time and all(re.search(r"\d", label) for label in filled)
+
+
+def timeline_of(labels: Iterable[str], by_time: bool) -> list[str]:
+    """Return those of the ordered labels that have a place in time, as groups and the blank label do not."""
+    return [label for label in labels if label != BLANK] if by_time else []
+
+
+def _tell_time(labels: Iterable[str]) -> bool:
+    filled = [label.strip() for label in labels if label != BLANK]
+    return bool(filled) and all(_TIME_LABEL.fullmatch(label) or label.lower() in _MONTH_NUMBERS for label in filled)
+
+
+def _time_key(label: str) -> list[int]:
+    """Sort the labels of times by their year, if it comes last, and then by their numbers from left to right."""
+    if month := _MONTH_NUMBERS.get(label.strip().lower()):
+        return [month]
+    numbers = re.findall(r"\d+", label)
+    if numbers and re.fullmatch(_YEAR, numbers[-1]):
+        numbers.insert(0, numbers.pop())
+    return [int(number) for number in numbers]
 
 
 def _iso_labels(texts: Sequence[str], by: str, source: Source | None) -> dict[str, str]:
@@ -68,7 +115,6 @@ def _iso_labels(texts: Sequence[str], by: str, source: Source | None) -> dict[st
     return {text: date.isoformat()[:length] for text, date in dates.items()}
 
 
-def _sort_key(label: str) -> tuple[int, str]:
-    """Sort texts alphabetically, and after them whole numbers by their size, so that 9 comes before 10."""
-    n_digits = len(label) if label.isdecimal() else 0
-    return n_digits, label
+def _sort_key(label: str) -> tuple[bool, str]:
+    """Sort texts alphabetically, and after them whole numbers. In both, 9 comes before 10."""
+    return label.isdecimal(), re.sub(r"\d+", lambda digits: digits[0].zfill(_MOST_DIGITS), label)

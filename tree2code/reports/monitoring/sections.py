@@ -1,70 +1,102 @@
-"""The tables of the monitoring report, which the text, the HTML page and a notebook all show."""
+"""The sections of the monitoring report, which the text, the HTML page and a notebook all show."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable
 
-from tree2code.backends.charts import Chart
-from tree2code.backends.rendering import comment, render, summary
-from tree2code.ir import Model
-from tree2code.reports.monitoring.drift import SCORE, Drift, FigurePair
+from tree2code.backends.rendering import one_line, summary
+from tree2code.ir.document import model_id
+from tree2code.reports.monitoring.causes import Cause
+from tree2code.reports.monitoring.drift import FigurePair
+from tree2code.reports.monitoring.figure_tables import figures_section
+from tree2code.reports.monitoring.setting import Setting
+from tree2code.reports.monitoring.shifts import Shift
+from tree2code.reports.monitoring.verdict import cause_title, new_categories_in_words, verdict_section
 from tree2code.wording import words
 from tree2code.wording.section import Section
 
 
-def drift_sections(drift: Drift) -> list[Section]:
-    """Return the alerts, each input's figures and special codes and, if the rows have periods, the trend."""
-    sections = [_alerts_section(drift), _inputs_section(drift)]
-    if any(figures.special_codes for figures in drift.inputs):
-        sections.append(_codes_section(drift))
-    if drift.trend:
-        sections.append(_trend_section(drift))
+def lead_line(setting: Setting) -> str:
+    """Return the sentences that say which rows were compared with which model."""
+    model = setting.model
+    names = [one_line(setting.model_file)] if setting.model_file else []
+    if model.policy and model.policy.name:
+        names.append(words.quoted(model.policy.name))
+    name = ", ".join([*names, f"model {model_id(model)}"])
+    description, _ = summary(model)
+    rows = words.count_of(setting.drift.rows, "row")
+    return f"Monitoring of {one_line(setting.origin.name)} ({rows}) against the baseline of {name}. {description}"
+
+
+def drift_sections(setting: Setting) -> list[Section]:
+    """Return the verdict, the figures, the alerts, and each input's figures and special codes."""
+    sections = [verdict_section(setting), figures_section(setting), _alerts_section(setting), _inputs_section(setting)]
+    if any(figures.special_codes for figures in setting.drift.inputs):
+        sections.append(_codes_section(setting))
     return sections
 
 
-def html_report(model: Model, drift: Drift, charts: Sequence[Chart]) -> str:
-    """Return the report as one HTML page that needs no other file."""
-    description, notice = summary(model)
-    origin, _, _ = notice.partition(". ")  # the rest of the notice is for generated code
-    sections = drift_sections(drift)
-    return render("reports/monitor.html.j2", description=description, origin=origin, sections=sections, charts=charts)
+def _alerts_section(setting: Setting) -> Section:
+    drift = setting.drift
+    method = [
+        f"{words.count_of(drift.tests, 'test')} were run. A shift's strength is how many times larger it is than the "
+        f"usual difference by chance, its standard error. One of over {drift.limit:.1f} is an alert."
+    ]
+    if drift.alerts and len(drift.trend) > 1:
+        part = "period" if drift.by_time else "group"
+        method.append(f"A line stands for one alert in each {part} that it lists, and gives the strongest.")
+    by_cause = [
+        Section(f"Of cause {number}: {cause_title(setting, cause)}", table=_alerts_table(setting, cause))
+        for number, cause in enumerate(drift.causes, 1)
+    ]
+    return Section("Alerts", method, subsections=by_cause)
 
 
-def _alerts_section(drift: Drift) -> Section:
-    method = (
-        f"{drift.rows:,} rows, {drift.tests:,} tests. An alert is a shift of over {drift.limit:.1f} standard errors."
-    )
-    if not drift.alerts:
-        return Section("Alerts", [method, "No alerts."])
-    table = [("", "Size", "What moved")]
-    for alert in drift.alerts:
-        message = f"{comment(alert.period)}: {alert.message}" if alert.period else alert.message
-        table.append(("ALERT", f"{alert.strength:.1f}", message))
-    return Section("Alerts", [method], table)
+def _alerts_table(setting: Setting, cause: Cause) -> list[list[str]]:
+    drift = setting.drift
+    by_subject: defaultdict[str, list[Shift]] = defaultdict(list)
+    for position in cause.alerts:
+        by_subject[drift.alerts[position].subject].append(drift.alerts[position])
+    table = [["", "Strength", "When" if drift.by_time else "Where", "What moved"]]
+    for alerts in sorted(by_subject.values(), key=lambda alerts: -max(alert.strength for alert in alerts)):
+        strongest = max(alerts, key=lambda alert: alert.strength)
+        periods = [alert.period for alert in alerts if alert.period is not None]
+        message = strongest.message
+        if strongest.period is not None and len(periods) > 1:
+            message = f"{setting.part_name(strongest.period)}: {message}"
+        table.append(["ALERT", f"{strongest.strength:.1f}", setting.parts_in_words(periods) or "All rows", message])
+    return table if drift.trend else [[mark, strength, message] for mark, strength, _, message in table]
 
 
-def _inputs_section(drift: Drift) -> Section:
-    table = [("Input", "PSI", "Missing", "Mean", "Spread", "New or out of range")]
+def _inputs_section(setting: Setting) -> Section:
+    drift = setting.drift
+    table = [["Input", "Column", "PSI", "Blank", "Mean", "Spread", "Rows new or out of range"]]
+    notes = ["From the baseline to all these rows. The spread is the standard deviation."]
     for figures in drift.inputs:
-        row = (
-            words.name(figures.input),
+        label, column = setting.label(figures.input), words.name(figures.input)
+        row = [
+            label,
+            "" if column == label else column,
             f"{drift.psi[figures.input]:.3f}",
-            _describe_change(figures.missing, "{:.1%}".format),
+            _describe_change(figures.missing, words.percent),
             _describe_change(figures.mean, words.rounded),
             _describe_change(figures.spread, words.rounded),
             f"{figures.new_or_out_of_range:,}",
-        )
+        ]
         table.append(row)
-    note = f"From baseline to batch. The PSI of the scores is {drift.psi[SCORE]:.3f}; no alert rests on a PSI."
-    return Section("Inputs", [note], table)
+        if new := new_categories_in_words(setting, figures.input):
+            notes.append(f"New in {label}: {new}.")
+    if not any(column for _, column, *_ in table[1:]):
+        table = [[label, *figures] for label, _, *figures in table]
+    return Section("Inputs", notes, table)
 
 
-def _codes_section(drift: Drift) -> Section:
+def _codes_section(setting: Setting) -> Section:
     table = [("Input", "Code", "Share of the rows")]
-    for figures in drift.inputs:
+    for figures in setting.drift.inputs:
         for code, shares in figures.special_codes.items():
-            table.append((words.name(figures.input), code, _describe_change(shares, "{:.1%}".format)))
-    return Section(
-        "Special codes", ["From baseline to batch. No code counts toward a mean, a spread or a range."], table
-    )
+            table.append((setting.label(figures.input), code, _describe_change(shares, words.percent)))
+    note = "From the baseline to all these rows. No code counts toward a mean, a spread or a range."
+    return Section("Special codes", [note], table)
 
 
 def _describe_change(pair: FigurePair | None, format_figure: Callable[[float], str]) -> str:
@@ -72,15 +104,3 @@ def _describe_change(pair: FigurePair | None, format_figure: Callable[[float], s
     if pair is None:
         return ""
     return " to ".join("none" if figure is None else format_figure(figure) for figure in pair)
-
-
-def _trend_section(drift: Drift) -> Section:
-    table = [("Period", "Rows", "PSI of the scores", "Alerts")]
-    table += [
-        (comment(point.period), f"{point.rows:,}", f"{point.psi:.3f}", str(point.alerts)) for point in drift.trend
-    ]
-    notes = []
-    n_without_period = sum(alert.period is None for alert in drift.alerts)
-    if n_without_period:
-        notes.append(f"All periods together raise {words.count_of(n_without_period, 'alert')} that no single one does.")
-    return Section("Trend", notes, table)

@@ -47,6 +47,11 @@ class Amounts(NamedTuple):
         """Their mean squared distance from their mean."""
         return self.squares / self.rows - self.mean * self.mean
 
+    def resized(self, rows: float) -> "Amounts":
+        """Return the sums of a sample of another size, with the same mean and variance."""
+        scale = rows / self.rows
+        return Amounts(rows, self.total * scale, self.squares * scale)
+
 
 def compare_proportions(baseline: Proportion, batch: Proportion) -> float:
     """Return the strength of the difference between two proportions, by a G-test of their 2 x 2 table.

@@ -19,6 +19,10 @@ Outcomes are totalled by segment. The segments are a single tree's rules, or an 
                     classes, it is 1 for each row whose class was predicted rightly
     hitsquares_4    the sum of the squares of their outcomes
 
+They are also totalled by decision, or by predicted class if there are no decisions. Older baselines lack these.
+
+    decisionknown_0, decisionhits_0, classknown_1, classhits_1
+
 An input's last bin holds its missing values. The bins before it are:
 
     a number        below the range seen | up to each decile | up to the highest value seen | above that |
@@ -30,6 +34,7 @@ Every total is a sum, so the totals of two sets of rows add up to the totals of 
 
 import math
 from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -95,12 +100,33 @@ def decision_words(model: Model) -> list[str]:
     return sorted({outcome.decision for outcome in model.decisions.outcomes})
 
 
+def approval_bin(model: Model) -> tuple[Bins, int] | None:
+    """Return the histogram that counts the approved rows, and their bin. Only a model of two classes approves.
+
+    Without a policy, a row is approved if it is not predicted to be of the positive class.
+    """
+    if model.positive is None:
+        return None
+    if not model.decisions or not model.policy:
+        return Bins("class", 2), 1 - model.positive
+    decisions = decision_words(model)
+    approve = model.policy.decision.approve
+    if approve not in decisions:
+        decisions.append(approve)  # a bin that stays empty
+    return Bins("decision", len(decisions)), decisions.index(approve)
+
+
 def add_totals(*parts: Totals) -> Totals:
     """Return the totals of several sets of rows together."""
     combined: Counter[str] = Counter()
     for part in parts:
         combined.update(part)
     return dict(combined)
+
+
+def final_answer(histograms: Container[str]) -> str | None:
+    """Return the one among these histograms that outcomes are also totalled by: the decisions, or else the classes."""
+    return next((name for name in ("decision", "class") if name in histograms), None)
 
 
 class Moments(NamedTuple):
@@ -158,19 +184,25 @@ def count_totals(
     if leaves is not None:
         segments = model.rule_numbers[leaves]
         tally.add("rule", segments)
+    answers = {}
     if model.classes:
-        tally.add("class", model.class_indices(raw_scores))
+        answers["class"] = model.class_indices(raw_scores)
     if model.decisions:
         outcomes, positions = decide_rows(model, encoded, raw_scores)
         bin_of_outcome = np.searchsorted(decision_words(model), [outcome.decision for outcome in outcomes])
-        tally.add("decision", bin_of_outcome[positions])
+        answers["decision"] = bin_of_outcome[positions]
+    for name, bins in answers.items():
+        tally.add(name, bins)
 
     if target is not None:
-        is_known = ~np.isnan(target)
+        known = (~np.isnan(target)).astype(np.float64)
         hits = _hits(model, raw_scores, target)
-        tally.add("known", segments, is_known.astype(np.float64))
+        tally.add("known", segments, known)
         tally.add("hits", segments, hits)
         tally.add("hitsquares", segments, hits * hits)
+        if answer := final_answer(answers):
+            tally.add(f"{answer}known", answers[answer], known)
+            tally.add(f"{answer}hits", answers[answer], hits)
     return tally.by_period
 
 
