@@ -113,6 +113,8 @@ def test_reports_are_what_the_command_prints(run, loans, model, model_file, name
     result = getattr(tree2code, name)(model, pl.read_csv(loans), **keywords)
     status = 0 if result.ok else 1
     assert result.to_dict() == json.loads(run(name, model_file, loans, *arguments, "--json", status=status).stdout)
+    if name == "monitor":  # its text names the files, and spells an option as its caller does
+        result = str(tree2code.monitor(model_file, loans, **keywords)).replace("`by=`", "--by")
     assert f"{result}\n" == run(name, model_file, loans, *arguments, status=status).stdout
 
 

@@ -169,8 +169,8 @@ def monitor(
         notify([f"The baselines are weighted by {weight!r}. These rows count once each, as the population's own."])
     trend = order_periods(periods, by or "period", source) if any(periods) else {}
     drift = assess_drift(model, baselines, overall, trend, by, are_periods(trend, by))
-    setting = Setting(model, drift, origin, model_file, by, target)
-    result = Monitoring(setting, drift_charts(setting, baselines, overall))
+    setting = Setting(model, overall, drift, origin, model_file, by, target)
+    result = Monitoring(setting, drift_charts(setting))
     if output is not None:
         write_all({Path(output): result._page().encode()})
     return result
@@ -223,5 +223,5 @@ def _count_in_database(
             target = model.target
         periods = totals_by_period(server.query(counting_query(model, baselines, options, target, by)))
         table, _ = table_and_view(model, options, dialect_named(server.dialect))
-        name = f"the {server.engine} table {'.'.join(table)}"  # not the URL, which may hold a password
+    name = f"the database's table {'.'.join(table)}"  # not the URL, which may hold a password
     return periods, Origin(name, has_outcome_column=bool(target))

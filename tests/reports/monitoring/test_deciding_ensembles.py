@@ -33,7 +33,10 @@ def test_a_database_counts_the_decisions_as_a_file_does(run, loans, calibration)
 
     with closing(sqlite3.connect("bank.db")) as connection:
         later.to_sql("loans", connection)
-    assert str(tree2code.monitor(model, database="sqlite:///bank.db", table="loans")) == str(report)
+    in_database = tree2code.monitor(model, database="sqlite:///bank.db", table="loans")
+    assert str(in_database) == str(report).replace("the frame", "the database's table loans")
     query = tree2code.monitor(model, emit_sql="duckdb", table="later", target="defaulted").sql
     duckdb.sql(query).write_csv("totals.csv")
-    assert str(tree2code.monitor(model, "totals.csv", totals=True)) == str(report)
+    assert str(tree2code.monitor(model, "totals.csv", totals=True)) == str(report).replace(
+        "the frame", "the totals in totals.csv"
+    )

@@ -385,6 +385,7 @@ def test_a_database_counts_what_a_file_does(trees, model, by):
     in_file = report("monitor", MEASURED, BATCH, *by)
     assert any(subject.startswith("outcomes in") for subject in alerts(in_file))
     in_database = report("monitor", MEASURED, "--database", "sqlite:///bank.db", "--table", "loans", *by)
+    assert (list(in_file.pop("new_categories")), in_database.pop("new_categories")) == (["job"], {})
     assert flattened(in_database) == pytest.approx(flattened(in_file))
 
 

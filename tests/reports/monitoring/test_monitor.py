@@ -101,18 +101,21 @@ def test_each_kind_of_drift_is_put_in_words_and_dated(run, drifted):
 
 
 def test_a_database_and_the_emitted_query_give_the_files_report(run, drifted):
-    expected = run("monitor", "m.json", "new.csv", "--by", "day", status=1).stdout
+    def without_names(*arguments):
+        """The report, less the lines that name the table and its new categories."""
+        lines = run("monitor", "m.json", *arguments, status=1).stdout.splitlines()
+        return [line for line in lines if not line.startswith(("Monitoring of", "New in", "Totals do not name"))]
+
+    expected = without_names("new.csv", "--by", "day")
     with closing(sqlite3.connect("bank.db")) as connection:
         drifted.to_sql("loans", connection)
-    assert (
-        run("monitor", "m.json", "--database", "sqlite:///bank.db", "--table", "loans", "--by", "day", status=1).stdout
-        == expected
-    )
+    assert without_names("--database", "sqlite:///bank.db", "--table", "loans", "--by", "day") == expected
     query = run(
         "monitor", "m.json", "--emit-sql", "duckdb", "--table", "drifted", "--target", "defaulted", "--by", "day"
     ).stdout
     duckdb.sql(query).write_csv("totals.csv")
-    assert run("monitor", "m.json", "totals.csv", "--totals", status=1).stdout == expected
+    assert without_names("totals.csv", "--totals") == expected
+    assert 'group the rows by the column "job"' in run("monitor", "m.json", "totals.csv", "--totals", status=1).stdout
 
 
 @pytest.mark.parametrize("shape", ["logistic", "softmax", "poisson"])

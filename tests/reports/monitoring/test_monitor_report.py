@@ -49,7 +49,7 @@ def value_at(svg, y):
 def bars(svg):
     """By label on the horizontal axis: the values of the bars that meet it from the left and from the right."""
     found = {}
-    *labels, _, _ = (text for text in svg.iter("text") if text.get("text-anchor") == "middle")
+    labels = (text for text in svg.iter("text") if text.get("text-anchor") == "middle")
     for label in labels:
         sides = {}
         for box in svg.iter("rect"):
@@ -66,10 +66,11 @@ def test_the_text_has_the_figures_of_the_json(monitored):
     lines = [re.split(r"\s{2,}", line.strip()) for line in monitored().splitlines()]
     drift = report("monitor", MEASURED, "batch.csv", "--by", "month")
     alerts = [["ALERT", f"{alert['strength']:.1f}", f"2025-02: {alert['message']}"] for alert in drift["alerts"]]
-    assert [line for line in lines if line[0] == "ALERT"] == alerts
+    assert sorted(line for line in lines if line[0] == "ALERT") == sorted(alerts)
     assert ["debt", f"{drift['psi']['debt']:.3f}", "0.0% to 20.0%", "28 to 43.75", "16 to 23.95", "30"] in lines
     assert ["job", f"{drift['psi']['job']:.3f}", "0.0% to 0.0%", "20"] in lines
-    assert ["2025-02", "50", f"{drift['trend'][1]['psi']:.3f}", str(len(alerts))] in lines
+    february = ["2025-02", "0.0% (0 of 50)", "80.0% (40 of 50)", "50.0%", "none", "0.500"]
+    assert [*february, f"{drift['trend'][1]['psi']:.3f}", str(len(alerts))] in lines
     assert not [line for line in lines if line[0].startswith(("No alerts", "All periods together"))]
 
 
@@ -78,39 +79,45 @@ def test_a_quiet_batch_without_periods_or_outcomes_has_no_table_or_chart_of_them
     write_rows(group(8, debt=20, job="Clerk"), group(2, debt=60, job="Nurse"))
     printed = run("monitor", MEASURED, "rows.csv", "-o", "report.html").stdout
     assert "No alerts." in printed
-    assert not re.search("What moved|Trend", printed)
-    assert set(charts()) == {"Traffic", "debt", "job"}
+    assert not re.search("What moved|by period", printed)
+    assert set(charts()) == {"Rows by rule", "debt"}
 
 
 @pytest.mark.parametrize(("trees", "model", "labels"), [(1, {}, ("R1", "R2")), (2, {"classes": ()}, ("1", "2"))])
 def test_the_bars_show_the_baselines_shares_beside_the_batchs(monitored, trees, model, labels):
     monitored(trees, **model)
     drawn = charts()
-    assert list(drawn) == ["Traffic", "Outcomes", "Trend", "debt", "job"]  # inputs by their PSI
-    assert bars(drawn["Traffic"]) == dict(zip(labels, [(0.8, 0.4), (0.2, 0.6)], strict=True))
-    assert bars(drawn["Outcomes"]) == dict(zip(labels, [(0.1, 0.1), (0.5, 0.75)], strict=True))
-    assert bars(drawn["debt"]) == {
-        "below": (0, 0),
-        "40": (0.8, 0.4),
-        "60": (0.2, 0.1),
-        "above": (0, 0.3),
-        "missing": (0, 0.2),
-    }
-    assert bars(drawn["job"]) == {
-        "Clerk": (0.8, 0.4),
-        "Nurse": (0.2, 0.4),
-        "rarer": (0, 0),
-        "new": (0, 0.2),
-        "missing": (0, 0),
-    }
+    segment = "rule" if trees == 1 else "score band"
+    assert bars(drawn[f"Rows by {segment}"]) == dict(zip(labels, [(0.8, 0.4), (0.2, 0.6)], strict=True))
+    assert bars(drawn[f"Outcomes by {segment}"]) == dict(zip(labels, [(0.1, 0.1), (0.5, 0.75)], strict=True))
+    shares = {"below": (0, 0), "40": (0.8, 0.4), "60": (0.2, 0.1), "above": (0, 0.3), "missing": (0, 0.2)}
+    labelled = bars(drawn["debt"])  # a narrow chart has no room for every label
+    assert len(labelled) >= 3
+    assert labelled.items() <= shares.items()
+
+
+def test_the_categories_of_an_input_with_an_alert_are_listed_by_how_far_they_moved(monitored):
+    table = monitored().partition("Share of the rows by job\n")[2]
+    assert [re.split(r"\s{2,}", line) for line in table.splitlines()[1:]] == [
+        ['"Clerk"', "80.0%", "40.0%"],
+        ['"Nurse"', "20.0%", "40.0%"],
+        ["New ones", "0.0%", "20.0%"],
+    ]
+
+
+def test_the_trend_plots_the_approval_rate_beside_the_baselines(monitored):
+    monitored()
+    svg = charts()["Approval rate"]
+    lines = [[point.split(",") for point in line.get("points").split()] for line in svg.iter("polyline")]
+    assert [[round(value_at(svg, float(y)), 2) for _, y in line] for line in lines] == [[0.8, 0.8], [0.8, 0]]
 
 
 def test_the_trend_plots_each_periods_psi_and_marks_those_with_alerts(monitored):
     monitored()
-    svg, trend = charts()["Trend"], report("monitor", MEASURED, "batch.csv", "--by", "month")["trend"]
+    svg, trend = charts()["PSI of scores"], report("monitor", MEASURED, "batch.csv", "--by", "month")["trend"]
     points = [point.split(",") for point in svg.find("polyline").get("points").split()]
     assert [value_at(svg, float(y)) for _, y in points] == pytest.approx([entry["psi"] for entry in trend], abs=0.005)
-    *marks, _legend = ([mark.get("cx"), mark.get("cy")] for mark in svg.iter("circle") if mark.get("class") == "mark")
+    marks = [[mark.get("cx"), mark.get("cy")] for mark in svg.iter("circle") if mark.get("class") == "mark"]
     assert marks == points[1:]
     assert {"2025-01", "2025-02"} <= {text.text for text in svg.iter("text")}
 
@@ -125,14 +132,14 @@ def test_an_alert_of_the_whole_batch_has_no_period_and_a_blank_input_no_mean(mon
 
 def test_the_axes_say_what_is_counted(monitored):
     def texts(title):
-        return {text.text for text in charts()[title].iter("text")}
+        figure = Path("report.html").read_text(encoding="utf-8").partition(f"<h3>{title}</h3>")[2]
+        return set(re.findall(">([^<>]+)<", figure.partition("</figure>")[0]))
 
     monitored()
-    assert {"Rule", "0%"} <= texts("Outcomes")
+    assert {"Rule", "0%"} <= texts("Outcomes by rule")
     assert "Up to" in texts("debt")
-    assert "Category" in texts("job")
     monitored(2, classes=())
-    assert {"Score band", "0"} <= texts("Outcomes")
+    assert {"Score band", "0"} <= texts("Outcomes by score band")
 
 
 def test_a_baseline_without_outcomes_has_no_chart_of_them(run):
@@ -141,4 +148,4 @@ def test_a_baseline_without_outcomes_has_no_chart_of_them(run):
     measure()
     write_rows(group(8, 1, debt=20), group(2, 1, debt=60))
     run("monitor", MEASURED, "rows.csv", "-o", "report.html")
-    assert set(charts()) == {"Traffic", "debt"}
+    assert set(charts()) == {"Rows by rule", "debt"}

@@ -10,7 +10,7 @@ import pytest
 
 import tree2code
 
-CHART_WIDTH = 440
+CHART_WIDTH = 350
 WIDTH_OF_A_DAY = 67  # "2024-03-31" in DejaVu Sans, which is among the widest fonts that a browser falls back on
 
 
@@ -19,8 +19,8 @@ def trend_labels(loan_model, loans, periods):
     rows = pd.read_csv(loans).head(len(periods)).assign(period=periods)
     tree2code.monitor(loan_model, rows, by="period", output="report.html")
     page = Path("report.html").read_text(encoding="utf-8")
-    svg = ElementTree.fromstring(re.search(r'<svg[^>]*aria-label="Trend".*?</svg>', page, re.DOTALL)[0])
-    *labels, _x_title, _y_title = (text for text in svg.iter("text") if text.get("text-anchor") == "middle")
+    svg = ElementTree.fromstring(re.search(r'<svg[^>]*aria-label="PSI of scores".*?</svg>', page, re.DOTALL)[0])
+    labels = (text for text in svg.iter("text") if text.get("text-anchor") == "middle")
     return {label.text: float(label.get("x")) for label in labels}
 
 
@@ -40,7 +40,7 @@ def test_days_are_whole_and_neither_overlap_nor_leave_the_chart(loan_model, loan
     ("periods", "expected"),
     [
         (["week 1", "week 2"], ["week 1", "week 2"]),
-        (["Car", "Debt consolidation"], ["Car", "Debt conso…"]),
+        (["1 car", "2 debt consolidation"], ["1 car", "2 debt con…"]),
         (["application week 01", "application week 02"], ["…01", "…02"]),
     ],
 )

@@ -199,6 +199,8 @@ class _Inquiry:
 
     def _blame(self, faults: Sequence[Fault], alert: Shift, or_population: bool) -> _Suspect:
         """Return the one of these faults that best accounts for an alert, or the population if there are none."""
+        if or_population:  # with another cause at hand, a fault gets no benefit of the doubt
+            faults = [fault for fault in faults if fault.reach[alert.period] >= alert.change]
         if not faults:
             return _POPULATION
         suspects = [_Suspect(fault.kind, fault) for fault in sorted(faults, key=lambda one: -one.reach[alert.period])]

@@ -9,6 +9,7 @@ import numpy as np
 from tree2code.backends.charts import Axis, Box, Chart, Series, lay_out_chart
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Baselines, Totals, WatchedInput
+from tree2code.reports.monitoring.baselines import baselines_of
 from tree2code.reports.monitoring.setting import Setting
 from tree2code.reports.monitoring.totals import ROWS, Bins, code_bin_names, input_bins, segment_bins
 from tree2code.wording import words
@@ -20,12 +21,14 @@ _BATCH_FILL = "#2a6ba6"
 _LONG_LABEL_LENGTH = len("2025-01-31")
 
 
-def drift_charts(setting: Setting, baselines: Baselines, batch: Totals) -> list[Chart]:
-    """Return the charts of the trend, of the rules or bands, and of the inputs that have moved most."""
-    model, drift = setting.model, setting.drift
+def drift_charts(setting: Setting) -> list[Chart]:
+    """Return the charts of the trend, of the rules or bands, and of the numeric inputs that have moved most."""
+    model, drift, batch = setting.model, setting.drift, setting.totals
+    baselines = baselines_of(model)
     charts = _trend_charts(setting) if len(setting.timeline) > 1 else []
     charts += _segment_charts(model, baselines, batch)
-    by_psi = sorted(baselines.watched, key=lambda watched: -drift.psi[model.features[watched.input].name])
+    numeric = [watched for watched in baselines.watched if watched.edges]
+    by_psi = sorted(numeric, key=lambda watched: -drift.psi[model.features[watched.input].name])
     charts += [_input_chart(model, watched, baselines.totals, batch) for watched in by_psi[:_MAX_INPUT_CHARTS]]
     return charts
 
@@ -112,14 +115,9 @@ def _without_shared_words(labels: Sequence[str]) -> Sequence[str]:
 
 
 def _input_chart(model: Model, watched: WatchedInput, baseline: Totals, batch: Totals) -> Chart:
-    """Return a chart of the share of rows in each of an input's bins."""
-    if watched.edges:
-        upper_edges = [words.value(model, watched.input, edge) for edge in watched.edges[1:]]
-        axis = Axis.of_labels("Up to", ["below", *upper_edges, "above", *code_bin_names(model, watched), "missing"])
-    else:
-        categories = model.features[watched.input].categories
-        common = [str(categories[code]) for code in watched.categories]
-        axis = Axis.of_labels("Category", [*common, "rarer", "new", "missing"])
+    """Return a chart of the share of rows in each of a numeric input's bins."""
+    upper_edges = [words.value(model, watched.input, edge) for edge in watched.edges[1:]]
+    axis = Axis.of_labels("Up to", ["below", *upper_edges, "above", *code_bin_names(model, watched), "missing"])
     bins = input_bins(watched)
     title = words.input_name(model, watched.input)
     caption = "The share of rows. The last pair is missing values."

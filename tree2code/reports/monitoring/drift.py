@@ -82,8 +82,8 @@ def assess_drift(
     tested.update(periods.items())
     shifts = {period: list(measure_shifts(model, baselines, totals)) for period, totals in tested.items()}
     if by and len(periods) > 1:
-        for period in periods:  # the column that divides the rows is bound to differ in each part
-            shifts[period] = [shift for shift in shifts[period] if loose_name(shift.input or "") != loose_name(by)]
+        for label in periods:  # the column that divides the rows is bound to differ in each part
+            shifts[label] = [shift for shift in shifts[label] if loose_name(shift.input or "") != loose_name(by)]
     n_tests = sum(map(len, shifts.values()))
     limit = alert_limit(n_tests)
     significant = []

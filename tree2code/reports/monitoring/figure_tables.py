@@ -8,6 +8,13 @@ from tree2code.wording import words
 from tree2code.wording.section import Section
 
 _NONE = "none"
+_HEADLINES = {
+    "Approval rate": "approval rate",
+    "Bad rate": "bad rate",
+    "AUC": "AUC",
+    "Accuracy": "accuracy",
+    "Mean outcome": "mean outcome",
+}
 
 
 def figure_cells(setting: Setting, figures: Figures) -> dict[str, str]:
@@ -41,10 +48,22 @@ def figure_cells(setting: Setting, figures: Figures) -> dict[str, str]:
         }
     return cells | {
         "Bad rate": rate(figures.bad, figures.known),
-        "Expected": expected,
+        "Expected bad rate": expected,
         "Bad rate of the approved": rate(figures.approved_bad, figures.approved_known),
         "AUC": _NONE if figures.auc is None else f"{figures.auc:.3f}",
     }
+
+
+def headline_figures(setting: Setting) -> list[str]:
+    """Return a sentence that sets the whole batch's main figures beside the baseline's, if it has any."""
+    performance = setting.drift.performance
+    batch, baseline = (figure_cells(setting, figures) for figures in (performance.batch, performance.baseline))
+    pairs = [
+        f"{name} {batch[heading].partition(' (')[0]} against {baseline[heading].partition(' (')[0]}"
+        for heading, name in _HEADLINES.items()
+        if batch.get(heading, _NONE) != _NONE and baseline[heading] != _NONE
+    ]
+    return [f"All rows against the baseline: {'; '.join(pairs)}."] if pairs else []
 
 
 def figure_table(heading: str, lines: list[tuple[str, dict[str, str]]]) -> list[list[str]]:
@@ -85,7 +104,7 @@ def _notes(setting: Setting) -> list[str]:
         notes.append(f"The model has no policy, so a row counts as approved unless its prediction is {positive}.")
     if performance.batch.known and performance.baseline.known:
         segment = "rule" if model.is_single_tree else "band of scores"
-        notes.append(f'"Expected" is what these rows would give if each {segment} had turned out as in the baseline.')
+        notes.append(f"The expected figure is what these rows would give if each {segment} did as in the baseline.")
         if model.evaluation.holdout:
             notes.append("The baseline's outcomes are those of the holdout.")
         elif setting.is_baseline_flattering:

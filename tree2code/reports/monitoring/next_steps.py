@@ -85,13 +85,12 @@ def _feed_step(setting: Setting, cause: Cause) -> NextStep:
 
 def _rates_step(setting: Setting, cause: Cause) -> NextStep:
     advice = "Make sure that these outcomes are complete, and are defined as the baseline's were. Then "
-    target = {"target": setting.target} if setting.target else {}
     if cause.action == "refresh":
-        how = _on_recent_rows(setting, cause, "refresh", **target, output="refreshed.json")
+        how = _on_recent_rows(setting, cause, "refresh", output="refreshed.json")
         return NextStep(f"{advice}give the same rules their new rates.", how)
     calibration = setting.model.provenance.calibration
     method = "isotonic" if calibration and calibration.method == "isotonic" else "platt"
-    how = _on_recent_rows(setting, cause, "import", **target, calibrate=method, output="recalibrated.json")
+    how = _on_recent_rows(setting, cause, "import", calibrate=method, output="recalibrated.json")
     return NextStep(f"{advice}calibrate the model again.", how)
 
 
@@ -120,6 +119,8 @@ def _training_step(setting: Setting, cause: Cause) -> NextStep:
 
 def _on_recent_rows(setting: Setting, cause: Cause, name: str, model: str | None = "", **options: str) -> list[str]:
     """Return a command on the rows since a cause began, after a line that says where to put them, if they must move."""
+    if setting.target:
+        options = {"target": setting.target} | options
     rows = "the rows"
     if cause.since is not None and cause.since != setting.timeline[0]:
         rows = f"the rows from {setting.part_name(cause.since)} on"
@@ -147,9 +148,8 @@ def _command(setting: Setting, name: str, data: str, model: str | None = "", **o
     rows = repr(data) if data == setting.origin.file else data.removesuffix(".csv")
     arguments = [] if model is None else [model.lower() or "model"]
     arguments.append(f"data={rows}" if name == "import" else rows)
-    if name != "import":
-        arguments += [f"{option}={value!r}" for option, value in options.items()]
-        return f"    tree2code.{name}({', '.join(arguments)})"
-    output = options.pop("output")
+    saving = ""
+    if name == "import":
+        name, saving = "convert", f".save({options.pop('output')!r})"
     arguments += [f"{option}={value!r}" for option, value in options.items()]
-    return f"    tree2code.convert({', '.join(arguments)}).save({output!r})"
+    return f"    tree2code.{name}({', '.join(arguments)}){saving}"

@@ -1,8 +1,8 @@
 """Decides, for each period, whether its outcomes show something that the changes in its inputs do not explain.
 
 A faulty feed sends rows to the wrong rules, which spoils each rule's rate and the AUC. So a period with such a fault is
-not compared with the baseline, but with the earlier periods that have the same fault. And no feed can change the
-outcomes of all the rows together.
+not compared with the baseline, but with the earlier periods that have the same fault and population.
+And no feed can change the outcomes of all the rows together.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -36,11 +36,11 @@ def judge_outcomes(
     """
     found: dict[Period, OutcomeCause] = {}
     rankings: dict[Period, float] = {}
-    unremarkable: dict[tuple[Fault, ...], list[Period]] = {}  # by their faults
+    unremarkable: dict[tuple[bool, tuple[Fault, ...]], list[Period]] = {}  # by the state of their inputs
     previous = None
     for period in evidence.shifts:
         faults = spoiling[period]
-        alike = unremarkable.setdefault(tuple(faults), [])
+        alike = unremarkable.setdefault((period in moved, tuple(faults)), [])
         reference = _reference(evidence, period, faults, alike) if faults else evidence.baselines.outcomes
         level, rankings[period] = strengths(evidence, reference, evidence.totals([period]))
         alerts = {shift.kind for shift in evidence.significant(period)} & OUTCOME_TESTS

@@ -6,6 +6,7 @@ So both comparisons are with what is *expected*: each segment at its old rate, b
 
 import math
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -155,9 +156,9 @@ def _auc(scores: Floats, bad: Floats, good: Floats) -> float:
 def _variance_of_auc(scores: Floats, bad: Floats, good: Floats) -> float:
     """Return DeLong's variance: that of the share of the other class below a row, for each class, over its size."""
     _, rank = np.unique(scores, return_inverse=True)
-    bad, good = np.bincount(rank, bad), np.bincount(rank, good)
+    bad_by_rank, good_by_rank = np.bincount(rank, bad), np.bincount(rank, good)
     variance = 0.0
-    for own, other in ((bad, good), (good, bad)):
+    for own, other in permutations([bad_by_rank, good_by_rank]):
         share_below = (other.cumsum() - other / 2) / other.sum()
         mean = own @ share_below / own.sum()
         variance += float(own @ (share_below - mean) ** 2 / own.sum() ** 2)

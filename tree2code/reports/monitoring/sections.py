@@ -5,11 +5,14 @@ from collections.abc import Callable
 
 from tree2code.backends.rendering import one_line, summary
 from tree2code.ir.document import model_id
+from tree2code.ir.metadata import WatchedInput
+from tree2code.reports.monitoring.baselines import baselines_of
 from tree2code.reports.monitoring.causes import Cause
 from tree2code.reports.monitoring.drift import FigurePair
 from tree2code.reports.monitoring.figure_tables import figures_section
 from tree2code.reports.monitoring.setting import Setting
 from tree2code.reports.monitoring.shifts import Shift
+from tree2code.reports.monitoring.totals import ROWS, input_bins
 from tree2code.reports.monitoring.verdict import cause_title, new_categories_in_words, verdict_section
 from tree2code.wording import words
 from tree2code.wording.section import Section
@@ -43,7 +46,7 @@ def _alerts_section(setting: Setting) -> Section:
     ]
     if drift.alerts and len(drift.trend) > 1:
         part = "period" if drift.by_time else "group"
-        method.append(f"A line stands for one alert in each {part} that it lists, and gives the strongest.")
+        method.append(f"Where one thing moved in more than one {part}, its line gives the strongest alert.")
     by_cause = [
         Section(f"Of cause {number}: {cause_title(setting, cause)}", table=_alerts_table(setting, cause))
         for number, cause in enumerate(drift.causes, 1)
@@ -56,15 +59,17 @@ def _alerts_table(setting: Setting, cause: Cause) -> list[list[str]]:
     by_subject: defaultdict[str, list[Shift]] = defaultdict(list)
     for position in cause.alerts:
         by_subject[drift.alerts[position].subject].append(drift.alerts[position])
-    table = [["", "Strength", "When" if drift.by_time else "Where", "What moved"]]
+    table = [["", "Strength", "What moved"]]
     for alerts in sorted(by_subject.values(), key=lambda alerts: -max(alert.strength for alert in alerts)):
         strongest = max(alerts, key=lambda alert: alert.strength)
         periods = [alert.period for alert in alerts if alert.period is not None]
         message = strongest.message
-        if strongest.period is not None and len(periods) > 1:
+        if strongest.period is not None:
             message = f"{setting.part_name(strongest.period)}: {message}"
-        table.append(["ALERT", f"{strongest.strength:.1f}", setting.parts_in_words(periods) or "All rows", message])
-    return table if drift.trend else [[mark, strength, message] for mark, strength, _, message in table]
+        if len(periods) > 1:
+            message += f" ({words.count_of(len(periods), 'alert')}: {setting.parts_in_words(periods)}.)"
+        table.append(["ALERT", f"{strongest.strength:.1f}", message])
+    return table
 
 
 def _inputs_section(setting: Setting) -> Section:
@@ -87,7 +92,28 @@ def _inputs_section(setting: Setting) -> Section:
             notes.append(f"New in {label}: {new}.")
     if not any(column for _, column, *_ in table[1:]):
         table = [[label, *figures] for label, _, *figures in table]
-    return Section("Inputs", notes, table)
+    alerted = {alert.input for alert in drift.alerts if alert.kind in ("values", "new_categories")}
+    moved_categories = [
+        _categories_section(setting, watched)
+        for watched in baselines_of(setting.model).watched
+        if not watched.edges and setting.model.features[watched.input].name in alerted
+    ]
+    return Section("Inputs", notes, table, moved_categories)
+
+
+def _categories_section(setting: Setting, watched: WatchedInput) -> Section:
+    """Return the share of the rows in each of an input's categories, with those that moved most first."""
+    model = setting.model
+    categories = model.features[watched.input].categories
+    names = [*(words.literal(categories[code]) for code in watched.categories), "Rarer ones", "New ones", "Blank"]
+    before, after = (
+        input_bins(watched).read(totals) / totals[ROWS] for totals in (baselines_of(model).totals, setting.totals)
+    )
+    shares = [line for line in zip(names, before.tolist(), after.tolist(), strict=True) if line[1] or line[2]]
+    table = [("Category", "Baseline", "These rows")]
+    for name, old, new in sorted(shares, key=lambda line: -abs(line[2] - line[1])):
+        table.append((name, words.percent(old), words.percent(new)))
+    return Section(f"Share of the rows by {words.input_name(model, watched.input)}", table=table)
 
 
 def _codes_section(setting: Setting) -> Section:

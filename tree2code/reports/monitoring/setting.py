@@ -6,6 +6,7 @@ from itertools import groupby
 
 from tree2code.backends.rendering import one_line
 from tree2code.ir import Model
+from tree2code.ir.metadata import Totals
 from tree2code.reports.monitoring.drift import Drift
 from tree2code.reports.monitoring.new_categories import NewCategories
 from tree2code.reports.monitoring.periods import BLANK, timeline_of
@@ -31,6 +32,7 @@ class Setting:
     """A batch's drift, with all that is needed to put it in words."""
 
     model: Model
+    totals: Totals  # of the whole batch
     drift: Drift
     origin: Origin
     model_file: str | None = None

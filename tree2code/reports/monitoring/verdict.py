@@ -6,7 +6,7 @@ from tree2code.backends.charts import shorten
 from tree2code.caller import respell
 from tree2code.reports.monitoring.causes import Cause
 from tree2code.reports.monitoring.evidence import CLEAR, SUGGESTIVE
-from tree2code.reports.monitoring.figure_tables import figure_cells, figure_table
+from tree2code.reports.monitoring.figure_tables import figure_cells, figure_table, headline_figures
 from tree2code.reports.monitoring.next_steps import IN_BRIEF, next_step
 from tree2code.reports.monitoring.outcome_causes import OUTCOME_TESTS
 from tree2code.reports.monitoring.setting import Setting
@@ -49,6 +49,7 @@ def verdict_section(setting: Setting) -> Section:
         lines.append(
             f"{number}. {cause_title(setting, cause)}{_when_in_brief(setting, cause)}. {IN_BRIEF[cause.action]}"
         )
+    lines += headline_figures(setting)
     lines += [f"Not checked: {respell(gap)}" for gap in unchecked(setting)]
     details = [_cause_section(setting, number, cause) for number, cause in enumerate(drift.causes, 1)]
     return Section("Verdict", lines, subsections=details)
@@ -76,11 +77,12 @@ def _outcomes_title(setting: Setting, cause: Cause) -> str:
     usual = setting.drift.performance.baseline.mean_outcome if cause.under_feed_fault else figures.expected_outcome
     if cause.level_strength <= SUGGESTIVE or usual is None or figures.mean_outcome is None:
         return f"Outcomes differ from those expected in some {'rules' if setting.model.is_single_tree else 'bands'}"
+    than = "than in the baseline" if cause.under_feed_fault else "than expected"
     is_higher = figures.mean_outcome > usual
     if not setting.model.classes:
-        return f"Outcomes are {'higher' if is_higher else 'lower'} than expected"
+        return f"Outcomes are {'higher' if is_higher else 'lower'} {than}"
     is_worse = is_higher if setting.model.positive is not None else not is_higher
-    return f"Outcomes are {'worse' if is_worse else 'better'} than expected"
+    return f"Outcomes are {'worse' if is_worse else 'better'} {than}"
 
 
 def _few(names: Sequence[str], other: str) -> str:
@@ -191,7 +193,7 @@ def _consequences(setting: Setting, cause: Cause) -> Iterator[str]:
     alerts = [setting.drift.alerts[position] for position in cause.alerts]
     kinds = {alert.kind for alert in alerts}
     rules = [f"R{rule}" for rule in sorted({alert.rule for alert in alerts if alert.rule})]
-    shifted = [kind for kind in ("scores", "predictions", "decisions") if kind in kinds]
+    shifted: list[str] = [kind for kind in ("scores", "predictions", "decisions") if kind in kinds]
     if rules:
         shifted.append(f"the use of rules ({_few(rules, 'other')})")
     if kinds & OUTCOME_TESTS:
