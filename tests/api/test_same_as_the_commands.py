@@ -13,6 +13,7 @@ from lightgbm import LGBMClassifier
 
 import tree2code
 from tree2code import api
+from tree2code.caller import respell
 from tree2code.cli import main
 
 READERS = {"pandas": pd.read_csv, "polars": pl.read_csv, "arrow": pyarrow.csv.read_csv}
@@ -113,9 +114,10 @@ def test_reports_are_what_the_command_prints(run, loans, model, model_file, name
     result = getattr(tree2code, name)(model, pl.read_csv(loans), **keywords)
     status = 0 if result.ok else 1
     assert result.to_dict() == json.loads(run(name, model_file, loans, *arguments, "--json", status=status).stdout)
+    printed = run(name, model_file, loans, *arguments, status=status).stdout
     if name == "monitor":  # its text names the files, and spells an option as its caller does
-        result = str(tree2code.monitor(model_file, loans, **keywords)).replace("`by=`", "--by")
-    assert f"{result}\n" == run(name, model_file, loans, *arguments, status=status).stdout
+        result, printed = tree2code.monitor(model_file, loans, **keywords), respell(printed)
+    assert f"{result}\n" == printed
 
 
 def test_diff_is_ok_only_if_the_models_decide_alike(run, loans, policy, model, model_file):

@@ -24,6 +24,7 @@ from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
 from tree2code.ir.metadata import Baselines, Totals
+from tree2code.ir.seal import refuse_if_stale
 from tree2code.progress import progress
 from tree2code.reports.monitoring.baselines import baselines_of
 from tree2code.reports.monitoring.causes import Cause
@@ -141,6 +142,7 @@ def monitor(
     model_file = os.fspath(model) if isinstance(model, str | os.PathLike) else None
     model = as_model(model, trust_pickle)
     baselines = baselines_of(model)
+    refuse_if_stale(model)
     if output is not None:
         refuse_to_overwrite(Path(output), inputs)
     if options.get("missing") and (emit_sql or data is None):

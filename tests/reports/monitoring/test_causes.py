@@ -97,6 +97,14 @@ def test_a_fault_is_not_blamed_for_shifts_that_it_cannot_give():
     assert {"decisions", "scores", "rule"} <= kinds["population"]
 
 
+def test_a_small_fault_does_not_hide_a_large_change_of_outcomes():
+    rows = months({"outcomes": 1, "population": 1}, n_months=1, size=8000)
+    rows.loc[::25, "debt"] = np.nan
+    found = {cause.kind: cause for cause in causes(tree(), rows, by=None)}
+    assert set(found) == {"blank", "population", "outcomes"}
+    assert not found["outcomes"].under_feed_fault
+
+
 def test_a_book_of_approved_loans_alone_has_not_decayed():
     def book(faults):
         rows = months(faults, n_months=2, size=5000)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from browser import assert_readable
 from loan_months import applications, boosted, months, tree
 from numpy.random import default_rng
+from sklearn.ensemble import ExtraTreesClassifier
 
 import tree2code
 from tree2code.reports.monitoring.periods import are_periods, order_periods
@@ -28,12 +30,13 @@ def test_the_report_names_its_files_and_opens_with_a_line_for_each_cause(run):
     assert printed.startswith(
         'Monitoring of spring.csv (6,000 rows) against the baseline of model.json, "Loans", model'
     )
-    count, *lines, _figures = verdict(printed)
+    count, *lines, _figures, gap = verdict(printed)
     assert re.fullmatch(r"\d+ alerts, from 2 causes\.", count)
     assert lines == [
         "1. Blanks have risen in Debt ratio, since 2025-02. Fix the feed.",
         "2. New categories have appeared in Occupation, since 2025-03. Fix the feed.",
     ]
+    assert gap.startswith("Not checked: How well the model itself does")
     broken = rows[rows.month > "2025-01"]
     approved = (tree().decision(broken)["decision"] == "APPROVE").sum()
     assert re.search(rf"\n2025-02 to 2025-03 +{approved / 4000:.1%} \({approved:,} of 4,000\)", printed)
@@ -69,6 +72,13 @@ def test_a_common_category_is_found_after_more_identifiers_than_are_kept(monkeyp
     report = tree2code.monitor(tree(), rows)
     assert '"Vet" (at least 10 rows)' in str(report)
     assert report.to_dict()["new_categories"]["job"]["rows"] == 200
+
+
+def test_a_model_that_was_changed_since_its_baseline_is_refused_at_once():
+    rows = applications(default_rng(0), 200)
+    model = tree2code.train(rows, "bad", max_depth=1, ccp_alpha=0, cutoff=0.3)
+    with pytest.raises(tree2code.Tree2CodeError, match="changed after its figures were derived"):
+        tree2code.monitor(replace(model, cutoff=None), rows)
 
 
 def test_groups_are_named_by_their_column_and_have_no_start():
@@ -126,6 +136,14 @@ def test_a_python_caller_is_advised_a_call_that_runs(model):
     exec(call, {"tree2code": tree2code, "model": model(), "recent": recent})
     [written] = Path().glob("*.json")
     assert tree2code.monitor(written, recent).ok
+
+
+@pytest.mark.slow
+def test_a_baseline_of_the_training_rows_is_doubted_before_the_model_is():
+    fitting = applications(default_rng(0), 500).drop(columns="job")
+    fitted = ExtraTreesClassifier(5, random_state=0).fit(fitting.drop(columns="bad"), fitting.bad)
+    report = tree2code.monitor(tree2code.convert(fitted, fitting, target="bad"), months({}, n_months=1))
+    assert verdict(report)[1].endswith("The baseline may flatter the model: replace it before you train again.")
 
 
 @pytest.mark.slow

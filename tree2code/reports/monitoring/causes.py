@@ -21,10 +21,12 @@ from tree2code.reports.monitoring.outcome_causes import (
     OUTCOME_TESTS,
     OutcomeCause,
     compare_with,
+    is_beyond_reach,
     judge_outcomes,
     strengths,
 )
 from tree2code.reports.monitoring.outcomes import Outcomes, Ranking
+from tree2code.reports.monitoring.periods import BLANK
 from tree2code.reports.monitoring.shifts import Shift, measure_shifts, strongest_by_subject
 
 CauseKind = FaultKind | OutcomeCause | Literal["population", "groups"]
@@ -124,7 +126,7 @@ class _Inquiry:
             bar = max(CLEAR, lead.strength / 2)
             periods = evidence.extended(periods, lambda period: evidence.strength(period, lead.subject) > bar)
         elif suspect.kind in ("outcomes", "ranking"):
-            periods = evidence.extended(periods, lambda period: self._shows_in_outcomes(suspect.kind, period))
+            periods = self._with_weaker_outcomes(suspect.kind, periods)
         return tuple(label for label in evidence.periods if label in periods)
 
     def cause(self, kind: CauseKind, periods: Sequence[str], positions: list[int], alerts: Sequence[Shift]) -> Cause:
@@ -161,14 +163,11 @@ class _Inquiry:
         return min((self.position[period] for period in periods if period in self.position), default=0)
 
     def _is_ongoing(self, kind: CauseKind, last_seen: str) -> bool | None:
-        evidence = self.evidence
-        latest = evidence.timeline[-1]
+        latest = self.evidence.timeline[-1]
         if last_seen == latest:
             return True
-        if kind in ("outcomes", "ranking"):
-            outcomes = Outcomes.read(self.model, evidence.baselines, evidence.periods[latest])
-            if self.spoiling[latest] or not outcomes.known.any():
-                return None
+        if kind in ("outcomes", "ranking") and (self.spoiling[latest] or not self._has_outcomes(latest)):
+            return None
         return False
 
     def _action(self, kind: CauseKind) -> Action:
@@ -181,21 +180,35 @@ class _Inquiry:
 
     def _outcome_suspect(self, alert: Shift) -> _Suspect:
         own = self.outcome_causes.get(alert.period)
-        if own and alert.period is None:  # the periods, where there are any, tell better what it is
-            in_periods = [cause for period, cause in self.outcome_causes.items() if period is not None]
+        if own and alert.period in (None, BLANK):  # the periods, where there are any, tell better what it is
+            in_periods = [cause for period, cause in self.outcome_causes.items() if period not in (None, BLANK)]
             own = own if own in in_periods or not in_periods else in_periods[0]
         faults = self.spoiling[alert.period]
         if own and not (faults and alert.kind == "ranking" and own != "ranking"):
             return _Suspect(own)
         return self._blame([] if alert.kind == "outcomes" else faults, alert, or_population=False)
 
-    def _shows_in_outcomes(self, kind: CauseKind, period: str) -> bool:
-        """Return whether a period that has no cause of its own among the outcomes leans toward this one."""
-        if self.spoiling[period] or period in self.outcome_causes:
-            return False
+    def _with_weaker_outcomes(self, kind: CauseKind, periods: set[Period]) -> set[Period]:
+        """Add to a cause's periods those whose outcomes show it too: all the later ones together, or a neighbour."""
         evidence = self.evidence
-        level, ranking = strengths(evidence, evidence.baselines.outcomes, evidence.periods[period])
-        return (ranking if kind == "ranking" else level) > CLEAR
+        free = [
+            period for period in evidence.timeline if not self.spoiling[period] and period not in self.outcome_causes
+        ]
+
+        def show_it(some: Sequence[str]) -> bool:
+            level, ranking = strengths(evidence, evidence.baselines.outcomes, evidence.totals(some))
+            return (ranking if kind == "ranking" else level) > CLEAR
+
+        if periods & self.position.keys():
+            start = self.start(periods)
+            later = [period for period in free if self.position[period] > start and self._has_outcomes(period)]
+            if later and show_it(later):
+                periods = periods.union(later)
+        return evidence.extended(periods, lambda period: period in free and show_it([period]))
+
+    def _has_outcomes(self, period: str) -> bool:
+        evidence = self.evidence
+        return bool(Outcomes.read(self.model, evidence.baselines, evidence.periods[period]).known.any())
 
     def _blame(self, faults: Sequence[Fault], alert: Shift, or_population: bool) -> _Suspect:
         """Return the one of these faults that best accounts for an alert, or the population if there are none."""
@@ -275,10 +288,12 @@ class _Inquiry:
         return self.evidence.extended(moved, lambda period: self.evidence.strength(period, lead) > SUGGESTIVE)
 
     def _faults_that_disturb_scores(self, period: Period) -> list[Fault]:
+        """Return the faults that move the scores in a period, unless they are too small to matter to its outcomes."""
         shifts = [
             shift
             for shift in self.evidence.strongest[period].values()
             if shift.kind in _SCORE_TESTS and shift.strength > CLEAR
         ]
         found = {fault for shift in shifts for fault in self._faults_behind(shift, period)}
-        return [fault for fault in self.faults if fault in found]
+        faults = [fault for fault in self.faults if fault in found]
+        return [] if faults and is_beyond_reach(self.evidence, period, faults) else faults

@@ -19,7 +19,7 @@ _NO_SPREAD = 1e-4  # of the baseline's
 _MOVED_INPUTS = 2
 _MODEST_ODDS_RATIO = 3
 _MODEST_SHARE_OUT_OF_RANGE = 0.05
-_REACH_LEEWAY = 2  # for chance, in both the reach and the shift
+REACH_LEEWAY = 2  # for chance, in both the reach and the shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Fault:
 
     def can_explain(self, shift: Shift, period: Period) -> bool:
         """Return whether it touches enough rows in a period to move a share of them this far."""
-        return period in self.reach and shift.change <= _REACH_LEEWAY * self.reach[period]
+        return period in self.reach and shift.change <= REACH_LEEWAY * self.reach[period]
 
 
 def find_faults(evidence: Evidence) -> list[Fault]:
@@ -79,7 +79,7 @@ def _fault_kind(evidence: Evidence, period: Period, shift: Shift, significant: l
     if shift.kind == "range":
         is_modest = shift.change < _MODEST_SHARE_OUT_OF_RANGE
         own_move = max((other.change for other in significant if other.input == shift.input), default=0.0)
-        is_tail_of_a_move = others_moved or own_move > _REACH_LEEWAY * shift.change
+        is_tail_of_a_move = others_moved or own_move > REACH_LEEWAY * shift.change
         return None if is_modest and is_tail_of_a_move else "out_of_range"
     if others_moved and _odds_are_close(shift.baseline, shift.batch):
         return None

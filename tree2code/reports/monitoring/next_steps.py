@@ -9,11 +9,11 @@ from tree2code.reports.monitoring.evidence import CLEAR
 from tree2code.reports.monitoring.setting import Setting
 from tree2code.wording import words
 
-IN_BRIEF: dict[Action, str] = {
+_IN_BRIEF: dict[Action, str] = {
     "fix_feed": "Fix the feed.",
     "review": "Find out why.",
-    "refresh": "Refresh the rates.",
-    "calibrate": "Calibrate again.",
+    "refresh": "Check the outcomes, and refresh the rates.",
+    "calibrate": "Check the outcomes, and calibrate again.",
     "train": "Train again.",
     "none": "That need not be a change.",
 }
@@ -41,6 +41,13 @@ class NextStep(NamedTuple):
 
     advice: str
     how: list[str]
+
+
+def step_in_brief(setting: Setting, cause: Cause) -> str:
+    """Return what to do about a cause, in a few words."""
+    if _may_be_flattery(setting, cause):
+        return "The baseline may flatter the model: replace it before you train again."
+    return _IN_BRIEF[cause.action]
 
 
 def next_step(setting: Setting, cause: Cause) -> NextStep:
@@ -84,7 +91,7 @@ def _feed_step(setting: Setting, cause: Cause) -> NextStep:
 
 
 def _rates_step(setting: Setting, cause: Cause) -> NextStep:
-    advice = "Make sure that these outcomes are complete, and are defined as the baseline's were. Then "
+    advice = "Make sure that these outcomes have had time to show, and are defined as the baseline's were. Then "
     if cause.action == "refresh":
         how = _on_recent_rows(setting, cause, "refresh", output="refreshed.json")
         return NextStep(f"{advice}give the same rules their new rates.", how)
@@ -108,13 +115,20 @@ def _training_step(setting: Setting, cause: Cause) -> NextStep:
     if cause.kind == "ranking" and cause.level_strength > CLEAR:
         stopgap = "`tree2code refresh`" if model.is_single_tree else "calibrating again"
         advice += f" Until then, {stopgap} would put the level right, though not the ranking."
-    if not setting.is_baseline_flattering:
+    if not _may_be_flattery(setting, cause):
         return NextStep(advice, how)
     doubt = (
-        "If the baseline's rows are those that the model was fitted on, a fall is to be expected: "
-        "first give it a baseline of other rows, with `import --data`. Otherwise:"
+        "The baseline is taken to be of the rows that the model was fitted on, and any other rows rank worse than "
+        "those. So first make these rows the baseline. If their AUC is too low for you, or falls further:"
     )
-    return NextStep(f"{doubt} {advice}", how)
+    rebasing = _on_recent_rows(setting, cause, "import", output="rebased.json")
+    return NextStep(f"{doubt} {advice[0].lower()}{advice[1:]}", [*rebasing, how[-1]])
+
+
+def _may_be_flattery(setting: Setting, cause: Cause) -> bool:
+    """Return whether the ranking may only seem weaker, as it does from the first row on if the baseline flatters."""
+    is_from_the_start = cause.since is None or cause.since == setting.timeline[0]
+    return cause.kind == "ranking" and is_from_the_start and setting.is_baseline_flattering
 
 
 def _on_recent_rows(setting: Setting, cause: Cause, name: str, model: str | None = "", **options: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from tree2code.ir.metadata import Totals
 from tree2code.reports.monitoring.evidence import CLEAR, SUGGESTIVE, Evidence, Period
-from tree2code.reports.monitoring.faults import Fault
+from tree2code.reports.monitoring.faults import REACH_LEEWAY, Fault
 from tree2code.reports.monitoring.outcomes import (
     Outcomes,
     Ranking,
@@ -60,6 +60,16 @@ def judge_outcomes(
     if len(decayed) == 1 < len(found) and rankings[decayed[0]] <= evidence.limit:
         found[decayed[0]] = "outcomes"  # one period among several may lean that way by chance
     return found | dict.fromkeys(_weakly_decayed(evidence, found, rankings, spoiling), "ranking")
+
+
+def is_beyond_reach(evidence: Evidence, period: Period, faults: Sequence[Fault]) -> bool:
+    """Return whether a period's bad rate or AUC is further off than faults in so few rows could put it."""
+    if not evidence.model.classes:
+        return False
+    reach = REACH_LEEWAY * sum(fault.reach[period] for fault in faults)
+    return any(
+        shift.change > reach for shift in evidence.significant(period) if shift.kind in ("expected_outcomes", "ranking")
+    )
 
 
 def _reference(evidence: Evidence, period: Period, faults: Sequence[Fault], earlier: Sequence[Period]) -> Totals:

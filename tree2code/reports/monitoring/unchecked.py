@@ -24,7 +24,9 @@ def unchecked(setting: Setting) -> list[str]:
         gaps.append(
             f"Small changes. With these rows, the bad rate must move by about {points} percentage points for an alert."
         )
-    if not drift.by_time:
+    if setting.by and not drift.trend:
+        gaps.append(f"Changes over time. The column {words.quoted(setting.by)} has no values.")
+    elif not drift.by_time:
         gaps.append("Changes over time. A short fault can hide in the whole: give --by a column of days or months.")
     return gaps
 
@@ -36,7 +38,8 @@ def _smallest_visible_change(setting: Setting) -> str | None:
     if not rate or not performance.batch.known:
         return None
     variance = rate * (1 - rate) * (1 / performance.baseline.known + 1 / performance.batch.known)
-    return words.rounded(float(f"{100 * setting.drift.limit * variance**0.5:.2g}"))
+    change = min(setting.drift.limit * variance**0.5, 1 - rate)
+    return words.rounded(float(f"{100 * change:.2g}"))
 
 
 def _unchecked_outcomes(setting: Setting) -> Iterator[str]:
@@ -58,6 +61,8 @@ def _unchecked_outcomes(setting: Setting) -> Iterator[str]:
             "The bad rate of all applicants. The approved rows have an outcome far more often than the others, so the "
             "bad rate and the AUC are compared only with what is expected of such rows."
         )
+    if any(cause.under_feed_fault for cause in drift.causes):
+        yield "How well the model itself does, in the rows whose scores a faulty feed disturbs."
     if model.positive is None:
         yield "The ranking. It is tested only for a model of two classes."
     elif not performance.ranking_tested:

@@ -7,7 +7,7 @@ from tree2code.caller import respell
 from tree2code.reports.monitoring.causes import Cause
 from tree2code.reports.monitoring.evidence import CLEAR, SUGGESTIVE
 from tree2code.reports.monitoring.figure_tables import figure_cells, figure_table, headline_figures
-from tree2code.reports.monitoring.next_steps import IN_BRIEF, next_step
+from tree2code.reports.monitoring.next_steps import next_step, step_in_brief
 from tree2code.reports.monitoring.outcome_causes import OUTCOME_TESTS
 from tree2code.reports.monitoring.setting import Setting
 from tree2code.reports.monitoring.shifts import Shift
@@ -47,7 +47,7 @@ def verdict_section(setting: Setting) -> Section:
         lines = ["No alerts. Nothing that was checked differs from the baseline by more than chance explains."]
     for number, cause in enumerate(drift.causes, 1):
         lines.append(
-            f"{number}. {cause_title(setting, cause)}{_when_in_brief(setting, cause)}. {IN_BRIEF[cause.action]}"
+            f"{number}. {cause_title(setting, cause)}{_when_in_brief(setting, cause)}. {step_in_brief(setting, cause)}"
         )
     lines += headline_figures(setting)
     lines += [f"Not checked: {respell(gap)}" for gap in unchecked(setting)]
