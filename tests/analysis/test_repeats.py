@@ -10,7 +10,7 @@ import pytest
 
 import tree2code
 from tree2code.analysis.counting import count_rows
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.analysis.sampling import assign_folds, draw_holdout
 from tree2code.derivation.evaluating import evaluate
 from tree2code.tables import dataset_from_memory
@@ -81,16 +81,20 @@ def test_natural_repeats_are_learned_from_on_both_sides(kind):
     data = as_data(pd.DataFrame(inputs | {"y": 1 * (rng.random(6000) < rates[cell])}))
     assert np.array_equal(split_holdout(data, Plan()).is_held_out, draw_holdout(data.target, 0.25, 0, by_class=True))
     model = train(data, Plan(ccp_alpha=0.001))
-    assert evaluate(model, Sample.for_model(model, data.encoded, data.target.astype(float))).holdout.auc > 0.73
+    assert (
+        evaluate(model, Sample.of_table(model, EncodedTable(data.encoded, data.target.astype(float)))).holdout.auc
+        > 0.73
+    )
 
 
 def test_a_holdout_that_was_drawn_row_by_row_is_found_as_it_was():
     data = as_data(customers(["income"], 100, 4))
     model, target = train(data, Plan(ccp_alpha=0.01)), data.target.astype(float)
-    fresh = Sample.for_model(model, data.encoded, target).out_of_sample
+    fresh = Sample.of_table(model, EncodedTable(data.encoded, target)).out_of_sample
     assert np.array_equal(count_rows(model, data.encoded[fresh]).rows, model.only_tree.holdout.rows)
     as_format_1 = msgspec.structs.replace(model.provenance.data, repeats=None)
     old = replace(model, provenance=msgspec.structs.replace(model.provenance, data=as_format_1))
     assert np.array_equal(
-        Sample.for_model(old, data.encoded, target).out_of_sample, draw_holdout(target, 0.25, 0, by_class=True)
+        Sample.of_table(old, EncodedTable(data.encoded, target)).out_of_sample,
+        draw_holdout(target, 0.25, 0, by_class=True),
     )

@@ -26,7 +26,7 @@ class Page(HTMLParser):
 def test_a_tree_is_a_picture_with_a_box_for_each_rule(loan_model):
     model = tree2code.load(loan_model)
     page = Page(model)
-    assert (page.tags.count("svg"), page.tags.count("rect")) == (1, len(model.only_tree.leaves))
+    assert (page.tags.count("table"), page.tags.count("b")) == (1, len(model.only_tree.leaves))
     assert "debt_ratio is at most 42.95" in page.text and "Holdout: 1,000 rows" in page.text
 
 

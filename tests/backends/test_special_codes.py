@@ -12,7 +12,7 @@ from random_models import FEATURES, random_model, random_rows
 import tree2code
 from tree2code.analysis.sample import EncodedTable
 from tree2code.analysis.shapley import shapley_values
-from tree2code.backends.sheet.region_chart import region_chart
+from tree2code.backends.sheet.region_table import regions_section
 from tree2code.backends.sheet.rules import describe_rules
 from tree2code.derivation import derive
 from tree2code.importers.tidying import tidy_thresholds
@@ -120,15 +120,14 @@ def test_a_rules_key_depends_on_its_codes_and_not_on_how_the_tree_sets_them_apar
     assert keys(sets_apart)[-1] == keys(goes_left(5, -9), sets_apart)[-1]
 
 
-def test_the_region_chart_has_a_band_for_each_code():
+def test_the_region_table_has_a_band_for_each_code():
     model = random_model(1, features=(SCORE, Feature("y")), splits=6)
     model = derive(model, EncodedTable(random_rows(0, model)), None, Policy().decision)
-    chart = region_chart(replace(model, policy=msgspec.convert(MEANINGS, Policy)))
-    assert chart.caption.endswith('For score, code -9 is "No record" and code -8 is "No trades".')
-    assert [label for _, label in chart.x.ticks[:5]] == ["missing", "code -9", "code -8", "code -7", "code 999"]
-    lowest_row = chart.boxes[:: len(chart.y.ticks) + 1]
+    header, *lines = regions_section(replace(model, policy=msgspec.convert(MEANINGS, Policy))).table
+    assert (header[0], header[-1]) == ("score", "missing")
+    assert [line[0] for line in lines[-5:]] == ['"No record"', '"No trades"', "code -7", "code 999", "missing"]
     rows = np.array([[code, np.nan] for code in SCORE.special_codes])
-    assert [box.label for box in lowest_row[1:5]] == [f"R{n}" for n in model.rule_numbers[model.walker.leaves(rows)]]
+    assert [line[-1] for line in lines[-5:-1]] == [f"R{n}" for n in model.rule_numbers[model.walker.leaves(rows)]]
 
 
 def test_tidying_moves_thresholds_past_codes_and_leaves_each_code_on_its_side():

@@ -13,7 +13,7 @@ from msgspec import structs
 
 import tree2code
 from tree2code import Tree2CodeError
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 
 slow = pytest.mark.slow
 
@@ -219,7 +219,7 @@ def test_a_branch_may_use_the_rules_that_the_trained_budget_leaves(loans):
 @slow
 def test_the_holdout_stays_apart_and_chooses_nothing(loans):
     model = train(loans, holdout=0.25)
-    sample = Sample.for_model(model, model.encode(loans), loans.bad.to_numpy(float))
+    sample = Sample.of_table(model, EncodedTable(model.encode(loans), loans.bad.to_numpy(float)))
     training_rows = loans[~sample.out_of_sample]
     edits = {"split": {0: "score"}, "regrow": 0}
     edited = tree2code.edit(model, loans, **edits)

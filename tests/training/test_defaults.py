@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.analysis.sampling import draw_holdout
 from tree2code.derivation.evaluating import evaluate
 from tree2code.tables import Source, dataset_from_memory, read_dataset
@@ -19,7 +19,7 @@ from tree2code.training.plan import Plan, train
 
 @pytest.mark.slow
 def holdout_auc(model, data):
-    return evaluate(model, Sample.for_model(model, data.encoded, data.target.astype(float))).holdout.auc
+    return evaluate(model, Sample.of_table(model, EncodedTable(data.encoded, data.target.astype(float)))).holdout.auc
 
 
 @pytest.mark.slow

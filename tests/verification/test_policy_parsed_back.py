@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -181,21 +180,21 @@ def test_rules_that_were_asked_for_must_be_there(tmp_path):
     assert "other inputs, classes or trees" in outcome.failure
 
 
-def test_an_earlier_sheet_with_its_steps_among_the_rules_is_read(tmp_path):
-    model = replace(random_model(0, "logistic", trees=3), base=(-1.5,))
-    steps = """
-RULES
-
-1. Start the score at -1.5.
-2. Take the 3 trees in order. In each, add what the matching rule says.
-3. Divide by 1.
-4. The probability of class "good" is 1 / (1 + exp(-0.7 * score)). Class "bad" has the rest.
-5. Predict class "good" if the score is more than 0.25, and otherwise class "bad".
-
-TREE 1
-"""
-    text = re.sub(r"(?s)\nSTEPS\n.*\nTREE 1\n", steps, tree2code.emit(model, "rules", all_rules=True))
-    (tmp_path / "rules.txt").write_bytes(text.encode())
-    report = verify_files(model, tmp_path, ["rules"], Options())
-    assert report.ok, str(report)
-    assert [(outcome.label, outcome.engine) for outcome in report.outcomes] == [("rules.txt", "parsed text")]
+@pytest.mark.parametrize("name", FILES[:3])
+@pytest.mark.parametrize(
+    ("kind", "form", "slip", "finding"),
+    [
+        ("tree", r"(?<=The cut-off is a probability of )\d", "9", "another cut-off"),
+        ("tree", "Above that", "At that or above", "another cut-off"),
+        ("tree", r"(?<=band runs from a probability of )\d", "9", "another referral band"),
+        ("tree", r"(?s)(?<=If missing)(.*?)C\d", r"\1X", "other wordings or codes"),
+        pytest.param("platt", r"(?<=The cut-off is a probability of )\d", "9", "another cut-off", marks=slow),
+    ],
+)
+def test_the_stated_cut_off_band_and_reasons_are_read_back(name, kind, form, slip, finding, tmp_path):
+    model, files = model_and_files(kind)
+    text, n_edits = re.subn(form, slip, files[name], count=1)
+    assert n_edits
+    (tmp_path / name).write_bytes(text.encode())
+    [message] = runners(model, tmp_path, Options())[name]().findings
+    assert message.startswith(name) and finding in message

@@ -106,7 +106,7 @@ def moved(direction):
 
 
 THRESHOLD = r"(?:(?<=income is at most )|(?<=income is more than ))-?[\d.]+"
-LEAF = r"(?:(?<=then add )|(?<=then predict that outcome is ))-?[\d.]+"
+LEAF = r"(?:(?<=then add )|(?<=\nR\d: )|(?<=\nR\d\d: ))-?[\d.]+"
 MUTATIONS = {
     "threshold up": (THRESHOLD, moved(math.inf)),
     "threshold down": (THRESHOLD, moved(-math.inf)),
@@ -124,7 +124,10 @@ MUTATIONS = {
 def test_one_slip_in_one_rule_is_a_mismatch(mutation, trees, tmp_path):
     model = random_model(2, "regression", trees, 12 // trees, (FEATURES[0], FEATURES[2], FEATURES[5]))
     text, (form, change) = tree2code.emit(model, "rules", all_rules=True), MUTATIONS[mutation]
-    places = list(re.finditer(form, text))
+    unreachable = re.findall(r"\nR(\d+)  key \w+\n    No row", text) if trees == 1 else []
+    outputs_of_no_row = [text.index(f"\nR{rule}: ") + len(f"\nR{rule}: ") for rule in unreachable]
+    places = re.compile(form).finditer(text, text.index("\nRULES\n"))
+    places = [found for found in places if found.start() not in outputs_of_no_row]
     assert places
     for found in places:
         slip = change(found) if callable(change) else change
@@ -141,7 +144,6 @@ def test_one_slip_in_one_rule_is_a_mismatch(mutation, trees, tmp_path):
         (1, "from -1e-35 to 1e-35", "from 0 to 0"),
         (1, "    Rounding: a fraction is dropped\n", ""),
         (1, 'predict that outcome is "bad"', 'predict that outcome is "good"'),
-        (1, "Probability: 0.", "Probability: 0.0"),
         (3, "Divide by 1.", "Divide by 2."),
         (3, "exp(-0.7", "exp(-0.8"),
         (3, "the raw score is more than 0.25", "the raw score is more than 0.5"),
@@ -151,6 +153,33 @@ def test_inputs_and_outputs_come_from_the_text(trees, old, new, tmp_path):
     model = random_model(2, "logistic", trees, splits=60 // trees)
     text = tree2code.emit(model, "rules", all_rules=True).replace(" (probability 54.36%)", "")  # which shows slips too
     assert run_text(model, text.replace(old, new, 1), tmp_path).mismatches
+
+
+@pytest.mark.parametrize(
+    ("shape", "form"), [("logistic", r"(?<=Probability: )[\d.]+"), ("regression", r"(?<=outcome is about )-?[\d.]+")]
+)
+def test_a_rounded_output_must_be_the_exact_one(shape, form, tmp_path):
+    model = random_model(2, shape, splits=3)
+    text = tree2code.emit(model, "rules")
+    slipped = re.sub(form, lambda found: f"{float(found[0]) * 1.002:.6f}", text, count=1)
+    assert "to four digits" in run_text(model, slipped, tmp_path).failure
+
+
+@pytest.mark.parametrize(
+    ("form", "slip"),
+    [
+        (r"(?:(?<=at most )|(?<=more than ))[\d.]+", moved(math.inf)),
+        (r", or missing", lambda found: " (not missing)"),
+        (r"(?<=  R)\d", lambda found: str(int(found[0]) + 1)),
+    ],
+)
+def test_one_slip_in_the_picture_of_the_tree_is_a_mismatch(form, slip, loan_model, tmp_path):
+    model = tree2code.load(loan_model)
+    text = tree2code.emit(model, "rules")
+    places = list(re.compile(form).finditer(text, text.index("\nTHE TREE\n"), text.index("\nRULES\n")))
+    assert len(places) > 1
+    for found in places:
+        assert run_text(model, text[: found.start()] + slip(found) + text[found.end() :], tmp_path).mismatches
 
 
 def test_a_damaged_line_is_named(tmp_path):
@@ -185,11 +214,12 @@ def test_an_absent_file_does_not_agree(tmp_path):
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("logistic", 2), ("softmax", 3)])
 def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
     model, path = with_counts(random_model(4, shape, trees, splits=6 // trees)), tmp_path / "rules.txt"
-    pieces = re.findall(r"\w+|\W", tree2code.emit(model, "rules", all_rules=True))
-    scored = pieces.index("CUT" if "CUT" in pieces else "VERIFICATION")  # what follows the rules is only prose
+    lines = tree2code.emit(model, "rules", all_rules=True).splitlines(keepends=True)
+    pieces = re.findall(r"\w+|\W", "".join(lines))
+    is_prose = np.array([bool(re.match(r"  [^ ·]", line)) for line in lines for _ in re.findall(r"\w+|\W", line)])
     rng, rows, refusals = np.random.default_rng(0), random_rows(0, model, 10), []
     for _ in range(200):
-        at, other = rng.integers(scored, size=2)
+        at, other = rng.choice(np.flatnonzero(~is_prose), size=2)
         damaged = pieces[:at] + pieces[other : other + rng.integers(3)] + pieces[at + rng.choice([0, 1, 40]) :]
         path.write_bytes("".join(damaged).encode())
         try:

@@ -58,12 +58,12 @@ def loans():
 
 def test_a_small_tree_reads_in_full():
     text = re.sub("key [0-9a-f]{12}", "key K", tree2code.emit(loans(), "rules"))
-    assert text[text.index("R1 ") : text.index("\nCUT-OFF TABLE")] == (
+    assert text[text.index("R1  key") : text.index("\nCUT-OFF TABLE")] == (
         """R1  key K
     If Debt ratio is at most 44.2 (not missing)
     and Job is "Manager" or "Office", or missing (assumed)
     then predict that BAD is 0
-    Probability: 0.75 for class 0; 0.25 for class 1
+    Probability: 25% for class 1
     Training: BAD is 1 in 90 of 1,797 rows (5.0%)
     Holdout: BAD is 1 in 50 of 785 rows (6.4%; 95% interval 4.9% to 8.3%)
 
@@ -71,7 +71,7 @@ R2  key K
     If Debt ratio is at most 44.2 (not missing)
     and Job is "missing" or any new value (not missing)
     then predict that BAD is 0
-    Probability: 0.625 for class 0; 0.375 for class 1
+    Probability: 37.5% for class 1
     Training: BAD is 1 in 10 of 103 rows (9.7%)
     Holdout: BAD is 1 in 0 of 1 row (0.0%; 95% interval 0.0% to 79.3%)
     Note: the route for new values of Job is assumed
@@ -79,12 +79,12 @@ R2  key K
 R3  key K
     If Debt ratio is more than 44.2, or missing
     then predict that BAD is 1
-    Probability: 0.125 for class 0; 0.875 for class 1
+    Probability: 87.5% for class 1
     Training: BAD is 1 in 60 of 100 rows (60.0%)
     Holdout: 0 rows
 """
     )
-    data = 'Data: name "a\\nb.csv"; rows 2000; sha256_of_values "0f"'
+    data = 'Data: 2,000 rows of "a\\nb.csv"'
     assert {"Not used: Age", "Positive class: 1", data} <= {*text.split("\n")}
     assert tree2code.verify(loans(), to=["rules"]).ok
 
@@ -123,6 +123,10 @@ def test_phrases(feature, condition, phrase):
     [
         ("Debt ratio (%)", "Debt ratio (%)"),
         ("Größe", "Größe"),
+        ("Fläche m²", "Fläche m²"),
+        ("年収\uff08万円\uff09", '"年収\uff08万円\uff09"'),
+        ("Доход_USD", "Доход_USD"),
+        ("pro\ufb01t", '"pro\\ufb01t"'),
         ("a is at most 3", '"a is at most 3"'),
         (" a", '" a"'),
         ("a\nb", '"a\\nb"'),
@@ -146,7 +150,7 @@ def test_a_key_follows_the_conditions_and_nothing_else():
 
 def test_a_tree_with_no_split_has_one_rule():
     model = Model((NUMBER,), (Tree.constant(np.array([2.5])),), (0.0,), target="price")
-    assert "    This rule always applies:\n    predict that price is 2.5\n" in tree2code.emit(model, "rules")
+    assert "    This rule always applies:\n    predict that price is about 2.5\n" in tree2code.emit(model, "rules")
     assert tree2code.verify(model, to=["rules"]).ok
 
 

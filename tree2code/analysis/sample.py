@@ -77,17 +77,12 @@ class Sample:
     _raw_scores: dict[Hashable, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def for_model(cls, model: Model, encoded: Floats, target: Floats | None, weights: Floats | None = None) -> "Sample":
+    def of_table(cls, model: Model, rows: EncodedTable) -> "Sample":
         """Return the sample for any rows. Those with no outcome or no weight are left out, unless none has an outcome.
 
         If they are the model's own table, its holdout is found again. If they are that table in another order, the
         holdout cannot be found, so they all count as training rows. Any other table is wholly out of sample.
         """
-        return cls.of_table(model, EncodedTable(encoded, target, weights))
-
-    @classmethod
-    def of_table(cls, model: Model, rows: EncodedTable) -> "Sample":
-        """Return what `for_model` does, for a table that may have the columns which divided the model's rows."""
         rows = rows.with_known_outcomes()
         return cls._from_rows(model, rows, is_own_table(model, rows.encoded, rows.target))
 

@@ -13,11 +13,12 @@ from tree2code.api.options import CompileAndReadOptions, Switch, Text
 from tree2code.api.results import Written
 from tree2code.api.validation import checks_options
 from tree2code.backends import Options, generate, sql
+from tree2code.backends.options import Comparison
 from tree2code.bundle.folder import MODEL_FILE, write_folder
 from tree2code.errors import Tree2CodeError
 from tree2code.files import StrPath
 from tree2code.ir import Model
-from tree2code.reports.changes import describe_changes
+from tree2code.reports.changes import changes_headline, changes_section
 from tree2code.tables import cleaning_notices
 from tree2code.verification.sql_self_test import self_test_files
 
@@ -50,7 +51,9 @@ def compile(
         backend_options = with_known_types(model, backend_options, types, database)
     if previous is not None:
         changes = compare(as_model(previous), model, data, None, options)
-        backend_options = replace(backend_options, changes=tuple(describe_changes(changes)))
+        backend_options = replace(
+            backend_options, comparison=Comparison(changes_headline(changes), changes_section(changes))
+        )
     elif data is not None:
         raise Tree2CodeError("--data is for the swap sets against --previous. `import --data` adds counts.")
     inputs = [*model_file, *paths_among(previous, data, types)]

@@ -11,7 +11,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.backends.rendering import render
 from tree2code.backends.sheet.rules import describe_rules
-from tree2code.backends.sheet.tree_diagram import diagram
+from tree2code.backends.sheet.tree_diagram import tree_section
 from tree2code.ir import LEAF, Model
 from tree2code.ir.regions import regions
 from tree2code.ir.tree import parent_nodes
@@ -25,6 +25,7 @@ from tree2code.wording.section import Section
 from tree2code.wording.sizes import size_table
 
 _LONGEST_BAR = 30  # characters
+_MOST_NODES_DRAWN = 128  # in a notebook
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,9 +55,10 @@ class Overview(Result):
         model = self.model
         lines = Section("", list(_overview_lines(model)))
         if model.is_single_tree:
-            return render("html/notebook.html.j2", sections=[lines], diagram=diagram(model), sample=sample_role(model))
+            return render("html/notebook.html.j2", sections=[lines, tree_section(model, _MOST_NODES_DRAWN)])
         shares = [(words.name(name), f"{share:.1%}") for name, share in _importances(model)]
-        importances = [Section("Importances", table=[("Input", "Share"), *shares])] if shares else []
+        bars = [share for _, share in _importances(model)]
+        importances = [Section("Importances", table=[("Input", "Share"), *shares], bars=bars)] if shares else []
         return render("html/notebook.html.j2", sections=[lines, *importances])
 
 

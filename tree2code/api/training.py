@@ -28,9 +28,10 @@ from tree2code.api.summaries import Overview
 from tree2code.api.validation import checks_options
 from tree2code.api.verifying import Verification
 from tree2code.backends import Options
+from tree2code.bundle.stamp import VERIFICATION_PAGE, refuse_to_lose_page
 from tree2code.derivation import derive
 from tree2code.engines.databases.servers import dialect_of
-from tree2code.files import StrPath, refuse_to_overwrite
+from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.ir import Model
 from tree2code.policy.training import train_with_policy
 from tree2code.reports.fairness import parse_protected
@@ -41,6 +42,7 @@ from tree2code.training.plan import Plan
 from tree2code.training.special_codes import with_special_codes
 from tree2code.verification.absent_engines import absent_dialects
 from tree2code.verification.folder import verify_folder
+from tree2code.verification.page import verification_page
 
 _DIRECTIONS = {"up": 1, "down": -1, 1: 1, -1: -1}
 
@@ -121,12 +123,16 @@ def build(
     `database` is the URL of a server on which to run the SQL. Unless a file of `types` is given, the SQL is written
     for the columns that the table has there. `force` overwrites files that have been edited.
 
+    The result is written beside the rule sheet, as verification.html.
     SQL that has no engine at hand is written with its self-test, and is listed in `verification.not_run`.
     """
     folder = Path(output)
     # A database of one of the default dialects leaves both of them to be written.
     needs_other_dialect = bool(database and dialect_of(database) not in Options().dialects)
     backends, backend_options = backends_and_options(options, database if needs_other_dialect else None)
+    page = folder / VERIFICATION_PAGE
+    if "rules" in backends:
+        refuse_to_lose_page(page, force)
     model, rows = _train(data, target, policy, options)
     types = options.get("types")
     untested: tuple[str, ...] = ()
@@ -137,7 +143,11 @@ def build(
     written = write_files(model, folder, backends, backend_options, inputs, force, untested)
     weighted_rows = rows.encoded if rows.weights is None else rows.encoded[rows.weights > 0]
     report = verify_folder(model, folder, [weighted_rows], database)
-    return Build(model, folder, written.files, Verification.of(report))
+    files = written.files
+    if "rules" in backends:
+        write_all({page: verification_page(model, folder, report)})
+        files = [*files, page.name]
+    return Build(model, folder, files, Verification.of(report))
 
 
 def _train(

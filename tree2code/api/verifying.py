@@ -6,16 +6,26 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from tree2code.api.arguments import Data, ModelOrPath, as_model, as_source, backends_and_options, collected, is_path
+from tree2code.api.arguments import (
+    Data,
+    ModelOrPath,
+    as_model,
+    as_source,
+    backends_and_options,
+    collected,
+    is_path,
+    paths_among,
+)
 from tree2code.api.known_types import with_known_types
 from tree2code.api.notices import with_notices
 from tree2code.api.options import CompileOptions, Switch, Text, VerifyOptions, ViewName
 from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.bundle.folder import MODEL_FILE
-from tree2code.bundle.manifest import read_manifest
+from tree2code.bundle.manifest import MANIFEST, read_manifest
 from tree2code.caller import respell
 from tree2code.errors import Tree2CodeError
+from tree2code.files import StrPath, refuse_to_overwrite, write_all
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import read_model_file
 from tree2code.ir import Floats, Model
@@ -24,6 +34,7 @@ from tree2code.tables.frames import frame_names
 from tree2code.verification import Report, verify_model
 from tree2code.verification.folder import verify_folder
 from tree2code.verification.misfits import misnamed_inputs
+from tree2code.verification.page import verification_page
 from tree2code.wording.section import Section
 
 
@@ -65,6 +76,7 @@ def verify(
     source: Any = None,
     database: Text = None,
     view: ViewName = None,
+    output: StrPath | None = None,
     trust_pickle: Switch = False,
     **options: Unpack[VerifyOptions],
 ) -> Verification:
@@ -72,6 +84,7 @@ def verify(
 
     Given a folder that `compile` or `build` wrote, it runs the files there, so the folder must be one that you trust.
     `view` then checks the view that is deployed in `database` too: True, or the view's name.
+    With `output`, the result is written there too, as a page to attach to the rule sheet.
 
     Given a model, it compiles it first, with the options of `compile`. `source` is the fitted object that the model
     came from, or its file, whose own predictions are then compared too. The rows may also be an array, `X`.
@@ -81,7 +94,11 @@ def verify(
         for_a_model = [name for name in options if name in CompileOptions.__annotations__]
         if for_a_model or source is not None:
             raise Tree2CodeError(f"A folder is verified as it is. Leave out `{[*for_a_model, 'source'][0]}=`.")
-        return Verification.of(_verify_folder(Path(model), data, database, view, options))
+        return Verification.of(_verify_folder(Path(model), data, database, view, output, options))
+    if output is not None:
+        raise Tree2CodeError(
+            "The page is about a folder's files. Give the one that `compile` wrote, or leave out `output=`."
+        )
     if isinstance(view, bool):
         raise Tree2CodeError("A deployed view is checked against a folder. Give the one that `compile` wrote.")
     model = as_model(model, trust_pickle)
@@ -99,15 +116,26 @@ def verify(
 
 
 def _verify_folder(
-    folder: Path, data: Data, database: str | None, view: str | bool | None, options: VerifyOptions
+    folder: Path,
+    data: Data,
+    database: str | None,
+    view: str | bool | None,
+    output: StrPath | None,
+    options: VerifyOptions,
 ) -> Report:
-    backends = read_manifest(folder).backends
+    manifest = read_manifest(folder)
+    if output is not None:
+        refuse_to_overwrite(
+            Path(output), [*paths_among(data), *(folder / name for name in [MANIFEST, *manifest.sha256])]
+        )
     model = as_model(folder / MODEL_FILE)
     real_rows, names = _real_rows(model, data, options)
     if isinstance(view, bool):
         view = "" if view else None
     report = verify_folder(model, folder, real_rows, database, view)
-    report.findings += misnamed_inputs(model, names, backends)
+    report.findings += misnamed_inputs(model, names, manifest.backends)
+    if output is not None:
+        write_all({Path(output): verification_page(model, folder, report)})
     return report
 
 

@@ -8,7 +8,7 @@ from tree2code.wording.section import printed_width
 
 _FIGURE = re.compile(r"[-+]?[0-9][0-9,.]*%?|(?:under 0\.1|over 99\.9)%|none|unknown|")
 # In characters
-_PHONE_WIDTH = 48
+_PHONE_WIDTH = 43
 _GAP = 1
 _LONGEST_UNBROKEN_WORD = 16
 _LONGEST_SHORT_CELL = 26

@@ -7,11 +7,20 @@ from typing import Literal, get_args
 
 from tree2code.backends.table_columns import TableColumn
 from tree2code.errors import Tree2CodeError
+from tree2code.wording.section import Section
 
 Case = Literal["exact", "lower", "upper"]
 Form = Literal["view", "select", "expression", "dbt"]
 
 CASES: dict[str, Callable[[str], str]] = {"exact": str, "lower": str.lower, "upper": str.upper}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What has changed since a model's last version: in a sentence or two, and in full."""
+
+    headline: str
+    section: Section
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Options:
     output: str = "prediction"  # what an expression gives
     self_test: bool = False
     all_rules: bool = False  # whether an ensemble's sheet lists the rules of its trees
-    changes: tuple[str, ...] = ()  # from the last version, for the rule sheet
+    comparison: Comparison | None = None  # with the last version, for the rule sheet
 
     def __post_init__(self) -> None:
         for value, choices in ((self.case or "exact", CASES), (self.form, get_args(Form))):

@@ -1,10 +1,12 @@
 """Writes the output folder. It replaces what an earlier run wrote there, and touches nothing else."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tree2code.backends import Options
 from tree2code.bundle.manifest import MANIFEST, Manifest, read_manifest, sha256_of
+from tree2code.bundle.stamp import VERIFICATION_PAGE, is_as_stamped
 from tree2code.errors import Tree2CodeError
 from tree2code.files import refuse_to_overwrite, write_all
 from tree2code.ir import Model
@@ -39,6 +41,7 @@ def write_folder(
     if earlier:
         dropped = [folder / name for name in earlier.sha256 if name not in contents]
         to_remove = [path for path in dropped if earlier.is_unchanged(path)]
+    has_outdated_page = bool(to_write or to_remove) and is_as_stamped(folder / VERIFICATION_PAGE)
 
     for path in [*to_write, *to_remove]:
         refuse_to_overwrite(path, inputs)
@@ -48,6 +51,8 @@ def write_folder(
     write_all(to_write)
     for path in to_remove:
         path.unlink()
+    if has_outdated_page:
+        (folder / VERIFICATION_PAGE).unlink()
     return list(contents)
 
 
@@ -56,7 +61,7 @@ def _manifest(model: Model, backends: Sequence[str], options: Options, contents:
     return Manifest(
         format="tree2code-manifest",
         backends=list(backends),
-        options=options,
+        options=replace(options, comparison=None),  # it is on the sheet, and is no option to repeat
         input_contract={name: contract for name, contract in contracts.items() if contract},
         sha256={name: sha256_of(content) for name, content in contents.items()},
     )

@@ -147,6 +147,7 @@ def compile_(**arguments: Any) -> None:
 @click.option(
     "--view", is_flag=False, flag_value="", metavar="[NAME]", help="Check the deployed view, on its real rows."
 )
+@options.output_option("FILE", "Also write the result as an HTML page, to attach to the rule sheet.", required=False)
 @options.json
 def verify(folder: Path, as_json: bool, **arguments: Any) -> None:
     """Run the files in DIR, and compare each with DIR/model.json.
@@ -259,7 +260,7 @@ def check(as_json: bool, **arguments: Any) -> None:
 @click.command()
 @options.model
 @click.argument("data", nargs=-1, required=True)
-@options._reading
+@options.reading
 @click.option("--by", metavar="COLUMN", help="Give a sample for each value of this column. Dates go by month.")
 @options.protected
 @options.target

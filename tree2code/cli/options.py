@@ -150,7 +150,7 @@ categories = click.option(
     help="A column's pandas categories in order, which XGBoost before 3.1 did not save. Repeat it for each column.",
 )
 
-_reading = together(
+reading = together(
     click.option("--sheet", help="The workbook's sheet that holds the table."),
     click.option("--separator", help="One character, space or tab. Default: found from the file."),
     click.option("--no-header", is_flag=True, help="The first row is data."),
@@ -158,13 +158,13 @@ _reading = together(
     click.option("--date-format", metavar="PATTERN", help="Such as %d/%m/%Y, where the file leaves it open."),
     list_option("--missing", "More texts that mean a missing value.", "TEXTS"),
 )
-data_argument = together(click.argument("data"), _reading)
-optional_data_argument = together(click.argument("data", required=False), _reading)
+data_argument = together(click.argument("data"), reading)
+optional_data_argument = together(click.argument("data", required=False), reading)
 
 
 def data_option(help: str) -> Decorator:
     """Return the option `--data`, and those for reading it."""
-    return together(click.option("--data", metavar="DATA", help=help), _reading)
+    return together(click.option("--data", metavar="DATA", help=help), reading)
 
 
 decision = together(

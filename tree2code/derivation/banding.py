@@ -1,4 +1,4 @@
-"""Divides rows into bands with round edges, and tallies what an ensemble predicts for each and how it turned out."""
+"""Divides rows into bands with round edges, and tallies what a model predicts for each and how it turned out."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.thresholds import short_thresholds
-from tree2code.ir import Bools, Floats, Model
+from tree2code.ir import Bools, Floats, Ints, Model
+from tree2code.ir.evidence import Outcomes
 from tree2code.ir.metadata import Tally
 from tree2code.ir.records import brief
 
@@ -36,6 +37,18 @@ def ranges_between(edges: Floats) -> list[tuple[float | None, float | None]]:
     """Return the lower and the upper edge of each band. The two outer ends are None."""
     inner: list[float] = edges.tolist()
     return list(zip([None, *inner], [*inner, None], strict=True))
+
+
+def tally_outcomes(model: Model, rows: Sample, group_of_row: Ints, n_groups: int) -> list[Outcomes]:
+    """Return how each group of rows turned out. That takes outcomes, and two classes or a regression."""
+    weights = rows.row_weights
+    counts = np.bincount(group_of_row, minlength=n_groups).tolist()
+    group_weights = map(brief, np.bincount(group_of_row, weights, n_groups).tolist())
+    if rows.target is None or (model.classes and model.positive is None):
+        return [Outcomes(count, weight, None) for count, weight in zip(counts, group_weights, strict=True)]
+    outcome = rows.target == model.positive if model.classes else rows.target
+    totals = map(brief, np.bincount(group_of_row, weights * outcome, n_groups).tolist())
+    return list(map(Outcomes, counts, group_weights, totals))
 
 
 class Tallier:

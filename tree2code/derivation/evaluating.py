@@ -7,6 +7,8 @@ from tree2code.analysis.metrics import measure_figures
 from tree2code.analysis.sample import Sample
 from tree2code.analysis.special_codes import amounts_in
 from tree2code.derivation.effects import measure_effects
+from tree2code.derivation.input_bands import measure_input_bands
+from tree2code.derivation.override_effects import measure_override_effects
 from tree2code.derivation.reason_agreement import measure_reason_agreement
 from tree2code.derivation.score_tables import measure_score_tables
 from tree2code.ir import Bools, Feature, Floats, Model
@@ -33,6 +35,8 @@ def evaluate(model: Model, sample: Sample) -> Evaluation:
         weighted_totals=_weighted_totals(model, evaluation_rows),
         outcomes=decision_rates(model, evaluation_rows, None if _is_divided(sample) else scored),
         decision_counts=_decision_counts(model, development, scored),
+        override_effects=measure_override_effects(model, development),
+        input_bands=measure_input_bands(model, development),
         reason_agreement=measure_reason_agreement(model, development),
         score_tables=measure_score_tables(model, development, scored),
         effects=measure_effects(model, development),

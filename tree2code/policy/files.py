@@ -30,17 +30,19 @@ def read_policy(path: Path) -> Policy:
 def parse_policy(toml: bytes, origin: str) -> Policy:
     """Parse and check the content of a policy file. `origin` is what messages call it."""
     with _errors_naming(origin):
-        policy = msgspec.toml.decode(toml.removeprefix(codecs.BOM_UTF8), type=Policy)
-        _check_consistency(policy)
-    return policy
+        return _as_checked_policy(msgspec.toml.decode(toml.removeprefix(codecs.BOM_UTF8)))
 
 
 def validate_policy(given: Policy | Mapping[str, Any]) -> Policy:
     """Check a policy that was built in Python, as its file would be, and return it with structs for any plain dicts."""
     with _errors_naming("The policy"):
-        plain_data = msgspec.to_builtins(given, str_keys=True, enc_hook=_from_numpy_scalar)
-        policy = msgspec.convert(plain_data, Policy, str_keys=True)
-        _check_consistency(policy)
+        return _as_checked_policy(given)
+
+
+def _as_checked_policy(given: Policy | Mapping[str, Any]) -> Policy:
+    plain_data = msgspec.to_builtins(given, str_keys=True, enc_hook=_from_numpy_scalar)  # a date becomes ISO text
+    policy = msgspec.convert(plain_data, Policy, str_keys=True)
+    _check_consistency(policy)
     return policy
 
 

@@ -73,7 +73,7 @@ def _with_rule_factors(model: Model, grounds: Grounds, subsample: Sample, develo
     grounds = structs.replace(
         grounds, factors=rule_factors(model, rows, reference, means), reference_mean=reference_mean
     )
-    if model.link != Link() or model.risk_sign < 0:
+    if not _outputs_are_raw_scores(model):
         return grounds
     tree = model.only_tree
     inputs = np.unique(tree.feature[tree.splits])
@@ -81,6 +81,19 @@ def _with_rule_factors(model: Model, grounds: Grounds, subsample: Sample, develo
     by_leaf = tuple(tuple(of_leaf[inputs].tolist()) for of_leaf in means.values())
     node_means = NodeMeans(base, _DECIMALS, tuple(inputs.tolist()), tuple(means), by_leaf)
     return structs.replace(grounds, node_means=(node_means,))
+
+
+def _outputs_are_raw_scores(model: Model) -> bool:
+    return model.link == Link() and model.risk_sign > 0
+
+
+def input_means_by_leaf(model: Model) -> dict[int, dict[int, float]]:
+    """Return what each input adds to the output of each rule of a single tree, by leaf, if the grounds hold that."""
+    if not (model.grounds.factors and model.grounds.node_means and _outputs_are_raw_scores(model)):
+        return {}
+    [measured] = model.grounds.node_means
+    pairs = zip(measured.nodes, measured.means, strict=True)
+    return {leaf: dict(zip(measured.inputs, means, strict=True)) for leaf, means in pairs}
 
 
 def _reference_group(model: Model, sample: Sample) -> Sample:

@@ -21,7 +21,7 @@ from tree2code.ir import Feature, Model
 from tree2code.ir.policy import Policy, special_codes_of
 from tree2code.ir.regions import Condition, Interval, Members, admits_a_value
 from tree2code.ir.values import date_to_days, days_to_date
-from tree2code.wording.words import band, bounds, input_name, listing, literal, number, quoted, special_code
+from tree2code.wording.words import band, bounds, input_name, listing, literal, quoted, special_code, threshold
 
 IMPOSSIBLE = "is impossible"
 _ANY_PRESENT_VALUE = "not blank"
@@ -53,7 +53,7 @@ def condition_phrase(
     if special_codes and isinstance(condition, Interval) and not condition.missing:
         code = condition.only_number
         if code is not None and (meaning := special_codes.get(code)):
-            return f"is exactly {number(code)}, which means {quoted(meaning)}"
+            return f"is exactly {threshold(code)}, which means {quoted(meaning)}"
 
     values = _values_phrase(feature, condition, special_codes)
     if condition.missing:
@@ -70,10 +70,12 @@ def range_phrase(feature: Feature, above: float | None, at_most: float | None) -
     """Return a band of amounts in brief, for a table: "from 1 to 3" or "over 2.5 to 4". An open end is None."""
     if above is None and at_most is None:
         return _ANY_AMOUNT
-    phrase = _interval_phrase(feature, Interval(above, math.inf if at_most is None else at_most))
-    if phrase and (feature.whole or feature.kind == "date"):
+    interval = Interval(above, math.inf if at_most is None else at_most)
+    phrase = _interval_phrase(feature, interval)
+    is_in_whole_numbers = feature.whole and _has_exact_whole_phrase(interval, lowest_whole(feature))
+    if phrase and (is_in_whole_numbers or feature.kind == "date"):
         return phrase
-    return band(*(None if end is None else number(end) for end in (above, at_most)))
+    return band(*(None if end is None else threshold(end) for end in (above, at_most)))
 
 
 def lowest_whole(feature: Feature) -> float | None:
@@ -128,7 +130,7 @@ def _interval_phrase(feature: Feature, interval: Interval, special_codes: Collec
         lowest = lowest_whole(feature)
         if _has_exact_whole_phrase(interval, lowest) and not _ends_at_a_code(interval, special_codes):
             return _whole_numbers_phrase(above, at_most, lowest)
-    return bounds(None if above is None else number(above), None if at_most == math.inf else number(at_most))
+    return bounds(None if above is None else threshold(above), None if at_most == math.inf else threshold(at_most))
 
 
 def _dates_phrase(above: float, at_most: float) -> str | None:
@@ -161,8 +163,8 @@ def _ends_at_a_code(interval: Interval, special_codes: Collection[float]) -> boo
 def _whole_numbers_phrase(above: float | None, at_most: float, lowest: float | None) -> str:
     last = at_most - 0.5
     if above is None:
-        return number(last) if last == lowest else f"{number(last)} or less"
+        return threshold(last) if last == lowest else f"{threshold(last)} or less"
     first = above + 0.5
     if at_most == math.inf:
-        return f"{number(first)} or more"
-    return number(first) if first == last else f"from {number(first)} to {number(last)}"
+        return f"{threshold(first)} or more"
+    return threshold(first) if first == last else f"from {threshold(first)} to {threshold(last)}"

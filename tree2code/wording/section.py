@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+_WIDEST_COLUMN = 100  # a longer cell runs on, and does not pad every other line
+
 Fact = tuple[str, str]  # a label and its text, which are printed as "Label: text"
 
 
@@ -16,13 +18,13 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: Sequence[Sequence[str]] = ()  # the first row names the columns. A cell may have several lines
     subsections: Sequence["Section"] = ()
-    bars: Sequence[float] = ()  # in HTML, a bar beside each row of the table: its share of the full length
+    bars: Sequence[float] = ()  # in HTML, a bar beside each row of the table, of a length from -1 to 1
 
     @property
     def table_lines(self) -> list[str]:
         """The table as lines of plain text, with its columns aligned."""
         lines = [line for row in self.table for line in zip_longest(*(cell.split("\n") for cell in row), fillvalue="")]
-        widths = [max(map(printed_width, column)) for column in zip(*lines, strict=True)]
+        widths = [min(max(map(printed_width, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
         return ["  ".join(map(_padded, line, widths)).rstrip() for line in lines]
 
     @property

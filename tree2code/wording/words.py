@@ -21,7 +21,7 @@ _PLAIN_NAME = re.compile(r"(?!\d)\w[\w.%()/#&+'-]*(?: [\w.%()/#&+'-]+)*")
 _KEYWORDS = frozenset({"if", "is", "and", "or", "then", "missing"})
 _SCRIPTS_THAT_LOOK_ALIKE = frozenset({"LATIN", "CYRILLIC", "GREEK"})
 # These count as printable, but they look like the end of a quotation, or cannot be seen at all.
-_MISLEADING_CHARACTERS = frozenset('"\\\u201c\u201d\u201e\u201f\u02ba\u02ee\u034f\u115f\u1160\u2800')
+_MISLEADING_CHARACTERS = frozenset('"\\\u201c\u201d\u201e\u201f\u02ba\u02ee\u034f\u115f\u1160\u2800\u3164\uff02\uffa0')
 
 
 def number(value: float) -> str:
@@ -32,6 +32,12 @@ def number(value: float) -> str:
     if "e-0" in text:  # down to 1e-09, zeros are easier to read than an exponent
         return format(Decimal(text), "f")
     return text.removesuffix(".0")
+
+
+def threshold(value: float) -> str:
+    """Return a number exactly, as `number` does, but written out: "0.000000000001" and not "1e-12"."""
+    text = number(value)
+    return format(Decimal(text), "f") if "e" in text and _is_short_enough_to_write_out(value) else text
 
 
 def rounded(amount: float) -> str:
@@ -56,6 +62,11 @@ def percent(share: float) -> str:
 def exact_percent(share: float) -> str:
     """Return a share as a percentage with all of its digits, and no exponent: "30%" or "0.125%"."""
     return f"{(Decimal(repr(float(share) + 0.0)) * 100).normalize():f}%"
+
+
+def rounded_percent(share: float) -> str:
+    """Return a share as a percentage of four significant digits: "2.384%" or "30%"."""
+    return exact_percent(float(f"{round(share, 12):.4g}"))
 
 
 def bounds(above: str | None, at_most: str | None) -> str:
@@ -86,23 +97,29 @@ def listing(items: Sequence[str], conjunction: str) -> str:
 @lru_cache(maxsize=4096)
 def quoted(text: str) -> str:
     """Return text as a JSON string, with an escape for each character that could be missed or taken for another."""
-    if not text.isascii() and _has_look_alikes(text):
+    if not text.isascii() and _mixes_scripts(text):
         return ascii_string(text)
-    return '"' + "".join(map(_escape_character, text)) + '"'
+    is_composed = unicodedata.is_normalized("NFC", text)
+    return '"' + "".join(char if _can_be_seen(char, is_composed) else ascii_string(char)[1:-1] for char in text) + '"'
 
 
-def _escape_character(character: str) -> str:
-    if character.isprintable() and character not in _MISLEADING_CHARACTERS:
-        return character
-    return ascii_string(character)[1:-1]
-
-
-def _has_look_alikes(text: str) -> bool:
-    """Return whether text has variant forms of characters, or a word that mixes scripts whose letters look alike."""
-    if not unicodedata.is_normalized("NFKC", text):
+def _can_be_seen(character: str, is_composed: bool) -> bool:
+    """Return whether a reader can tell a character from others. In text that is not composed, accents are unclear."""
+    if not character.isprintable() or character in _MISLEADING_CHARACTERS:
+        return False
+    if character.isascii():
         return True
-    for word in text.split():
-        scripts = {unicodedata.name(character, "").partition(" ")[0] for character in word}
+    if not is_composed and (unicodedata.combining(character) or not unicodedata.is_normalized("NFC", character)):
+        return False
+    # Ligatures and mathematical letters pass for plain ones. Raised and full-width forms do not.
+    is_variant = character.isalpha() and unicodedata.decomposition(character).startswith(("<compat>", "<font>"))
+    return not (is_variant and unicodedata.normalize("NFKC", character).isascii())
+
+
+def _mixes_scripts(text: str) -> bool:
+    """Return whether some run of letters mixes scripts whose letters look alike."""
+    for letters in re.findall(r"[^\W\d_]+", text):
+        scripts = {unicodedata.name(character, "").partition(" ")[0] for character in letters}
         if len(scripts & _SCRIPTS_THAT_LOOK_ALIKE) > 1:
             return True
     return False

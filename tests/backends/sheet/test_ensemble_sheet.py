@@ -102,7 +102,7 @@ def test_score_bands_and_grades(example):
         assert sum(line.Rows for line in lines) == len(example.rows)
         for line in lines:
             assert_tallies(line, example.rows, within(example.rows.predicted, line.Line))
-            cells = (line.Line, f"{line.Rows:.0f}", *(f"{x:.1%}" for x in (line.Share, line.Predicted, line.Actual)))
+            cells = (line.Line, f"{line.Rows:.0f}", *(f"{x:.1%}" for x in (line.Share, line.Actual, line.Predicted)))
             assert re.search(" .*".join(cells), example.text)
 
 
@@ -151,8 +151,8 @@ def test_the_effects_of_the_inputs(example):
         assert_tallies(line, rows, part)
         assert line.Contribution == pytest.approx(np.average(rows[column][part], weights=rows.weight[part]))
         assert line.Weight == pytest.approx(sizes[column] / sizes.sum())
-        shown = re.search(rf"(?s)  {line.Heading}: weight.*?\| {line.Line}  +\S+ +(\S+) +(\S+)\n", example.text)
-        assert shown[1] == f"{line.Actual:.1%}"
+        shown = re.search(rf"(?s)  {line.Heading}: weight.*?\n  {line.Line}  +(\S+) +(\S+)\n", example.text)
+        assert shown[1] == f"{line.Rows:,.0f}"
         assert float(shown[2]) == round(line.Contribution, len(shown[2].partition(".")[2]))
     assert set(pd.DataFrame(lines).groupby("Heading").Rows.sum()) == {len(rows)}
     assert {"missing", '"no record"'} <= {line.Line for line in lines}
@@ -162,7 +162,7 @@ def test_the_sheet_states_its_method_and_its_limits(example):
     agreement = example.model.evaluation.reason_agreement
     assert f"exact first factor for {agreement.same_first:.1%} of them" in example.text
     assert "above that of all calibration rows" in example.text
-    assert "All figures but the counts of rows are weighted." in example.text
+    assert "Shares and rates are of the rows' weights." in example.text
     assert "There is no holdout." in example.text
     assert 'Referral: "count: no record" if count is exactly -9' in example.text
     assert all(finding.message in example.text for finding in example.model.evaluation.findings)
@@ -231,8 +231,9 @@ def test_many_inputs_and_categories_are_bounded():
         assert text.count(": weight ") == n_tables
         assert text.count('"#DIV/0!"') == 1
         assert bool(re.search(r"\d other inputs", text)) == (n_tables == 30)
-    assert len(re.findall(r'\| "b\d+"', text)) == 10
-    assert "| the other categories" in text
+    effects = text.partition("EFFECTS OF THE INPUTS")[2].partition("VALIDATION")[0]
+    assert len(re.findall(r'\n  "b\d+"', effects)) == 10
+    assert "\n  the other categories" in effects
 
 
 def test_a_large_table_is_sampled_only_for_the_effects():
@@ -254,20 +255,20 @@ def test_a_single_tree_shows_its_points_grades_band_goal_and_codes():
     model = tree2code.train(table().drop(columns="weight"), target="bad", policy=policy, max_rules=5)
     text = files_of(model)["rules.txt"]
     rules = re.findall(
-        r'; ([\d.]+) for class 1\n    Score: (\d+) points\n    Grade: "(\w)"\n    Decision: "(\w+)"', text
+        r': ([\d.]+)% for class 1\n    Score: (\d+) points\n    Grade: "(\w)"\n    Decision: "(\w+)"', text
     )
     assert len(rules) == model.n_leaves
     for probability, points, grade, decision in rules:
-        risk = float(probability)
+        risk = float(probability) / 100
         assert int(points) == round(600 + 20 * math.log2((1 - risk) / risk / 50))
         assert grade == "ABC"[(risk > 0.15) + (risk > 0.35)]
         assert (decision == "APPROVE") == (risk <= 0.2)
-    assert "more than 0.2, up to the cut-off, is in the referral band" in text
+    assert "The referral band runs from a probability of 20% to the cut-off." in text
     assert 'Reason 1: "Too noisy" (code "N1")' in text
 
     policy["decision"] = {"bad_rate": 0.24}
     tuned = tree2code.train(table().drop(columns="weight"), target="bad", policy=policy, max_rules=5)
-    assert "bad is 1 in at most 24% of the approved" in files_of(tuned)["rules.txt"]
+    assert "with a bad rate of at most 24% among them" in files_of(tuned)["rules.txt"]
 
 
 @pytest.mark.parametrize("positive", [0, 1])

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import tree2code
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.backends import Options, generate
 from tree2code.backends.sheet.rules import describe_rules
 from tree2code.cli import main
@@ -25,7 +25,7 @@ def example(loans, tmp_path_factory):
     options = ["--target", "defaulted", "--policy", str(loans.with_name("policy.toml")), "-o", str(path)]
     CliRunner().invoke(main, ["train", str(loans), *options], catch_exceptions=False)
     model, table = tree2code.load(path), pd.read_csv(loans)
-    held = Sample.for_model(model, model.encode(table), table.defaulted.to_numpy(float)).out_of_sample
+    held = Sample.of_table(model, EncodedTable(model.encode(table), table.defaulted.to_numpy(float))).out_of_sample
     table = table.assign(rule=model.rule_id(table), decision=model.decision(table)["decision"])
     return model, table[~held], table[held], generate(model, ["rules"], Options())
 
@@ -59,13 +59,14 @@ def test_the_reasons_table_says_what_happens_to_a_gap(run, loans):
 
 def test_the_cut_off_table_goes_by_rule_and_count(example):
     _, _, holdout, sheets = example
-    table = sheets["rules.txt"].partition("CUT-OFF TABLE")[2].partition("IMPORTANCES")[0]
-    assert "The model's cut-off, 0.3, " in table
-    lines = re.findall(r"^  (?:R1 to )?R(\d+)( \[the cut-off\])? +([\d,]+) +\S+% +(\S+)%", table, re.MULTILINE)
+    table = sheets["rules.txt"].partition("CUT-OFF TABLE")[2].partition("EFFECT OF")[0]
+    assert "The model's cut-off, 30%, " in table
+    lines = re.findall(r"^  (?:R1 to )?R(\d+)( \[the cut-off\])? +([\d,]+) +\S+% +(\d+) +(\S+)%", table, re.MULTILINE)
     assert [int(last) for last, *_ in lines] == sorted(set(holdout.rule))
-    for last, mark, rows, rate in lines:
+    for last, mark, rows, bad, rate in lines:
         approved = holdout[holdout.rule <= int(last)]
         assert (rows, rate) == (f"{len(approved):,}", f"{100 * approved.defaulted.mean():.1f}")
+        assert int(bad) == approved.defaulted.sum()
         assert bool(mark) == (int(last) == holdout.rule[holdout.decision == "APPROVE"].max())
 
 
@@ -93,7 +94,6 @@ def test_weights_are_blamed_only_where_there_are_some(loans, weighted):
 def test_the_data_hash_is_the_files(example, loans):
     digest = hashlib.sha256(loans.read_bytes()).hexdigest()
     assert f"Data SHA-256: {digest}" in example[3]["rules.txt"]
-    assert f'sha256 "{digest}"' in example[3]["rules.txt"]
 
 
 def test_explain_names_the_policy_rule_that_decides(run, example, loans):

@@ -24,7 +24,7 @@ def calibration_chart(model: Model) -> Chart | None:
     predicted = shown_outputs(model)[leaves].tolist()
     observed = (counts.totals[leaves, shown_column(model)] / np.maximum(counts.rows[leaves], 1)).tolist()
 
-    label_format = "{:.0%}" if model.classes else "{:.4g}"
+    label_format = "{:.0%}" if model.classes else None
     x_axis = Axis.around("Predicted", [*predicted, *observed], label_format)
     y_axis = Axis.around("Observed", [*predicted, *observed], label_format)
     series = [

@@ -1,79 +1,44 @@
-"""Words the section Policy rules, and the lines of each rule that give its decision, reasons and exceptions.
+"""Words the lines of a rule that give its decision, reasons and exceptions.
 
     Decision: "DECLINE"
     Reason 1: "Debts are too high for the income" (code "DTI", +24.7 points)
     Instead, decide "REFER" with the one reason "Debt ratio is missing" if Debt ratio is missing
 
-A policy rule is the sheet's name for an override. The verifier scores rows by all of these lines but the notes.
+The verifier scores rows by all of these lines but the notes.
 """
 
 from collections.abc import Iterator
 
 from tree2code.analysis.counting import sample_role
-from tree2code.backends.sheet.listings import Entry
+from tree2code.backends.sheet.arithmetic import factor_name
 from tree2code.backends.sheet.node_outputs import shown_outputs
 from tree2code.ir import Model
 from tree2code.ir.decisions import MAX_REASONS
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Region
 from tree2code.policy.lowering import outcomes_within
-from tree2code.policy.overrides import override_region
 from tree2code.policy.reasons import (
     RuleDecision,
     decision_order,
     factors_of,
-    override_decision,
     predicts_positive,
     rule_decision,
 )
 from tree2code.wording import words
-from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words, if_lines
-
-OVERRIDES_NOTE = "These come first, in order. The first that a row meets decides it, whatever its rule."
-
-
-def describe_overrides(model: Model) -> list[Entry]:
-    """Return the policy rules in order. A model that makes no decisions has none."""
-    policy = model.policy
-    if not (policy and model.decisions):
-        return []
-    return [
-        Entry(f"P{index + 1}", list(_override_lines(model, policy, index))) for index in range(len(policy.overrides))
-    ]
-
-
-def _override_lines(model: Model, policy: Policy, override_index: int) -> Iterator[str]:
-    override = policy.overrides[override_index]
-    region = override_region(model, override)
-    conditions = [condition_in_words(model, feature_index, condition) for feature_index, condition in region.items()]
-    if any(condition.endswith(IMPOSSIBLE) for condition in conditions):  # only a format 1 file can hold one
-        yield "No row can meet this policy rule."
-        return
-    decision = override_decision(model, policy, override)
-    yield from if_lines(conditions)
-    yield f"then decide {words.quoted(decision.decision)}"
-    yield from _reason_lines(model, decision)
-    yield from _exception_lines(model, policy, decision)
-    if override.owner:
-        yield f"Note: the owner is {words.quoted(override.owner)}"
-    if override.rationale:
-        yield f"Note: the rationale is {words.quoted(override.rationale)}"
-    if counts := model.evaluation.decision_counts:
-        rows = words.count_of(counts.override_hits[override_index], f"{sample_role(model)} row")
-        yield f"Note: it decides {rows}"
+from tree2code.wording.conditions import condition_in_words
 
 
 def decision_lines(model: Model, leaf: int, region: Region) -> Iterator[str]:
     """Yield a rule's decision, reasons and exceptions. Without a policy, yield a note of what raises its output."""
     if not (model.policy and model.decisions):
-        if note := _top_factors_note(model, leaf):
-            yield note
+        if names_factors(model, leaf):
+            yield _top_factors_note(model, leaf)
         return
     decision = rule_decision(model, model.policy, leaf, region)
     yield f"Decision: {words.quoted(decision.decision)}"
-    yield from _reason_lines(model, decision)
-    yield from _exception_lines(model, model.policy, decision)
-    counts = _counted_decisions(model, leaf)
+    yield from reason_lines(model, decision)
+    yield from exception_lines(model, model.policy, decision)
+    counts = counted_decisions(model, leaf)
     if any(word != decision.decision for word in counts):
         breakdown = words.listing([f"{count:,} {words.quoted(word)}" for word, count in counts.items()], "and")
         yield f"Note: after all exceptions and policy rules, its {sample_role(model)} rows get {breakdown}"
@@ -84,7 +49,7 @@ def decisions_in_brief(model: Model, leaf: int, region: Region) -> str:
 
     Without counts, return the decisions that its rows can get.
     """
-    counts = _counted_decisions(model, leaf)
+    counts = counted_decisions(model, leaf)
     if not counts:
         return words.listing(possible_decisions(model, region), "or")
     if len(counts) == 1:
@@ -99,7 +64,7 @@ def possible_decisions(model: Model, region: Region) -> list[str]:
     return [word for word in decision_order(model.policy) if word in possible]
 
 
-def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
+def counted_decisions(model: Model, leaf: int) -> dict[str, int]:
     """Return how many of the leaf's counted rows get each decision, in the policy's order."""
     assert model.policy
     decision_counts = model.evaluation.decision_counts
@@ -107,7 +72,8 @@ def _counted_decisions(model: Model, leaf: int) -> dict[str, int]:
     return {word: counts[word] for word in decision_order(model.policy) if word in counts}
 
 
-def _reason_lines(model: Model, decision: RuleDecision) -> Iterator[str]:
+def reason_lines(model: Model, decision: RuleDecision) -> Iterator[str]:
+    """Yield a line for each reason, with any code and points."""
     for number, reason in enumerate(decision.reasons, 1):
         line = f"Reason {number}: {words.quoted(reason.wording)}"
         remarks = [f"code {words.quoted(reason.code)}"] if reason.code else []
@@ -116,7 +82,7 @@ def _reason_lines(model: Model, decision: RuleDecision) -> Iterator[str]:
         yield f"{line} ({', '.join(remarks)})" if remarks else line
 
 
-def _exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> Iterator[str]:
+def exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> Iterator[str]:
     """Yield the lines that start with "Instead", and notes on how to read them where their order matters."""
     cases = decision.special_cases
     for case in cases:
@@ -134,18 +100,20 @@ def _exception_lines(model: Model, policy: Policy, decision: RuleDecision) -> It
         yield 'Note: of the "Instead" lines for one reason, the first that applies holds'
 
 
-def _top_factors_note(model: Model, leaf: int) -> str | None:
-    """Return a note of the inputs that raise a rule's output most.
+def names_factors(model: Model, leaf: int) -> bool:
+    """Return whether the sheet says what raises a rule's output.
 
-    Only a rule whose output is above the average gets one, and with classes only if it predicts the positive class.
+    It does for a rule that declines. Without decisions, the output must be above the average, and a prediction of a
+    class must be of the positive one.
     """
+    if not factors_of(model, leaf) or (model.classes and not predicts_positive(model, leaf)):
+        return False
+    return bool(model.decisions) or _is_above_average(model, leaf)
+
+
+def _top_factors_note(model: Model, leaf: int) -> str:
     factors = factors_of(model, leaf)[:MAX_REASONS]
-    if not factors or (model.classes and not predicts_positive(model, leaf)) or not _is_above_average(model, leaf):
-        return None
-    phrases = []
-    for factor in factors:
-        inputs = " with ".join(words.input_name(model, model.input_positions[name]) for name in factor.inputs)
-        phrases.append(f"{inputs} ({_points_text(model, factor.points)})")
+    phrases = [f"{factor_name(model, factor)} ({_points_text(model, factor.points)})" for factor in factors]
     return f"Note: it is above the average, and is raised most by {words.listing(phrases, 'and')}"
 
 

@@ -3,27 +3,28 @@
 from collections.abc import Iterator
 
 from tree2code.backends.sheet.content import Sheet
-from tree2code.backends.sheet.effects import effect_band_name
+from tree2code.backends.sheet.input_bands import band_name
 from tree2code.backends.sheet.listings import Entry, Listing
 from tree2code.backends.sheet.scales import grade_ranges
-from tree2code.backends.sheet.score_tables import band_name, cutoff_name, route_names
+from tree2code.backends.sheet.score_tables import cutoff_name, route_names, score_band_name
 from tree2code.ir import Model
 from tree2code.ir.metadata import Tally
 from tree2code.tables.scoring.predictions_csv import csv_cell
 from tree2code.wording import words
 
+_STATED = ("Policy rules", "Reason wordings", "Steps")
 _TEXT_COLUMNS = ("Section", "Heading", "Line")
 _NUMBER_COLUMNS = ("Rows", "Share", "Predicted", "Actual", "Contribution", "Weight")
 
 
 def ensemble_csv(model: Model, sheet: Sheet) -> str:
     """Return a table with a row for each line of those sections. Shares and rates are fractions of 1."""
-    overrides = [Listing("Policy rules", (), sheet.overrides)] if sheet.overrides else []
     statements = [
         _row(listing.title, entry.heading, line)
-        for listing in (*overrides, *sheet.listings)
+        for listing in sheet.parts
+        if isinstance(listing, Listing) and listing.title in _STATED
         for entry in listing.entries or [Entry("")]
-        for line in entry.lines or [""]
+        for line in [*entry.lines, *entry.remarks] or [""]
     ]
     return "".join([",".join(_TEXT_COLUMNS + _NUMBER_COLUMNS) + "\n", *_measured_rows(model), *statements])
 
@@ -33,7 +34,7 @@ def _measured_rows(model: Model) -> Iterator[str]:
         for route in tables.routes:
             yield _row("Decisions", *route_names(model, route), *_figures(route.tally))
         for band in tables.bands:
-            yield _row("Score bands", "", band_name(model, band), *_figures(band.tally))
+            yield _row("Score bands", "", score_band_name(model, band), *_figures(band.tally))
         for line in tables.cutoffs:
             yield _row("Cut-off table", "", cutoff_name(model, line), *_figures(line.passed))
         for name, probabilities in grade_ranges(model.policy).items() if model.policy and tables.grades else ():
@@ -43,7 +44,7 @@ def _measured_rows(model: Model) -> Iterator[str]:
         input_name = words.input_name(model, effect.input)
         for part in effect.bands:
             figures = (*_figures(part.tally), part.contribution, effect.weight)
-            yield _row("Effects of the inputs", input_name, effect_band_name(model, effect.input, part), *figures)
+            yield _row("Effects of the inputs", input_name, band_name(model, effect.input, part), *figures)
 
 
 def _figures(tally: Tally) -> tuple[float | None, ...]:

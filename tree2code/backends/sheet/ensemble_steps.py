@@ -31,7 +31,7 @@ _LOOK_UP = "on the first line below that fits the raw score"
 def steps_listing(model: Model) -> Listing:
     """Return the section. A regression has four steps, a classifier five, and a policy adds more."""
     steps = [Entry(f"{number}. {step.heading}", step.lines) for number, step in enumerate(_steps(model), 1)]
-    return Listing("Steps", list(_notes(model)), steps, is_numbered=True)
+    return Listing("Steps", list(_notes(model)), steps, "steps")
 
 
 def _notes(model: Model) -> Iterator[str]:

@@ -19,4 +19,5 @@ def importances_section(model: Model) -> Section | None:
         measure = "the impurity that the splits removed when the tree was grown"
     shares = sorted(provenance.importances.items(), key=lambda item: -item[1])
     rows = [(words.input_name(model, model.input_positions[name]), f"{share:.1%}") for name, share in shares]
-    return Section("Importances", [f"Each input's share of {measure}."], [("Input", "Share"), *rows])
+    bars = [share for _, share in shares]
+    return Section("Importances", [f"Each input's share of {measure}."], [("Input", "Share"), *rows], bars=bars)

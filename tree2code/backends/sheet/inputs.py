@@ -6,10 +6,10 @@ says that a fraction counts as the nearest whole number.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tree2code.analysis.counting import sample_role
 from tree2code.backends.rendering import comment
+from tree2code.backends.sheet.listings import Entry, Listing
 from tree2code.ir import Feature, Model
 from tree2code.ir.policy import special_codes_of
 from tree2code.ir.reading_rules import PLAIN_NUMBER, category_keys, missing_keys, trim
@@ -34,15 +34,24 @@ _ROUNDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class InputDescription:
-    """One input's name on the sheet, and the lines under it."""
+def inputs_listing(model: Model) -> Listing:
+    """Return the section: the facts about each input in use, and then the names of the others."""
+    first_with_marks: dict[tuple[Fact, ...], str] = {}
+    entries = []
+    for feature_index in model.used_features:
+        name = words.input_name(model, feature_index)
+        marks = tuple(_missing_text_facts(model.features[feature_index]))
+        if marks in first_with_marks:
+            marks = ((_MISSING, f"the same texts as for {first_with_marks[marks]}"),)
+        else:
+            first_with_marks[marks] = name
+        facts = _input_facts(model, feature_index, marks)
+        entries.append(Entry(f"Input: {name}", remarks=[f"{label}: {text}" for label, text in facts]))
+    entries += [Entry(f"{label}: {names}") for label, names in _unused_input_facts(model)]
+    return Listing("Inputs", list(_notes(model)), entries, "small cards")
 
-    name: str
-    facts: tuple[Fact, ...]
 
-
-def input_notes(model: Model) -> Iterator[str]:
+def _notes(model: Model) -> Iterator[str]:
     """Yield the notes that open the section."""
     used_features = [model.features[feature_index] for feature_index in model.used_features]
     if any(feature.is_categorical for feature in used_features):
@@ -59,21 +68,7 @@ def input_notes(model: Model) -> Iterator[str]:
         yield 'A special code meets only "not blank", and conditions that name it. Other numbers are ordinary values.'
 
 
-def describe_inputs(model: Model) -> list[InputDescription]:
-    """Return the facts about each input in use."""
-    first_with_marks: dict[tuple[Fact, ...], str] = {}
-    descriptions = []
-    for feature_index in model.used_features:
-        marks = tuple(_missing_text_facts(model.features[feature_index]))
-        if marks in first_with_marks:
-            marks = ((_MISSING, f"the same texts as for {first_with_marks[marks]}"),)
-        elif not model.is_single_tree:  # an ensemble may have hundreds of inputs, so it lists the same texts only once
-            first_with_marks[marks] = words.input_name(model, feature_index)
-        descriptions.append(_describe_input(model, feature_index, marks))
-    return descriptions
-
-
-def _describe_input(model: Model, feature_index: int, missing_texts: tuple[Fact, ...]) -> InputDescription:
+def _input_facts(model: Model, feature_index: int, missing_texts: tuple[Fact, ...]) -> list[Fact]:
     """Return the facts about one input, in the order in which they apply to a value."""
     feature = model.features[feature_index]
     name = words.input_name(model, feature_index)
@@ -93,10 +88,10 @@ def _describe_input(model: Model, feature_index: int, missing_texts: tuple[Fact,
     if missing_shares and feature.name in missing_shares:
         share = words.percent(missing_shares[feature.name])
         facts.append(("Note", f"missing in {share} of the {sample_role(model)} rows"))
-    return InputDescription(name, tuple(facts))
+    return facts
 
 
-def unused_input_facts(model: Model) -> Iterator[Fact]:
+def _unused_input_facts(model: Model) -> Iterator[Fact]:
     """Yield the lines that close the section: the inputs that no rule tests, and the columns that the policy bans."""
     unused = sorted(set(range(len(model.features))) - set(model.used_features))
     if unused:

@@ -27,12 +27,12 @@ def monitoring_section(model: Model) -> Section | None:
         limit = (1 / batch_size + 1 / max(1, n_counted)) * chi_squared
         rows.append((f"{batch_size:,}", f"{limit:.3f}"))
     paragraph = (
-        "The customary limits on the population stability index over the rules are 0.10 and 0.25. They ignore the size "
-        f"of a batch. Against the {n_counted:,} {sample_role(model)} rows, chance alone exceeds the index "
+        "The customary limits on the population stability index (PSI) over the rules are 0.10 and 0.25. They ignore "
+        f"the size of a batch. Against the {n_counted:,} {sample_role(model)} rows, chance alone exceeds the index "
         "below about one time in twenty, if the batch has several rows in each rule. The monitor command allows for "
         "size, and also watches missing values, new values and decision rates."
     )
-    return Section("Monitoring limits", [paragraph], [("Rows in the batch", "Index"), *rows])
+    return Section("Monitoring limits", [paragraph], [("Rows in the batch", "PSI"), *rows])
 
 
 def _chi_squared_95(degrees_of_freedom: int) -> float:

@@ -64,7 +64,7 @@ def _describe_node(model: Model, competition: CompetingQuestions) -> str:
     else:
         rows = f"The {size} rows at node {competition.node}"
     measure = _IMPURITIES[competition.criterion]
-    sentences = [f"{rows} have an impurity of {competition.impurity:.4g}, measured as {measure}."]
+    sentences = [f"{rows} have an impurity of {words.rounded(competition.impurity)}, measured as {measure}."]
     if model.classes:
         sentences.append(f"In brackets are the counts of rows of class {words.class_list(model)}.")
     if competition.weighted:
@@ -82,7 +82,7 @@ def _question_at(model: Model, node: int) -> str:
 
 def _size_text(model: Model, rows: Group | CompetingQuestions) -> str:
     """Return the weight of some rows, and then the count of each class: "12 (7+5)"."""
-    weight = f"{rows.weight:,.6g}"
+    weight = _weight_text(rows.weight)
     if not model.classes:
         return weight
     class_counts = "+".join(f"{count:,.0f}" for count in rows.totals)
@@ -91,7 +91,11 @@ def _size_text(model: Model, rows: Group | CompetingQuestions) -> str:
 
 def _gain_arithmetic(competition: CompetingQuestions, question: Question) -> str:
     """Return a sum such as "0.5 - 4/10 x 0.375 - 6/10 x 0.4444 = 0.08333"."""
-    terms = [f"{competition.impurity:.4g}"]
+    terms = [words.rounded(competition.impurity)]
     for side in (question.yes, question.no):
-        terms.append(f"{side.weight:.6g}/{competition.weight:.6g} x {side.impurity:.4g}")
-    return f"{' - '.join(terms)} = {question.gain:.4g}"
+        terms.append(f"{_weight_text(side.weight)}/{_weight_text(competition.weight)} x {words.rounded(side.impurity)}")
+    return f"{' - '.join(terms)} = {words.rounded(question.gain)}"
+
+
+def _weight_text(weight: float) -> str:
+    return f"{weight:,.0f}" if float(weight).is_integer() else words.rounded(weight)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tree2code.analysis.counting import sample_role
-from tree2code.backends.rendering import one_line
 from tree2code.backends.sheet.decisions import possible_decisions
 from tree2code.ir import Model
 from tree2code.ir.policy import Policy
@@ -36,7 +35,7 @@ def reasons_section(model: Model) -> Section | None:
         if not input_policy.reason:
             continue
         name = words.input_name(model, feature_index)
-        code = one_line(input_policy.code) if input_policy.code else "none"
+        code = words.quoted(input_policy.code) if input_policy.code else "none"
         wording = words.quoted(input_policy.reason)
         if input_policy.missing_reason:
             wording += f"; if missing, {words.quoted(input_policy.missing_reason)}"
@@ -76,9 +75,9 @@ def _method_paragraphs(model: Model, policy: Policy) -> list[str]:
     counts = model.evaluation.decision_counts
     weighting = " The rows count by their weights." if counts and counts.weighted_shares else ""
     return [
-        f"A rule's reasons are the inputs that raise its probability most above that of {reference}: their exact "
-        f"Shapley values, averaged over the rule's {rows} (a sample, if there are over 50,000 in all).{weighting} "
-        "Up to four are given.",
+        f"A rule's reasons are the inputs that it tests which raise its probability most above the average of "
+        f"{reference}. Up to four are given. An input's points are its exact Shapley value, averaged over the rule's "
+        f"{rows} (a sample, if there are over 50,000 in all).{weighting} Each rule's Arithmetic adds them up.",
         "An input's wording is given only where the rule tests its value, on the side that the wording is for. "
         "Elsewhere the reason only names the input. It is never given for a special code, or for a value that is "
         "missing or new: each rule says what happens to those.",

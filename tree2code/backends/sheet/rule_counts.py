@@ -21,8 +21,7 @@ def describe_counts(
         return rows
     totals = counts.totals[node]
     if not model.classes:
-        mean = float(f"{totals[0] / n_rows:.6g}")
-        return f"the mean of {words.target(model)} in {rows} is about {words.number(mean)}"
+        return f"the mean of {words.target(model)} in {rows} is about {words.rounded(totals[0] / n_rows)}"
 
     if model.positive is not None:
         class_index = model.positive
@@ -47,5 +46,6 @@ def weighted_rate_note(model: Model, node: int) -> str | None:
     class_weights = weighted_totals[node]
     if not sum(class_weights):
         return None
-    rate = class_weights[model.positive] / sum(class_weights)
-    return f"by the weights of its {evaluation_sample_name(model)} rows, the rate is {rate:.1%}"
+    bad, whole = class_weights[model.positive], sum(class_weights)
+    weights = f"{words.rounded(bad)} of {words.rounded(whole)}"
+    return f"by the weights of its {evaluation_sample_name(model)} rows, the rate is {bad / whole:.1%} ({weights})"

@@ -11,6 +11,7 @@ import numpy as np
 
 from tree2code.analysis.counting import sample_role, uncalibrated_probabilities
 from tree2code.backends.sheet.history import recount_notes, recount_sentence
+from tree2code.backends.sheet.reasons import reference_group
 from tree2code.backends.sheet.scales import rule_scale_notes
 from tree2code.ir import Floats, Model, Tree
 from tree2code.wording import words
@@ -35,15 +36,19 @@ def rule_notes(model: Model) -> Iterator[str]:
         return
     if model.decisions and model.policy and model.policy.overrides:
         yield "A rule's decision holds only for rows that meet no policy rule."
+    subject = "Probabilities" if model.classes else "Predictions"
+    yield f"{subject} have four digits here. Exact outputs, in the appendix, has them all."
+    if model.grounds.reference_mean is not None:
+        yield _arithmetic_note(model)
     yield from rule_scale_notes(model)
 
 
-def unlisted_rules_note(model: Model, is_in_text: bool) -> str:
-    """Return the note that stands in for an ensemble's rules. `is_in_text` says that rules.txt lists them."""
-    rules = f"The {model.n_leaves:,} rules of the {len(model.trees):,} trees"
-    if is_in_text:
-        return f"{rules} are listed in rules.txt."
-    return f"{rules} are not listed. They are in model.json. To list them in rules.txt, compile with --all-rules."
+def _arithmetic_note(model: Model) -> str:
+    output, unit = ("probability", ", in percentage points") if model.classes else ("prediction", "")
+    return (
+        f'"Arithmetic" starts from the average {output} of {reference_group(model, model.policy)}, and adds what each '
+        f'input does to it{unit}. "The rest" is any other inputs, and rounding.'
+    )
 
 
 def constraint_notes(model: Model) -> dict[int, str]:

@@ -6,6 +6,8 @@ A tree has counts of the rows that it was developed on, which `sample_role` name
 
 from tree2code.analysis.counting import sample_role
 from tree2code.ir import Counts, Model, Tree
+from tree2code.ir.evidence import Outcomes
+from tree2code.wording.outcomes import combined
 
 
 def can_have_holdout(model: Model) -> bool:
@@ -27,3 +29,9 @@ def evaluation_counts(model: Model) -> Counts | None:
 def evaluation_sample_name(model: Model) -> str:
     """Return what the rows of `evaluation_counts` are called, as in "the holdout rows"."""
     return sample_role(model) if holdout_counts(model, model.only_tree) is None else "holdout"
+
+
+def development_outcomes(model: Model) -> Outcomes | None:
+    """Return the number, the weight and the outcomes of all the development rows, if the model records them."""
+    by_input = model.evaluation.input_bands
+    return combined(band.outcomes for band in by_input[0].bands) if by_input else None

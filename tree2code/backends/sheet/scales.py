@@ -28,7 +28,7 @@ def rule_scale_notes(model: Model) -> Iterator[str]:
     if not (policy and model.decisions):
         return
     if policy.score:
-        yield f"{points_meaning(policy.score)} The points beside a reason are others: percentage points of probability."
+        yield points_meaning(policy.score)
     if policy.grades:
         grades = [f"{words.quoted(name)} for {probabilities}" for name, probabilities in grade_ranges(policy).items()]
         yield f"The grade goes by the probability: {'; '.join(grades)}."
@@ -48,20 +48,16 @@ def rule_scale_lines(model: Model, leaf: int) -> Iterator[str]:
 
 def probability_at(model: Model, score: float) -> str:
     """Return the probability of the positive class at one deciding score of an ensemble, to four digits."""
-    return _four_digits(_probabilities(model, np.array([score]))[0])
+    return words.rounded_percent(_probabilities(model, np.array([score]))[0])
 
 
 def probability_ranges(model: Model, edges: Sequence[float]) -> list[str]:
     """Return the least and the greatest probability in each band of an ensemble's scores, as in "20% to 30%"."""
     starts = _probabilities(model, np.array([-np.inf, *np.nextafter(edges, np.inf)]))
     ends = _probabilities(model, np.array([*edges, np.inf]))
-    return [" to ".join(map(_four_digits, sorted(pair))) for pair in zip(starts, ends, strict=True)]
+    return [" to ".join(map(words.rounded_percent, sorted(pair))) for pair in zip(starts, ends, strict=True)]
 
 
 def _probabilities(model: Model, scores: Floats) -> Floats:
     raw = np.tile(scores[:, None], model.n_scores)
     return model.outputs(raw)[:, model.positive or 0].clip(0, 1)  # where the score is the probability, it has no ends
-
-
-def _four_digits(probability: float) -> str:
-    return words.exact_percent(float(f"{round(probability, 12):.4g}"))

@@ -1,7 +1,7 @@
-"""Words the sections that are for the people who sign the sheet: Changes, Verification and Sign-off."""
+"""Words the sections that are for the people who sign the sheet: Verification and Sign-off."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 
@@ -11,22 +11,22 @@ from tree2code.ir.document import fingerprint
 from tree2code.wording.section import Section
 
 _CHECKED_OF_A_TREE = (
-    "The command tree2code verify reads the inputs and rules back, scores rows by them, and compares the "
-    "answers with those of the model and of the code. It does not check counts, notes or pictures."
+    "The command tree2code verify reads back the cut-off, the inputs, the policy rules, the tree's conditions, the "
+    "rules with their decisions and reasons, and the wordings in the table of reasons. It scores rows by them, and "
+    "compares the answers with those of the model and of the code. It does not check counts, notes or charts."
 )
 _CHECKED_OF_AN_ENSEMBLE = (
-    "The command tree2code verify reads back the inputs, the steps, and any policy rules and reason wordings. It "
-    "scores rows by them, and compares the answers with those of the model and of the code. It takes the "
+    "The command tree2code verify reads back the cut-off, the inputs, the steps, and any policy rules and reason "
+    "wordings. It scores rows by them, and compares the answers with those of the model and of the code. It takes the "
     "contributions from the model, and the sum of the trees too unless the file lists their rules. It does not check "
-    "the summary, the measured tables, notes or pictures."
+    "the measured tables, notes or charts."
 )
 _REPORT = (
-    "Its report names the engines, their versions, the rows, and anything that was not run. This sheet does "
-    "not say whether it passed, so attach the report."
+    "The result is a separate page, which names this model's SHA-256, each file and engine, and anything that was not "
+    "run. The command build writes it as verification.html, and so does verify with the option -o."
 )
 _DISCLAIMER = "This sheet records facts about a model. Whether the model may be used is for those who sign it to judge."
-_LONG_BLANK = "_" * 24
-_SHORT_BLANK = "_" * 12
+_BLANK = "_" * 16
 
 
 def verification_section(model: Model) -> Section:
@@ -35,14 +35,9 @@ def verification_section(model: Model) -> Section:
     return Section("Verification", [f"{checked} {_REPORT}"])
 
 
-def changes_section(changes: Sequence[str]) -> Section | None:
-    """Return the section that lists the changes from a previous model, or None if none are given."""
-    return Section("Changes", [one_line(change) for change in changes]) if changes else None
-
-
 def sign_off_section(model: Model) -> Section:
     """Return the section with the hashes of what is being signed, and blank lines for the signatures."""
-    rows = [(role, _LONG_BLANK, _LONG_BLANK, _SHORT_BLANK) for role in ("Prepared by", "Reviewed by", "Approved by")]
+    rows = [(role, _BLANK, _BLANK, _BLANK) for role in ("Prepared by", "Reviewed by", "Approved by")]
     return Section("Sign-off", [_DISCLAIMER, *_hash_lines(model)], [("Role", "Name", "Signature", "Date"), *rows])
 
 

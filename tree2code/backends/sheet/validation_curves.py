@@ -32,7 +32,7 @@ def _budget_curve(curve: SizeCurve, budget: int) -> Chart:
     chosen = points[budgets.index(budget)]
     series = [Series("Cross-validation", points, "main"), Series("Chosen", [chosen], "mark", joined=False)]
     x_axis = Axis.of_labels("Rules", [f"{rules:,}" for rules in budgets])
-    y_axis = Axis.around(measure, [value for _, value in points], "{:.3g}")
+    y_axis = Axis.around(measure, [value for _, value in points])
     caption = "Where the curve levels off, more rules add nothing."
     return lay_out_chart("Quality by number of rules", caption, x_axis, y_axis, series)
 
@@ -72,4 +72,4 @@ def _loss_series(positions: Sequence[float], candidates: Sequence[Candidate], ch
 
 def _loss_axis(selection: Selection, series: list[Series]) -> Axis:
     losses = [loss for curve in series for _, loss in curve.points]
-    return Axis.around(selection.measure.capitalize(), losses, "{:.3g}")
+    return Axis.around(selection.measure.capitalize(), losses)

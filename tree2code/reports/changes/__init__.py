@@ -16,8 +16,6 @@ equal_approval.py   the swap sets when both approve as many
 sections.py         the section Changes. headline.py, phrases.py and the other *_sections.py word its parts
 """
 
-from collections.abc import Iterator
-
 from tree2code.reports.changes.classes import line_up
 from tree2code.reports.changes.comparing import compare_models
 from tree2code.reports.changes.headline import changes_headline
@@ -30,15 +28,6 @@ __all__ = [
     "changes_headline",
     "changes_section",
     "compare_models",
-    "describe_changes",
     "line_up",
     "read_for_both",
 ]
-
-
-def describe_changes(changes: Changes) -> Iterator[str]:
-    """Yield the lines of the section Changes."""
-    whole = changes_section(changes)
-    for section in (whole, *whole.subsections, *(part for each in whole.subsections for part in each.subsections)):
-        yield from (f"{section.title}: {paragraph}" for paragraph in section.paragraphs)
-        yield from (f"{section.title}: {' | '.join(row)}".replace("\n", "; ") for row in section.table)

@@ -4,7 +4,6 @@ The model is used to match the sheet's inputs and classes with its own, and to d
 gives what the sheet does not state: the contributions, and the sum of the trees unless their rules are listed.
 """
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -22,9 +21,11 @@ from tree2code.ir import Feature, Floats, Ints, Model
 from tree2code.ir.contributions import sum_contributions
 from tree2code.ir.decisions import OUTCOME_COLUMNS
 from tree2code.verification.runners.runner import Answers, Runner, RunnerLoaders
+from tree2code.verification.runners.sheet_statements import misstatements
 from tree2code.verification.sheet_reader.cells import SheetCellReader
+from tree2code.verification.sheet_reader.csv_format import from_csv, from_ensemble_csv
 from tree2code.verification.sheet_reader.decisions import OutcomeTable
-from tree2code.verification.sheet_reader.formats import from_csv, from_ensemble_csv, from_html, from_markdown
+from tree2code.verification.sheet_reader.formats import from_html, from_markdown
 from tree2code.verification.sheet_reader.parser import ParsedSheet, parse_sheet
 from tree2code.verification.sheet_reader.rule_index import NO_RULE
 
@@ -37,12 +38,8 @@ def runners(model: Model, folder: Path, options: Options) -> RunnerLoaders:
     """Return a loader for each format of the sheet."""
     if model.is_single_tree:
         return {name: partial(RulesRunner, model, folder / name) for name in _FILES}
-    text = folder / "rules.txt"
-    # Earlier versions gave an ensemble only the text to verify. It had every rule, and no section STEPS.
-    is_earlier = not text.is_file() or not re.search(rb"\nSTEPS\r?\n", text.read_bytes())
     return {
-        name: partial(EnsembleRunner, model, folder / name, name == text.name and (options.all_rules or is_earlier))
-        for name in (_FILES[:1] if is_earlier else _FILES)
+        name: partial(EnsembleRunner, model, folder / name, options.all_rules and name == _FILES[0]) for name in _FILES
     }
 
 
@@ -60,6 +57,8 @@ class _SheetRunner(Runner):
         self._file_name = path.name
         if not _has_same_shape(sheet, model):
             raise self._error("has other inputs, classes or trees than the model")
+        if path.suffix != ".csv":  # which has no prose of its own
+            self.findings = [str(self._error(problem)) for problem in misstatements(sheet, model)]
         # These two are by the name that the sheet's conditions use.
         self._cell_readers = {name: SheetCellReader(declared) for name, declared in sheet.inputs.items()}
         self._feature_indices = {
@@ -101,7 +100,9 @@ class RulesRunner(_SheetRunner):
     def _score(self, values: dict[str, Floats], rows: Floats) -> Answers:
         sheet = self._sheet
         [tree] = sheet.trees
+        assert sheet.outline
         rules = tree.index.find(values, len(rows))
+        rules[rules != sheet.outline.find(values, len(rows))] = NO_RULE  # a reader may go by either
         columns = {}
         if self._model.decisions:
             table = OutcomeTable(values, len(rows))

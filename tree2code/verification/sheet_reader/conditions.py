@@ -14,7 +14,7 @@ import numpy as np
 from tree2code.verification.sheet_reader.inputs import SheetInput
 from tree2code.verification.sheet_reader.lines import NAME, LineCursor, read_text, regex
 from tree2code.verification.sheet_reader.phrases import Admitted, parse_phrase, tabulate_conditions
-from tree2code.verification.sheet_reader.rule_index import RuleIndex
+from tree2code.verification.sheet_reader.rule_index import InputConditions, RuleIndex
 
 FIRST_CONDITION = "    If "
 _FURTHER_CONDITION = "    and "
@@ -42,8 +42,8 @@ class ConditionParser:
             self.add_condition(rule, condition)
             prefix = _FURTHER_CONDITION
 
-    def add_condition(self, rule: int, condition: str) -> None:
-        """Add one condition to a rule. It must come from the line that was taken last."""
+    def add_condition(self, rule: int, condition: str) -> str:
+        """Add one condition to a rule, and return its input's name. It must come from the line that was taken last."""
         if condition not in self._parsed:
             self._parsed[condition] = self._parse(condition)
         name, phrase_number = self._parsed[condition]
@@ -51,15 +51,20 @@ class ConditionParser:
         if rule in phrase_of_rule:
             raise self._lines.error("repeats an input")
         phrase_of_rule[rule] = phrase_number
+        return name
 
     def build_index(self, n_rules: int, reachable_rules: list[int]) -> RuleIndex:
         """Return an index of those rules that some row can reach."""
+        return RuleIndex(np.array(reachable_rules, np.intp), self.tabulate(n_rules))
+
+    def tabulate(self, n_rules: int) -> dict[str, InputConditions]:
+        """Return what every rule admits of each input that has a condition."""
         conditions = {}
         for name, phrase_of_rule in self._phrase_of_rule.items():
             phrase_numbers = np.zeros(n_rules, np.int32)
             phrase_numbers[list(phrase_of_rule)] = list(phrase_of_rule.values())
             conditions[name] = tabulate_conditions(self._inputs[name], self._phrases[name], phrase_numbers)
-        return RuleIndex(np.array(reachable_rules, np.intp), conditions)
+        return conditions
 
     def _parse(self, condition: str) -> tuple[str, int]:
         match = regex(_CONDITION).fullmatch(condition)

@@ -60,10 +60,9 @@ class SheetOverride(NamedTuple):
 
 
 def parse_overrides(lines: LineCursor, inputs: Mapping[str, SheetInput]) -> list[SheetOverride]:
-    """Parse the section POLICY RULES, if it comes next."""
-    if not lines.take_if("POLICY RULES"):
+    """Parse the section POLICY RULES, if the sheet has one."""
+    if not lines.open_section_if_there("POLICY RULES"):
         return []
-    lines.skip_all("Note: .+")
     overrides = []
     number = 0
     while lines.take_if(f"P{number + 1}"):

@@ -7,7 +7,7 @@
     5. Predict class 1 if the raw score is more than 0 (probability 50%), and otherwise class 0.
 
 A regression has no fifth step. A model with a score for each class gives each amount by class. A calibration takes the
-place of the fourth step's formula. The sheets of earlier versions say "score" for "raw score".
+place of the fourth step's formula.
 """
 
 from collections.abc import Callable
@@ -20,16 +20,15 @@ from tree2code.errors import Tree2CodeError
 from tree2code.ir import Floats, Ints, Link
 from tree2code.ir.links import LinkName
 from tree2code.verification.sheet_reader.classes import AMOUNTS, SheetClasses, is_by_class
-from tree2code.verification.sheet_reader.lines import LITERAL, NUMBER, LineCursor, read_number, regex
-from tree2code.verification.sheet_reader.score_bands import LOOK_UP, PERCENTAGE, check_probability, parse_look_up
+from tree2code.verification.sheet_reader.lines import LITERAL, NUMBER, PERCENTAGE, LineCursor, read_number, regex
+from tree2code.verification.sheet_reader.score_bands import LOOK_UP, check_probability, parse_look_up
 
-_SCORE = "(?:raw )?score"
 _LINK_FORMULAS: dict[LinkName, str] = {
-    "identity": f"the {_SCORE}",
-    "sigmoid": rf"1 / \(1 \+ exp\(-({NUMBER}) \* {_SCORE}\)\)",
-    "softmax": rf"exp\(({NUMBER}) \* {_SCORE}\), divided by the sum of that over all classes",
-    "exp": rf"exp\({_SCORE}\)",
-    "signed_square": rf"{_SCORE} \* abs\({_SCORE}\)",
+    "identity": "the raw score",
+    "sigmoid": rf"1 / \(1 \+ exp\(-({NUMBER}) \* raw score\)\)",
+    "softmax": rf"exp\(({NUMBER}) \* raw score\), divided by the sum of that over all classes",
+    "exp": r"exp\(raw score\)",
+    "signed_square": r"raw score \* abs\(raw score\)",
 }
 _PLATT_FORMULA = rf"1 / \(1 \+ exp\(({NUMBER}) \* \(raw score ([-+]) ({NUMBER})\)\)\)"
 
@@ -50,7 +49,7 @@ class EnsembleSteps:
 
     def __init__(self, lines: LineCursor, classes: SheetClasses) -> None:
         """Parse the four steps of a regression, or the five of a classifier."""
-        start = lines.take(rf"1\. Start the {_SCORE}s? at ({AMOUNTS})\.", "where the score starts")[1]
+        start = lines.take(rf"1\. Start the raw scores? at ({AMOUNTS})\.", "where the score starts")[1]
         self.base, score_classes = classes.read_amounts(start)
         self._has_one_score = not is_by_class(start)
         fits_classes = len(classes.labels) in (0, 2) if self._has_one_score else score_classes == classes.all_indices
@@ -98,11 +97,11 @@ class EnsembleSteps:
         return _read_formula(lines, formula), class_index
 
     def _parse_prediction_step(self, lines: LineCursor, classes: SheetClasses) -> _Cutoff | None:
-        if lines.take_if(rf"5\. Predict the class with the highest {_SCORE}, or the first of those that tie\."):
+        if lines.take_if(r"5\. Predict the class with the highest raw score, or the first of those that tie\."):
             return None
         which_score = "" if self._has_one_score else f" for class (?P<scored>{LITERAL})"
         line = lines.take(
-            rf"5\. Predict class (?P<above>{LITERAL}) if the {_SCORE}{which_score} is more than (?P<edge>{NUMBER})"
+            rf"5\. Predict class (?P<above>{LITERAL}) if the raw score{which_score} is more than (?P<edge>{NUMBER})"
             rf"(?: \(probability (?P<probability>{PERCENTAGE})\))?, and otherwise class (?P<otherwise>{LITERAL})\.",
             "how the class is chosen",
         )

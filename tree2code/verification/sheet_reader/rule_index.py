@@ -69,6 +69,14 @@ class NumericConditions:
             self.admits_code[rules],
         )
 
+    def admit(self, rules: Ints, values: Floats) -> Bools:
+        """Return whether each of these rules admits the value beside it."""
+        is_in_range = (self.least[rules] <= values) & (values <= self.greatest[rules])
+        admitted = np.where(np.isnan(values), self.admits_missing[rules], is_in_range)
+        for position, code in enumerate(self.special_codes):
+            admitted = np.where(values == code, self.admits_code[rules, position], admitted)
+        return admitted
+
     def segments(self) -> tuple[Floats, Bools]:
         """Return where each segment starts, with NaN last for missing, and whether each rule admits each segment."""
         with np.errstate(over="ignore"):
@@ -116,6 +124,10 @@ class CategoryConditions:
         used_sets, set_of_rule = np.unique(self.set_of_rule[rules], return_inverse=True)
         return CategoryConditions(self.sets[used_sets], set_of_rule)
 
+    def admit(self, rules: Ints, positions: Floats) -> Bools:
+        """Return whether each of these rules admits the category beside it."""
+        return np.asarray(self.sets[self.set_of_rule[rules], _flag_indices(positions)])
+
     def segments(self) -> tuple[Floats, Bools]:
         """Return each category's position, with NaN last for missing, and whether each rule admits each of them."""
         positions = np.arange(self.sets.shape[1] - 1.0)
@@ -131,7 +143,7 @@ class CategoryConditions:
             is_left = joined
 
         def goes_left(positions: Floats) -> Bools:
-            return np.asarray(is_left[np.nan_to_num(positions, nan=-1).astype(np.intp)])  # missing's flag is last
+            return np.asarray(is_left[_flag_indices(positions)])
 
         left_rules = self._overlaps(is_left)[self.set_of_rule]
         right_rules = self._overlaps(~is_left)[self.set_of_rule]
@@ -139,6 +151,10 @@ class CategoryConditions:
 
     def _overlaps(self, flags: Bools) -> Bools:
         return np.asarray((self.sets & flags).any(axis=1))
+
+
+def _flag_indices(positions: Floats) -> Ints:
+    return np.nan_to_num(positions, nan=-1).astype(np.intp)  # missing's flag is last
 
 
 InputConditions = NumericConditions | CategoryConditions

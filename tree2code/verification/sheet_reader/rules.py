@@ -15,11 +15,15 @@ from tree2code.verification.sheet_reader.lines import (
     LITERAL,
     NAME,
     NUMBER,
+    PERCENTAGE,
     TEXT,
     WHOLE,
     LineCursor,
+    is_rounded_from,
     read_number,
+    read_percentage,
     read_text,
+    regex,
 )
 from tree2code.verification.sheet_reader.rule_index import RuleIndex
 
@@ -27,9 +31,12 @@ _NO_CLASS = -1
 
 _ROW_COUNT = r"[0-9,]+ rows?"
 _PERCENTAGE = r"[0-9]+\.[0-9]%"
-_MEAN = rf"the mean of .+ in {_ROW_COUNT} is about {NUMBER}"
+_ROUNDED = rf"-?[0-9]{{1,3}}(?:,[0-9]{{3}})+|{NUMBER}"
+_SHARE_OF_CLASS = rf"({PERCENTAGE}) for class ({LITERAL})"
+_MEAN = rf"the mean of .+ in {_ROW_COUNT} is about (?:{_ROUNDED})"
 _RATE = rf".+ in [0-9,]+ of {_ROW_COUNT} \({_PERCENTAGE}(?:; 95% interval {_PERCENTAGE} to {_PERCENTAGE})?\)"
-_RULE_REMARK = rf"    (?:Training|Calibration|Sample|Holdout|Refresh): (?:{_ROW_COUNT}|{_MEAN}|{_RATE})|    Note: .+"
+_SAMPLE = "(?:Training|Calibration|Sample|Holdout|Refresh)"
+_RULE_REMARK = rf"    {_SAMPLE}: (?:{_ROW_COUNT}|{_MEAN}|{_RATE})|    (?:Note|Arithmetic): .+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +64,11 @@ class RuleParser:
     R1  key 6c503fec604e
         If Job is "Office" (not missing)
         then predict that defaulted is 0
-        Probability: 0.98 for class 0; 0.02 for class 1
+        Probability: 2.384% for class 1
         Decision: "APPROVE"
         Training: defaulted is 1 in 10 of 500 rows (2.0%)
+
+    A single tree's outputs are those of the section EXACT OUTPUTS. Each rule must give the same to four digits.
     """
 
     def __init__(
@@ -75,11 +84,15 @@ class RuleParser:
         self._classes = classes
         self._inputs = inputs
         self._ensemble = ensemble
+        self._exact_outputs: list[list[float]] = []  # of each rule of a single tree
         self.decisions: dict[int, SheetDecision] = {}
         self.scales: dict[str, dict[int, int | str]] = {"score": {}, "grade": {}}
 
     def parse_trees(self) -> list[SheetTree]:
         """Parse each tree. There are none if an ensemble's rules are not listed."""
+        if self._ensemble is None:
+            self._exact_outputs = self._parse_exact_outputs()
+        self._lines.open_section("RULES")
         if self._ensemble is None:
             return [self._parse_tree()]
         trees: list[SheetTree] = []
@@ -92,12 +105,24 @@ class RuleParser:
             trees.append(self._parse_tree())
         return trees
 
+    def _parse_exact_outputs(self) -> list[list[float]]:
+        lines, classes = self._lines, self._classes
+        lines.open_section("EXACT OUTPUTS")
+        outputs: list[list[float]] = []
+        while not lines.is_at_heading:
+            line = lines.take(f"R([0-9]{{1,9}}): ({AMOUNTS_BY_CLASS if classes.labels else NUMBER})", "a rule's output")
+            values, class_indices = classes.read_amounts(line[2])
+            if int(line[1]) != len(outputs) + 1 or class_indices != (classes.all_indices or [0]):
+                raise lines.error(f"should give rule {len(outputs) + 1}, and each class once, in order")
+            outputs.append(values)
+        return outputs
+
     def _parse_tree(self) -> SheetTree:
         lines = self._lines
         conditions = ConditionParser(lines, self._inputs)
         reachable_rules: list[int] = []
         answers: list[_RuleAnswer] = []
-        while not answers or (lines.next_line.startswith("R") and lines.next_line != "REASONS"):
+        while not answers or (lines.next_line.startswith("R") and not lines.is_at_heading):
             rule = len(answers)
             heading = lines.take("R([0-9]{1,9})  key [0-9a-f]{12}", "a rule's number and key")
             if int(heading[1]) != rule + 1:
@@ -111,7 +136,7 @@ class RuleParser:
             else:
                 lines.take("    No row can reach this rule, which would", "a condition")
 
-            answer = self._parse_answer("    then " if has_conditions else "    ")
+            answer = self._parse_answer(rule, "    then " if has_conditions else "    ")
             if answers and answer.score_indices != answers[0].score_indices:
                 raise lines.error("names other classes than the rule before it")
             answers.append(answer)
@@ -137,7 +162,7 @@ class RuleParser:
             quoted_decision = lines.take(f"    Decision: ({TEXT})", "the decision")[1]
             self.decisions[rule] = parse_decision(lines, self._inputs, quoted_decision)
 
-    def _parse_answer(self, prefix: str) -> _RuleAnswer:
+    def _parse_answer(self, rule: int, prefix: str) -> _RuleAnswer:
         """Parse what a rule adds or predicts, from a line that starts with the prefix."""
         lines = self._lines
         classes = self._classes
@@ -148,15 +173,28 @@ class RuleParser:
                 raise lines.error("does not fit the scores")
             return _RuleAnswer(_NO_CLASS, *classes.read_amounts(amounts))
 
-        pattern = f"{prefix}predict that ({NAME}) is ({LITERAL if classes.labels else NUMBER})"
+        predicted = f"({LITERAL})" if classes.labels else f"about ({_ROUNDED})"
+        pattern = f"{prefix}predict that ({NAME}) is {predicted}"
         target, prediction = lines.take(pattern, "a condition, or the rule's prediction").groups()
         if target != self._target:
             raise lines.error("does not name the target")
-        if not classes.labels:
-            return _RuleAnswer(_NO_CLASS, [read_number(prediction)], [0])
-        predicted_class = classes.index_of(prediction)
-        amounts = lines.take(f"    Probability: ({AMOUNTS_BY_CLASS})", "the probabilities")[1]
-        probabilities, class_indices = classes.read_amounts(amounts)
-        if class_indices != classes.all_indices:
-            raise lines.error("should give each class once, in order")
-        return _RuleAnswer(predicted_class, probabilities, class_indices)
+        if rule >= len(self._exact_outputs):
+            raise lines.error("is of a rule that has no exact output")
+        exact = self._exact_outputs[rule]
+        if classes.labels:
+            predicted_class = classes.index_of(prediction)
+            self._check_probabilities(exact)
+            return _RuleAnswer(predicted_class, exact, classes.all_indices)
+        if not is_rounded_from(read_number(prediction.replace(",", "")), exact[0], negligible=0):
+            raise lines.error("does not give the rule's exact output to four digits")
+        return _RuleAnswer(_NO_CLASS, exact, [0])
+
+    def _check_probabilities(self, exact: list[float]) -> None:
+        """Take the line of a rule's rounded probabilities, which must agree with its exact ones."""
+        lines, classes = self._lines, self._classes
+        line = lines.take(f"    Probability: {_SHARE_OF_CLASS}(?:; {_SHARE_OF_CLASS})*", "the probabilities")
+        stated = [(classes.index_of(label), share) for share, label in regex(_SHARE_OF_CLASS).findall(line[0])]
+        if [index for index, _ in stated] not in (classes.all_indices, [classes.positive]):
+            raise lines.error("should give the positive class, or each class in order")
+        if not all(is_rounded_from(read_percentage(share), exact[index]) for index, share in stated):
+            raise lines.error("does not give the rule's exact probabilities to four digits")

@@ -15,14 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tree2code.ir import Floats, Ints
-from tree2code.verification.sheet_reader.lines import NUMBER, LineCursor, read_number
+from tree2code.verification.sheet_reader.lines import (
+    NUMBER,
+    PERCENTAGE,
+    LineCursor,
+    is_rounded_from,
+    read_number,
+    read_percentage,
+)
 
-PERCENTAGE = r"[0-9]{1,3}(?:\.[0-9]{1,20})?%"
 LOOK_UP = "on the first line below that fits the raw score"
 _SCORES = rf"(?:Any|More than (?P<above>{NUMBER})(?: and at most (?P<up_to>{NUMBER}))?|At most (?P<at_most>{NUMBER}))"
 _PROBABILITIES = rf"\(probability (?P<least>{PERCENTAGE}) to (?P<greatest>{PERCENTAGE})\)"
-_SIGNIFICANT_DIGITS = 4
-_NEGLIGIBLE = 1e-12
 
 Risk = Callable[[float], float]  # the probability of the positive class at a raw score
 
@@ -74,6 +78,5 @@ def _add_band(lines: LineCursor, bands: SheetBands, upper_edge: float, line: re.
 
 def check_probability(lines: LineCursor, stated: str, probability: float) -> None:
     """Raise an error about the line that was taken last, unless its percentage is this probability to four digits."""
-    last_digit = 10.0 ** (math.floor(math.log10(probability)) + 1 - _SIGNIFICANT_DIGITS) if probability > 0 else 0.0
-    if not abs(float(stated.removesuffix("%")) / 100 - probability) <= last_digit / 2 + _NEGLIGIBLE:
+    if not is_rounded_from(read_percentage(stated), probability):
         raise lines.error("gives a probability that step 4 does not give at that raw score")

@@ -50,10 +50,9 @@ class SheetFactors:
     """The factors that a row's reasons are chosen among, in the order in which the sheet lists them."""
 
     def __init__(self, lines: LineCursor, inputs: Mapping[str, SheetInput]) -> None:
-        """Parse the section, from the line after its heading."""
+        """Parse the section, from its first factor on."""
         self.wordings = [_UNWORDED]
         self._factors: list[list[_InputWordings]] = []
-        lines.skip_all("Note: .+")
         while heading := lines.take_if(f"F{len(self._factors) + 1}  (?:the group {TEXT}|({NAME}))"):
             members = [self._parse_input(lines, inputs)]
             while lines.next_line.startswith("    "):
