@@ -43,6 +43,13 @@ def test_the_report_names_its_files_and_opens_with_a_line_for_each_cause(run):
     assert len(re.findall(r"\bdebt\b", printed)) == 1  # the column's name, beside its label
 
 
+def test_a_fault_that_comes_and_goes_is_not_said_to_have_lasted():
+    rows = months({}, n_months=4, size=300)
+    rows.loc[rows.month != "2025-02", "debt"] = None
+    report = tree2code.monitor(tree(), rows, by="month")
+    assert verdict(report)[1] == "1. Blanks have risen in Debt ratio, in 2025-01 and 2025-03 to 2025-04. Fix the feed."
+
+
 def test_a_quiet_verdict_says_what_was_not_checked(run):
     tree().save("model.json")
     rows = months({}, n_months=1)

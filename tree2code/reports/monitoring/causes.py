@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from tree2code.ir.regions import regions
@@ -139,7 +140,9 @@ class _Inquiry:
         tested: Sequence[Period] = periods or [None]
         under_feed_fault = any(self.spoiling[period] for period in tested)
         level_strength, ranking = compare_with(self.evidence, self.evidence.baselines.outcomes, totals)
-        if under_feed_fault:
+        if under_feed_fault and kind == "ranking" and not self.moved.isdisjoint(tested):
+            level_strength = 0.0  # nothing sound is left to measure the level by
+        elif under_feed_fault:
             level_strength = max((shift.strength for shift in shifts if shift.kind == "outcomes"), default=0.0)
         return Cause(
             kind=kind,
@@ -216,20 +219,28 @@ class _Inquiry:
             faults = [fault for fault in faults if fault.reach[alert.period] >= alert.change]
         if not faults:
             return _POPULATION
-        suspects = [_Suspect(fault.kind, fault) for fault in sorted(faults, key=lambda one: -one.reach[alert.period])]
+        widest_first = sorted(faults, key=lambda fault: -fault.reach[alert.period])
+        starts = {_Suspect(fault.kind, fault): self._fault_starts[fault] for fault in widest_first}
         if or_population:
-            suspects.append(_POPULATION)
+            starts[_POPULATION] = self._population_starts.get(alert.period, 0)
         onset = self._onsets.get((alert.period, alert.subject), 0)
-        earlier = [suspect for suspect in suspects if self._starts[suspect] <= onset]
-        if earlier:
-            return max(earlier, key=self._starts.__getitem__)
-        return min(suspects, key=self._starts.__getitem__)
+        if earlier := [suspect for suspect, start in starts.items() if start <= onset]:
+            return max(earlier, key=starts.__getitem__)
+        return min(starts, key=starts.__getitem__)
 
     @cached_property
-    def _starts(self) -> dict[_Suspect, int]:
-        """The position in time at which each fault began, and at which the population began to move."""
-        starts = {_Suspect(fault.kind, fault): self.start(fault.reach) for fault in self.faults}
-        return starts | {_POPULATION: self.start(self.moved)}
+    def _fault_starts(self) -> dict[Fault, int]:
+        return {fault: self.start(fault.reach) for fault in self.faults}
+
+    @cached_property
+    def _population_starts(self) -> dict[Period, int]:
+        """For each period in which the population has moved, the position in time at which that run began."""
+        starts: dict[Period, int] = {}
+        for has_moved, run in groupby(self.evidence.timeline, self.moved.__contains__):
+            if has_moved:
+                periods = list(run)
+                starts |= dict.fromkeys(periods, self.start(periods))
+        return starts
 
     @cached_property
     def _onsets(self) -> dict[tuple[Period, str], int]:

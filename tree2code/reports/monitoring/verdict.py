@@ -93,10 +93,15 @@ def _few(names: Sequence[str], other: str) -> str:
 
 
 def _when_in_brief(setting: Setting, cause: Cause) -> str:
-    if not cause.periods or cause.kind == "groups":
+    timeline = setting.timeline
+    is_in_every_group = not timeline and len(cause.periods) == len(setting.drift.trend)
+    if not cause.periods or is_in_every_group or cause.kind == "groups":
         return ""
-    if cause.since is not None and cause.ongoing is not False and len(setting.drift.trend) > 1:
-        return f", since {setting.part_name(cause.since)}"
+    if cause.since is not None and cause.ongoing is not False and len(timeline) > 1:
+        dated = [period for period in timeline if period in cause.periods]
+        first = timeline.index(cause.since)
+        if dated == timeline[first : first + len(dated)]:
+            return f", since {setting.part_name(cause.since)}"
     return f", in {setting.parts_in_words(cause.periods)}"
 
 
