@@ -54,8 +54,8 @@ def test_a_quiet_verdict_says_what_was_not_checked(run):
     tree().save("model.json")
     rows = months({}, n_months=1)
     rows.rename(columns={"bad": "defaulted"}).to_csv("renamed.csv", index=False)
-    first, _figures, outcomes, time = verdict(run("monitor", "model.json", "renamed.csv").stdout)
-    assert first.startswith("No alerts.")
+    first, _meaning, _figures, outcomes, time = verdict(run("monitor", "model.json", "renamed.csv").stdout)
+    assert first == "No alerts."
     assert outcomes.startswith('Not checked: Outcomes. There is no column "bad".')
     assert "--target" in outcomes
     assert "--by" in time

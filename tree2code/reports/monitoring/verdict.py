@@ -44,7 +44,7 @@ def verdict_section(setting: Setting) -> Section:
     if drift.causes:
         lines = [f"{words.count_of(len(drift.alerts), 'alert')}, from {words.count_of(len(drift.causes), 'cause')}."]
     else:
-        lines = ["No alerts. Nothing that was checked differs from the baseline by more than chance explains."]
+        lines = ["No alerts.", "Nothing that was checked differs from the baseline by more than chance explains."]
     for number, cause in enumerate(drift.causes, 1):
         lines.append(
             f"{number}. {cause_title(setting, cause)}{_when_in_brief(setting, cause)}. {step_in_brief(setting, cause)}"
