@@ -15,7 +15,7 @@ from random_models import random_model, random_rows
 from sklearn.tree import DecisionTreeClassifier
 
 import tree2code
-from tree2code.analysis.sample import Sample
+from tree2code.analysis.sample import EncodedTable, Sample
 from tree2code.reports.monitoring.baselines import measure_baselines
 from tree2code.reports.monitoring.drift import assess_drift
 from tree2code.reports.monitoring.totals import count_totals
@@ -40,7 +40,7 @@ def test_without_drift_at_most_one_batch_in_twenty_alerts(target):
         rows = rng.integers(len(population), size=4000)
         own = type(data)(data.features, data.encoded[rows], data.target[rows], data.classes)
         model = train(own, Plan(seed=seed, ccp_alpha=0, max_depth=4, min_samples_leaf=20))
-        baselines = measure_baselines(model, Sample.for_model(model, own.encoded, own.target * 1.0))
+        baselines = measure_baselines(model, Sample.of_table(model, EncodedTable(own.encoded, own.target * 1.0)))
         for size in [*alerted] * 3:
             rows = rng.integers(len(population), size=size)
             [totals] = count_totals(model, baselines, data.encoded[rows], data.target[rows] * 1.0)
