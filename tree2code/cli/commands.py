@@ -280,7 +280,7 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 @click.command()
 @options.model
 @options.optional_data_argument
-@click.option("--by", metavar="COLUMN", help="A column of days or months, for a trend.")
+@click.option("--by", metavar="COLUMN", help="A column of days or months, for a trend, or of groups.")
 @options.target
 @options.output_option("FILE", "Also write the report as HTML.", required=False)
 @options.database

@@ -241,7 +241,7 @@ def _line_name(model: Model, line: GapLine) -> str:
     if cause.kind == "override":
         assert model.policy and cause.number
         reason = model.policy.overrides[cause.number - 1].reason
-        return f"Override {cause.number}, which {verbs}" + (f"\n{words.quoted(reason)}" if reason else "")
+        return f"Override P{cause.number}, which {verbs}" + (f"\n{words.quoted(reason)}" if reason else "")
     if cause.kind == "reason":
         return f"The model, which {verbs} with the first reason\n{words.quoted(cause.name or '')}"
     if cause.kind == "input":

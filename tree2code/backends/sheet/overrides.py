@@ -16,7 +16,7 @@ from tree2code.wording.conditions import IMPOSSIBLE, condition_in_words, if_line
 from tree2code.wording.outcomes import OutcomeColumns, has_weights
 from tree2code.wording.section import Section
 
-_NOTE = "These come first, in order. The first that a row meets decides it, whatever the model gives it."
+_NOTE = "These overrides come first, in order. The first that a row meets decides it, whatever the model gives it."
 
 
 def overrides_listing(model: Model) -> Listing | None:

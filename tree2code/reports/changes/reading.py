@@ -28,6 +28,7 @@ def read_for_both(
     """Return a table's rows for both models, and what the user should know about how they were read.
 
     Without `target`, the outcomes are in the new model's target, or else in the old one's, if the table has either.
+    Without `weight`, the same goes for their columns of weights.
     """
     with open_table(source, [feature.name for feature in (*old.features, *new.features)]) as table:
         find_columns([name for name in (target, weight) if name], table.names, source.name)
@@ -35,6 +36,8 @@ def read_for_both(
     inputs = {loose_name(feature.name) for feature in (*old.features, *new.features)}
     own_targets = [name for name in (new.target, old.target) if name and loose_name(name) in columns - inputs]
     target = target or next(iter(own_targets), None)
+    own_weights = [name for name in (weight_column(new), weight_column(old)) if name and loose_name(name) in columns]
+    weight = weight or next(iter(own_weights), None)
 
     labelled, new_rows = _read_with_either_labels(source, old, new, lineup, target, weight)
     old_rows = _read(source, old, "old", labelled, target, weight)
@@ -48,9 +51,8 @@ def read_for_both(
     notices = _notices(old_rows, new_rows)
     if target is None and new.can_decide:
         notices.append(f"{source.name} has no column that either model names as its outcome. Pass --target for rates.")
-    own_weight = weight_column(new) or weight_column(old)
-    if not weight and own_weight and loose_name(own_weight) in columns:
-        notices.append(f"Each row counts once. To weight them by {own_weight!r}, pass --weight.")
+    if weight:
+        notices.append(f"Weighted the rows by {weight!r}.")
     return SharedRows(old_rows.encoded, new_rows.encoded, outcomes, new_rows.weights), notices
 
 
