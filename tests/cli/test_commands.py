@@ -90,7 +90,7 @@ def test_training_options_reach_the_tree(run, loans):
 def test_train_names_a_failed_check_and_still_succeeds(run, loans):
     pd.read_csv(loans).eval("written_off = defaulted * amount").to_csv("leaky.csv", index=False)
     result = run("train", "leaky.csv", "--target", "defaulted", "-o", "m.json")
-    assert "FAILURE  leak: written_off alone" in result.stderr
+    assert "FAILURE  leak: written_off may have" in result.stderr
 
 
 def test_verify_tells_a_mismatch_from_an_edit_from_a_failure(run, loans, loan_model, monkeypatch):

@@ -329,7 +329,13 @@ class Finding(Record, frozen=True):
 
     level: Severity
     check: str
-    message: str
+    message: str  # the fact, and then any remedy
+    remedy: str | None = None  # what the modeller should do, with any options and keys of the policy
+
+    @property
+    def fact(self) -> str:
+        """What was found, in plain words: the message without its remedy."""
+        return self.message.removesuffix(f" {self.remedy}") if self.remedy else self.message
 
 
 class ReasonAgreement(Record, frozen=True):

@@ -46,7 +46,7 @@ def test_leaks_and_identifiers_fail(run, shared_data, file, target, options, exp
 def test_clean_tables_pass(run, shared_data, file, target):
     found = findings(run, shared_data / file, target, status=0)
     assert not [each for each in found if "leak" in each or "identifier" in each]
-    assert any("refits" in each for each in found)
+    assert any("grown again" in each for each in found)
 
 
 @pytest.mark.slow
@@ -55,7 +55,7 @@ def test_hmeq_leans_on_a_blank_and_constraints_mend_its_directions(run, shared_d
     Path("p.toml").write_text("".join(f"[inputs.{name}]\ndirection = 'up'\n" for name in ("DEBTINC", "DELINQ")))
     free = findings(run, file, "BAD", policy=["--policy", "p.toml"], status=1)
     assert any("leans on a blank DEBTINC" in each for each in free)
-    assert any(each.startswith("failure direction: More DEBTINC should raise") for each in free)
+    assert any(each.startswith("failure direction: As DEBTINC rises") for each in free)
     bound = findings(run, file, "BAD", "--monotone", "DEBTINC=up,DELINQ=up", policy=["--policy", "p.toml"], status=0)
     assert not [each for each in bound if each.startswith("failure direction")]
 
@@ -91,7 +91,7 @@ def test_a_leak_fails_build_as_it_fails_check_and_the_files_are_written(run, loa
     built = run(*command, status=1)
     assert "Verified: all agree" in built.stdout
     checked = run("check", "out/model.json", "t.csv", status=1).stdout.splitlines()
-    assert checked[0].startswith("FAILURE  leak: recovered alone")
+    assert checked[0].startswith("FAILURE  leak: recovered may have")
     levels = ("FAILURE", "WARNING")
     assert [line for line in built.stderr.splitlines() if line.startswith(levels)] == [
         line for line in checked if line.startswith(levels)
@@ -118,16 +118,17 @@ def test_findings_say_which_rows_they_count_and_use_labels(loans):
     def message(check, rows, **options):
         return next(each.message for each in tree2code.check(model, rows, **options).findings if each.check == check)
 
-    assert "They are among the 4,000 training and holdout rows." in message("blanking", table)
-    assert "They are among the 4,000 training and holdout rows." in message("blanking", table[::-1])
-    assert "They are among the 3,000 unseen rows." in message("blanking", table[:3000])
+    assert "among the 4,000 training and holdout rows," in message("blanking", table)
+    assert "among the 4,000 training and holdout rows," in message("blanking", table[::-1])
+    assert "among the 3,000 unseen rows," in message("blanking", table[:3000])
     assert message("overfitting", table).endswith(" on 1,000 holdout rows.")
-    assert "refits on resampled training rows" in message("stability", table)
+    assert "on resamples of the 3,000 training rows" in message("stability", table)
 
     policy = {"inputs": {"recovered": {"label": "Amount recovered", "reason": "Recovered"}}}
     leaky = tree2code.train(table, "defaulted", holdout=0, max_depth=1, ccp_alpha=0, policy=policy)
     assert leaky.evaluation.findings[0].message.startswith(
-        "Amount recovered (the column recovered) alone explains 100% of the target in the training rows"
+        "Amount recovered (the column recovered) may have been filled in after the outcome was known. "
+        "In a sample of the training rows, it alone explains 100% of the target."
     )
 
 
@@ -138,7 +139,7 @@ def test_the_rows_that_show_a_reversal_have_at_most_four_digits():
     model = tree2code.train(table, "price", max_depth=4, ccp_alpha=0)
     findings = tree2code.check(model, table, policy={"inputs": {"size": {"direction": "up"}}}).findings
     [message] = [
-        finding.message for finding in findings if finding.check == "direction" and "More size" in finding.message
+        finding.message for finding in findings if finding.check == "direction" and "As size" in finding.message
     ]
     numbers = re.findall(r"(?<![R\d])\d[\d.,e+]*\d", message)
     assert len(numbers) >= 4

@@ -1,5 +1,7 @@
 """The checks of who is approved and who is declined."""
 
+import re
+
 import pytest
 from by_hand import (
     MEASURED,
@@ -23,13 +25,13 @@ pytestmark = pytest.mark.usefixtures("run")
 
 
 def side_of_cutoff(bad, size, cutoff, declines):
-    """The finding that SciPy's Wilson interval calls for."""
+    """The level that SciPy's Wilson interval calls for."""
     low, high = binomtest(bad, size).proportion_ci(method="wilson")
     if (high < cutoff) if declines else (low > cutoff):
-        return "failure", "clearly on the other side of"
+        return "failure"
     if (bad / size > cutoff) != declines:
-        return "warning", "on the other side of"
-    return ("note", "within its 95% interval of") if low < cutoff < high else None
+        return "warning"
+    return "note" if low < cutoff < high else None
 
 
 @pytest.mark.parametrize("declines", [False, True])
@@ -40,10 +42,16 @@ def test_a_rule_is_held_against_the_cutoff_by_its_wilson_interval(bad, declines)
         write_rows(spread(40, 0, debt=20), spread(40, bad, debt=60))
     else:
         write_rows(spread(40, bad, debt=20), spread(40, 40, debt=60))
-    expected = []
-    if side := side_of_cutoff(bad, 40, 0.3, declines):
-        expected = [f"{side[0]}: On the unseen rows, the rate of R{1 + declines} is {side[1]} the cut-off of 30%."]
-    assert findings("cut-off") == expected
+    side = "below the cut-off of 30% in R2, where the model expects more"
+    if not declines:
+        side = "above the cut-off of 30% in R1, where the model expects less"
+    facts = {
+        "failure": f"is clearly {side}",
+        "warning": f"is {side}",
+        "note": f"in R{1 + declines} is so near the cut-off of 30% that chance could put it on either side",
+    }
+    level = side_of_cutoff(bad, 40, 0.3, declines)
+    assert findings("cut-off") == ([f"{level}: On the unseen rows, the rate of class 1 {facts[level]}."] if level else [])
 
 
 def test_rules_on_the_wrong_side_are_listed_by_number_up_to_ten():
@@ -52,7 +60,7 @@ def test_rules_on_the_wrong_side_are_listed_by_number_up_to_ten():
         tree = Split("debt", number - 0.5, tree, number / 100)
     write_model(tree, cutoff=0.2)
     first_nine = ", ".join(f"R{number}" for number in range(1, 10))
-    for rules, listed in ((10, f"{first_nine} and R10 is"), (11, f"{first_nine}, R10 and 1 more is")):
+    for rules, listed in ((10, f"{first_nine} and R10,"), (11, f"{first_nine}, R10 and 1 more,")):
         write_rows(*(spread(3, 3, debt=number) for number in range(1, rules + 1)))
         [finding] = findings("cut-off")
         assert listed in finding
@@ -79,7 +87,7 @@ def test_weights_set_a_rules_rate_and_how_many_rows_it_is_worth(size, expected):
     write_model(Split("debt", 40, 0.1, 0.8))
     write_rows(spread(size // 2, size, debt=20, w=300), spread(size // 2, 0, debt=21, w=100))
     worth = round(size * 0.8)
-    assert side_of_cutoff(round(0.75 * worth), worth, 0.5, declines=False)[0] == expected
+    assert side_of_cutoff(round(0.75 * worth), worth, 0.5, declines=False) == expected
     assert levels("cut-off", "--weight", "w") == [expected]
 
 
@@ -95,7 +103,8 @@ def test_a_cutoff_that_class_weights_inflate_is_turned_back_into_a_rate(positive
     write_rates(3, 30)
     train(*options)
     write_rates(30, 30)
-    assert findings("cut-off")[0].endswith("cut-off of 50%, which is a rate of 25% without the class weights.")
+    converted = "That cut-off is a rate of 25% without the class weights."
+    assert findings("cut-off")[0].endswith("cut-off of 50% in R1, where the model expects less. " + converted)
 
 
 def test_a_cutoff_that_was_given_or_calibrated_is_a_rate_already():
@@ -107,9 +116,9 @@ def test_a_cutoff_that_was_given_or_calibrated_is_a_rate_already():
 
     failure, note = finding_after("--cutoff", 0.4)
     assert failure.endswith("--calibrate brings them back.")
-    assert note.endswith("cut-off of 40%.")
+    assert "near the cut-off of 40% that" in note
     assert finding_after("--calibrate", "isotonic")[0].endswith(
-        "R1 is clearly on the other side of the cut-off of 50%."
+        "clearly above the cut-off of 50% in R1, where the model expects less."
     )
     assert "without the class weights" in finding_after("--cutoff", "f1")[0]
 
@@ -164,17 +173,17 @@ def test_blanking_an_input_may_not_approve_over_a_tenth_of_the_declined(turned, 
     apply_policy(EITHER_REASON)
     [finding] = findings("blanking", model=MEASURED)
     assert finding.startswith(
-        f"{level}: Blanking one input turns some of 20 declines into approvals: {turned} for debt."
+        f"{level}: Of the 20 rows declined among the 70 unseen rows, {turned} would be approved if debt were left blank."
     )
     [finding] = findings("blanking")
-    assert finding.startswith(f"warning: Blanking one input turns some of 20 predictions of 1 the other way: {turned} ")
+    assert finding.startswith(f"warning: Of the 20 rows predicted 1 among the 70 unseen rows, {turned} would be ")
 
 
 def test_blanking_is_judged_by_weight_and_the_worst_input_comes_first():
     write_model(Split("late", 0.5, BLANK_DEBT_HELPS.left, 0.8, missing_left=True))
     write_rows(group(50, debt=20, late=0, w=1), group(1, debt=60, late=0, w=9), group(2, debt=20, late=1, w=1))
-    assert ": 2 for late and 1 for debt." in findings("blanking")[0]
-    assert ": 1 for debt and 2 for late." in findings("blanking", "--weight", "w")[0]
+    assert re.search("2 would be predicted 0 if late .* are 1 for debt.$", findings("blanking")[0])
+    assert re.search("1 would be predicted 0 if debt .* are 2 for late.$", findings("blanking", "--weight", "w")[0])
 
 
 def test_a_blank_that_is_referred_is_no_approval():
@@ -187,7 +196,7 @@ def test_a_blank_that_is_referred_is_no_approval():
 def test_blanking_turns_the_positive_class_when_it_is_the_first():
     write_model(BLANK_DEBT_HELPS, positive=0)
     write_rows(group(50, debt=20, late=0), group(10, debt=60, late=0))
-    assert "10 predictions of 0 the other way: 10 for debt." in findings("blanking")[0]
+    assert "10 rows predicted 0 among the 60 unseen rows, 10 would be predicted 1 if debt" in findings("blanking")[0]
 
 
 @pytest.mark.parametrize(("approved", "level"), [(64, "warning"), (66, "note"), (74, "note"), (76, "warning")])
@@ -220,14 +229,15 @@ def test_the_adverse_class_is_held_against_the_policy_and_the_targets_name():
     assert levels("adverse class", model=MEASURED) == ["warning"]
     write_policy("positive = 0")
     assert findings("adverse class", "--policy", POLICY) == [
-        "failure: The model's positive class is 1, and the policy's is not."
+        "failure: The model treats 1 as the bad outcome, but the policy names the other outcome as bad. "
+        "Correct `positive` in the policy, or make the model again with this policy."
     ]
 
 
 def test_blanking_looks_at_every_row_of_a_table_of_thousands():
     write_model(BLANK_DEBT_HELPS)
     write_rows(group(1500, debt=20, late=1), group(7, debt=60, late=0))
-    assert "1,507 predictions of 1 the other way: 7 for debt." in findings("blanking")[0]
+    assert "the 1,507 rows predicted 1 among the 1,507 unseen rows, 7 would" in findings("blanking")[0]
 
 
 @pytest.mark.parametrize("classes", [(), (0, 1, 2)])

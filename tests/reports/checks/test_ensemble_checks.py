@@ -71,13 +71,13 @@ def test_directions_and_age_are_checked_by_moving_real_rows(boosted):
     model = imported(boosted, inputs=inputs)
     [direction], [age] = found(model, "direction"), found(model, "age")
     assert direction.level == age.level == "failure"
-    (low, before), (high, after) = (
-        map(float, pair) for pair in re.findall(r"at (?:about )?(\S+) it is (\S+)%,", direction.message)
-    )
+    assert direction.fact.endswith(" of 200 rows drawn at random from the 1,200 training rows.")
+    shown = r"from (?:about )?(\S+) to (?:about )?(\S+), the probability can fall from (\S+)% to (\S+)%,"
+    low, high, before, after = map(float, re.search(shown, direction.message).groups())
     assert low < high and before > after
     at_low, at_high = (100 * boosted.predict_proba(LATER[INPUTS].assign(debt=debt))[:, 1] for debt in (low, high))
     assert (np.isclose(at_low, before, rtol=1e-3) & np.isclose(at_high, after, rtol=1e-3)).any()
-    assert int(re.findall(r"at (\d+) it is", age.message)[1]) >= 62
+    assert int(re.search(r"rises from \d+ to (\d+),", age.message)[1]) >= 62
 
     constrained = fit(HistGradientBoostingClassifier(max_iter=12, monotonic_cst=[1, 0, -1]))
     model = imported(constrained, inputs=inputs)

@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 pytestmark = pytest.mark.usefixtures("run")
 
+WORSE = "The model predicts less well on other rows than on its own: "
 STUMP = Split("debt", 40, 0.1, 0.8)
 
 
@@ -38,7 +39,7 @@ def test_an_auc_that_falls_on_unseen_rows_warns_from_005_and_fails_from_010(erro
     train("--holdout", 0)
     write_errors(errors)
     assert findings("overfitting") == [
-        f"{level}: AUC is 0.900 in training and {1 - errors / 100:.3f} on 200 unseen rows."
+        f"{level}: {'' if level == 'note' else WORSE}AUC is 0.900 in training and {1 - errors / 100:.3f} on 200 unseen rows."
     ]
 
 
@@ -47,7 +48,7 @@ def test_with_one_class_among_the_unseen_rows_accuracy_is_compared():
     train("--holdout", 0)
     write_rows(group(3, 0, debt=20, w=1), group(1, 0, debt=60, w=3))
     assert findings("overfitting", "--weight", "w") == [
-        "failure: Accuracy is 0.900 in training and 0.500 on 4 unseen rows."
+        f"failure: {WORSE}Accuracy is 0.900 in training and 0.500 on 4 unseen rows."
     ]
 
 
@@ -57,11 +58,12 @@ def test_a_regression_is_compared_by_r_squared():
     write_errors(20)
     # The leaves are 0.1 and 0.9, and the variance is 0.25.
     later = 1 - (0.8 * 0.1**2 + 0.2 * 0.9**2) / 0.25
-    assert findings("overfitting") == [f"failure: R-squared is 0.640 in training and {later:.3f} on 200 unseen rows."]
+    assert findings("overfitting") == [f"failure: {WORSE}R-squared is 0.640 in training and {later:.3f} on 200 unseen rows."]
 
 
 def test_without_unseen_outcomes_or_training_figures_nothing_is_compared():
-    not_compared = ["warning: Training was not compared with rows that the model has not seen."]
+    not_compared = ["warning: The model's fit was not compared with its fit on rows that it has not seen. "
+"Give it such rows with --validate."]
     write_errors(10)
     train("--holdout", 0)
     assert findings("overfitting") == not_compared
@@ -129,7 +131,7 @@ def test_findings_come_worst_first_and_an_ensemble_gets_only_those_without_rules
 def stability(*options, **files):
     """The level, the refits that ask about another input first, and the percentage of decisions that change."""
     [finding] = findings("stability", *options, **files)
-    pattern = r"(\w+): In 20 refits on resampled \w+ rows, (\d+) asked about another input first(?:, and ([\d.]+)%)?"
+    pattern = r"(\w+): Of 20 trees grown again .* rows, (\d+) asked about another input first(?:, .* ([\d.]+)%)?"
     level, other_inputs, changed = re.match(pattern, finding).groups()
     return level, int(other_inputs), changed and float(changed)
 

@@ -44,9 +44,13 @@ def test_the_age_check_shows_two_rows_that_differ_in_age_alone():
     write_rows(group(5, age=30, debt=0), group(5, age=75, debt=1))
     write_policy("[inputs.age]\nis_age = true")
     [finding] = findings("age", "--policy", POLICY)
-    shown = r"at (\d+) it is 20% \(R2\), and at (\d+) it is 40% \(R3\), in two rows that both have debt 1\.$"
+    shown = r"from (\d+) to (\d+), the probability can rise from 20% \(R2\) to 40% \(R3\)\..* both have debt 1\.$"
     younger, older = map(int, re.search(shown, finding).groups())
     assert younger <= 64 < older
+
+
+def level_and_claim(finding):
+    return re.match(r"(\w+): As debt rises from .*, though (.*?)\.", finding).groups()
 
 
 RISES = Split("debt", 40, 0.1, 0.3)
@@ -56,14 +60,14 @@ FALLS = Split("debt", 40, 0.3, 0.1)
 @pytest.mark.parametrize("positive", [0, 1])
 @pytest.mark.parametrize(
     ("tree", "direction", "expected"),
-    [(RISES, "up", None), (RISES, "down", "lower"), (FALLS, "up", "raise"), (FALLS, "down", None)],
+    [(RISES, "up", None), (RISES, "down", "fall"), (FALLS, "up", "rise"), (FALLS, "down", None)],
 )
 def test_a_declared_direction_must_hold(tree, direction, expected, positive):
     write_model(tree, positive=positive)
     write_rows(group(5, debt=20))
     write_policy(f"[inputs.debt]\ndirection = '{direction}'")
-    found = [finding.partition(", but")[0] for finding in findings("direction", "--policy", POLICY)]
-    assert found == ([f"failure: More debt should {expected} the probability"] if expected else [])
+    found = [level_and_claim(finding) for finding in findings("direction", "--policy", POLICY)]
+    assert found == ([("failure", f"the policy says that it should {expected}")] if expected else [])
 
 
 def test_the_largest_reversal_is_shown_with_typical_values_where_they_fit():
@@ -73,7 +77,7 @@ def test_the_largest_reversal_is_shown_with_typical_values_where_they_fit():
     measure()
     write_policy("[inputs.debt]\ndirection = 'up'")
     [finding] = findings("direction", "--policy", POLICY, model=MEASURED)
-    shown = r"at 23 it is 60% \(R5\), and at (\d+) it is 10% \(R1\), in two rows that both have late 3\.$"
+    shown = r"from 23 to (\d+), the probability can fall from 60% \(R5\) to 10% \(R1\),.* both have late 3\.$"
     assert 50 < int(re.search(shown, finding)[1]) <= 90
 
 
@@ -111,22 +115,22 @@ def bands(bad_counts, size=100, **values):
 def test_a_direction_that_is_plain_in_the_data_should_hold(bad_counts, size, plain):
     write_model(FALLS)
     write_rows(bands(bad_counts, size))
-    found = [finding.partition(", but")[0] for finding in findings("direction")]
-    assert found == (["warning: More debt seems in the data to raise the probability"] if plain else [])
+    found = [level_and_claim(finding) for finding in findings("direction")]
+    assert found == ([("warning", "in the data as a whole it tends to rise")] if plain else [])
 
 
 @pytest.mark.parametrize(
     ("bad_counts", "model", "claim"),
     [
-        ([50, 40, 30, 20, 10], {}, "lower the probability"),
-        ([10, 20, 30, 40, 50], {"positive": 0}, "lower the probability"),
-        ([50, 40, 30, 20, 10], {"classes": ()}, "lower the prediction"),
+        ([50, 40, 30, 20, 10], {}, "probability"),
+        ([10, 20, 30, 40, 50], {"positive": 0}, "probability"),
+        ([50, 40, 30, 20, 10], {"classes": ()}, "prediction"),
     ],
 )
 def test_the_plain_direction_is_that_of_the_models_output(bad_counts, model, claim):
     write_model(RISES, **model)
     write_rows(bands(bad_counts), group(30, 30, debt=None))
-    assert findings("direction")[0].startswith(f"warning: More debt seems in the data to {claim}, but")
+    assert re.match(f"warning: As debt rises .*, the {claim} can rise .* it tends to fall", findings("direction")[0])
 
 
 def test_the_plain_direction_is_that_of_the_weighted_rows():
@@ -163,7 +167,7 @@ def test_over_500_rules_are_said_not_to_have_been_checked():
     write_model(staircase(1, 500))
     assert findings("direction") == []
     write_model(staircase(1, 501))
-    assert findings("direction") == ["warning: Directions were not checked: there are over 500 rules."]
+    assert re.fullmatch("warning: .* was not checked, since the tree has over 500 rules.", *findings("direction"))
 
 
 @pytest.mark.parametrize(("banned", "expected"), [("debt", ["failure"]), ("DEBT", ["failure"]), ("sex", [])])
@@ -216,7 +220,7 @@ def test_the_older_row_is_62_or_more_although_the_typical_age_would_fit_its_rule
     measure()
     write_policy("[inputs.age]\nis_age = true")
     [finding] = findings("age", "--policy", POLICY, model=MEASURED)
-    assert int(re.search(r"and at (\d+) it is 30% \(R2\)\.$", finding)[1]) >= 62
+    assert int(re.search(r"to (\d+), the probability can rise from 10% \(R1\) to 30% \(R2\)\.", finding)[1]) >= 62
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,7 +8,7 @@ import numpy as np
 from tree2code.analysis.sample import Sample
 from tree2code.ir import Bools, Model
 from tree2code.ir.metadata import Finding, Severity
-from tree2code.reports.checks.findings import count_of_rows, share_of_rows
+from tree2code.reports.checks.findings import count_of_rows, share_of_rows, with_remedy
 from tree2code.reports.verdicts import is_approved, is_declined
 from tree2code.wording import words
 
@@ -41,24 +41,44 @@ def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
     effects = blanking_effects(model, declined)
     if not effects:
         return
-    level: Severity = "warning"
+    fails = model.decisions and effects[0].share > MAX_SHARE_APPROVED_BY_BLANKING
+    level: Severity = "failure" if fails else "warning"
+    remedy = "An override in the policy can refer the rows that lack an input."
+    if fails and not model.is_single_tree:
+        remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
+    if len(effects) > 1:
+        remedy += f" The counts for the other inputs are {_list_counts(model, effects[1:])}."
+    yield with_remedy(level, "blanking", _describe_worst(model, sample, declined, effects), remedy)
+
+
+def _describe_worst(model: Model, sample: Sample, declined: Sample, effects: list[BlankingEffect]) -> str:
+    """Return how many declines the worst input's blank would turn, and how many other inputs would turn some."""
+    assert model.positive is not None
     if model.decisions:
-        change = "declines into approvals"
-        if effects[0].share > MAX_SHARE_APPROVED_BY_BLANKING:
-            level = "failure"
+        before, after = "declined", "approved"
     else:
-        change = f"predictions of {words.literal(model.classes[model.positive])} the other way"
+        before, after = (f"predicted {words.literal(model.classes[i])}" for i in (model.positive, 1 - model.positive))
+    tried = f"{words.count_of(len(declined.encoded), 'row')} {before}"
+    if _is_subsampled(model, sample, declined):
+        tried += f", drawn at random from the {count_of_rows(model, sample)}"
+    else:
+        tried = f"the {tried} among the {count_of_rows(model, sample)}"
+    worst = effects[0]
+    name = words.input_name(model, worst.feature_index)
+    fact = f"Of {tried}, {worst.approves.sum():,} would be {after} if {name} were left blank."
+    if len(effects) > 1:
+        fact += f" A blank can do the same in {words.count_of(len(effects) - 1, 'other input')}."
+    return fact
+
+
+def _list_counts(model: Model, effects: list[BlankingEffect]) -> str:
     counts = [
         f"{effect.approves.sum():,} for {words.input_name(model, effect.feature_index)}"
         for effect in effects[:_MAX_INPUTS_LISTED]
     ]
-    message = f"Blanking one input turns some of {len(declined.encoded):,} {change}: {words.listing(counts, 'and')}."
-    how = "drawn at random from" if _is_subsampled(model, sample, declined) else "among"
-    message += f" They are {how} the {count_of_rows(model, sample)}."
-    remedy = "An override can refer rows that lack an input."
-    if level == "failure" and not model.is_single_tree:
-        remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
-    yield Finding(level, "blanking", f"{message} {remedy}")
+    if len(effects) > _MAX_INPUTS_LISTED:
+        counts.append(f"smaller shares for {len(effects) - _MAX_INPUTS_LISTED:,} more")
+    return words.listing(counts, "and")
 
 
 def _describe_cure(model: Model, sample: Sample, required: list[int]) -> str:

@@ -10,21 +10,16 @@ from tree2code.analysis.counting import first_rows
 from tree2code.analysis.groups import linked_groups
 from tree2code.analysis.metrics import THIN_RULE_ROWS, effective_rows, wilson_interval
 from tree2code.analysis.sample import Sample
-from tree2code.ir import Model
+from tree2code.ir import Bools, Model
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.policy.tuning import is_tuned
-from tree2code.reports.checks.findings import count_of_rows, kind_of_rows, list_rules, probability_text, share_of_rows
+from tree2code.reports.checks.findings import kind_of_rows, list_rules, probability_text, rows_tried, share_of_rows, with_remedy
 from tree2code.reports.verdicts import is_approved, is_in_band, risk_scores
+from tree2code.wording import words
 
 _APPROVAL_RATE_TOLERANCE = 0.05
 _SHARE_NEAR_CUTOFF = 0.1  # of all the rows, on each side
 _MAX_ROWS_FOR_BAND = 5000
-
-_POSITION_TO_CUTOFF: dict[Severity, str] = {
-    "failure": "clearly on the other side of",
-    "warning": "on the other side of",
-    "note": "within its 95% interval of",
-}
 
 
 def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -38,14 +33,15 @@ def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     wanted = tuning.approval_rate
     approved = is_approved(model, sample.encoded, sample.raw_scores(model))
     actual = float(np.average(approved, weights=sample.weights))
-    message = (
+    fact = (
         f"{share_of_rows(model, sample, approved)} are approved, "
         f"and the cut-off was tuned for {probability_text(wanted)}."
     )
+    remedy = None
     if actual > wanted + _APPROVAL_RATE_TOLERANCE and model.is_single_tree:
-        message += " Rules are approved whole, so a tree with more of them may come closer."
+        remedy = "Rules are approved whole, so a tree with more of them may come closer."
     level: Severity = "warning" if abs(actual - wanted) > _APPROVAL_RATE_TOLERANCE else "note"
-    yield Finding(level, "approval rate", message)
+    yield with_remedy(level, "approval rate", fact, remedy)
 
 
 def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -61,14 +57,14 @@ def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     if not len(approved.encoded):
         return
     low, _ = _rate_interval(model, approved)
-    message = (
+    fact = (
         f"On the {kind_of_rows(model, rows)} rows, the bad rate of the approved is {_rate_text(model, approved)}, "
         f"and the cut-off was tuned for {probability_text(tuning.bad_rate)}."
     )
     if low > tuning.bad_rate:
-        yield Finding("warning", "bad rate", f"{message} Tune it on newer rows, or lower bad_rate.")
+        yield with_remedy("warning", "bad rate", fact, "Tune it on newer rows, or lower bad_rate.")
     else:
-        yield Finding("note", "bad rate", message)
+        yield Finding("note", "bad rate", fact)
 
 
 def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -77,12 +73,11 @@ def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
         return
     rows = sample.at_most(_MAX_ROWS_FOR_BAND)
     if not is_in_band(model, rows.raw_scores(model)).any():
-        message = (
-            f"None of {count_of_rows(model, rows)} has a probability between refer_above, which is "
-            f"{probability_text(model.policy.decision.refer_above)}, and the cut-off of "
-            f"{probability_text(model.probability_cutoff)}. Lower refer_above, or leave it out."
+        fact = (
+            f"The referral band, from a probability of {probability_text(model.policy.decision.refer_above)} to the "
+            f"cut-off of {probability_text(model.probability_cutoff)}, holds none of {rows_tried(model, rows, sample)}."
         )
-        yield Finding("warning", "referral band", message)
+        yield with_remedy("warning", "referral band", fact, "Lower refer_above in the policy, or leave it out.")
 
 
 def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -105,12 +100,13 @@ def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
         low, high = _rate_interval(model, near)
         is_clearly_wrong = high <= cutoff if side == "above" else low > cutoff
         if is_clearly_wrong:
-            message = (
-                f"The {kind_of_rows(model, near)} rows that are just {side} the cut-off of {probability_text(cutoff)} "
-                f"have a rate of {_rate_text(model, near)}, which is clearly on its other side. "
-                "Import the model with --calibrate, on rows that it was not fitted on."
+            fact = (
+                f"The {kind_of_rows(model, near)} rows that the model puts just {side} the cut-off of "
+                f"{probability_text(cutoff)} have a bad rate of {_rate_text(model, near)}, which is clearly "
+                f"{'below' if side == 'above' else 'above'} it."
             )
-            yield Finding("warning", "cut-off", message)
+            remedy = "Import the model with --calibrate, on rows that it was not fitted on."
+            yield with_remedy("warning", "cut-off", fact, remedy)
 
 
 def _rate_interval(model: Model, rows: Sample) -> tuple[float, float]:
@@ -153,15 +149,29 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
             leaves_by_level["note"].append(leaf)
 
     for level, leaves in leaves_by_level.items():
-        message = (
-            f"On the {kind_of_rows(model, unseen)} rows, the rate of {list_rules(model, leaves)} is "
-            f"{_POSITION_TO_CUTOFF[level]} the cut-off of {probability_text(model.probability_cutoff)}"
-        )
+        fact = f"On the {kind_of_rows(model, unseen)} rows, {_describe_sides(model, level, leaves, declines)}."
+        remedy = None
         if cutoff != model.probability_cutoff:
-            message += f", which is a rate of {probability_text(cutoff)} without the class weights"
+            fact += f" That cut-off is a rate of {probability_text(cutoff)} without the class weights."
         elif level == "failure" and _uncalibrated_class_weights(model):
-            message += ". Class weights move the probabilities away from the rates: --calibrate brings them back"
-        yield Finding(level, "cut-off", f"{message}.")
+            remedy = "Class weights move the probabilities away from the rates: --calibrate brings them back."
+        yield with_remedy(level, "cut-off", fact, remedy)
+
+
+def _describe_sides(model: Model, level: Severity, leaves: list[int], declines: Bools) -> str:
+    """Return where the rates of some rules lie against the cut-off, and where the model expects them."""
+    assert model.positive is not None
+    rate = "the bad rate" if model.decisions else f"the rate of class {words.literal(model.classes[model.positive])}"
+    cutoff = f"the cut-off of {probability_text(model.probability_cutoff)}"
+    if level == "note":
+        return f"{rate} in {list_rules(model, leaves)} is so near {cutoff} that chance could put it on either side"
+    clearly = "clearly " if level == "failure" else ""
+    clauses = []
+    for found, expected, is_declining in (("above", "less", False), ("below", "more", True)):
+        if wrong := [leaf for leaf in leaves if declines[leaf] == is_declining]:
+            clauses.append(f"{clearly}{found} {cutoff} in {list_rules(model, wrong)}, where the model expects {expected}")
+            cutoff = "it"
+    return f"{rate} is {', and '.join(clauses)}"
 
 
 class LeafRate(NamedTuple):

@@ -10,6 +10,7 @@ from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.policy import Policy
 from tree2code.policy.adverse import stated_class
 from tree2code.policy.reasons import codes_caught_as_amounts
+from tree2code.reports.checks.findings import with_remedy
 from tree2code.reports.verdicts import is_in_band
 from tree2code.wording import words
 
@@ -24,11 +25,16 @@ def check_adverse_class(model: Model, policy: Policy | None) -> Iterator[Finding
         return
     label = words.literal(model.classes[model.positive])
     if policy and stated_class(model.classes, None, policy) not in (None, model.positive):
-        yield Finding("failure", "adverse class", f"The model's positive class is {label}, and the policy's is not.")
+        fact = f"The model treats {label} as the bad outcome, but the policy names the other outcome as bad."
+        remedy = "Correct `positive` in the policy, or make the model again with this policy."
+        yield with_remedy("failure", "adverse class", fact, remedy)
     if model.decisions and looks_like_good_class(model.classes, model.target, model.positive):
         level: Severity = "warning" if model.positive_stated else "failure"
-        message = f"The model declines those for whom {words.target(model)} is likely to be {label}"
-        yield Finding(level, "adverse class", f"{message}, which reads as the good outcome.")
+        fact = (
+            f"The model declines those for whom {words.target(model)} is likely to be {label}, "
+            "which reads as the good outcome."
+        )
+        yield with_remedy(level, "adverse class", fact, "If it is, name the bad one with --positive.")
 
 
 def check_overridden_codes(model: Model) -> Iterator[Finding]:
@@ -42,12 +48,12 @@ def check_overridden_codes(model: Model) -> Iterator[Finding]:
         if override.decision != "approve" or override.reason:
             continue
         for feature_index, code in codes_caught_as_amounts(model, model.policy, override):
-            message = (
-                f"P{number} approves rows whose {words.input_name(model, feature_index)} is "
-                f"{words.value(model, feature_index, code)}, which is no amount. If that is meant, add "
-                f"one_of = [{words.number(code)}] to its test. To refer them, give it a reason."
+            fact = (
+                f"Policy rule P{number} approves rows whose {words.input_name(model, feature_index)} is "
+                f"{words.value(model, feature_index, code)}, which is a code and not an amount."
             )
-            yield Finding("warning", "special code", message)
+            remedy = f"If that is meant, add one_of = [{words.number(code)}] to its test. To refer them, give it a reason."
+            yield with_remedy("warning", "special code", fact, remedy)
 
 
 def check_idle_splits(model: Model) -> Iterator[Finding]:

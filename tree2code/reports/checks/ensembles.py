@@ -12,7 +12,7 @@ from tree2code.ir.decisions import LEAST_CONTRIBUTION
 from tree2code.ir.metadata import Finding
 from tree2code.policy.overrides import first_override
 from tree2code.policy.tuning import is_tuned
-from tree2code.reports.checks.findings import share_of_rows
+from tree2code.reports.checks.findings import share_of_rows, with_remedy
 from tree2code.reports.checks.fitted_rows import was_fitted_on
 from tree2code.wording import words
 
@@ -33,11 +33,11 @@ def check_fitted_rows(model: Model, sample: Sample) -> Iterator[Finding]:
     if is_tuned(model):
         steps.append("given its cut-off")
     if steps and sample.target is not None and was_fitted_on(model, sample):
-        message = (
-            f"The model was {words.listing(steps, 'and')} on rows that it fits better than chance allows, so it was "
-            "most likely fitted on them. New rows will do worse. Import it with rows that it has not seen."
+        fact = (
+            f"The model was {words.listing(steps, 'and')} on rows that it had most likely learned from, since it fits "
+            "them better than chance allows. New rows will do worse."
         )
-        yield Finding("warning", _FITTED_ROWS, message)
+        yield with_remedy("warning", _FITTED_ROWS, fact, "Import it with rows that it has not seen.")
 
 
 def check_reasons(model: Model) -> Iterator[Finding]:
@@ -46,18 +46,16 @@ def check_reasons(model: Model) -> Iterator[Finding]:
         return
     agreement = model.evaluation.reason_agreement
     if agreement and agreement.same_first < _LEAST_AGREEMENT:
-        message = (
-            f"The first reason is the row's exact first Shapley factor in only {words.percent(agreement.same_first)} "
-            f"of {words.count_of(agreement.rows, f'declined {sample_role(model)} row')}. "
-            "Import it with more rows, give related inputs one `group`, or fit shallower trees."
+        fact = (
+            "The first reason given is the input that, by exact calculation, did most to raise the risk in only "
+            f"{words.percent(agreement.same_first)} of "
+            f"a sample of {words.count_of(agreement.rows, f'declined {sample_role(model)} row')}."
         )
-        yield Finding("warning", "reason agreement", message)
+        remedy = "Import the model with more rows, give related inputs one `group`, or fit shallower trees."
+        yield with_remedy("warning", "reason agreement", fact, remedy)
     if not model.policy.words_reasons:
-        message = (
-            'The policy words no reason, so declines get neutral ones, such as "... is in a range of higher risk". '
-            "Give each input a `reason`."
-        )
-        yield Finding("note", "reason wording", message)
+        fact = 'The policy words no reason, so declines get neutral ones, such as "... is in a range of higher risk".'
+        yield with_remedy("note", "reason wording", fact, "Give each input a `reason`.")
 
 
 def check_leading_blanks(model: Model, sample: Sample) -> Iterator[Finding]:
@@ -65,7 +63,6 @@ def check_leading_blanks(model: Model, sample: Sample) -> Iterator[Finding]:
     if not (model.policy and model.decisions):
         return
     rows = sample.at_most(_MAX_ROWS_FOR_BLANKS)
-    drawn = "" if rows is sample else " that were drawn at random"
     is_open = first_override(model, model.policy, rows.encoded) == len(model.policy.overrides)
     declines = is_open & (model.class_indices(rows.raw_scores(model)) == model.positive)
     declined = rows.subset(declines)
@@ -76,10 +73,12 @@ def check_leading_blanks(model: Model, sample: Sample) -> Iterator[Finding]:
         is_cause = declines.copy()
         is_cause[declines] = (leading == feature_index) & np.isnan(feature.prepare(declined.encoded[:, feature_index]))
         if np.average(is_cause, weights=rows.weights) >= _SHARE_DECIDED_BY_A_BLANK:
-            message = (
+            fact = (
                 f"The model leans on a blank {words.input_name(model, feature_index)}: it is the main cause of a "
-                f"declining score in {share_of_rows(model, rows, is_cause)}{drawn}."
+                f"declining score in {share_of_rows(model, rows, is_cause, drawn_from=sample)}."
             )
+            remedy = None
             if model.policy.for_input(feature.name).when_missing == "refer":
-                message += ' They are referred. To decline them, give it when_missing = "reason" and a missing_reason.'
-            yield Finding("warning", "missing values", message)
+                fact += " They are referred."
+                remedy = 'To decline them, give the input when_missing = "reason" and a missing_reason.'
+            yield with_remedy("warning", "missing values", fact, remedy)

@@ -11,7 +11,7 @@ from tree2code.ir import Floats, Ints, Model, Tree
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.ir.validation import Measure, RateName, SampleFigures
 from tree2code.ir.walker import Walker
-from tree2code.reports.checks.findings import kind_of_rows, list_rules
+from tree2code.reports.checks.findings import kind_of_rows, list_rules, rows_tried, with_remedy
 from tree2code.reports.verdicts import is_in_band
 from tree2code.training.regrowing import growth_settings_of, refits
 from tree2code.wording import words
@@ -22,6 +22,7 @@ _YARDSTICKS: dict[Measure | RateName, str] = {"auc": "AUC", "r2": "R-squared", "
 # How far the first of those that applies may fall from the training rows to unseen ones
 _DROP_THAT_WARNS = 0.05
 _DROP_THAT_FAILS = 0.10
+_DOES_WORSE = "The model predicts less well on other rows than on its own"
 
 _MAX_REFIT_ROWS = 10_000
 _MAX_SHARE_CHANGED_BY_REFITS = 0.1
@@ -47,7 +48,8 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
     if rows.target is None or not len(rows.target) or not training:
         is_compared = training is not None and any(figures.doubt is None for figures in further)
         if not is_compared and not is_calibrated_ensemble:  # `check_fitted_rows` judges an ensemble's rows
-            yield Finding("warning", "overfitting", "Training was not compared with rows that the model has not seen.")
+            fact = "The model's fit was not compared with its fit on rows that it has not seen."
+            yield with_remedy("warning", "overfitting", fact, "Give it such rows with --validate.")
         return
     unseen = measure_figures(model, rows.raw_scores(model), rows.target, rows.weights)
     metrics = (
@@ -59,11 +61,14 @@ def check_overfitting(model: Model, sample: Sample) -> Iterator[Finding]:
         if in_training is not None and on_unseen is not None:
             kind = "other" if is_calibrated_ensemble else kind_of_rows(model, rows)  # it may have been fitted on them
             before = f"{_score_text(in_training)} in {sample_role(model)}"
-            message = f"{name} is {before} and {_score_text(on_unseen)} on {unseen.rows:,} {kind} rows."
+            fact = f"{name} is {before} and {_score_text(on_unseen)} on {unseen.rows:,} {kind} rows."
             level = _level_of_drop(in_training - on_unseen)
-            if level != "note" and not model.is_single_tree:
-                message += " Its recorded figures flatter it. Import it with rows that it was not fitted on."
-            yield Finding(level, "overfitting", message)
+            remedy = None
+            if level != "note":
+                fact = f"{_DOES_WORSE}: {fact}"
+                if not model.is_single_tree:
+                    remedy = "Its recorded figures flatter it. Import it with rows that it was not fitted on."
+            yield with_remedy(level, "overfitting", fact, remedy)
             return
 
 
@@ -87,7 +92,7 @@ def _check_further_sample(model: Model, further: SampleFigures) -> Iterator[Find
         if before and after:
             rows = f"{words.count_of(further.outcomes, 'row')} of {words.quoted(further.name)}"
             message = (
-                f"{name} is {_score_text(before.value)} on the {sample_role(model)} rows and "
+                f"{_DOES_WORSE}: {name} is {_score_text(before.value)} on the {sample_role(model)} rows and "
                 f"{_score_text(after.value)} on {rows}."
             )
             if (level := _level_of_drop(before.value - after.value)) != "note":
@@ -154,12 +159,14 @@ def check_stability(model: Model, sample: Sample) -> Iterator[Finding]:
             is_changed = _refit_classes(model, refit, rows.encoded) != predicted
             changed_shares.append(np.average(is_changed, weights=rows.weights))
 
-    resampled = f"resampled {kind_of_rows(model, rows)} rows"
-    message = f"In {len(refitted)} refits on {resampled}, {n_other_roots} asked about another input first"
+    message = (
+        f"Of {len(refitted)} trees grown again on resamples of {rows_tried(model, rows, sample.development)}, "
+        f"{n_other_roots} asked about another input first"
+    )
     mean_changed = 0.0
     if changed_shares:
         mean_changed = float(np.mean(changed_shares))
-        message += f", and {words.percent(mean_changed)} of decisions changed on average"
+        message += f", and on average they changed {words.percent(mean_changed)} of decisions"
     has_unstable_root = n_other_roots > len(refitted) / 2 and growth_settings_of(model).search == "cart"
     is_unstable = has_unstable_root or mean_changed > _MAX_SHARE_CHANGED_BY_REFITS
     yield Finding("warning" if is_unstable else "note", "stability", f"{message}.")

@@ -12,7 +12,7 @@ from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Interval
-from tree2code.reports.checks.findings import four_digits, input_and_column, kind_of_rows, list_rules, output_text
+from tree2code.reports.checks.findings import age_fact, describe_move, direction_fact, four_digits, input_and_column, kind_of_rows, list_rules, output_text, with_remedy
 from tree2code.tables.column_names import loose_name
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.leaks import find_leaks
@@ -43,13 +43,14 @@ def check_identifiers_and_leaks(model: Model, sample: Sample) -> Iterator[Findin
     in_rows = f"in the {kind_of_rows(model, sample)} rows"
     for name, reason in find_identifiers(data).items():
         if name in readable:
-            message = f"{input_and_column(model, name)} looks like an identifier {in_rows}: {reason}. Leave it out."
-            yield Finding("failure", "identifier", message)
+            fact = f"{input_and_column(model, name)} looks like an identifier {in_rows}: {reason}."
+            yield with_remedy("failure", "identifier", fact, "Leave it out.")
     if sample.target is None:
         return
     for name, evidence in find_leaks(data).items():
-        message = f"{input_and_column(model, name)} {evidence} {in_rows}, and may be derived from it."
-        yield Finding("failure", "leak", f"{message} If it is not known at the time of the decision, leave it out.")
+        fact = f"{input_and_column(model, name)} may have been filled in after the outcome was known."
+        fact += f" In a sample of the {kind_of_rows(model, sample)} rows, it {evidence}."
+        yield with_remedy("failure", "leak", fact, "If it is not known at the time of the decision, leave it out.")
 
 
 def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Iterator[Finding]:
@@ -61,7 +62,10 @@ def check_directions(model: Model, sample: Sample, policy: Policy | None) -> Ite
     if len(model.classes) > 2:
         return
     if len(model.only_tree.leaves) > _MAX_RULES_FOR_DIRECTIONS:
-        message = f"Directions were not checked: there are over {_MAX_RULES_FOR_DIRECTIONS} rules."
+        message = (
+            "The way that each input, age included, moves the result was not checked, "
+            f"since the tree has over {_MAX_RULES_FOR_DIRECTIONS} rules."
+        )
         yield Finding("warning", "direction", message)
         return
     if policy is None:
@@ -110,31 +114,32 @@ def _check_direction(model: Model, expected: _ExpectedDirection, amounts: Interv
     pair = worst_reversal(model, expected.feature_index, expected.sign, amounts=amounts)
     if pair is None:
         return
-    name = words.input_name(model, expected.feature_index)
-    should = "should" if expected.is_declared else "seems in the data to"
-    move = "raise" if expected.sign == _UP else "lower"
-    output = "the probability" if model.classes else "the prediction"
-    message = f"More {name} {should} {move} {output}, but {_describe_pair(model, expected.feature_index, pair)}"
-    yield Finding("failure" if expected.is_declared else "warning", "direction", message)
+    fact = direction_fact(_describe_pair(model, expected.feature_index, pair, expected.sign), expected.sign, expected.is_declared)
+    remedy = _describe_cure(model, expected.feature_index, pair)
+    yield with_remedy("failure" if expected.is_declared else "warning", "direction", fact, remedy)
 
 
 def _check_age(model: Model, feature_index: int, amounts: Interval) -> Iterator[Finding]:
     pair = worst_reversal(model, feature_index, _DOWN, beyond=np.nextafter(ELDERLY_AGE, 0), amounts=amounts)
     if pair is not None:
-        example = _describe_pair(model, feature_index, pair)
-        yield Finding("failure", "age", f"An age of {ELDERLY_AGE} or more counts against an applicant: {example}")
+        fact = age_fact(_describe_pair(model, feature_index, pair, _DOWN))
+        yield with_remedy("failure", "age", fact, _describe_cure(model, feature_index, pair))
 
 
-def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:
-    """Return in words the outputs of two rows that differ in one input, and the values that lead them there."""
+def _describe_pair(model: Model, varied_index: int, pair: Floats, sign: int) -> str:
+    """Return in words how the output moves against `sign` between two rows that differ in one input."""
+    pair = _in_few_digits(model, pair)
+    rules = model.rule_numbers[model.walker.leaves(pair)]
+    outputs = model.outputs(model.raw_scores(pair))[:, model.positive or 0]
+    amounts = [words.value(model, varied_index, amount) for amount in pair[:, varied_index]]
+    in_rules = [f"{output_text(model, output)} (R{rule})" for output, rule in zip(outputs, rules, strict=True)]
+    return describe_move(model, varied_index, amounts, in_rules, sign)
+
+
+def _describe_cure(model: Model, varied_index: int, pair: Floats) -> str:
+    """Return how to prevent the move between two rows, and the values of the other inputs that show it."""
     leaves = model.walker.leaves(pair)
     pair = _in_few_digits(model, pair)
-    outputs = model.outputs(model.raw_scores(pair))[:, model.positive or 0]
-    first, second = (
-        f"at {words.value(model, varied_index, row[varied_index])} it is {output_text(model, output)} "
-        f"(R{model.rule_numbers[leaf]})"
-        for row, leaf, output in zip(pair, leaves, outputs, strict=True)
-    )
     tree = model.only_tree
     is_on_either_path = tree.sum_below(np.isin(np.arange(len(tree)), leaves))
     tested = dict.fromkeys(tree.feature[is_on_either_path].tolist())
@@ -143,9 +148,10 @@ def _describe_pair(model: Model, varied_index: int, pair: Floats) -> str:
         for index in tested
         if index not in (varied_index, LEAF)
     ]
+    cure = "To hold an input to one direction, train with --monotone."
     if not shared_values:
-        return f"{first}, and {second}."
-    return f"{first}, and {second}, in two rows that both have {words.listing(shared_values, 'and')}."
+        return cure
+    return f"{cure} To see this move, score two rows that both have {words.listing(shared_values, 'and')}."
 
 
 def _in_few_digits(model: Model, pair: Floats) -> Floats:

@@ -5,6 +5,7 @@ as they are. A reversal that is found is real, but a rare one can be missed.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
-from tree2code.reports.checks.findings import four_digits, kind_of_rows, output_text
+from tree2code.reports.checks.findings import age_fact, describe_move, direction_fact, four_digits, output_text, rows_tried, with_remedy
 from tree2code.wording import words
 
 _MAX_AMOUNTS = 40
@@ -22,6 +23,14 @@ _BUDGET = 1_000_000  # for one input: rows times amounts times trees
 _FEWEST_ROWS = 20
 _MOST_ROWS = 200
 _ROUNDING_ERROR = 1e-9  # of the largest output
+_CURE = "Fit the model with a monotone constraint"
+
+
+class _Reversal(NamedTuple):
+    """A move against a direction, in words."""
+
+    move: str  # the largest that was found
+    extent: str  # a sentence on how many rows show one
 
 
 def check_moved_inputs(model: Model, sample: Sample, policy: Policy | None) -> Iterator[Finding]:
@@ -37,17 +46,12 @@ def check_moved_inputs(model: Model, sample: Sample, policy: Policy | None) -> I
         if len(amounts) < 2:
             continue
         sweep = _Sweep(model, sample, feature_index, amounts)
-        direction = input_policy.direction
-        if direction and (reversal := sweep.describe_reversal(1 if direction == "up" else -1)):
-            move = "raise" if direction == "up" else "lower"
-            output = "the probability" if model.classes else "the prediction"
-            message = (
-                f"More {words.input_name(model, feature_index)} should {move} {output}, but {reversal} "
-                "Fit the model with a monotone constraint, or delete the `direction`."
-            )
-            yield Finding("failure", "direction", message)
+        sign = 1 if input_policy.direction == "up" else -1
+        if input_policy.direction and (reversal := sweep.describe_reversal(sign)):
+            fact = f"{direction_fact(reversal.move, sign, is_declared=True)} {reversal.extent}"
+            yield with_remedy("failure", "direction", fact, f"{_CURE}, or delete the `direction`.")
         if input_policy.is_age and (reversal := sweep.describe_reversal(-1, from_amount=ELDERLY_AGE)):
-            yield Finding("failure", "age", f"An age of {ELDERLY_AGE} or more counts against an applicant: {reversal}")
+            yield with_remedy("failure", "age", f"{age_fact(reversal.move)} {reversal.extent}", f"{_CURE}.")
 
 
 def _amounts_to_try(model: Model, sample: Sample, policy: Policy, feature_index: int) -> Floats:
@@ -71,13 +75,14 @@ class _Sweep:
     def __init__(self, model: Model, sample: Sample, feature_index: int, amounts: Floats) -> None:
         self._model, self._feature_index, self._amounts = model, feature_index, amounts
         n_rows = int(np.clip(_BUDGET // (len(amounts) * len(model.trees)), _FEWEST_ROWS, _MOST_ROWS))
-        rows = sample.at_most(n_rows).encoded
-        self._kind_of_rows = kind_of_rows(model, sample)
+        tried = sample.at_most(n_rows)
+        self._rows_tried = rows_tried(model, tried, sample)
+        rows = tried.encoded
         moved = rows.repeat(len(amounts), axis=0)
         moved[:, feature_index] = np.tile(amounts, len(rows))
         self._outputs = model.outputs(model.raw_scores(moved))[:, model.positive or 0].reshape(len(rows), -1)
 
-    def describe_reversal(self, sign: int, from_amount: float = -np.inf) -> str | None:
+    def describe_reversal(self, sign: int, from_amount: float = -np.inf) -> _Reversal | None:
         """Return in words how the outputs move against a direction, on a rise to `from_amount` or more, if they do."""
         rising = sign * self._outputs  # these should never fall
         drops = np.where(self._amounts >= from_amount, np.maximum.accumulate(rising, axis=1) - rising, 0)
@@ -92,12 +97,7 @@ class _Sweep:
         if in_brief[0] == in_brief[1]:  # a threshold lies between them, and only more digits show it
             in_brief = amounts
         about = "" if in_brief == amounts else "about "
-        first, second = (
-            f"at {about}{words.value(model, index, amount)} it is {output_text(model, output)}"
-            for amount, output in zip(in_brief, self._outputs[row, [low, high]], strict=True)
-        )
-        tried = words.count_of(len(rising), f"{self._kind_of_rows} row")
-        return (
-            f"{first}, and {second}, in a real row whose other inputs stay as they are. "
-            f"{n_reversed:,} of {tried} that were tried show such a move."
-        )
+        worded = [f"{about}{words.value(model, index, amount)}" for amount in in_brief]
+        outputs = [output_text(model, output) for output in self._outputs[row, [low, high]]]
+        extent = f"Changing that input alone shows such a move in {n_reversed:,} of {self._rows_tried}."
+        return _Reversal(describe_move(model, index, worded, outputs, sign), extent)
