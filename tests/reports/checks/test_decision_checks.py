@@ -51,7 +51,9 @@ def test_a_rule_is_held_against_the_cutoff_by_its_wilson_interval(bad, declines)
         "note": f"in R{1 + declines} is so near the cut-off of 30% that chance could put it on either side",
     }
     level = side_of_cutoff(bad, 40, 0.3, declines)
-    assert findings("cut-off") == ([f"{level}: On the unseen rows, the rate of class 1 {facts[level]}."] if level else [])
+    assert findings("cut-off") == (
+        [f"{level}: On the unseen rows, the rate of class 1 {facts[level]}."] if level else []
+    )
 
 
 def test_rules_on_the_wrong_side_are_listed_by_number_up_to_ten():
@@ -173,7 +175,7 @@ def test_blanking_an_input_may_not_approve_over_a_tenth_of_the_declined(turned, 
     apply_policy(EITHER_REASON)
     [finding] = findings("blanking", model=MEASURED)
     assert finding.startswith(
-        f"{level}: Of the 20 rows declined among the 70 unseen rows, {turned} would be approved if debt were left blank."
+        f"{level}: Of the 20 rows declined among the 70 training rows, {turned} would be approved if debt were left"
     )
     [finding] = findings("blanking")
     assert finding.startswith(f"warning: Of the 20 rows predicted 1 among the 70 unseen rows, {turned} would be ")

@@ -30,7 +30,9 @@ def policy(**decision):
 
 @pytest.fixture(scope="module")
 def tree(book):
-    return tree2code.train(book, "bad", policy=policy(cutoff=0.3, refer_above=0.29), max_depth=3, ccp_alpha=0, holdout=0)
+    return tree2code.train(
+        book, "bad", policy=policy(cutoff=0.3, refer_above=0.29), max_depth=3, ccp_alpha=0, holdout=0
+    )
 
 
 @pytest.fixture(scope="module")

@@ -38,8 +38,9 @@ def test_an_auc_that_falls_on_unseen_rows_warns_from_005_and_fails_from_010(erro
     write_errors(10)
     train("--holdout", 0)
     write_errors(errors)
+    lead = "" if level == "note" else WORSE
     assert findings("overfitting") == [
-        f"{level}: {'' if level == 'note' else WORSE}AUC is 0.900 in training and {1 - errors / 100:.3f} on 200 unseen rows."
+        f"{level}: {lead}AUC is 0.900 in training and {1 - errors / 100:.3f} on 200 unseen rows."
     ]
 
 
@@ -58,12 +59,16 @@ def test_a_regression_is_compared_by_r_squared():
     write_errors(20)
     # The leaves are 0.1 and 0.9, and the variance is 0.25.
     later = 1 - (0.8 * 0.1**2 + 0.2 * 0.9**2) / 0.25
-    assert findings("overfitting") == [f"failure: {WORSE}R-squared is 0.640 in training and {later:.3f} on 200 unseen rows."]
+    assert findings("overfitting") == [
+        f"failure: {WORSE}R-squared is 0.640 in training and {later:.3f} on 200 unseen rows."
+    ]
 
 
 def test_without_unseen_outcomes_or_training_figures_nothing_is_compared():
-    not_compared = ["warning: The model's fit was not compared with its fit on rows that it has not seen. "
-"Give it such rows with --validate."]
+    not_compared = [
+        "warning: The model's fit was not compared with its fit on rows that it has not seen. "
+        "Give it such rows with --validate."
+    ]
     write_errors(10)
     train("--holdout", 0)
     assert findings("overfitting") == not_compared

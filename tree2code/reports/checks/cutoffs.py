@@ -13,7 +13,14 @@ from tree2code.analysis.sample import Sample
 from tree2code.ir import Bools, Model
 from tree2code.ir.metadata import Finding, Severity
 from tree2code.policy.tuning import is_tuned
-from tree2code.reports.checks.findings import kind_of_rows, list_rules, probability_text, rows_tried, share_of_rows, with_remedy
+from tree2code.reports.checks.findings import (
+    kind_of_rows,
+    list_rules,
+    probability_text,
+    rows_tried,
+    share_of_rows,
+    with_remedy,
+)
 from tree2code.reports.verdicts import is_approved, is_in_band, risk_scores
 from tree2code.wording import words
 
@@ -169,7 +176,9 @@ def _describe_sides(model: Model, level: Severity, leaves: list[int], declines: 
     clauses = []
     for found, expected, is_declining in (("above", "less", False), ("below", "more", True)):
         if wrong := [leaf for leaf in leaves if declines[leaf] == is_declining]:
-            clauses.append(f"{clearly}{found} {cutoff} in {list_rules(model, wrong)}, where the model expects {expected}")
+            clauses.append(
+                f"{clearly}{found} {cutoff} in {list_rules(model, wrong)}, where the model expects {expected}"
+            )
             cutoff = "it"
     return f"{rate} is {', and '.join(clauses)}"
 

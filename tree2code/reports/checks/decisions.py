@@ -52,7 +52,9 @@ def check_overridden_codes(model: Model) -> Iterator[Finding]:
                 f"Policy rule P{number} approves rows whose {words.input_name(model, feature_index)} is "
                 f"{words.value(model, feature_index, code)}, which is a code and not an amount."
             )
-            remedy = f"If that is meant, add one_of = [{words.number(code)}] to its test. To refer them, give it a reason."
+            remedy = (
+                f"If that is meant, add one_of = [{words.number(code)}] to its test. To refer them, give it a reason."
+            )
             yield with_remedy("warning", "special code", fact, remedy)
 
 

@@ -12,7 +12,17 @@ from tree2code.ir import LEAF, Floats, Model, Tree
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
 from tree2code.ir.regions import Interval
-from tree2code.reports.checks.findings import age_fact, describe_move, direction_fact, four_digits, input_and_column, kind_of_rows, list_rules, output_text, with_remedy
+from tree2code.reports.checks.findings import (
+    age_fact,
+    describe_move,
+    direction_fact,
+    four_digits,
+    input_and_column,
+    kind_of_rows,
+    list_rules,
+    output_text,
+    with_remedy,
+)
 from tree2code.tables.column_names import loose_name
 from tree2code.training.identifiers import find_identifiers
 from tree2code.training.leaks import find_leaks
@@ -114,7 +124,9 @@ def _check_direction(model: Model, expected: _ExpectedDirection, amounts: Interv
     pair = worst_reversal(model, expected.feature_index, expected.sign, amounts=amounts)
     if pair is None:
         return
-    fact = direction_fact(_describe_pair(model, expected.feature_index, pair, expected.sign), expected.sign, expected.is_declared)
+    fact = direction_fact(
+        _describe_pair(model, expected.feature_index, pair, expected.sign), expected.sign, expected.is_declared
+    )
     remedy = _describe_cure(model, expected.feature_index, pair)
     yield with_remedy("failure" if expected.is_declared else "warning", "direction", fact, remedy)
 

@@ -15,7 +15,15 @@ from tree2code.analysis.special_codes import amounts_in
 from tree2code.ir import Floats, Model
 from tree2code.ir.metadata import Finding
 from tree2code.ir.policy import Policy
-from tree2code.reports.checks.findings import age_fact, describe_move, direction_fact, four_digits, output_text, rows_tried, with_remedy
+from tree2code.reports.checks.findings import (
+    age_fact,
+    describe_move,
+    direction_fact,
+    four_digits,
+    output_text,
+    rows_tried,
+    with_remedy,
+)
 from tree2code.wording import words
 
 _MAX_AMOUNTS = 40
