@@ -188,6 +188,14 @@ def test_rules_that_were_asked_for_must_be_there(tmp_path):
         ("tree", "Above that", "At that or above", "another cut-off"),
         ("tree", r"(?<=band runs from a probability of )\d", "9", "another referral band"),
         ("tree", r"(?s)(?<=If missing)(.*?)C\d", r"\1X", "other wordings or codes"),
+        (
+            "tree",
+            r'(?s)(?<=If not)(.*?%[ |]+(?:<span>&#34;|"))APPROVE',
+            r"\1REFER",
+            "another output or decision in the tree",
+        ),
+        ("tree", r"(?s)(?<=If not)(.*?)\d(?=\d\.\d%)", r"\1", "another output or decision in the tree"),
+        ("tree", r"\+(?=\d+\.\d points)", "+1", "other points"),
         pytest.param("platt", r"(?<=The cut-off is a probability of )\d", "9", "another cut-off", marks=slow),
     ],
 )

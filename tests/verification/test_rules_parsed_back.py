@@ -182,6 +182,12 @@ def test_one_slip_in_the_picture_of_the_tree_is_a_mismatch(form, slip, loan_mode
         assert run_text(model, text[: found.start()] + slip(found) + text[found.end() :], tmp_path).mismatches
 
 
+def test_if_not_must_lead_to_the_other_branch(loan_model, tmp_path):
+    model = tree2code.load(loan_model)
+    text = re.sub(r"(?<=  line )\d+", "3", tree2code.emit(model, "rules"), count=1)
+    assert 'is not where "If not" leads from line 2' in run_text(model, text, tmp_path).failure
+
+
 def test_a_damaged_line_is_named(tmp_path):
     model = random_model(0)
     lines = tree2code.emit(model, "rules", all_rules=True).split("\n")
@@ -216,7 +222,7 @@ def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
     model, path = with_counts(random_model(4, shape, trees, splits=6 // trees)), tmp_path / "rules.txt"
     lines = tree2code.emit(model, "rules", all_rules=True).splitlines(keepends=True)
     pieces = re.findall(r"\w+|\W", "".join(lines))
-    is_prose = np.array([bool(re.match(r"  [^ ·]", line)) for line in lines for _ in re.findall(r"\w+|\W", line)])
+    is_prose = np.array([bool(re.match(r"  [^ 0-9]", line)) for line in lines for _ in re.findall(r"\w+|\W", line)])
     rng, rows, refusals = np.random.default_rng(0), random_rows(0, model, 10), []
     for _ in range(200):
         at, other = rng.choice(np.flatnonzero(~is_prose), size=2)

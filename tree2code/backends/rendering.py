@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup, escape
 from numpy.typing import NDArray
 
 from tree2code.backends.html_tables import table_layout
@@ -18,6 +19,8 @@ _LINE_WIDTH = 110
 _LONGEST_IDENTIFIER = 48
 # Whatever could end a comment, extend it, or be expanded inside it, in C, Python or any SQL or dbt.
 _ACTIVE_IN_A_COMMENT = re.compile(r"(?<=[*])/|(?<=/)[*]|(?<=[?])[?]|(?<=[$]){|(?<={)[{%#]")
+_HEBREW_OR_ARABIC = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"
+_RIGHT_TO_LEFT = re.compile(rf"{_HEBREW_OR_ARABIC}(?:[ _-]{_HEBREW_OR_ARABIC})*")
 
 
 @cache
@@ -32,6 +35,7 @@ def _environment() -> Environment:
     )
     environment.filters["comment"] = comment
     environment.filters["in_lines"] = _in_lines
+    environment.filters["isolated"] = _isolated
     environment.globals["table_layout"] = table_layout
     return environment
 
@@ -45,6 +49,12 @@ def comment(text: object) -> str:
     """Return users' text, made inert for one line of a comment in any of our languages."""
     printable = "".join(char if char.isprintable() and char != "\\" else " " for char in str(text))
     return _ACTIVE_IN_A_COMMENT.sub(r" \g<0>", printable)
+
+
+def _isolated(text: str) -> Markup:
+    """Return text as HTML in which words that run from right to left cannot reorder the figures beside them."""
+    escaped = escape(text)
+    return escaped if text.isascii() else Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escaped)))
 
 
 def identifiers(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:

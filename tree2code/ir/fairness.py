@@ -52,6 +52,14 @@ class GroupOutcomes(Record, frozen=True):
         """The share that had the adverse outcome."""
         return self.bad.weight / self.known.weight
 
+    @property
+    def side_of_expected(self) -> Literal["above", "below"] | None:
+        """Where the expected rate lies, if it is outside the interval of the actual one."""
+        low, high = self.interval
+        if self.expected_rate > high:
+            return "above"
+        return "below" if self.expected_rate < low else None
+
 
 class Cause(Record, frozen=True, array_like=True):
     """A rule, an override or a reason that keeps rows from approval."""

@@ -24,6 +24,8 @@ from tree2code.wording.conditions import condition_in_words, if_lines
 from tree2code.wording.section import Section
 
 _MOST_PROXIES = 15
+_MOST_MISJUDGED = 3  # groups that page one names
+_FOUR_FIFTHS = 0.8
 _VERBS = {"decline": "declines", "refer": "refers"}
 
 
@@ -34,8 +36,30 @@ def fairness_section(model: Model, fairness: Sequence[Fairness]) -> Section:
 
 
 def fairness_headlines(model: Model, fairness: Sequence[Fairness]) -> list[str]:
-    """Return a sentence for each protected column in each sample, which names its lowest ratio."""
-    return [f"{_column_title(column)}: {_headline(model, column)}." for column in fairness]
+    """Return what stands out, for the sheet's first page: each ratio under four fifths, and each misjudged risk."""
+    headlines, unremarkable = [], []
+    for column in fairness:
+        ratios = [group.to_reference.value for group in column.groups[1:] if group.to_reference]
+        if ratios and min(ratios) >= _FOUR_FIFTHS:
+            unremarkable.append((min(ratios), words.name(column.column)))
+        else:
+            headlines.append(f"{_column_title(column)}: {_headline(model, column)}.")
+    if unremarkable:
+        names = words.listing(list(dict.fromkeys(name for _, name in unremarkable)), "and")
+        comparisons = "other comparisons" if headlines else "comparisons"
+        rates = "approval rates" if model.decisions else "approval rates, by the cut-off alone,"
+        headlines.append(f"In the {comparisons} by {names}, the lowest ratio of {rates} is {min(unremarkable)[0]:.3f}.")
+    misjudged = [
+        f"{words.name(column.column)} {_name(group)} ({column.sample})"
+        for column in fairness
+        for group in column.groups
+        if group.outcomes and group.outcomes.side_of_expected
+    ]
+    if misjudged:
+        more = [f"{len(misjudged) - _MOST_MISJUDGED:,} more"] if len(misjudged) > _MOST_MISJUDGED else []
+        groups = words.listing([*misjudged[:_MOST_MISJUDGED], *more], "and")
+        headlines.append(f"The bad rate differs clearly from what the model expects in {groups}.")
+    return headlines
 
 
 def _headline(model: Model, fairness: Fairness) -> str:
@@ -51,6 +75,8 @@ def _headline(model: Model, fairness: Fairness) -> str:
         f"{approves} {_rate_with_counts(fairness, lowest)} and {_rate_with_counts(fairness, reference)}, "
         f"a ratio of {_ratio_cell(lowest.to_reference, '95% interval ')}"
     ]
+    if lowest.to_reference.value < _FOUR_FIFTHS:
+        clauses.append("that is under the customary four fifths")
     if small := [_name(group) for group in (lowest, reference) if group.is_small]:
         clauses.append(f"{_group_list(small)} {'is' if len(small) == 1 else 'are'} small")
     if lowest.to_benchmark and lowest.to_benchmark.interval:
@@ -183,10 +209,9 @@ def _calibration_section(fairness: Fairness) -> Section:
         counts = [_amount(fairness, outcomes.known), expected, _amount(fairness, outcomes.bad)]
         rates = [words.percent(outcomes.expected_rate), _rate_with_interval(outcomes.actual_rate, outcomes.interval)]
         table.append([_name(group), *counts, *rates])
-        low, high = outcomes.interval
-        if outcomes.expected_rate > high:
+        if outcomes.side_of_expected == "above":
             too_high.append(_name(group))
-        elif outcomes.expected_rate < low:
+        elif outcomes.side_of_expected == "below":
             too_low.append(_name(group))
     if len(table) == 1:
         return Section(title, ["The rows have no outcomes, so this cannot be measured."])

@@ -150,8 +150,8 @@ def test_the_effects_of_the_inputs(example):
         part = apart[line.Line] if line.Line in apart else within(values, line.Line) & (values != -9)
         assert_tallies(line, rows, part)
         assert line.Contribution == pytest.approx(np.average(rows[column][part], weights=rows.weight[part]))
-        assert line.Weight == pytest.approx(sizes[column] / sizes.sum())
-        shown = re.search(rf"(?s)  {line.Heading}: weight.*?\n  {line.Line}  +(\S+) +(\S+)\n", example.text)
+        assert line.Importance == pytest.approx(sizes[column] / sizes.sum())
+        shown = re.search(rf"(?s)  {line.Heading}: importance.*?\n  {line.Line}  +(\S+) +(\S+)\n", example.text)
         assert shown[1] == f"{line.Rows:,.0f}"
         assert float(shown[2]) == round(line.Contribution, len(shown[2].partition(".")[2]))
     assert set(pd.DataFrame(lines).groupby("Heading").Rows.sum()) == {len(rows)}
@@ -228,7 +228,7 @@ def test_many_inputs_and_categories_are_bounded():
     for chosen, n_tables in ((features, 30), (features[-2:], 2)):
         model = random_model(0, "regression", trees=12, features=chosen)
         text = files_of(derive(model, EncodedTable(random_rows(0, model, 600), np.arange(600.0))))["rules.txt"]
-        assert text.count(": weight ") == n_tables
+        assert text.count(": importance ") == n_tables
         assert text.count('"#DIV/0!"') == 1
         assert bool(re.search(r"\d other inputs", text)) == (n_tables == 30)
     effects = text.partition("EFFECTS OF THE INPUTS")[2].partition("VALIDATION")[0]

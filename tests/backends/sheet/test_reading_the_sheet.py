@@ -40,7 +40,7 @@ def trained(table, policy, **options):
 def example(loans, tmp_path_factory):
     policy = tmp_path_factory.mktemp("policy") / "policy.toml"
     others = loans.with_name("policy.toml").read_text()
-    policy.write_text(STATEMENTS + re.sub(r"(?m)^(purpose|owner|sample_window|limitations) = .*", "", others, count=4))
+    policy.write_text(STATEMENTS + re.sub(r"(?m)^(outcome|owner|sample_window|limitations) = .*", "", others, count=4))
     return trained(pd.read_csv(loans), policy, protected="job", keep="job")
 
 
@@ -83,15 +83,21 @@ def test_the_sections_come_in_the_readers_order(example):
     assert {"Validation", "Fair lending", "Bad rate by input", "Effect of the policy rules"} <= set(body)
     assert {"Identity", "Exact outputs", "How the model was made", "Glossary"} <= set(appendix)
     page_one = [part.title for part in example.parts["Summary"].subsections]
-    assert page_one == ["What it decides", "For how many", "How well it predicts", "What needs attention"]
+    assert page_one == [
+        "What it decides",
+        "For how many",
+        "How well it predicts",
+        "What needs attention",
+        "What the policy states",
+    ]
 
 
 def test_page_one_has_the_policys_statements(example):
-    stated = dict(example.parts["Summary"].subsections[0].table)
+    stated = dict(line.split(": ") for line in example.parts["Summary"].subsections[-1].paragraphs)
     assert stated["Owner"] == "Retail credit risk"
-    assert stated["Exclusions"] == "Staff loans\nFrauds"
+    assert stated["Exclusions"] == "Staff loans; Frauds"
     assert (stated["Limitations"], stated["Review date"]) == ("No thin files", "2027-06-30")
-    assert stated["Not stated"] == "purpose"
+    assert stated["Not stated"] == "outcome"
 
 
 def test_page_one_counts_the_decisions(either):
@@ -105,7 +111,46 @@ def test_page_one_counts_the_decisions(either):
 def test_a_failed_check_is_on_page_one(loans):
     table = pd.read_csv(loans, nrows=600).assign(leak=lambda rows: rows.defaulted)
     summary = describe_model(tree2code.train(table, "defaulted"), Options()).parts[0]
-    assert summary.subsections[-1].table[1][:2] == ("FAILURE", "leak")
+    level, fact = summary.subsections[-1].table[1]
+    assert level == "FAILURE" and "leak" in fact
+
+
+def test_what_stands_out_in_fair_lending_is_on_page_one(example):
+    [cautions] = example.parts["Summary"].subsections[3].paragraphs[1:2]
+    assert 'approves 0.0% of group "(blank)"' in cautions.replace("group (blank)", 'group "(blank)"')
+    assert "under the customary four fifths" in cautions
+
+
+def test_following_the_tree_by_hand_gives_the_rule(example):
+    lines = records(example.parts["The tree"].table)
+    for row in example.holdout.dropna().head(100).itertuples():
+        values = {"Debt-to-income ratio (%)": row.debt_ratio, "Accounts in arrears": row.arrears, "Job": row.job}
+        line = lines[1]
+        while not ((is_true := fits(line["Condition"], values)) and line["Rule"]):
+            line = lines[int(line["Line"]) if is_true else int(line["If not"].removeprefix("line ")) - 1]
+        assert line["Rule"] == f"R{row.rule}"
+
+
+def fits(condition, values):
+    name, phrase = re.sub(r"^[· ]+|, or missing| \(not missing\)", "", condition).split(" is ")
+    value = values[name]
+    if isinstance(value, str):
+        return f'"{value}"' in phrase
+    limit = float(re.search(r"[\d.]+", phrase)[0])
+    tests = {
+        "at most #": value <= limit,
+        "more than #": value > limit,
+        "#": value == limit,
+        "# or more": value >= limit,
+    }
+    return tests[re.sub(r"[\d.]+", "#", phrase)]
+
+
+def test_a_weighted_rule_gives_its_training_weights(weighted):
+    for rule, rows in weighted.training.groupby("rule"):
+        bad, whole = rows.weight @ rows.defaulted, rows.weight.sum()
+        note = f"training rows, the rate is {bad / whole:.1%} ({words.rounded(bad)} of {words.rounded(whole)})"
+        assert note in weighted.parts["Rules"].entries[rule - 1].remarks[-1]
 
 
 def test_the_effect_of_each_override(either):

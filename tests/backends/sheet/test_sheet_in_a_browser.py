@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def test_page_one_is_one_page_and_no_page_ends_in_a_heading(page, loans, tmp_pat
     assert_readable(page, tmp_path / "rules.html")
     pages = printed_pages(page, paper, tmp_path)
     assert "What needs attention" in pages[0]
-    assert pages[1][0] == "How to find an applicant's rule"
+    assert pages[1][0].startswith("Contents")
     assert {lines[-1] for lines in pages}.isdisjoint(page.locator("h2, h3").all_inner_texts())
 
 
@@ -49,7 +50,7 @@ def test_each_of_100_rules_is_reached_from_the_picture(page, loans, tmp_path):
     model = tree2code.train(table, "defaulted", max_rules=100, search="cart")
     tree2code.compile(model, tmp_path, to="rules")
     assert_readable(page, tmp_path / "rules.html")
-    links = page.eval_on_selector_all("#the-tree a", "all => all.map(a => [a.innerText, a.hash])")
+    links = page.eval_on_selector_all(".leaf a", "all => all.map(a => [a.innerText, a.hash])")
     assert sorted(links) == sorted([f"R{number}", f"#R{number}"] for number in range(1, 101))
     assert page.eval_on_selector_all("a", "all => all.filter(a => !document.getElementById(a.hash.slice(1)))") == []
     page.locator("#the-tree").get_by_text("R87", exact=True).click()
@@ -66,6 +67,15 @@ def test_classes_with_a_shared_start_are_told_apart(page, loans, tmp_path):
     tree2code.compile(tree2code.train(table, "route"), tmp_path, to="rules")
     assert_readable(page, tmp_path / "rules.html")
     assert [text.split('"')[1] for text in page.locator(".leaf").all_inner_texts()] == classes
+
+
+def test_words_that_run_from_right_to_left_keep_their_counts(page, loans, tmp_path):
+    policy = tomllib.loads(loans.with_name("policy.toml").read_text())
+    policy["decision"] |= {"decline": "مرفوض", "refer": "مراجعة"}
+    tree2code.compile(tree2code.train(loans, "defaulted", policy=policy), tmp_path, to="rules")
+    assert_readable(page, tmp_path / "rules.html")
+    declined, referred = (word.bounding_box()["x"] for word in page.locator("#R6 .headline bdi").all())
+    assert declined < referred
 
 
 def test_an_ensembles_bars_are_to_scale(page, tmp_path):

@@ -154,8 +154,12 @@ def test_the_wording_states_the_figures_and_no_verdict(models, book, kind):
     facts = json.loads(json.dumps(group_facts(fairness), allow_nan=False))
     women = facts[1]
     headline = fairness_headlines(model, fairness)[0]
-    assert f'{women["approval_rate"]:.1%} of group "F" ({women["approved"]} of {women["rows"]})' in headline
-    assert f"a ratio of {women['impact_ratio']:.3f}" in headline
+    assert f"{women['impact_ratio']:.3f}" in headline
+    stands_out = women["impact_ratio"] < 0.8
+    assert ("under the customary four fifths" in headline) == stands_out
+    assert (
+        f'{women["approval_rate"]:.1%} of group "F" ({women["approved"]} of {women["rows"]})' in headline
+    ) == stands_out
     text = text_of(model, fairness)
     assert ("by the cut-off alone" in text) == ("cut-off alone" in headline) == kind.startswith("bare")
     assert ("Far too much debt" in text) == ("Referred and declined" in text) == (not kind.startswith("bare"))

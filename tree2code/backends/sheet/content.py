@@ -11,7 +11,7 @@ from tree2code.backends.sheet.cutoff_table import cutoff_section
 from tree2code.backends.sheet.effects import effects_section
 from tree2code.backends.sheet.ensemble_reasons import ensemble_reasons_section, wordings_listing
 from tree2code.backends.sheet.ensemble_steps import steps_listing
-from tree2code.backends.sheet.findings import notes_section
+from tree2code.backends.sheet.findings import findings_section
 from tree2code.backends.sheet.guide import guide_section
 from tree2code.backends.sheet.history import history_section
 from tree2code.backends.sheet.identity import identity_listing
@@ -123,7 +123,7 @@ def _appendix_parts(model: Model, options: Options, rules: list[Rule]) -> Iterat
     else:
         yield steps_listing(model)
         yield unlisted_rules_listing(model, options.all_rules)
-    yield notes_section(model)
+    yield findings_section(model)
     yield method_section(model)
     yield importances_section(model)
     yield first_question_section(model)

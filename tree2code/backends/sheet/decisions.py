@@ -57,6 +57,18 @@ def decisions_in_brief(model: Model, leaf: int, region: Region) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items())
 
 
+def decision_with_exceptions(model: Model, leaf: int, region: Region) -> str:
+    """Return a rule's own decision, and how many of its rows get another: `"DECLINE", but 9 rows get "REFER"`."""
+    assert model.policy
+    own = rule_decision(model, model.policy, leaf, region).decision
+    others = [
+        f"{words.count_of(count, 'row')} {'gets' if count == 1 else 'get'} {words.quoted(word)}"
+        for word, count in counted_decisions(model, leaf).items()
+        if word != own
+    ]
+    return f"{words.quoted(own)}, but {words.listing(others, 'and')}" if others else words.quoted(own)
+
+
 def possible_decisions(model: Model, region: Region) -> list[str]:
     """Return the decisions that a row in the region can get, in the policy's order."""
     assert model.policy and model.decisions

@@ -1,4 +1,4 @@
-"""Words an ensemble's section Effects of the inputs: their weights, and a small table and bar chart for each."""
+"""Words an ensemble's section Effects of the inputs: their importances, and a small table and bar chart for each."""
 
 import math
 
@@ -20,18 +20,18 @@ _TABLES = (
 
 
 def effects_section(model: Model) -> Section | None:
-    """Return the section, from the weightiest input down, or None if no effects were measured."""
+    """Return the section, from the most important input down, or None if no effects were measured."""
     effects = model.evaluation.effects
     if effects is None or not effects.inputs:
         return None
-    weights = {words.input_name(model, effect.input): effect.weight for effect in effects.inputs}
+    shares = {words.input_name(model, effect.input): effect.weight for effect in effects.inputs}
     paragraphs = [_contribution_paragraph(model, effects), _TABLES]
     if n_others := len(model.used_features) - len(effects.inputs):
-        weights[words.count_of(n_others, "other input")] = max(0.0, 1 - sum(weights.values()))
-        paragraphs.append(f"Only the {words.count_of(len(effects.inputs), 'input')} of most weight have such a table.")
-    table = [("Input", "Weight"), *((name, f"{weight:.1%}") for name, weight in weights.items())]
+        shares[words.count_of(n_others, "other input")] = max(0.0, 1 - sum(shares.values()))
+        paragraphs.append(f"Only the {len(effects.inputs):,} most important inputs have such a table.")
+    table = [("Input", "Importance"), *((name, f"{weight:.1%}") for name, weight in shares.items())]
     of_inputs = [_input_table(model, effect) for effect in effects.inputs]
-    return Section("Effects of the inputs", paragraphs, table, of_inputs, bars=list(weights.values()))
+    return Section("Effects of the inputs", paragraphs, table, of_inputs, bars=list(shares.values()))
 
 
 def _contribution_paragraph(model: Model, effects: Effects) -> str:
@@ -46,7 +46,7 @@ def _contribution_paragraph(model: Model, effects: Effects) -> str:
     weighting = " They count by their weights." if has_weights(model) else ""
     return (
         f"An input's contribution is what it adds to a row's raw score, as against "
-        f"{reference_group(model, model.policy)}. {direction} An input's weight is the mean size of its "
+        f"{reference_group(model, model.policy)}. {direction} An input's importance is the mean size of its "
         f"contribution, as a share of the total for all inputs. The figures are of {sample}.{weighting}"
     )
 
@@ -59,4 +59,4 @@ def _input_table(model: Model, effect: InputEffect) -> Section:
         contribution = f"{round(band.contribution, decimals) + 0.0:+,.{max(0, decimals)}f}"
         table.append((band_name(model, effect.input, band), f"{band.tally.rows:,}", contribution))
     bars = [model.risk_sign * band.contribution / largest for band in effect.bands]
-    return Section(f"{words.input_name(model, effect.input)}: weight {effect.weight:.1%}", table=table, bars=bars)
+    return Section(f"{words.input_name(model, effect.input)}: importance {effect.weight:.1%}", table=table, bars=bars)

@@ -14,7 +14,7 @@ from tree2code.wording import words
 
 _STATED = ("Policy rules", "Reason wordings", "Steps")
 _TEXT_COLUMNS = ("Section", "Heading", "Line")
-_NUMBER_COLUMNS = ("Rows", "Share", "Predicted", "Actual", "Contribution", "Weight")
+_NUMBER_COLUMNS = ("Rows", "Share", "Predicted", "Actual", "Contribution", "Importance")
 
 
 def ensemble_csv(model: Model, sheet: Sheet) -> str:

@@ -42,8 +42,8 @@ def _override_steps(model: Model) -> Iterator[str]:
 
 def _tree_steps(model: Model) -> Iterator[str]:
     yield (
-        "Start at the top of the tree. One step further in are two lines, and exactly one of them is true of the "
-        "applicant. Go to that line, and choose again between the two under it, until a line names a rule."
+        "Start at line 1 of the tree. If a line is true of the applicant, go on to the next. If it is not, go to the "
+        'line in its column "If not". Stop at a line that is true and names a rule.'
     )
     if not model.decisions:
         yield "Look that rule up under Rules. It gives the prediction, and how the rule's rows turned out."

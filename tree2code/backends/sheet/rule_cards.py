@@ -17,6 +17,7 @@ from tree2code.backends.sheet.arithmetic import Arithmetic
 from tree2code.backends.sheet.decisions import names_factors
 from tree2code.backends.sheet.listings import Entry, Listing
 from tree2code.backends.sheet.node_outputs import node_colours
+from tree2code.backends.sheet.rule_counts import weighted_training_notes
 from tree2code.backends.sheet.rule_notes import rule_notes
 from tree2code.backends.sheet.rules import Rule, describe_rules
 from tree2code.ir import Model
@@ -30,6 +31,7 @@ def rules_listing(model: Model, rules: Sequence[Rule]) -> Listing:
     outputs = model.outputs(model.node_scores).tolist()
     colours = node_colours(model)
     arithmetic = Arithmetic(model)
+    weighted_rates = weighted_training_notes(model)
     entries = []
     for rule in rules:
         lines = _rounded_statement(model, rule, outputs[rule.node])
@@ -37,6 +39,8 @@ def rules_listing(model: Model, rules: Sequence[Rule]) -> Listing:
         remarks = [line for line in rule.details if not line.startswith(("Probability: ", *_STATED))]
         if rule.reachable and names_factors(model, rule.node) and (sum_line := arithmetic.line(rule.node)):
             remarks.insert(0, sum_line)
+        if rule.number in weighted_rates:
+            remarks.append(f"Note: {weighted_rates[rule.number]}")
         remarks += _near_the_cutoff(model, outputs[rule.node])
         entries.append(Entry(_heading(rule), lines, remarks, f"R{rule.number}", rule.headline, colours[rule.node]))
     return Listing("Rules", list(rule_notes(model)), entries)

@@ -46,6 +46,18 @@ def weighted_rate_note(model: Model, node: int) -> str | None:
     class_weights = weighted_totals[node]
     if not sum(class_weights):
         return None
-    bad, whole = class_weights[model.positive], sum(class_weights)
+    return _weighted_rate(evaluation_sample_name(model), class_weights[model.positive], sum(class_weights))
+
+
+def weighted_training_notes(model: Model) -> dict[int, str]:
+    """Return the same note of the training rows, by rule number, where `weighted_rate_note` is of the holdout."""
+    validation = model.evaluation.validation
+    if not (model.evaluation.weighted_totals and model.evaluation.holdout and validation) or validation.band_edges:
+        return {}
+    training = validation.samples[0]
+    return {fit.group: _weighted_rate("training", fit.actual.value * fit.total, fit.total) for fit in training.fit}
+
+
+def _weighted_rate(sample: str, bad: float, whole: float) -> str:
     weights = f"{words.rounded(bad)} of {words.rounded(whole)}"
-    return f"by the weights of its {evaluation_sample_name(model)} rows, the rate is {bad / whole:.1%} ({weights})"
+    return f"by the weights of its {sample} rows, the rate is {bad / whole:.1%} ({weights})"

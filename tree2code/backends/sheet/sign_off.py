@@ -11,7 +11,7 @@ from tree2code.ir.document import fingerprint
 from tree2code.wording.section import Section
 
 _CHECKED_OF_A_TREE = (
-    "The command tree2code verify reads back the cut-off, the inputs, the policy rules, the tree's conditions, the "
+    "The command tree2code verify reads back the cut-off, the inputs, the policy rules, the tree, the "
     "rules with their decisions and reasons, and the wordings in the table of reasons. It scores rows by them, and "
     "compares the answers with those of the model and of the code. It does not check counts, notes or charts."
 )

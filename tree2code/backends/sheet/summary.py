@@ -26,15 +26,18 @@ def summary_section(model: Model, comparison: Comparison | None) -> Section:
     if comparison:
         purpose.append(comparison.headline)
     parts = [
-        Section("What it decides" if model.decisions else "What it predicts", purpose, _policy_table(model.policy)),
+        Section("What it decides" if model.decisions else "What it predicts", purpose),
         decision_shares_section(model),
         _quality_part(model),
         attention_section(model, list(_cautions(model))),
+        _statements_part(model.policy) if model.policy else None,
     ]
     return Section("Summary", subsections=[part for part in parts if part is not None])
 
 
 def _purpose_sentences(model: Model) -> Iterator[str]:
+    if model.policy and model.policy.purpose:
+        yield f"Purpose: {one_line(model.policy.purpose)}"
     target = words.target(model)
     reads = f"The model reads {words.count_of(len(model.used_features), 'input')}, and gives each row"
     if model.positive is not None:
@@ -50,12 +53,9 @@ def _purpose_sentences(model: Model) -> Iterator[str]:
         yield f"The lender has written {overrides}. A row that meets one is decided by it, and not by the model."
 
 
-def _policy_table(policy: Policy | None) -> list[tuple[str, str]]:
+def _statements_part(policy: Policy) -> Section:
     """Return what the policy says of the model as a whole. What a reviewer will look for is listed even if unstated."""
-    if policy is None:
-        return []
     fields = {
-        "Purpose": policy.purpose,
         "Outcome": policy.outcome,
         "Owner": policy.owner,
         "Sample window": policy.sample_window,
@@ -63,14 +63,14 @@ def _policy_table(policy: Policy | None) -> list[tuple[str, str]]:
         "Limitations": policy.limitations,
         "Review date": policy.review_date,
     }
-    rows = [
-        (label, "\n".join(map(one_line, [texts] if isinstance(texts, str) else texts)))
+    lines = [
+        f"{label}: {'; '.join(map(one_line, [texts] if isinstance(texts, str) else texts))}"
         for label, texts in fields.items()
         if texts
     ]
     if unstated := [label.lower() for label, texts in fields.items() if not texts]:
-        rows.append(("Not stated", words.listing(unstated, "and")))
-    return [("Item", "What the policy states"), *rows]
+        lines.append(f"Not stated: {words.listing(unstated, 'and')}")
+    return Section("What the policy states", lines)
 
 
 def _quality_part(model: Model) -> Section | None:

@@ -1,12 +1,13 @@
 """Lays out the picture of a tree, as an outline that grows down the page and so stays readable with many leaves.
 
-    All rows                               3,000
-    · Debt ratio is at most 43             2,400    R1  4.1%    APPROVE
-    · Debt ratio is more than 43             600
-    · · Arrears is 0                         450    R2  28.0%   APPROVE
-    · · Arrears is 1 or more                 150    R3  61.3%   DECLINE
+    Line  Condition                   If not  Rows   Rule  Probability  Decision
+    1     All rows                            3,000
+    2     · Debt ratio is at most 43  3       2,400  R1    4.1%         "APPROVE"
+    3     · Debt ratio is over 43             600
+    4     · · Arrears is 0            5       450    R2    28.0%        "APPROVE"
+    5     · · Arrears is 1 or more            150    R3    61.3%        "DECLINE", but 12 rows get "REFER"
 
-In HTML, each rule's number links to its card. The verifier follows the conditions to the rules' numbers.
+In HTML, the numbers of lines and rules are links. The verifier follows the lines as a reader would.
 """
 
 from collections.abc import Sequence
@@ -16,16 +17,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tree2code.analysis.counting import sample_role
-from tree2code.backends.sheet.decisions import decisions_in_brief
+from tree2code.backends.sheet.decisions import decision_with_exceptions
 from tree2code.backends.sheet.node_outputs import node_colours, shown_outputs
 from tree2code.ir import LEAF, Model, Tree
-from tree2code.ir.regions import regions
+from tree2code.ir.regions import is_empty, regions
 from tree2code.ir.tree import parent_nodes
 from tree2code.wording import words
 from tree2code.wording.conditions import condition_in_words
 from tree2code.wording.section import Section
 
-_MOST_INDENTS = 16  # a deeper line gives its level as a number
+_MOST_INDENTS = 16
 
 
 class OutlineRow(NamedTuple):
@@ -33,6 +34,7 @@ class OutlineRow(NamedTuple):
 
     indent: int
     condition: str
+    if_not: str  # the line of the other branch, if that is still to come
     rows: str  # how many counted rows reach it
     # These are a leaf's. At a split whose branches are not drawn, `output` is their number of rules.
     rule: str = ""
@@ -46,6 +48,7 @@ class TreeSection(Section):
     """A section whose table is an outline, which HTML draws with lines and links."""
 
     outline: Sequence[OutlineRow] = ()
+    rows_title: str = ""
 
 
 def tree_section(model: Model, most_nodes: int | None = None) -> TreeSection:
@@ -53,18 +56,18 @@ def tree_section(model: Model, most_nodes: int | None = None) -> TreeSection:
     tree = model.only_tree
     outline = _outline(model, int(tree.depths.max()) if most_nodes is None else _depth_to_draw(tree, most_nodes))
     output = "Prediction" if model.positive is None else "Probability"
+    rows_title = f"{sample_role(model).capitalize()} rows"
     columns = {
+        "Line": [str(number) for number in range(1, len(outline) + 1)],
         "Condition": ["\N{MIDDLE DOT} " * row.indent + row.condition for row in outline],
-        f"{sample_role(model).capitalize()} rows": [row.rows for row in outline],
+        "If not": [row.if_not and f"line {row.if_not}" for row in outline],
+        rows_title: [row.rows for row in outline],
         "Rule": [row.rule for row in outline],
         output: [row.output for row in outline],
         "Decision": [row.decision for row in outline],
     }
     table = list(zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True))
-    paragraphs = []
-    if any("," in row.decision for row in outline) and tree.counts:
-        paragraphs.append("Where a rule's rows get several decisions in the end, the rows of each are counted.")
-    return TreeSection("The tree", paragraphs, table, outline=outline)
+    return TreeSection("The tree", table=table, outline=outline, rows_title=rows_title)
 
 
 def _outline(model: Model, max_depth: int) -> list[OutlineRow]:
@@ -74,7 +77,8 @@ def _outline(model: Model, max_depth: int) -> list[OutlineRow]:
     leaves_below = tree.sum_below(np.ones(len(tree), np.intp))
     parents = parent_nodes(tree).tolist()
 
-    outline = []
+    outline: list[OutlineRow] = []
+    first_branches: dict[int, int] = {}  # by split, the position of its first branch
     for node, region in regions(model.features, tree):
         depth = int(tree.depths[node])
         if depth > max_depth:
@@ -83,11 +87,12 @@ def _outline(model: Model, max_depth: int) -> list[OutlineRow]:
         if node != 0:
             feature_index = int(tree.feature[parents[node]])
             condition = condition_in_words(model, feature_index, region[feature_index])
-        if depth > _MOST_INDENTS:
-            condition = f"(level {depth:,}) {condition}"
-        row = OutlineRow(min(depth, _MOST_INDENTS), condition, f"{tree.counts.rows[node]:,}" if tree.counts else "")
+        if node != 0 and (first := first_branches.setdefault(parents[node], len(outline))) < len(outline):
+            outline[first] = outline[first]._replace(if_not=str(len(outline) + 1))
+        rows = f"{tree.counts.rows[node]:,}" if tree.counts else ""
+        row = OutlineRow(min(depth, _MOST_INDENTS), condition, "", rows)
         if tree.feature[node] == LEAF:
-            decision = decisions_in_brief(model, node, region) if model.decisions else ""
+            decision = decision_with_exceptions(model, node, region) if model.decisions and not is_empty(region) else ""
             rule = f"R{model.rule_numbers[node]}"
             row = row._replace(rule=rule, output=outputs[node], decision=decision, colour=colours[node])
         elif depth == max_depth:

@@ -1,13 +1,25 @@
-"""Holds what a rule sheet's prose states of the cut-off, the referral band and the reasons against the model."""
+"""Holds against the model what a rule sheet states that scores no row: its edges, wordings, points and briefs."""
 
 from collections.abc import Iterator
 
-from tree2code.ir import Model
-from tree2code.verification.sheet_reader.lines import is_rounded_from, read_percentage
+from tree2code.ir import Floats, Label, Model
+from tree2code.ir.decisions import MAX_REASONS
+from tree2code.verification.sheet_reader.lines import (
+    LITERAL,
+    NUMBER,
+    PERCENTAGE,
+    is_rounded_from,
+    read_literal,
+    read_number,
+    read_percentage,
+    regex,
+)
+from tree2code.verification.sheet_reader.outline import SheetOutline
 from tree2code.verification.sheet_reader.parser import ParsedSheet
 from tree2code.verification.sheet_reader.statements import SheetCutoff, SheetReason
 
 _NEGLIGIBLE = 1e-12
+_HALF_A_TENTH_OF_A_POINT = 0.0005 + _NEGLIGIBLE
 
 
 def misstatements(sheet: ParsedSheet, model: Model) -> Iterator[str]:
@@ -23,6 +35,40 @@ def misstatements(sheet: ParsedSheet, model: Model) -> Iterator[str]:
     column_names = {name: declared.column_name for name, declared in sheet.inputs.items()}
     if {column_names.get(name): reason for name, reason in sheet.reasons.items()} != _worded_inputs(model):
         yield "has other wordings or codes in its table of reasons than the model's policy"
+    if sheet.outline:
+        yield from _misstated_rules(sheet, sheet.outline, model)
+
+
+def _misstated_rules(sheet: ParsedSheet, outline: SheetOutline, model: Model) -> Iterator[str]:
+    """Yield a problem for the first rule whose line in the tree, or whose reasons' points, are wrong."""
+    leaf_of_rule = {int(model.rule_numbers[leaf]) - 1: leaf for leaf in model.only_tree.leaves.tolist()}
+    outputs = model.outputs(model.node_scores)
+    predictions = model.predictions(model.node_scores).tolist()
+    for brief in outline.leaves:
+        leaf, decision = leaf_of_rule.get(brief.rule), sheet.rule_decisions.get(brief.rule)
+        if leaf is None:
+            continue  # the rows that it leads there show that
+        has_output = _is_the_output(brief.output, model, outputs[leaf], predictions[leaf])
+        if not has_output or (decision and brief.decision != decision.decision):
+            yield f"gives R{brief.rule + 1} another output or decision in the tree than the model does"
+            return
+        exact = [100 * factor.points for factor in model.grounds.factors.get(leaf, ())[:MAX_REASONS]]
+        if decision and decision.points and decision.points != [round(points, 1) for points in exact]:
+            yield f"gives the reasons of R{brief.rule + 1} other points than the model does"
+            return
+
+
+def _is_the_output(stated: str, model: Model, outputs: Floats, prediction: Label) -> bool:
+    if model.positive is not None:
+        probability = outputs[model.positive]
+        in_words = {"under 0.1%": 0 < probability < 0.001, "over 99.9%": 0.999 < probability < 1}
+        if stated in in_words or not regex(PERCENTAGE).fullmatch(stated):
+            return bool(in_words.get(stated))
+        return bool(abs(read_percentage(stated) - probability) <= _HALF_A_TENTH_OF_A_POINT)
+    if model.classes:
+        return bool(regex(LITERAL).fullmatch(stated)) and read_literal(stated) == prediction
+    number = stated.replace(",", "")
+    return bool(regex(NUMBER).fullmatch(number)) and is_rounded_from(read_number(number), outputs[0], negligible=0)
 
 
 def _is_the_cutoff(stated: SheetCutoff | None, model: Model) -> bool:

@@ -19,10 +19,10 @@ from tree2code.ir import Floats, Ints
 from tree2code.ir.decisions import MAX_REASONS, OUTCOME_COLUMNS
 from tree2code.verification.sheet_reader.conditions import parse_single_condition, take_single_rule
 from tree2code.verification.sheet_reader.inputs import SheetInput
-from tree2code.verification.sheet_reader.lines import TEXT, LineCursor, read_text
+from tree2code.verification.sheet_reader.lines import TEXT, LineCursor, read_text, regex
 from tree2code.verification.sheet_reader.rule_index import NO_RULE, RuleIndex
 
-_POINTS = r"[+-][0-9.]+ points"
+_POINTS = r"[+-][0-9]+\.[0-9] points"
 _EXCEPTION = rf"    Instead, (?:decide ({TEXT}) with the one reason|reason ([1-4]) is) ({TEXT}) if (.+)"
 
 
@@ -49,6 +49,7 @@ class SheetDecision(NamedTuple):
     reasons: list[str]
     codes: list[str | None]  # of the reasons, however they are reworded
     exceptions: list[_Replacement | _Rewording]
+    points: list[float]  # of those reasons that state theirs
 
 
 class SheetOverride(NamedTuple):
@@ -80,12 +81,15 @@ def parse_decision(lines: LineCursor, inputs: Mapping[str, SheetInput], quoted_d
     """Parse the reasons and the exceptions that follow a decision's line."""
     reasons = []
     codes = []
+    points = []
     for number in range(1, MAX_REASONS + 1):
         line = lines.take_if(rf"    Reason {number}: ({TEXT})(?: \((?:code ({TEXT})(?:, {_POINTS})?|{_POINTS})\))?")
         if line is None:
             break
         reasons.append(read_text(line[1]))
         codes.append(read_text(line[2]) if line[2] else None)
+        if stated := regex(rf"({_POINTS})\)$").search(line[0]):
+            points.append(float(stated[1].removesuffix(" points")))
 
     exceptions: list[_Replacement | _Rewording] = []
     while line := lines.take_if(_EXCEPTION):
@@ -97,7 +101,7 @@ def parse_decision(lines: LineCursor, inputs: Mapping[str, SheetInput], quoted_d
             exceptions.append(_Replacement(condition, read_text(other_decision), read_text(reason)))
         else:
             exceptions.append(_Rewording(condition, int(reason_number), read_text(reason)))
-    return SheetDecision(read_text(quoted_decision), reasons, codes, exceptions)
+    return SheetDecision(read_text(quoted_decision), reasons, codes, exceptions, points)
 
 
 class OutcomeTable:
