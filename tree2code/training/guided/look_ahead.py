@@ -19,8 +19,9 @@ from itertools import chain
 
 import numpy as np
 
+from tree2code.progress import progress
 from tree2code.training.guided.goals import Goal
-from tree2code.training.guided.monotone import keeps_directions
+from tree2code.training.guided.monotone import Directions
 from tree2code.training.guided.nodes import Node, NodeMaker, Split
 
 _MAX_SPLITS_TO_REVISIT = 40  # later splits are of small nodes, and change little
@@ -35,6 +36,7 @@ class Draft:
     def __init__(self, root: Node, splits: Iterable[Split] = ()) -> None:
         """Make the splits in turn. One is skipped if those before it have not made its node a leaf."""
         self.splits: list[Split] = []
+        self.split_of: dict[Node, Split] = {}
         self.leaves = {root: None}  # a set that keeps its order
         for split in splits:
             if split.node in self.leaves:
@@ -43,6 +45,7 @@ class Draft:
     def add(self, split: Split) -> None:
         """Split one of the leaves."""
         self.splits.append(split)
+        self.split_of[split.node] = split
         del self.leaves[split.node]
         self.leaves[split.left] = self.leaves[split.right] = None
 
@@ -58,7 +61,7 @@ class LookAhead:
         self._maker = maker
         self._root = maker.root
         self._goal = goal
-        self._directions = directions
+        self._directions = Directions(directions, maker.root) if directions else None
         self._max_leaves = max_leaves
 
     def best_splits(self, n_openings: int = 1) -> list[Split]:
@@ -75,23 +78,24 @@ class LookAhead:
 
     def _revisit_splits(self, best: Draft) -> Draft:
         """Choose each split after the first again, given those before it."""
-        position = 1
-        while position < min(len(best.splits), _MAX_SPLITS_TO_REVISIT):
+        positions = range(1, min(self._max_leaves - 1, _MAX_SPLITS_TO_REVISIT))
+        for position in progress(positions, f"Choosing splits for {self._max_leaves} rules"):
+            if position >= len(best.splits):
+                break
             rivals = self._trees_after(best.splits[:position], self._splits_of(best.splits[position].node))
             best = self._best_of(best, rivals)
-            position += 1
         return best
 
     def _move_rules(self, best: Draft) -> Draft:
         """Cut off each branch in turn, and try to spend its rules better."""
-        for node in [split.node for split in best.splits[1:_MAX_SPLITS_TO_REVISIT]]:
+        nodes = [split.node for split in best.splits[1:_MAX_SPLITS_TO_REVISIT]]
+        for node in progress(nodes, f"Trying other branches for {self._max_leaves} rules"):
             rest = Draft(self._root, (split for split in best.splits if split.node is not node))
             if node not in rest.leaves:  # it went with an earlier branch
                 continue
             next_splits = self._splits_of(node)
-            other_leaves = rest.leaves_besides(node)
-            if keeps_directions(self._directions, [node], other_leaves):  # so it may stay a leaf
-                next_splits = chain(next_splits, self._best_splits_of(other_leaves))
+            if not self._directions or self._directions.allow_leaf(node, rest.split_of):  # so it may stay a leaf
+                next_splits = chain(next_splits, self._best_splits_of(rest.leaves_besides(node)))
             best = self._best_of(best, self._trees_after(rest.splits, next_splits))
         return best
 
@@ -108,6 +112,7 @@ class LookAhead:
         for split in next_splits:
             draft = Draft(self._root, settled)
             if len(draft.leaves) < self._max_leaves and self._is_allowed(draft, split):
+                self._maker.explore(split)
                 draft.add(split)
                 self._finish(draft)
                 yield draft
@@ -122,6 +127,7 @@ class LookAhead:
             assert candidate
             split = self._maker.split(node, candidate)
             if self._is_allowed(draft, split):
+                self._maker.explore(split)
                 draft.add(split)
                 for child in (split.left, split.right):
                     if child.best:
@@ -130,9 +136,7 @@ class LookAhead:
                 heappush(queue, (-self._maker.candidates(node)[rank + 1].gain, node.number, rank + 1, node))
 
     def _is_allowed(self, draft: Draft, split: Split) -> bool:
-        if not self._directions:
-            return True
-        return keeps_directions(self._directions, [split.left, split.right], draft.leaves_besides(split.node))
+        return not self._directions or self._directions.allow_split(split, draft.split_of)
 
     def _best_of(self, best: Draft, rivals: Iterable[Draft]) -> Draft:
         best_score = self._score(best)

@@ -1,6 +1,7 @@
 """The nodes that the search explores. Each knows its best few splits, and remembers the children that they gave."""
 
 import itertools
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,8 +18,10 @@ _COLUMNS_TO_TRY = 6
 _COLUMNS_WITH_MORE_CUTS = 3
 _MORE_CUTS = 2
 _DISTANCE_BETWEEN_CUTS = 0.08  # as a share of the node's weight
-# Once the nodes have taken about this many cells of four bytes, each keeps only the children of its best split.
+# A node keeps the children of its best split. It forgets those of another once that has gone unused for as long as
+# it took to make this many cells of four bytes.
 _MAX_CELLS_TO_REMEMBER = 40_000_000
+_CELLS_OF_TWO_BARE_NODES = 600  # without their rows and histograms
 _ROWS_FOR_A_GLANCE = 200  # these nearly always show that a node has more than one outcome
 _NEGLIGIBLE_GAIN = 1e-9  # as a share of the targets' whole squared error
 
@@ -49,8 +52,9 @@ class Node:
     depth: int
     region: Region
     summary: Floats  # the rows' weight, their mean outcomes, and the teacher's mean estimates
+    rate: float  # its mean of the first outcome, which directions put in order
     is_pure: bool  # all its rows have the same outcome
-    is_in_order_with: dict[int, bool] = field(default_factory=dict)  # what monotone.py has found, by node number
+    is_explored: bool = False  # its best cut has been looked for
     best: Candidate | None = None  # None if it cannot be split
     histograms: Floats = field(init=False)  # set together with `best`
     candidates: list[Candidate] | None = None  # worked out on first use
@@ -81,6 +85,7 @@ class NodeMaker:
         self._any_value = [anything(feature) for feature in features]
         self._numbers = itertools.count()
         self._cells_made = 0
+        self._last_used: OrderedDict[tuple[Node, Candidate], int] = OrderedDict()  # in cells made, the oldest first
         self._table = table
         self._bins_by_column = np.ascontiguousarray(table.bins.T)
         self._settings = settings
@@ -123,14 +128,36 @@ class NodeMaker:
         return node.candidates
 
     def split(self, node: Node, candidate: Candidate) -> Split:
-        """Return the split that a candidate makes of the node."""
+        """Return the split that a candidate makes of the node. Its children have no cuts until it is explored."""
         division = node.divisions.get(candidate)
         if division is None:
-            division = self._divide(node, candidate)
-            self._cells_made += len(node.rows) + 4 * node.histograms.size
-            if candidate == node.best or self._cells_made < _MAX_CELLS_TO_REMEMBER:
-                node.divisions[candidate] = division
+            division = node.divisions[candidate] = self._divide(node, candidate)
+            self._cells_made += len(node.rows) + _CELLS_OF_TWO_BARE_NODES
+            self._forget_unused()
+        if candidate != node.best:
+            self._last_used[node, candidate] = self._cells_made
+            self._last_used.move_to_end((node, candidate))
         return Split(node, *division)
+
+    def explore(self, split: Split) -> None:
+        """Give a split's children their best cuts. That is most of its cost, and a refused split does without."""
+        if split.left.is_explored:
+            return
+        split.left.is_explored = split.right.is_explored = True
+        smaller, larger = sorted([split.left, split.right], key=lambda child: len(child.rows))
+        if self._may_split(smaller) or self._may_split(larger):
+            counted = self._histograms(smaller.rows)
+            sums = np.concatenate([counted, split.node.histograms[:, None] - counted], axis=1)
+            self._find_best_cuts([smaller, larger], sums)
+            self._cells_made += 2 * sums.size
+
+    def _forget_unused(self) -> None:
+        while self._last_used:
+            (node, candidate), last_used = next(iter(self._last_used.items()))
+            if self._cells_made - last_used < _MAX_CELLS_TO_REMEMBER:
+                return
+            del self._last_used[node, candidate]
+            del node.divisions[candidate]
 
     def _distinct_cuts(self, cuts: Cuts, gains: Floats, lineup: int, how_many: int) -> list[Candidate]:
         """Return the best cuts of one node's lineup, of which no two divide the rows nearly alike."""
@@ -161,13 +188,6 @@ class NodeMaker:
         depth = node.depth + 1
         left = self._node(node.rows.compress(row_goes_left), depth, {**node.region, feature_index: left_part})
         right = self._node(node.rows.compress(~row_goes_left), depth, {**node.region, feature_index: right_part})
-
-        smaller, larger = sorted([left, right], key=lambda child: len(child.rows))
-        if self._may_split(smaller) or self._may_split(larger):
-            counted = self._histograms(smaller.rows)
-            self._find_best_cuts(
-                [smaller, larger], np.concatenate([counted, node.histograms[:, None] - counted], axis=1)
-            )
         return feature_index, goes_left, int(bin_rows[table.missing_bin(column)]), left, right
 
     def _bins_on_left(self, node: Node, candidate: Candidate) -> Bools:
@@ -187,7 +207,7 @@ class NodeMaker:
         summary = self._to_summarise.take(rows, axis=1).sum(axis=1)
         summary[1:] /= summary[0]
         is_pure = self._have_one_outcome(rows[:_ROWS_FOR_A_GLANCE]) and self._have_one_outcome(rows)
-        return Node(next(self._numbers), rows, depth, region, summary, is_pure)
+        return Node(next(self._numbers), rows, depth, region, summary, float(summary[1]), is_pure)
 
     def _have_one_outcome(self, rows: Ints) -> bool:
         outcomes = self._outcomes.take(rows, axis=1)
