@@ -6,6 +6,8 @@ protected_columns.py  spots the columns that a draft bans, such as sex and age
 revising.py           tries it on the tree that `build` would grow, or on an imported model, and mends what would fail
 """
 
+from dataclasses import replace
+
 from tree2code.analysis.sample import EncodedTable
 from tree2code.errors import Tree2CodeError
 from tree2code.ir import Label, Model
@@ -19,7 +21,7 @@ from tree2code.training.plan import Plan
 def draft_for_training(data: Dataset, name: str | None, positive: Label | None, max_rules: int | None) -> Draft:
     """Return a draft for the tree that `build` will grow. `positive` is the bad outcome, if it is named."""
     data = with_likely_codes(data)
-    draft = first_draft(data, name, positive)
+    draft = replace(first_draft(data, name, positive), max_rules=max_rules)
     if len(draft.banned) == len(data.features):
         raise Tree2CodeError(
             f"Every input may be protected: {draft.protected_list}. Add other columns, or write the policy by hand."

@@ -45,6 +45,7 @@ class Draft:
     protected: list[LikelyProtected]  # they are banned, and are not among `inputs`
     inputs: list[DraftInput]
     required_columns: tuple[str, ...] = ()  # an override refers the rows that lack one of these
+    max_rules: int | None = None  # the budget of the tree that it was tried on
     is_for_imported: bool = False  # it was tried on a model that another library fitted
     protected_in_use: tuple[str, ...] = ()  # the protected columns that such a model uses
     protected_option: str | None = None  # a value of `--protected` that compares the groups of one of them
