@@ -20,6 +20,7 @@ The totals are tested, and the alerts are traced to their causes:
     faults.py           which inputs have a fault in their feed
     outcome_causes.py   which periods' outcomes have a cause of their own
     causes.py           gives each alert its cause
+    cause_findings.py   chooses the figures that show a cause
 
 And that is put in words:
 

@@ -9,12 +9,13 @@ Where several causes could account for an alert, it goes to the one that began l
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from tree2code.ir.regions import regions
+from tree2code.reports.monitoring.cause_findings import CauseFinding, find_findings
 from tree2code.reports.monitoring.evidence import CLEAR, SUGGESTIVE, Evidence, Period
 from tree2code.reports.monitoring.faults import Fault, FaultKind, find_faults
 from tree2code.reports.monitoring.figures import Figures, measure_figures
@@ -48,7 +49,7 @@ class Cause:
     since: str | None  # the first of those, if they are periods
     ongoing: bool | None  # whether the last period has it, if that can be told
     alerts: list[int]  # their positions among all the alerts
-    findings: list[Shift]  # the test of each of their subjects, in its periods together; the strongest first
+    findings: list[CauseFinding]  # how each of their subjects moved; the strongest first
     figures: Figures  # of its periods together, or of the whole batch
     under_feed_fault: bool  # whether a feed disturbs the scores there, so that the ranking cannot be judged
     level_strength: float  # of the difference between its outcomes and those expected
@@ -135,15 +136,15 @@ class _Inquiry:
         dated = [period for period in periods if period in self.position]
         columns = [column for position in positions if (column := alerts[position].input)]
         totals = self.evidence.totals(periods)
-        subjects = {alerts[position].subject for position in positions}
-        shifts = strongest_by_subject(measure_shifts(self.model, self.evidence.baselines, totals)).values()
+        own_alerts = [alerts[position] for position in positions]
+        pooled = strongest_by_subject(measure_shifts(self.model, self.evidence.baselines, totals))
         tested: Sequence[Period] = periods or [None]
         under_feed_fault = any(self.spoiling[period] for period in tested)
         level_strength, ranking = compare_with(self.evidence, self.evidence.baselines.outcomes, totals)
         if under_feed_fault and kind == "ranking" and not self.moved.isdisjoint(tested):
             level_strength = 0.0  # nothing sound is left to measure the level by
         elif under_feed_fault:
-            level_strength = max((shift.strength for shift in shifts if shift.kind == "outcomes"), default=0.0)
+            level_strength = max((shift.strength for shift in pooled.values() if shift.kind == "outcomes"), default=0.0)
         return Cause(
             kind=kind,
             action=self._action(kind),
@@ -152,9 +153,7 @@ class _Inquiry:
             since=dated[0] if dated else None,
             ongoing=self._is_ongoing(kind, dated[-1]) if dated else None,
             alerts=positions,
-            findings=[
-                replace(shift, strength=round(shift.strength, 1)) for shift in shifts if shift.subject in subjects
-            ],
+            findings=find_findings(self.evidence, own_alerts, periods, pooled, kind in ("outcomes", "ranking")),
             figures=measure_figures(self.model, self.evidence.baselines, totals),
             under_feed_fault=under_feed_fault,
             level_strength=round(level_strength, 1),

@@ -36,6 +36,15 @@ class Evidence:
         return {period: strongest_by_subject(shifts) for period, shifts in self.shifts.items()}
 
     @cached_property
+    def tests(self) -> dict[Period, dict[tuple[str, str | None], list[Shift]]]:
+        """Every test, by its period, and then by its subject and its input."""
+        tests: dict[Period, dict[tuple[str, str | None], list[Shift]]] = {period: {} for period in self.shifts}
+        for period, shifts in self.shifts.items():
+            for shift in shifts:
+                tests[period].setdefault((shift.subject, shift.input), []).append(shift)
+        return tests
+
+    @cached_property
     def timeline(self) -> list[str]:
         """The periods in the order of time. Groups have none."""
         return timeline_of(self.periods, self.by_time)

@@ -45,33 +45,58 @@ class NextStep(NamedTuple):
 
 def step_in_brief(setting: Setting, cause: Cause) -> str:
     """Return what to do about a cause, in a few words."""
+    step = _IN_BRIEF[cause.action]
     if _may_be_flattery(setting, cause):
-        return "The baseline may flatter the model: replace it before you train again."
-    return _IN_BRIEF[cause.action]
+        step = "The baseline may flatter the model: replace it before you train again."
+    if cause.action in ("refresh", "calibrate", "train") and _broken_feeds(setting, cause):
+        return f"Fix the feed first. {step}"
+    return step
 
 
 def next_step(setting: Setting, cause: Cause) -> NextStep:
     """Return what to do about a cause."""
     if cause.action == "none":
-        return NextStep(
-            "To follow one group over time, give a copy of the model a baseline of its rows, with `import --data`.", []
-        )
+        advice = "To follow one group over time, give a copy of the model a baseline of its rows, with `import --data`."
+        return NextStep(" ".join([advice, *_mending(setting, cause)]), [])
     if cause.action == "fix_feed":
         return _feed_step(setting, cause)
     if cause.action == "review":
-        advice = (
-            "Find out whether the change is meant, as after a new campaign or channel. "
-            "If it is here to stay, make these rows the baseline."
-        )
-        return NextStep(advice, _on_recent_rows(setting, cause, "import", output="rebased.json"))
+        sentences = [
+            "Find out whether the change is meant, as after a new campaign or channel.",
+            "If it is here to stay, make these rows the baseline.",
+            *_mending(setting, cause),
+        ]
+        return NextStep(" ".join(sentences), _on_recent_rows(setting, cause, "import", output="rebased.json"))
 
     first = []
     if cause.ongoing is False:
         first.append("The last period does not show it, so find out first whether it has passed.")
-    if any(other.action == "fix_feed" and other.overlaps(cause) for other in setting.drift.causes):
-        first.append("Fix the feed first, and correct its rows.")
+    first += _mending(setting, cause)
     step = _training_step(setting, cause) if cause.action == "train" else _rates_step(setting, cause)
     return NextStep(" ".join([*first, step.advice]), step.how)
+
+
+def _broken_feeds(setting: Setting, cause: Cause) -> list[Cause]:
+    """Return the other causes whose feeds have spoilt some of the rows that the advice for this one would use."""
+    feeds = [other for other in setting.drift.causes if other.action == "fix_feed" and other is not cause]
+    if _takes_all_rows(setting, cause):
+        return feeds
+    recent = set(setting.timeline[setting.timeline.index(cause.since or "") :])
+    return [feed for feed in feeds if not feed.periods or not recent.isdisjoint(feed.periods)]
+
+
+def _takes_all_rows(setting: Setting, cause: Cause) -> bool:
+    return cause.since is None or cause.since == setting.timeline[0]
+
+
+def _mending(setting: Setting, cause: Cause) -> list[str]:
+    """Return the sentence that says which feeds to mend before the rows are used, if there are any."""
+    feeds = _broken_feeds(setting, cause)
+    numbers = [str(number) for number, other in enumerate(setting.drift.causes, 1) if other in feeds]
+    if not numbers:
+        return []
+    which = "feed of cause" if len(numbers) == 1 else "feeds of causes"
+    return [f"Before you use these rows, fix the {which} {words.listing(numbers, 'and')}, and correct the rows."]
 
 
 def _feed_step(setting: Setting, cause: Cause) -> NextStep:
@@ -79,6 +104,8 @@ def _feed_step(setting: Setting, cause: Cause) -> NextStep:
     model = setting.model
     is_used = any(model.input_positions[column] in model.used_features for column in cause.inputs)
     advice = _FEED_ADVICE[cause.kind].format(names=names)
+    if cause.kind in ("new_categories", "out_of_range"):  # their advice may end in training
+        advice = " ".join([advice, *_mending(setting, cause)])
     if cause.ongoing is False:
         advice = f"The last period does not show it. If it was not put right on purpose: {advice}"
     if not is_used:
@@ -127,18 +154,18 @@ def _training_step(setting: Setting, cause: Cause) -> NextStep:
 
 def _may_be_flattery(setting: Setting, cause: Cause) -> bool:
     """Return whether the ranking may only seem weaker, as it does from the first row on if the baseline flatters."""
-    is_from_the_start = cause.since is None or cause.since == setting.timeline[0]
-    return cause.kind == "ranking" and is_from_the_start and setting.is_baseline_flattering
+    return cause.kind == "ranking" and _takes_all_rows(setting, cause) and setting.is_baseline_flattering
 
 
 def _on_recent_rows(setting: Setting, cause: Cause, name: str, model: str | None = "", **options: str) -> list[str]:
     """Return a command on the rows since a cause began, after a line that says where to put them, if they must move."""
     if setting.target:
         options = {"target": setting.target} | options
-    rows = "the rows"
-    if cause.since is not None and cause.since != setting.timeline[0]:
-        rows = f"the rows from {setting.part_name(cause.since)} on"
-    elif setting.origin.file:
+    is_spoilt = bool(_broken_feeds(setting, cause))
+    rows = "the corrected rows" if is_spoilt else "the rows"
+    if not _takes_all_rows(setting, cause):
+        rows += f" from {setting.part_name(cause.since or '')} on"
+    elif setting.origin.file and not is_spoilt:
         return [_command(setting, name, setting.origin.file, model, **options)]
     place = _RECENT_FILE if _in_shell(setting) else "`recent`"
     return [f"With {rows} in {place}:", _command(setting, name, _RECENT_FILE, model, **options)]

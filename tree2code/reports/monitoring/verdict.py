@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from tree2code.backends.charts import shorten
 from tree2code.caller import respell
+from tree2code.reports.monitoring.cause_findings import CauseFinding
 from tree2code.reports.monitoring.causes import Cause
 from tree2code.reports.monitoring.evidence import CLEAR, SUGGESTIVE
 from tree2code.reports.monitoring.figure_tables import figure_cells, figure_table, headline_figures
 from tree2code.reports.monitoring.next_steps import next_step, step_in_brief
 from tree2code.reports.monitoring.outcome_causes import OUTCOME_TESTS
 from tree2code.reports.monitoring.setting import Setting
-from tree2code.reports.monitoring.shifts import Shift
 from tree2code.reports.monitoring.unchecked import unchecked
 from tree2code.wording import words
 from tree2code.wording.section import Section
@@ -133,7 +133,7 @@ def _extent(setting: Setting, cause: Cause) -> str:
 
 
 def _facts(setting: Setting, cause: Cause) -> Iterator[str]:
-    """Yield what the counts show of a cause, in its periods together."""
+    """Yield what the counts show of a cause."""
     if cause.kind == "groups":
         yield "All the rows together do not show these differences, so the groups may always have had them."
     elif cause.kind in ("outcomes", "ranking"):
@@ -147,7 +147,7 @@ def _facts(setting: Setting, cause: Cause) -> Iterator[str]:
 def _fault_facts(setting: Setting, cause: Cause) -> Iterator[str]:
     model = setting.model
     shown = [finding for finding in cause.findings if finding.kind == _TEST_OF_FAULT[cause.kind]]
-    yield from _messages(shown)
+    yield from _messages(setting, cause, shown)
     if cause.kind == "new_categories":
         yield from _new_categories(setting, cause)
     if not any(model.input_positions[column] in model.used_features for column in cause.inputs):
@@ -184,7 +184,7 @@ def new_categories_in_words(setting: Setting, column: str) -> str:
 
 def _population_facts(setting: Setting, cause: Cause) -> Iterator[str]:
     of_inputs = [finding for finding in cause.findings if finding.input]
-    yield from _messages(of_inputs or cause.findings)
+    yield from _messages(setting, cause, of_inputs or cause.findings)
     if not cause.inputs:
         yield "No input has moved enough by itself to account for this."
     elif len(cause.inputs) == 1:
@@ -204,14 +204,14 @@ def _consequences(setting: Setting, cause: Cause) -> Iterator[str]:
     if kinds & OUTCOME_TESTS:
         shifted.append("the outcomes" if cause.kind == "population" else "how well the scores fit the outcomes")
     if shifted:
-        decisions = [finding.message for finding in cause.findings if finding.kind == "decisions"]
+        decisions = [_message(setting, cause, finding) for finding in cause.findings if finding.kind == "decisions"]
         yield " ".join([f"With it go shifts in {words.listing(shifted, 'and')}.", *decisions])
 
 
 def _outcome_facts(setting: Setting, cause: Cause) -> Iterator[str]:
     findings = [finding for finding in cause.findings if finding.kind != "ranking"]
     if cause.under_feed_fault:
-        yield from _messages([finding for finding in findings if finding.kind == "outcomes"])
+        yield from _messages(setting, cause, [finding for finding in findings if finding.kind == "outcomes"])
         if cause.kind == "ranking":
             yield "The AUC has fallen further than the faulty feed took it in the periods before."
         yield (
@@ -227,11 +227,21 @@ def _outcome_facts(setting: Setting, cause: Cause) -> Iterator[str]:
             yield f"The ranking holds, as far as these rows show: {aucs}."
         else:
             yield f"The ranking may have weakened too, but the rows are too few to tell: {aucs}."
-    yield from _messages(findings)
+    yield from _messages(setting, cause, findings)
 
 
-def _messages(findings: Sequence[Shift]) -> Iterator[str]:
-    yield from (finding.message for finding in findings[:_MOST_FINDINGS])
+def _message(setting: Setting, cause: Cause, finding: CauseFinding) -> str:
+    """Return a finding's message, with the periods that it is about unless they are the cause's."""
+    if finding.period is None:
+        return finding.message if list(finding.periods) == cause.periods else f"In all the rows: {finding.message}"
+    message = f"In {setting.part_name(finding.period)}: {finding.message}"
+    if others := [period for period in finding.periods if period != finding.period]:
+        message += f" It moved the same way in {setting.parts_in_words(others)}."
+    return message
+
+
+def _messages(setting: Setting, cause: Cause, findings: Sequence[CauseFinding]) -> Iterator[str]:
+    yield from (_message(setting, cause, finding) for finding in findings[:_MOST_FINDINGS])
     if len(findings) > _MOST_FINDINGS:
         yield f'The section "Alerts" has {len(findings) - _MOST_FINDINGS:,} more.'
 
