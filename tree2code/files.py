@@ -1,6 +1,7 @@
 """Writes files whole or not at all."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,13 @@ from typing import BinaryIO
 from tree2code.errors import Tree2CodeError
 
 StrPath = str | os.PathLike[str]
+
+_FORMAT_ENDING = re.compile(r"\.[A-Za-z]{2}[A-Za-z0-9]*")  # and not that of a date or a version, as in report.v2
+_HTML_ENDINGS = (".html", ".htm", ".xhtml")
+_INSTEAD_OF_A_PAGE = {
+    ".pdf": " For a PDF, print that page from a browser.",
+    ".txt": " For text, save what is printed.",
+}
 
 
 @contextmanager
@@ -41,6 +49,21 @@ def refuse_to_overwrite(output: Path, inputs: Iterable[StrPath]) -> None:
     """Raise if the output is one of the inputs, under any name."""
     if output.is_file() and any(Path(path).exists() and output.samefile(path) for path in inputs):
         raise Tree2CodeError(f"{output} is an input of this command. Choose another output.")
+
+
+def check_page_path(output: StrPath | None, inputs: Iterable[StrPath]) -> None:
+    """Raise if an HTML page is to be written over an input, or under a name whose ending says another format."""
+    if output is None:
+        return
+    path = Path(output)
+    refuse_to_overwrite(path, inputs)
+    if path.is_dir():
+        raise Tree2CodeError(f"{path} is a folder. Name the page to write, such as {path / 'report.html'}.")
+    if _FORMAT_ENDING.fullmatch(path.suffix) and path.suffix.lower() not in _HTML_ENDINGS:
+        remedy = _INSTEAD_OF_A_PAGE.get(path.suffix.lower(), "")
+        raise Tree2CodeError(
+            f"{path} would hold HTML, which its ending does not say. Name it {path.with_suffix('.html')}.{remedy}"
+        )
 
 
 def write_all(contents: Mapping[Path, bytes]) -> None:

@@ -12,7 +12,7 @@ from tree2code.api.results import Result
 from tree2code.api.validation import checks_options
 from tree2code.backends.rendering import render
 from tree2code.errors import Tree2CodeError
-from tree2code.files import StrPath, refuse_to_overwrite, write_all
+from tree2code.files import StrPath, check_page_path, write_all
 from tree2code.ir import Model
 from tree2code.reports.changes import Changes, changes_section, compare_models, line_up, read_for_both
 from tree2code.tables.source import STANDARD_INPUT
@@ -64,8 +64,7 @@ def diff(
     Real rows add the from/to table's counts, the figures side by side, and the swap sets at the models' own cut-offs
     and at an equal approval rate. With `output`, the comparison is also written there as HTML.
     """
-    if output is not None:
-        refuse_to_overwrite(Path(output), paths_among(old, new, data))
+    check_page_path(output, paths_among(old, new, data))
     files = (_file_of(old), _file_of(new))
     old, new = as_model(old, trust_pickle), as_model(new, trust_pickle)
     changes = compare(old, new, data, target, options, weight)

@@ -18,7 +18,7 @@ from tree2code.api.validation import checks_options
 from tree2code.backends.rendering import render
 from tree2code.derivation.validating import band_edges, own_table_name, to_store
 from tree2code.errors import Tree2CodeError
-from tree2code.files import StrPath, refuse_to_overwrite, write_all
+from tree2code.files import StrPath, check_page_path, write_all
 from tree2code.ir import Model
 from tree2code.ir.document import model_id
 from tree2code.ir.seal import refuse_if_stale, refuse_if_undecided
@@ -95,8 +95,7 @@ def evaluate(
     for each value of that column, or for each month. With `output`, the report is also written there as HTML.
     """
     model_paths = paths_among(model)
-    if output is not None:
-        refuse_to_overwrite(Path(output), [*model_paths, *table_paths(data)])
+    check_page_path(output, [*model_paths, *table_paths(data)])
     model = as_model(model, trust_pickle)
     refuse_if_stale(model)
     refuse_if_undecided(model)

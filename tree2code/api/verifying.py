@@ -25,7 +25,7 @@ from tree2code.bundle.folder import MODEL_FILE
 from tree2code.bundle.manifest import MANIFEST, read_manifest
 from tree2code.caller import respell
 from tree2code.errors import Tree2CodeError
-from tree2code.files import StrPath, refuse_to_overwrite, write_all
+from tree2code.files import StrPath, check_page_path, write_all
 from tree2code.importers.hints import Hints
 from tree2code.importers.model_files import read_model_file
 from tree2code.ir import Floats, Model
@@ -124,10 +124,7 @@ def _verify_folder(
     options: VerifyOptions,
 ) -> Report:
     manifest = read_manifest(folder)
-    if output is not None:
-        refuse_to_overwrite(
-            Path(output), [*paths_among(data), *(folder / name for name in [MANIFEST, *manifest.sha256])]
-        )
+    check_page_path(output, [*paths_among(data), *(folder / name for name in [MANIFEST, *manifest.sha256])])
     model = as_model(folder / MODEL_FILE)
     real_rows, names = _real_rows(model, data, options)
     if isinstance(view, bool):

@@ -48,6 +48,7 @@ def read_model_file(
 
     With `for_deriving`, a model.json that was edited opens without its figures, for the caller to derive again.
     """
+    _refuse_folder(Path(path))
     check_limit(str(path), Path(path).stat().st_size, "bytes")
     content = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
     if content.startswith(pickles.MAGIC_BYTES):
@@ -74,6 +75,14 @@ def read_model_file(
         if "features_info" in document:
             return _foreign_file(from_catboost.from_document(document), lambda: _open_in_catboost(path, document))
     return ModelFile(from_document(document, str(path), for_deriving))
+
+
+def _refuse_folder(path: Path) -> None:
+    """Raise if the path is a folder, naming the model in it if `build` or `compile` wrote one there."""
+    if path.is_dir():
+        inside = path / "model.json"
+        remedy = f"Give the model in it: {inside}" if inside.is_file() else "It has no model.json. Give a model's file"
+        raise Tree2CodeError(f"{path} is a folder, not a model file. {remedy}.")
 
 
 def _foreign_file(imported: Imported, open_source: Callable[[], Any]) -> ModelFile:

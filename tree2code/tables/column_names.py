@@ -27,12 +27,18 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], table_name: str = 
     for name in wanted:
         matches = exact[name] if name in exact else loose[loose_name(name)]
         if not matches:
-            unmatched = [other for other in names if other not in wanted_exactly]
-            raise Tree2CodeError(f"{table_name} has no column {name!r}. {nearest_hint(name, unmatched or names)}")
+            hint = nearest_hint(name, names, taken=_names_in_use(wanted, names))
+            raise Tree2CodeError(f"{table_name} has no column {name!r}. {hint}")
         if len(matches) > 1:
             raise Tree2CodeError(f"{table_name} has {len(matches)} columns called {name!r}. Rename all but one.")
         positions.append(matches[0])
     return positions
+
+
+def _names_in_use(wanted: Sequence[str], names: Sequence[str]) -> set[str]:
+    """Return those of a table's names that match a wanted column, exactly or loosely."""
+    wanted_loosely = set(map(loose_name, wanted))
+    return {name for name in names if loose_name(name) in wanted_loosely}
 
 
 def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, table_name: str = "The data") -> list[int]:
