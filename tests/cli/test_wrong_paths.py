@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tree2code
-from tree2code.tables.column_names import find_columns
+from tree2code.tables.column_names import find_columns, find_inputs
 
 ON_A_TABLE = ["evaluate", "check", "predict", "monitor"]
 
@@ -30,6 +30,11 @@ def test_a_missing_column_is_reported_with_all_of_the_tables_names(run, built, c
 def test_a_column_that_another_input_has_is_not_offered_for_a_missing_one():
     with pytest.raises(tree2code.Tree2CodeError, match=r"The names are 'month', 'PAY_2'\.$"):
         find_columns(["pay_1", "pay_2"], ["PAY_2", "month"])
+
+
+def test_the_target_is_listed_too_for_a_model_without_names():
+    with pytest.raises(tree2code.Tree2CodeError, match=r"The names are 'debt', 'bad', 'x0'\.$"):
+        find_inputs(["x0", "income"], ["x0", "debt", "bad"], named=False, not_inputs=["bad"])
 
 
 @pytest.mark.parametrize("command", ON_A_TABLE)

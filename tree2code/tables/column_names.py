@@ -41,12 +41,21 @@ def _names_in_use(wanted: Sequence[str], names: Sequence[str]) -> set[str]:
     return {name for name in names if loose_name(name) in wanted_loosely}
 
 
-def find_inputs(inputs: Sequence[str], names: Sequence[str], named: bool, table_name: str = "The data") -> list[int]:
+def find_inputs(
+    inputs: Sequence[str],
+    names: Sequence[str],
+    named: bool,
+    table_name: str = "The data",
+    not_inputs: Sequence[str | None] = (),
+) -> list[int]:
     """Return the position of each of a model's inputs among a table's names.
 
     `named` is False for a model whose inputs have made-up names, such as x0 and x1. A table that has none of those
-    names, and as many columns as the model has inputs, then matches by position.
+    names, and as many columns as the model has inputs, with or without `not_inputs`, then matches by position.
     """
-    if not named and len(names) == len(inputs) and set(map(loose_name, inputs)).isdisjoint(map(loose_name, names)):
-        return list(range(len(names)))
+    if not named and set(map(loose_name, inputs)).isdisjoint(map(loose_name, names)):
+        set_aside = {loose_name(name) for name in not_inputs if name} if len(names) > len(inputs) else set()
+        positions = [position for position, name in enumerate(names) if loose_name(name) not in set_aside]
+        if len(positions) == len(inputs):
+            return positions
     return find_columns(inputs, names, table_name)

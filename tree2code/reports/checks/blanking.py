@@ -47,7 +47,7 @@ def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
     if fails and not model.is_single_tree:
         remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
     if len(effects) > 1:
-        remedy += f" The counts for the other inputs are {_list_counts(model, effects[1:])}."
+        remedy += f" The rows that other blanks would turn are {_list_counts(model, effects[1:])}."
     yield with_remedy(level, "blanking", _describe_worst(model, sample, declined, effects), remedy)
 
 

@@ -163,13 +163,8 @@ def _find_inputs(table: Table, model: Model, not_inputs: Sequence[str | None]) -
     table_name = table.source.name
     if not table.named and len(table.names) == len(names):
         return list(range(len(names)))
-    candidates = list(range(len(table.names)))
-    if not model.named and len(candidates) > len(names):
-        set_aside = {loose_name(name) for name in not_inputs if name}
-        candidates = [position for position in candidates if loose_name(table.names[position]) not in set_aside]
     try:
-        found = find_inputs(names, [table.names[position] for position in candidates], model.named, table_name)
-        return [candidates[index] for index in found]
+        return find_inputs(names, table.names, model.named, table_name, not_inputs)
     except Tree2CodeError as error:
         if not table.named:
             raise Tree2CodeError(
