@@ -6,7 +6,7 @@ moving that subject. And moves in opposite directions cancel when they are added
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tree2code.reports.monitoring.evidence import Evidence
 from tree2code.reports.monitoring.shifts import Shift
@@ -38,7 +38,7 @@ def find_findings(
             seen_in = tuple(alert.period for alert in move if alert.period is not None)
             if subject in pooled and len(moves) == 1 and (of_outcomes or seen_in == tuple(periods)):
                 shown, seen_in = pooled[subject], tuple(periods)
-            findings.append(CauseFinding(**vars(shown) | {"strength": round(shown.strength, 1)}, periods=seen_in))
+            findings.append(CauseFinding(**vars(replace(shown, strength=round(shown.strength, 1))), periods=seen_in))
     return sorted(findings, key=lambda finding: -finding.strength)
 
 
