@@ -114,6 +114,13 @@ def test_a_long_search_remembers_the_splits_that_it_uses_and_forgets_the_others(
     assert other_candidates[0] not in maker.root.divisions
 
 
+@pytest.mark.slow
+def test_the_largest_budget_finishes_few_trees(monkeypatch):
+    calls = count_calls(monkeypatch, LookAhead, "_finish")
+    assert len(search(make_nodes(400), 256).best_splits()) > 40
+    assert calls["_finish"] < 100  # forty splits would have about a dozen rivals each, in each of two passes
+
+
 def test_both_passes_of_a_search_show_their_progress(monkeypatch):
     bars = []
     monkeypatch.setattr(look_ahead, "progress", lambda items, label: bars.append((label, len(items))) or items)

@@ -25,6 +25,8 @@ from tree2code.training.guided.monotone import Directions
 from tree2code.training.guided.nodes import Node, NodeMaker, Split
 
 _MAX_SPLITS_TO_REVISIT = 40  # later splits are of small nodes, and change little
+_MIN_SPLITS_TO_REVISIT = 3
+_MAX_LEAVES_FOR_A_FULL_SEARCH = 64  # under directions
 _OTHER_LEAVES_TO_TRY = 8
 # A rival must beat the score by this share of it. Otherwise the greedy split stays, which is easier to explain.
 _WORTHWHILE = 1e-4
@@ -63,6 +65,7 @@ class LookAhead:
         self._goal = goal
         self._directions = Directions(directions, maker.root) if directions else None
         self._max_leaves = max_leaves
+        self._n_to_revisit = _splits_to_revisit(max_leaves, any(directions or ()))
 
     def best_splits(self, n_openings: int = 1) -> list[Split]:
         """Return the splits of the best tree found. The search is run below this many of the root's best splits."""
@@ -78,7 +81,7 @@ class LookAhead:
 
     def _revisit_splits(self, best: Draft) -> Draft:
         """Choose each split after the first again, given those before it."""
-        positions = range(1, min(self._max_leaves - 1, _MAX_SPLITS_TO_REVISIT))
+        positions = range(1, min(self._max_leaves - 1, self._n_to_revisit))
         for position in progress(positions, f"Choosing splits for {self._max_leaves} rules"):
             if position >= len(best.splits):
                 break
@@ -88,7 +91,7 @@ class LookAhead:
 
     def _move_rules(self, best: Draft) -> Draft:
         """Cut off each branch in turn, and try to spend its rules better."""
-        nodes = [split.node for split in best.splits[1:_MAX_SPLITS_TO_REVISIT]]
+        nodes = [split.node for split in best.splits[1 : self._n_to_revisit]]
         for node in progress(nodes, f"Trying other branches for {self._max_leaves} rules"):
             rest = Draft(self._root, (split for split in best.splits if split.node is not node))
             if node not in rest.leaves:  # it went with an earlier branch
@@ -150,3 +153,15 @@ class LookAhead:
         summaries = np.array([leaf.summary for leaf in draft.leaves]).T
         n_outputs = len(summaries) // 2
         return self._goal.tree_score(summaries[0], summaries[1 : 1 + n_outputs], summaries[1 + n_outputs :])
+
+
+def _splits_to_revisit(max_leaves: int, has_directions: bool) -> int:
+    """Return how many of a tree's first splits are chosen by looking ahead.
+
+    Under directions, a larger tree has more splits to check and each has more neighbours, so finishing it costs up to
+    the square of its size. Fewer splits are revisited in that proportion, which keeps the whole work about level.
+    """
+    if not has_directions or max_leaves <= _MAX_LEAVES_FOR_A_FULL_SEARCH:
+        return _MAX_SPLITS_TO_REVISIT
+    share = (_MAX_LEAVES_FOR_A_FULL_SEARCH / max_leaves) ** 2
+    return max(_MIN_SPLITS_TO_REVISIT, round(share * _MAX_SPLITS_TO_REVISIT))
