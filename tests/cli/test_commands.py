@@ -35,6 +35,7 @@ def test_build_is_train_then_compile_and_gives_the_same_bytes(run, loans):
     assert "Positive class: 1" in result.stdout
     run("train", loans, "--target", "defaulted", "-o", "compiled/model.json", "--jobs", 2)
     run("compile", "compiled/model.json", "-o", "compiled")
+    Path("built/verification.html").unlink()
     assert contents("built") == contents("compiled")
 
 

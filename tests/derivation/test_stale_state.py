@@ -223,7 +223,7 @@ def test_an_edited_model_keeps_its_positive_class_and_calls_its_new_rows_a_sampl
     run("import", "edited.json", "--data", loans, "-o", "new.json")
     model = tree2code.load("new.json")
     assert model.positive == 0
-    assert "The final decisions on the 4,000 sample rows." in tree2code.emit(model, "rules")
+    assert "    Sample: defaulted is 0 in " in tree2code.emit(model, "rules")
 
 
 @pytest.mark.slow

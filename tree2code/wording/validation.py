@@ -77,7 +77,7 @@ def _figure_explanations(model: Model) -> Iterator[str]:
     elif model.can_decide:
         yield (
             "The model has no policy that decides. A row counts as approved if its probability is at most the "
-            f"cut-off of {words.exact_percent(model.probability_cutoff)}."
+            f"cut-off of {words.percent_or_about(model.probability_cutoff)}."
         )
     elif model.classes:
         yield "The macro AUC is the mean of each class's AUC against all the others."

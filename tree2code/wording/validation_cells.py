@@ -83,11 +83,6 @@ def four_decimals(figure: float) -> str:
     return f"{round(figure, 4) + 0.0:.4f}" if abs(figure) < 0.99995 else words.rounded(figure)
 
 
-def probability(share: float) -> str:
-    """Return a probability as a percentage, with enough digits to tell neighbouring bands apart."""
-    return f"{words.rounded(round(100 * share, 6))}%"
-
-
 def sample_name(sample: SampleFigures) -> str:
     """Return a sample's name, on one line. One that is only a column's value is shown with the column."""
     name = sample.name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tree2code.ir.validation import GainsBand, SampleFigures
 from tree2code.wording import words
 from tree2code.wording.section import Section
-from tree2code.wording.validation_cells import NONE, amount, estimate_text, probability, sample_name
+from tree2code.wording.validation_cells import NONE, amount, estimate_text, sample_name
 
 
 def gains_section(samples: Sequence[SampleFigures]) -> Section:
@@ -40,7 +40,7 @@ def _lift(lift: float | None) -> str:
 
 
 def _band_name(band: GainsBand) -> str:
-    lowest, highest = probability(band.lowest), probability(band.highest)
+    lowest, highest = words.rounded_percent(band.lowest), words.rounded_percent(band.highest)
     return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
@@ -48,7 +48,8 @@ def _ks_sentence(sample: SampleFigures) -> str:
     progress = sample.gains_progress
     gaps = [abs((step.bads_so_far or 0) - (step.goods_so_far or 0)) for step in progress]
     widest = gaps.index(max(gaps))
+    lowest = words.rounded_percent(sample.gains[widest].lowest)
     return (
         f"KS is the widest gap between the last two columns: {_share(progress[widest].bads_so_far)} against "
-        f"{_share(progress[widest].goods_so_far)}, from a probability of {probability(sample.gains[widest].lowest)} up."
+        f"{_share(progress[widest].goods_so_far)}, from a probability of {lowest} up."
     )

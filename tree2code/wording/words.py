@@ -69,6 +69,12 @@ def rounded_percent(share: float) -> str:
     return exact_percent(float(f"{round(share, 12):.4g}"))
 
 
+def percent_or_about(share: float) -> str:
+    """Return a share as a percentage of four significant digits, which is "about" that if it has more."""
+    text = rounded_percent(share)
+    return text if text == exact_percent(round(share, 12)) else f"about {text}"
+
+
 def bounds(above: str | None, at_most: str | None) -> str:
     """Return a range whose ends are already worded: "more than 1 and at most 2". Without ends, return ""."""
     ends = {"more than": above, "at most": at_most}

@@ -12,6 +12,7 @@ import pytest
 from msgspec import structs
 from random_models import SHAPES, deciding_model, random_model, random_rows
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+from worded_bands import within
 
 import tree2code
 from tree2code.analysis.sample import EncodedTable
@@ -65,21 +66,6 @@ def example():
     rows = rows.assign(predicted=model.predict_proba(inputs)[:, 1], actual=rows.bad, **model.contributions(inputs))
     rows = rows.assign(**model.decision(inputs))
     return SimpleNamespace(model=model, rows=rows, csv=csv_of(model), text=files_of(model)["rules.txt"])
-
-
-def within(values, band):
-    """Which values are in a band, by a plain reading of its words."""
-    numbers = [float(text) / (100 if sign else 1) for text, sign in re.findall(r"(-?[\d.]+)(%?)", band)]
-    low, high = numbers[0], numbers[-1]
-    return {
-        "up to #": values <= high,
-        "over # to #": (values > low) & (values <= high),
-        "over #": values > low,
-        "#": values == low,
-        "# or less": values <= high,
-        "from # to #": values.between(low, high),
-        "# or more": values >= low,
-    }[re.sub(r"-?[\d.]+%?", "#", band)]
 
 
 def assert_tallies(line, rows, part):

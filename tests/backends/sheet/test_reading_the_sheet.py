@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import deciding_model
+from worded_bands import within
 
 import tree2code
 from tree2code.analysis.sample import EncodedTable, out_of_sample_rows
@@ -169,16 +170,7 @@ def in_band(values, band):
         return values.isna()
     if band.startswith('"'):
         return values == band.strip('"')
-    numbers = [float(text) for text in re.findall(r"[\d.]+", band)]
-    low, high = numbers[0], numbers[-1]
-    return {
-        "up to #": values <= high,
-        "over # to #": (values > low) & (values <= high),
-        "over #": values > low,
-        "#": values == low,
-        "from # to #": values.between(low, high),
-        "# or more": values >= low,
-    }[re.sub(r"[\d.]+", "#", band)]
+    return within(values, band)
 
 
 def test_the_bad_rate_by_band_of_each_input(either):

@@ -26,8 +26,7 @@ def cutoff_text(model: Model) -> str:
         edge = stated if model.is_single_tree else edge_of_risk(model, stated)
         if model.cutoff.threshold == edge:
             return words.exact_percent(stated)
-    rounded = words.rounded_percent(probability)
-    return rounded if rounded == words.exact_percent(round(probability, 12)) else f"about {rounded}"
+    return words.percent_or_about(probability)
 
 
 def cutoff_column_names(columns: OutcomeColumns) -> list[str]:

@@ -40,13 +40,14 @@ def describe_size(trees: int, leaves: int) -> str:
 
 def policy_changes(old: Model, new: Model, lineup: Lineup, has_same_trees: bool) -> list[PartChange]:
     """Return all that changed apart from the trees and their outputs, in the order of `Part`."""
+    cutoffs = _cutoff(old, lineup.old_bad), _cutoff(new, lineup.new_bad)
     states: list[tuple[Part, str, str | None, str | None]] = [
         ("calibration", "Calibration", _calibration(old), _calibration(new)),
-        ("cutoff", "Cut-off", _cutoff(old, lineup.old_bad), _cutoff(new, lineup.new_bad)),
+        ("cutoff", "Cut-off", *_cutoff_texts(cutoffs)),
         ("referral_band", "Start of the referral band", _band_start(old), _band_start(new)),
     ]
     changes = [PartChange.between(part, name, was, now) for part, name, was, now in states if was != now]
-    if _cutoff(old, lineup.old_bad) == _cutoff(new, lineup.new_bad):
+    if cutoffs[0] == cutoffs[1]:
         changes += _cutoff_within_a_step(old, new)
     if has_same_trees and old.decisions and new.decisions and not _rank_reasons_alike(old, new):
         was, now = "as measured for the old model", "measured again, with another result"
@@ -148,14 +149,22 @@ def _calibration(model: Model) -> str | None:
     return _CALIBRATIONS[calibration.method] if calibration else None
 
 
-def _cutoff(model: Model, bad_class: int | None) -> str | None:
+def _cutoff(model: Model, bad_class: int | None) -> float | None:
     """Return the probability of the bad class above which a two-class model predicts it."""
     if bad_class is None:
         return None
     cutoff = model.probability_cutoff if bad_class == model.positive else 1 - model.probability_cutoff
     if model.policy and model.decisions and model.policy.decision.cutoff is not None and bad_class == model.positive:
         cutoff = model.policy.decision.cutoff  # after an isotonic calibration, the model's own lies on a step below it
-    return words.exact_percent(round(cutoff, _CUTOFF_DECIMALS))
+    return round(cutoff, _CUTOFF_DECIMALS)
+
+
+def _cutoff_texts(cutoffs: tuple[float | None, float | None]) -> tuple[str | None, str | None]:
+    """Return two cut-offs to four digits, or in full if only that tells them apart."""
+    was, now = (None if cutoff is None else words.percent_or_about(cutoff) for cutoff in cutoffs)
+    if was == now:
+        was, now = (None if cutoff is None else words.exact_percent(cutoff) for cutoff in cutoffs)
+    return was, now
 
 
 def _cutoff_within_a_step(old: Model, new: Model) -> Iterator[PartChange]:

@@ -44,7 +44,7 @@ def check_blanking(model: Model, sample: Sample) -> Iterator[Finding]:
     fails = model.decisions and effects[0].share > MAX_SHARE_APPROVED_BY_BLANKING
     level: Severity = "failure" if fails else "warning"
     remedy = "An override in the policy can refer the rows that lack an input."
-    if fails and not model.is_single_tree:
+    if fails:
         remedy = _describe_cure(model, sample, inputs_to_require(model, declined, effects))
     if len(effects) > 1:
         remedy += f" The rows that other blanks would turn are {_list_counts(model, effects[1:])}."

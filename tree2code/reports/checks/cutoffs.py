@@ -16,7 +16,6 @@ from tree2code.policy.tuning import is_tuned
 from tree2code.reports.checks.findings import (
     kind_of_rows,
     list_rules,
-    probability_text,
     rows_tried,
     share_of_rows,
     with_remedy,
@@ -42,7 +41,7 @@ def check_approval_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     actual = float(np.average(approved, weights=sample.weights))
     fact = (
         f"{share_of_rows(model, sample, approved)} are approved, "
-        f"and the cut-off was tuned for {probability_text(wanted)}."
+        f"and the cut-off was tuned for {words.rounded_percent(wanted)}."
     )
     remedy = None
     if actual > wanted + _APPROVAL_RATE_TOLERANCE and model.is_single_tree:
@@ -66,7 +65,7 @@ def check_bad_rate(model: Model, sample: Sample) -> Iterator[Finding]:
     low, _ = _rate_interval(model, approved)
     fact = (
         f"On the {kind_of_rows(model, rows)} rows, the bad rate of the approved is {_rate_text(model, approved)}, "
-        f"and the cut-off was tuned for {probability_text(tuning.bad_rate)}."
+        f"and the cut-off was tuned for {words.rounded_percent(tuning.bad_rate)}."
     )
     if low > tuning.bad_rate:
         yield with_remedy("warning", "bad rate", fact, "Tune it on newer rows, or lower bad_rate.")
@@ -80,9 +79,10 @@ def check_referral_band(model: Model, sample: Sample) -> Iterator[Finding]:
         return
     rows = sample.at_most(_MAX_ROWS_FOR_BAND)
     if not is_in_band(model, rows.raw_scores(model)).any():
+        start, end = map(words.rounded_percent, (model.policy.decision.refer_above, model.probability_cutoff))
         fact = (
-            f"The referral band, from a probability of {probability_text(model.policy.decision.refer_above)} to the "
-            f"cut-off of {probability_text(model.probability_cutoff)}, holds none of {rows_tried(model, rows, sample)}."
+            f"The referral band, from a probability of {start} to the cut-off of {end}, "
+            f"holds none of {rows_tried(model, rows, sample)}."
         )
         yield with_remedy("warning", "referral band", fact, "Lower refer_above in the policy, or leave it out.")
 
@@ -109,7 +109,7 @@ def check_rates_near_cutoff(model: Model, sample: Sample) -> Iterator[Finding]:
         if is_clearly_wrong:
             fact = (
                 f"The {kind_of_rows(model, near)} rows that the model puts just {side} the cut-off of "
-                f"{probability_text(cutoff)} have a bad rate of {_rate_text(model, near)}, which is clearly "
+                f"{words.rounded_percent(cutoff)} have a bad rate of {_rate_text(model, near)}, which is clearly "
                 f"{'below' if side == 'above' else 'above'} it."
             )
             remedy = "Import the model with --calibrate, on rows that it was not fitted on."
@@ -126,7 +126,7 @@ def _rate_interval(model: Model, rows: Sample) -> tuple[float, float]:
 def _rate_text(model: Model, rows: Sample) -> str:
     """Return the share of some rows that are of the positive class, with its counts: "4.25% (17 of 400)"."""
     is_positive = np.asarray(rows.target == model.positive)
-    rate = probability_text(float(np.average(is_positive, weights=rows.weights)))
+    rate = words.rounded_percent(float(np.average(is_positive, weights=rows.weights)))
     by_weight = "" if rows.weights is None else " by weight"
     return f"{rate}{by_weight} ({is_positive.sum():,} of {len(is_positive):,})"
 
@@ -159,7 +159,7 @@ def check_cutoff_sides(model: Model, sample: Sample) -> Iterator[Finding]:
         fact = f"On the {kind_of_rows(model, unseen)} rows, {_describe_sides(model, level, leaves, declines)}."
         remedy = None
         if cutoff != model.probability_cutoff:
-            fact += f" That cut-off is a rate of {probability_text(cutoff)} without the class weights."
+            fact += f" That cut-off is a rate of {words.rounded_percent(cutoff)} without the class weights."
         elif level == "failure" and _uncalibrated_class_weights(model):
             remedy = "Class weights move the probabilities away from the rates: --calibrate brings them back."
         yield with_remedy(level, "cut-off", fact, remedy)
@@ -169,7 +169,7 @@ def _describe_sides(model: Model, level: Severity, leaves: list[int], declines: 
     """Return where the rates of some rules lie against the cut-off, and where the model expects them."""
     assert model.positive is not None
     rate = "the bad rate" if model.decisions else f"the rate of class {words.literal(model.classes[model.positive])}"
-    cutoff = f"the cut-off of {probability_text(model.probability_cutoff)}"
+    cutoff = f"the cut-off of {words.rounded_percent(model.probability_cutoff)}"
     if level == "note":
         return f"{rate} in {list_rules(model, leaves)} is so near {cutoff} that chance could put it on either side"
     clearly = "clearly " if level == "failure" else ""

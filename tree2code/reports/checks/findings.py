@@ -64,14 +64,9 @@ def share_of_rows(model: Model, rows: Sample, is_counted: Bools, drawn_from: Sam
     return f"{is_counted.sum():,} of {rows_tried(model, rows, drawn_from or rows)} ({share}{by_weight})"
 
 
-def probability_text(probability: float) -> str:
-    """Return a probability or a cut-off as a percentage, to four significant digits: "30%" or "16.81%"."""
-    return f"{words.rounded(100 * probability)}%"
-
-
 def output_text(model: Model, output: float) -> str:
     """Return a probability as a percentage, and a regression's prediction as an amount."""
-    return probability_text(output) if model.classes else words.rounded(output)
+    return words.rounded_percent(output) if model.classes else words.rounded(output)
 
 
 def describe_move(model: Model, feature_index: int, amounts: Sequence[str], outputs: Sequence[str], sign: int) -> str:

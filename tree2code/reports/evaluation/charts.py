@@ -6,7 +6,8 @@ from dataclasses import replace
 from tree2code.backends.charts import Axis, Chart, Series, lay_out_chart
 from tree2code.ir import Model
 from tree2code.ir.validation import FEWEST_ROWS, SampleFigures, Validation
-from tree2code.wording.validation_cells import figure_names, figure_title, probability, sample_name
+from tree2code.wording import words
+from tree2code.wording.validation_cells import figure_names, figure_title, sample_name
 
 _MAX_SAMPLES_DRAWN = 4  # more are compared in a chart for each main figure
 _FIGURES_DRAWN = ("auc", "bad_rate", "approval_rate", "rmse", "mean_error", "accuracy")
@@ -70,4 +71,4 @@ def _axis(title: str, values: Sequence[float], is_share: bool) -> Axis:
     axis = Axis.around(title, values)
     if not is_share:
         return axis
-    return replace(axis, ticks=[(position, probability(position)) for position, _ in axis.ticks])
+    return replace(axis, ticks=[(position, words.rounded_percent(position)) for position, _ in axis.ticks])
