@@ -126,7 +126,7 @@ def test_a_query_may_ask_a_view_for_the_decision_alone(dialect):
 @pytest.mark.slow
 @on("clickhouse")
 def test_a_version_that_cannot_plan_a_decision_refuses_it_and_gives_scores(dialect):
-    model = model_of(5, trees=2)
+    model = model_of(5, trees=2, splits=4)
     version = live(dialect).query("SELECT version() AS version")["version"][0]
     is_too_old = [int(part) for part in version.split(".")[:2]] < [26, 7]
     report = tree2code.verify(model, to="sql", dialect=dialect, outputs="decision")

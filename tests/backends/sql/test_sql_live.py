@@ -50,9 +50,17 @@ def self_test_failures(dialect, query):
     return len(next(iter(live(dialect).query(query.rstrip().removesuffix(";")).values()), ()))
 
 
+# A single tree's outputs are literals, so its link changes nothing in its SQL.
+RANDOM_MODELS = [
+    (seed, shape, trees)
+    for seed, shape in enumerate(SHAPES)
+    for trees in (1, 3)
+    if trees > 1 or shape in ("regression", "shares", "many shares")
+]
+
+
 @on(*LIVE)
-@pytest.mark.parametrize("trees", [1, 3])
-@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+@pytest.mark.parametrize(("seed", "shape", "trees"), RANDOM_MODELS)
 def test_random_models(dialect, seed, shape, trees):
     model = random_model(seed, shape, trees, splits=20)
     assert_verified(dialect, model, random_rows(0, model, 50))
