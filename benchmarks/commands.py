@@ -23,6 +23,7 @@ COMMANDS = {
     "verify": "verify out",
     "verify --data": "verify out --data t.csv",
     "predict": "predict m.json t.csv -o scores.csv",
+    "evaluate": "evaluate m.json t.csv",
     "monitor": "monitor m.json t.csv",
     "build": "build t.csv --target y -o out",
 }

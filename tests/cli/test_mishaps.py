@@ -139,6 +139,7 @@ def fuzz(text, mangle, file, commands, times):
     assert refused > times / 10
 
 
+@pytest.mark.slow
 def test_fuzzed_models_through_the_commands(run, loans):
     Path("few.csv").write_text("".join(loans.read_text().splitlines(keepends=True)[:60]))
     run("train", loans, "--target", "defaulted", "--policy", loans.with_name("policy.toml"), "-o", "m.json")

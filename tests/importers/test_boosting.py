@@ -173,6 +173,7 @@ def test_refusals_name_their_cause(fit, message):
 
 
 @pytest.mark.parametrize(("make", "name"), [(lgbm, "m.txt"), (xgb, "m.json"), (xgb, "m.ubj"), (cat, "m.json")])
+@pytest.mark.slow
 def test_a_mangled_file_is_refused_or_still_scores(make, name, tmp_path):
     X, y = random_table(0)
     fitted = (

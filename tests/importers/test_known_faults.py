@@ -143,6 +143,7 @@ def fitted_pipeline(estimator):
     return make_pipeline(columns, estimator).fit(X, y), X.assign(outcome=y)
 
 
+@pytest.mark.slow
 def test_a_pickle_needs_trust(run, tmp_path):
     fitted, table = fitted_pipeline(DecisionTreeClassifier(max_depth=3))
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(fitted))

@@ -109,6 +109,7 @@ def test_the_commoner_class_is_positive_if_it_is_the_bad_one(run):
     assert [m.classes[m.positive] for m in (ours, theirs, tree2code.load("imported.json"))] == ["bad"] * 3
 
 
+@pytest.mark.slow
 def test_a_balanced_credit_table_declines_its_bad_rows_and_prints_the_rates(run, shared_data):
     table = pd.read_csv(shared_data / "credit" / "credit-data.csv")
     table = table[(table.Status == "bad") | ((table.Status == "good").cumsum() <= 1200)]
@@ -127,6 +128,7 @@ def test_a_balanced_credit_table_declines_its_bad_rows_and_prints_the_rates(run,
 @pytest.mark.parametrize(
     ("target", "bad", "good"), [("approved", 0, 1), ("loan_status", "no", "yes"), ("grade", "B", "A")]
 )
+@pytest.mark.slow
 def test_in_doubt_the_user_must_say(run, target, bad, good):
     table, is_bad = book(target, bad, good)
     Path("silent.toml").write_text(WORDINGS)
@@ -191,6 +193,7 @@ def test_check_fails_an_older_model_that_declines_the_good_unasked(run, target, 
         pytest.param("taiwan-default.csv", "default payment next month", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_an_unedited_draft_builds_and_its_decisions_make_sense(run, shared_data, file, target):
     data = shared_data / "credit" / file
     run("init", data, "--target", target, "-o", "p.toml")

@@ -193,6 +193,7 @@ def test_a_saved_model_decides_alike_and_so_does_one_measured_again(ensemble, tm
 
 
 @pytest.mark.parametrize(("key", "before", "after"), [("cutoff", 0.3, 0.5), ("approval_rate", 0.6, 0.9)])
+@pytest.mark.slow
 def test_a_policy_that_is_edited_in_the_file_must_be_derived_again(ensemble, tmp_path, key, before, after):
     path = tmp_path / "model.json"
     ensemble.convert(decision={key: before}).save(path)
@@ -206,6 +207,7 @@ def test_a_policy_that_is_edited_in_the_file_must_be_derived_again(ensemble, tmp
     )
 
 
+@pytest.mark.slow
 def test_the_source_is_compared_with_the_trees_whatever_the_policy(ensemble):
     model = ensemble.convert(decision={"calibration": "isotonic", "cutoff": 0.3})
     report = tree2code.verify(model, ensemble.X[:50], to="python", source=ensemble.fitted)

@@ -92,6 +92,7 @@ def with_policy(seed):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
+@pytest.mark.slow
 def test_every_backend_gives_the_decision_and_the_reasons(seed, tmp_path):
     model, rows = with_policy(seed)
     model.save(tmp_path / "m.json")
@@ -135,6 +136,7 @@ def test_an_edited_reason_is_caught(file, tmp_path):
     assert [outcome.label for outcome in report.outcomes if outcome.mismatches] == [file]
 
 
+@pytest.mark.slow
 def test_the_walk_through(run, loans):
     run("init", loans, "--target", "defaulted", "-o", "draft.toml")
     assert read_policy(Path("draft.toml")).for_input("debt_ratio").direction == "up"

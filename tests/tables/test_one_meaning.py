@@ -141,6 +141,7 @@ def test_a_job_that_is_not_stated_is_referred_however_it_is_written(run, loans, 
     assert reasons.count("The job is not stated") == len(table[table.arrears < "4"]) > 100
 
 
+@pytest.mark.slow
 def test_a_mark_of_the_users_is_a_gap_in_inputs_where_training_never_saw_it(tmp_path):
     table = book(0, 600) | {"y": np.random.default_rng(0).normal(size=600).tolist()}
     options = ["--missing=-999,unknown,9999-12-31", "--keep", "opened", "--ccp-alpha", "0", "--min-samples-leaf", "12"]

@@ -82,6 +82,7 @@ def test_leaves_hold_the_real_rates_of_their_rows_and_keep_the_limits(kind, weig
 
 
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
+@pytest.mark.slow
 def test_real_rates_keep_every_direction(seed):
     X, risk, rng = applicants(seed)
     kind = "regression" if seed % 2 else "two classes"

@@ -84,6 +84,7 @@ def test_awkward_text_stays_text(trees):
     assert_agrees(model)
 
 
+@pytest.mark.slow
 def test_depth_1000():
     assert_agrees(random_model(0, "regression", splits=1000, features=(Feature("x"),), chain=True))
 
@@ -218,6 +219,7 @@ def test_an_absent_file_does_not_agree(tmp_path):
 
 
 @pytest.mark.parametrize(("shape", "trees"), [("shares", 1), ("logistic", 2), ("softmax", 3)])
+@pytest.mark.slow
 def test_random_damage_scores_or_is_refused_in_one_line(shape, trees, tmp_path):
     model, path = with_counts(random_model(4, shape, trees, splits=6 // trees)), tmp_path / "rules.txt"
     lines = tree2code.emit(model, "rules", all_rules=True).splitlines(keepends=True)

@@ -43,6 +43,7 @@ def check(model, outputs=()):
         subprocess.run([*find_compiler(), *STRICT, "-xc", "-"], input=source, check=True, stdout=subprocess.DEVNULL)
 
 
+@pytest.mark.slow
 def test_an_ensemble_decides_alike_in_every_file():
     check(deciding_model(1, trees=3, splits=4))
 

@@ -235,6 +235,7 @@ def test_users_text_is_no_formula_in_the_csv():
     assert not csv[["Heading", "Line"]].stack().dropna().str.match(r"[=@+]").any()
 
 
+@pytest.mark.slow
 def test_a_single_tree_shows_its_points_grades_band_goal_and_codes():
     override = {**POLICY["overrides"][0], "code": "N1"}
     policy = {**POLICY, "decision": {"cutoff": 0.4, "refer_above": 0.2}, "overrides": [override]}

@@ -27,7 +27,7 @@ def assert_verified(model, rows=None, **options):
     assert report.ok, str(report)
 
 
-@pytest.mark.parametrize("trees", [1, 3])
+@pytest.mark.parametrize("trees", [pytest.param(1, marks=pytest.mark.slow), 3])
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 def test_random_models(seed, shape, trees):
     model = random_model(seed, shape, trees, splits=30 // trees)
@@ -108,6 +108,7 @@ def test_codes_round_as_float32_does():
     assert_verified(one_split(feature, members={0, 1, 2}), np.array(rows))
 
 
+@pytest.mark.slow
 def test_awkward_names_categories_and_labels():
     texts = ("O'Neil", 'a"b', "back\\", "-- x", "/* y", "${z}", "{x}", "é😀", "a\r\nb", "nul\0", "", "a", "A")
     names = ('a"b', "select", "x.y", "it's {x}", "two\nlines", "@select", "rule_id", "value", "é", "É")
@@ -201,6 +202,7 @@ def test_a_broken_file_is_reported(script, tmp_path):
     assert not (tmp_path / "other.db").exists()
 
 
+@pytest.mark.slow
 def test_verifying_needs_no_frame_library():
     code = (
         "import sys; sys.path[:] = sys.argv[1:]\n"

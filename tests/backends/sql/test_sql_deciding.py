@@ -93,6 +93,7 @@ def test_the_self_test_has_every_output(dialect):
 
 
 @on_each_engine
+@pytest.mark.slow
 def test_the_self_test_finds_a_raw_score_that_is_one_ulp_off(dialect):
     model = model_of(1, trees=1)
     query = tree2code.self_test(model, dialect=dialect, outputs="raw_score")

@@ -89,6 +89,7 @@ def test_the_verifier_finds_a_threshold_that_is_moved_by_one_step_of_the_column(
 
 
 @pytest.mark.parametrize(("number", "count"), [("numeric(4, 1)", "smallint"), ("double precision", "numeric")])
+@pytest.mark.slow
 def test_the_example_is_under_60_lines_for_postgresql(example_model, loans, number, count):
     table = (loans.parent / "postgresql" / "loans.sql").read_text(encoding="utf-8")
     table = table.replace("numeric(4, 1)", number).replace("arrears smallint", f"arrears {count}")

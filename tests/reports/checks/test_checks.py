@@ -35,6 +35,7 @@ def findings(run, data, target, *options, status=None, policy=()):
         ("general/titanic.csv", "Survived", ["--keep", "PassengerId"], "failure identifier: PassengerId"),
     ],
 )
+@pytest.mark.slow
 def test_leaks_and_identifiers_fail(run, shared_data, file, target, options, expected):
     found = findings(run, shared_data / file, target, "--max-depth", 3, *options, status=1)
     assert any(each.startswith(expected) for each in found)

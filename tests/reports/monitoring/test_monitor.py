@@ -151,6 +151,7 @@ def blank_in(months, loans, blank_months):
     table.to_csv("batch.csv", index=False)
 
 
+@pytest.mark.slow
 def test_an_alert_is_listed_for_every_period_that_has_it(run, loans):
     run("train", loans, "--target", "defaulted", "--ccp-alpha", 0.003, "-o", "m.json")
     blank_in(range(1, 9), loans, [4, 5, 6])
