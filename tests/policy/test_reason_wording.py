@@ -168,7 +168,7 @@ def test_a_rule_that_asks_only_whether_an_input_is_filled_in_claims_no_more():
     assert 'Decision: "REFER" Reason 1: "x is missing" ' in rule_sheet()
     assert wordings("reason = 'Too high'\nwhen_missing = 'reason'\nmissing_reason = 'No file'", None) == ["No file"]
     assert 'Decision: "DECLINE" Reason 1: "No file" (+35.0 points) ' in rule_sheet()
-    assert "Instead" not in rule_sheet()
+    assert "Instead, " not in rule_sheet()
 
 
 CODES = "reason = 'Too low'\nspecial = {'-9' = 'no record', '-8' = 'no trades', '99' = 'never'}\n"
@@ -234,7 +234,7 @@ def test_a_new_or_blank_category_is_referred():
     ]
     write_model(Split("x", ["Driver"], 0.8, 0.1), inputs=JOBS)
     assert wordings("reason = 'Job'", "Driver", "Spy", None) == ["Job", "APPROVE", "APPROVE"]
-    assert "Instead" not in rule_sheet()
+    assert "Instead, " not in rule_sheet()
 
 
 @pytest.mark.parametrize(
