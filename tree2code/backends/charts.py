@@ -38,7 +38,6 @@ class Box(NamedTuple):
     width: float
     height: float
     fill: str
-    label: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,12 @@ from tree2code.derivation.reason_agreement import measure_reason_agreement
 from tree2code.derivation.score_tables import measure_score_tables
 from tree2code.ir import Bools, Feature, Floats, Model
 from tree2code.ir.metadata import CompetingQuestions, DecisionCounts, DecisionRate, Evaluation, Figures
-from tree2code.ir.policy import Verdict
+from tree2code.ir.policy import VERDICTS, Verdict
 from tree2code.policy.overrides import first_override
 from tree2code.policy.reasons import decision_order
 from tree2code.reports.explanations.splits import competing_questions
 from tree2code.tables.scoring.output_columns import ScoredRows
 
-_VERDICTS: tuple[Verdict, ...] = ("decline", "refer", "approve")
 _MAX_ROWS_FOR_TYPICAL = 50_000
 
 
@@ -73,7 +72,7 @@ def decision_rates(model: Model, rows: Sample, scored: ScoredRows | None = None)
     weights = rows.row_weights
     is_positive = rows.target == model.positive
     rates = {}
-    for verdict in _VERDICTS:
+    for verdict in reversed(VERDICTS):
         has_verdict = decisions == getattr(model.policy.decision, verdict)
         share = float(np.average(has_verdict, weights=weights))
         positive_rate = None

@@ -9,12 +9,10 @@ from tree2code.analysis.sample import Sample
 from tree2code.derivation.banding import tally_outcomes
 from tree2code.ir import Model
 from tree2code.ir.evidence import OverrideEffect
-from tree2code.ir.policy import Verdict
+from tree2code.ir.policy import VERDICTS
 from tree2code.policy.lowering import lower_policy
 from tree2code.policy.overrides import first_override
 from tree2code.tables.scoring.output_columns import ScoredRows
-
-_VERDICTS: tuple[Verdict, ...] = ("approve", "refer", "decline")
 
 
 def measure_override_effects(model: Model, development: Sample) -> tuple[OverrideEffect, ...]:
@@ -35,7 +33,7 @@ def measure_override_effects(model: Model, development: Sample) -> tuple[Overrid
     decided = ScoredRows(alone, rows.encoded, rows.raw_scores(model)).column("decision")
 
     by_verdict = {}
-    for verdict in _VERDICTS:
+    for verdict in VERDICTS:
         has_verdict = decided == getattr(policy.decision, verdict)
         groups = np.where(has_verdict, override_of_row[is_overridden], n_overrides)
         by_verdict[verdict] = tally_outcomes(model, rows, groups, n_overrides + 1)

@@ -9,10 +9,9 @@ from tree2code.analysis.sample import Sample
 from tree2code.derivation.banding import Tallier, ranges_between, round_edges
 from tree2code.ir import Bools, Floats, Model
 from tree2code.ir.metadata import CutoffLine, DecisionRoute, ScoreBand, ScoreTables, Tally
-from tree2code.ir.policy import Verdict
+from tree2code.ir.policy import VERDICTS
 from tree2code.tables.scoring.output_columns import ScoredRows
 
-_VERDICTS: tuple[Verdict, ...] = ("approve", "refer", "decline")
 _TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _APPROVAL_RATES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 
@@ -58,7 +57,7 @@ def _routes(model: Model, tallier: Tallier, scored: ScoredRows) -> Iterator[Deci
     decisions = scored.column("decision")
     is_overridden = scored.column("override_id").astype(bool)
     verdicts = model.decisions.by_score.verdicts(scored.raw[:, model.deciding_score])
-    for verdict in _VERDICTS:
+    for verdict in VERDICTS:
         has_decision = decisions == getattr(model.policy.decision, verdict)
         has_verdict = verdicts == verdict
         parts: dict[Literal["score", "reason", "override"], Bools] = {

@@ -15,7 +15,7 @@ from typing import Literal
 
 from msgspec import field
 
-from tree2code.ir.evidence import InputBands, OverrideEffect
+from tree2code.ir.evidence import BandKind, InputBands, OverrideEffect
 from tree2code.ir.policy import CalibrationMethod, Verdict
 from tree2code.ir.records import Record
 from tree2code.ir.validation import Validation
@@ -393,7 +393,7 @@ class ScoreTables(Record, frozen=True):
 class EffectBand(Record, frozen=True):
     """The rows that have some values of one input, and the mean of what it contributes to their raw scores."""
 
-    kind: Literal["range", "code", "category", "others", "new", "missing"]  # "others" are the rarer codes or categories
+    kind: BandKind
     tally: Tally
     contribution: float
     above: float | None = None  # a range is `above < x <= at_most`, and an end that is open is None

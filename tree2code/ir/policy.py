@@ -18,6 +18,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 CalibrationMethod = Literal["platt", "isotonic"]
 Verdict = Literal["approve", "decline", "refer"]  # a decision, whatever word a policy has for it
+VERDICTS: tuple[Verdict, ...] = ("approve", "refer", "decline")  # from the mildest to the hardest
 
 
 class _PolicyTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -72,7 +72,7 @@ def _as_text(model: Model, sheet: Sheet, options: Options) -> str:
     """Return rules.txt, which is the only format that ever lists an ensemble's rules."""
     if options.all_rules and not model.is_single_tree:
         listed = all_rules_listing(model)
-        sheet = replace(sheet, appendix=[listed if part.title == listed.title else part for part in sheet.appendix])
+        sheet = replace(sheet, parts=[listed if part.title == listed.title else part for part in sheet.parts])
     return render("sheet/rules.txt.j2", sheet=sheet)
 
 

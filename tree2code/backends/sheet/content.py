@@ -1,6 +1,6 @@
 """Collects the whole sheet as plain data, in its reader's order: all of its wording, and none of its layout."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -49,19 +49,13 @@ class Sheet:
 
     title: str
     opening_lines: list[str]
-    body: list[Part]  # its first part is page one
-    appendix: list[Part]
+    parts: list[Part]  # the first is page one
     rules: list[Rule]  # a single tree's
-
-    @property
-    def parts(self) -> list[Part]:
-        """The body, and then the appendix."""
-        return [*self.body, *self.appendix]
 
     @cached_property
     def card_names(self) -> frozenset[str]:
         """The names of the rules and the policy rules, which a table's cell can link to."""
-        listings = (part for part in self.body if isinstance(part, Listing))
+        listings = (part for part in self.parts if isinstance(part, Listing))
         return frozenset(entry.name for listing in listings for entry in listing.entries if entry.name)
 
 
@@ -69,17 +63,17 @@ def describe_model(model: Model, options: Options) -> Sheet:
     """Return the wording of a model's sheet."""
     rules = describe_rules(model) if model.is_single_tree else []
     how_it_decides = _tree_parts(model, rules) if model.is_single_tree else _ensemble_parts(model)
-    body = _present([summary_section(model, options.comparison), guide_section(model), *how_it_decides])
-    body += _present(_evidence_parts(model, options))
-    appendix = _present(_appendix_parts(model, options, rules))
+    drafted = [
+        summary_section(model, options.comparison),
+        guide_section(model),
+        *how_it_decides,
+        *_evidence_parts(model, options),
+        *_appendix_parts(model, options, rules),
+    ]
+    parts = [part for part in drafted if part is not None]
     sign_off = sign_off_section(model)
-    texts = (text for part in [*body, *appendix, sign_off] for text in islice(part.texts(), _TEXTS_FOR_THE_GLOSSARY))
-    appendix += [glossary_section([], texts), sign_off]
-    return Sheet(_title(model, options.name), summary(model), body, appendix, rules)
-
-
-def _present(parts: Iterable[Part | None]) -> list[Part]:
-    return [part for part in parts if part is not None]
+    texts = (text for part in [*parts, sign_off] for text in islice(part.texts(), _TEXTS_FOR_THE_GLOSSARY))
+    return Sheet(_title(model, options.name), summary(model), [*parts, glossary_section([], texts), sign_off], rules)
 
 
 def _title(model: Model, name: str) -> str:

@@ -5,12 +5,10 @@ from tree2code.backends.sheet.samples import development_outcomes
 from tree2code.ir import Model
 from tree2code.ir.evidence import Outcomes
 from tree2code.ir.metadata import DecisionCounts
-from tree2code.ir.policy import Policy, Verdict
+from tree2code.ir.policy import VERDICTS, Policy, Verdict
 from tree2code.wording import words
 from tree2code.wording.outcomes import OutcomeColumns, combined, has_weights
 from tree2code.wording.section import Section
-
-_VERDICTS: tuple[Verdict, ...] = ("approve", "refer", "decline")
 
 
 def decision_shares_section(model: Model) -> Section | None:
@@ -22,7 +20,7 @@ def decision_shares_section(model: Model) -> Section | None:
     total_weight = _total_weight(model, is_of_holdout)
     by_decision = {
         getattr(policy.decision, verdict): _outcomes(model, policy, evaluation.decision_counts, verdict, total_weight)
-        for verdict in _VERDICTS
+        for verdict in VERDICTS
     }
     columns = OutcomeColumns(model, combined(by_decision.values()), is_weighted=total_weight is not None)
     table = [["Decision", *columns.names]]
